@@ -1,0 +1,68 @@
+import * as z from 'zod';
+
+const text = z.string().nullish();
+const number = z.number().nullish();
+const unknown = z.unknown().optional();
+
+export const envelope = z.looseObject({
+  event: z.string().min(1),
+  delivery_id: text,
+  timestamp: z.string(),
+  data: z.looseObject({}),
+});
+
+const withData = <Shape extends z.ZodRawShape>(shape: Shape) => envelope.extend({ data: z.looseObject(shape) });
+
+const error = z.looseObject({ code: text, message: text });
+
+const record = z.looseObject({
+  document_id: text,
+  filename: text,
+  data: z.looseObject({}),
+  metadata: unknown,
+  batch_id: text,
+});
+
+export const events = {
+  'extraction.complete': withData({
+    document_id: z.string(),
+    extraction_id: z.string(),
+    filename: text,
+    field_count: number,
+    confidence_overall: number,
+    schema_id: text,
+    status: text,
+    confidence: unknown,
+  }),
+  'extraction.failed': withData({ error: error.nullish(), document_id: text }),
+  'extraction.started': envelope,
+  'document.uploaded': envelope,
+  'document.processing': envelope,
+  'document.classified': envelope,
+  'job.created': envelope,
+  'job.started': envelope,
+  'job.phase_complete': envelope,
+  'job.complete': envelope,
+  'job.failed': envelope,
+  'review.approved': envelope,
+  'delivery.sent': envelope,
+  'delivery.failed': envelope,
+  'process.completed': envelope,
+  'process.failed': withData({ error: error.extend({ step: unknown, error_code: text }).nullish() }),
+  'run.completed': withData({
+    records: z.array(record),
+    pipeline_id: text,
+    schema_id: text,
+    status: text,
+    run_id: text,
+  }),
+  'run.failed': withData({ error: unknown }),
+  'run.cancelled': withData({ reason: text, cancelled_at: text, run_id: text }),
+  'app.run.completed': envelope,
+  'app.run.failed': envelope,
+  'app.exception.raised': envelope,
+  'app.version.activated': envelope,
+  'app.review.raised': envelope,
+  'app.review.resolved': envelope,
+  'app.action.execute': envelope,
+};

@@ -1,0 +1,22 @@
+import type { Sql } from './database.js';
+
+/** Deletes the jobs of these events, or the jobs of this handler that no running process subscribes to. */
+export async function cancelJobs(sql: Sql, which: { eventIds: string[] } | { handler: string }): Promise<number> {
+  await sql.query(
+    'select pg_advisory_xact_lock(webhook_inbox.serial_lock(name)) from (select name from webhook_inbox.handlers order by name) h',
+  );
+  const { rows } = await sql.query(
+    `with cancelled as (
+       delete from webhook_inbox.jobs j
+       where ($1::bigint[] is null or event_id = any ($1)) and ($2::text is null or handler = $2 and not exists (
+         select from webhook_inbox.subscriptions where handler = $2 and running_until > now() and j.type ~ pattern))
+       returning handler, serial_key
+     )
+     select handler, count(*)::int, array_agg(distinct serial_key) filter (where serial_key is not null) as keys
+     from cancelled group by handler`,
+    'handler' in which ? [null, which.handler] : [which.eventIds, null],
+  );
+  for (const { handler, keys } of rows)
+    if (keys) await sql.query('select webhook_inbox.advance_keys($1, $2)', [handler, keys]);
+  return rows.reduce((sum, row) => sum + row.count, 0);
+}

@@ -1,0 +1,52 @@
+import pg from 'pg';
+
+export type Sql = Pick<pg.Pool, 'query'>;
+
+/** One pool for each duty, so that no duty can starve another. In embedded mode they are all the same. */
+export interface Database {
+  embedded: boolean;
+  intake: pg.Pool;
+  leases: pg.Pool;
+  /** Claims, completions and sweeps. */
+  queue: pg.Pool;
+  admin: pg.Pool;
+  handlers: pg.Pool;
+  close(): Promise<void>;
+}
+
+export function createPool(config: pg.PoolConfig): pg.Pool {
+  const pool = new pg.Pool(config);
+  // A broken connection fails the query that meets it. Without listeners it would also end the process.
+  pool.on('error', () => {});
+  pool.on('connect', (client) => client.on('error', () => {}));
+  return pool;
+}
+
+export async function inTransaction<Result>(pool: pg.Pool, work: (sql: Sql) => Promise<Result>): Promise<Result> {
+  const client = await pool.connect();
+  try {
+    await client.query('begin isolation level read committed');
+    const result = await work(client);
+    const { command } = await client.query('commit');
+    if (command !== 'COMMIT') throw new Error('A statement failed, so the transaction was rolled back.');
+    client.release();
+    return result;
+  } catch (error) {
+    // Closing the connection rolls back, and cannot hang as a ROLLBACK on a silent one would.
+    client.release(true);
+    throw error;
+  }
+}
+
+/** Like `inTransaction`, but one at a time across replicas for each `name`. */
+export function exclusively<Result>(pool: pg.Pool, name: string, work: (sql: Sql) => Promise<Result>): Promise<Result> {
+  return inTransaction(pool, async (sql) => {
+    await sql.query('select pg_advisory_xact_lock(hashtextextended($1, 0))', [`webhook_inbox.${name}`]);
+    return work(sql);
+  });
+}
+
+/** Bad data, a broken constraint, a deadlock or a limit: errors that one row of a batch can cause. */
+export function blamesARow(error: unknown): boolean {
+  return error instanceof pg.DatabaseError && /^(22|23|40|54|P0)/.test(error.code ?? '');
+}

@@ -1,0 +1,80 @@
+import type { Sql } from './database.js';
+
+export interface Subscription {
+  name: string;
+  types: readonly string[];
+  pattern: string;
+  maxAttempts: number;
+  replayable: boolean;
+}
+
+const toJson = (subscriptions: Subscription[]) =>
+  JSON.stringify(
+    subscriptions.map(({ name, types, pattern, maxAttempts, replayable }) => ({
+      name,
+      types,
+      pattern,
+      maxAttempts,
+      replayable,
+    })),
+  );
+
+export async function registerHandlers(sql: Sql, subscriptions: Subscription[]): Promise<void> {
+  await sql.query(
+    `insert into webhook_inbox.handlers (name, max_attempts, replayable)
+     select * from jsonb_to_recordset($1) as s (name text, "maxAttempts" int, replayable boolean) order by name
+     on conflict (name) do update set max_attempts = excluded.max_attempts, replayable = excluded.replayable`,
+    [toJson(subscriptions)],
+  );
+}
+
+/**
+ * Says that this process runs these handlers for `seconds` more, or with null that it only knows of them.
+ * Drops what earlier processes of the same handlers left, now that they have ended and these have taken their place.
+ */
+export async function subscribe(
+  sql: Sql,
+  process: string,
+  subscriptions: Subscription[],
+  seconds: number | null,
+): Promise<void> {
+  await sql.query(
+    `with own as (
+       insert into webhook_inbox.subscriptions (handler, process, types, pattern, running_until)
+       select name, $1, types, pattern, now() + make_interval(secs => $3)
+       from jsonb_to_recordset($2) as s (name text, types text[], pattern text)
+       on conflict (handler, process) do update set running_until = excluded.running_until
+       returning *
+     )
+     delete from webhook_inbox.subscriptions where (handler, process) in (
+       select earlier.handler, earlier.process from webhook_inbox.subscriptions earlier join own using (handler)
+       where earlier.started_at < own.started_at
+         and (earlier.running_until is null or (earlier.running_until < now() and own.running_until is not null))
+       for update of earlier skip locked)`,
+    [process, toJson(subscriptions), seconds],
+  );
+}
+
+export async function readHandlers(sql: Sql): Promise<{ name: string; replayable: boolean }[]> {
+  const { rows } = await sql.query('select name, replayable from webhook_inbox.handlers order by name');
+  return rows;
+}
+
+export async function setPaused(sql: Sql, handler: string, paused: boolean): Promise<void> {
+  await sql.query('update webhook_inbox.handlers set paused_until = $2 where name = $1', [
+    handler,
+    paused ? 'infinity' : '-infinity',
+  ]);
+}
+
+/** Drops the subscriptions of processes that have ended. Returns whether any process still runs the handler. */
+export async function dropEndedSubscriptions(sql: Sql, handler: string): Promise<boolean> {
+  const { rowCount } = await sql.query(
+    `with dropped as (
+       delete from webhook_inbox.subscriptions where handler = $1 and (running_until is null or running_until <= now())
+     )
+     select from webhook_inbox.subscriptions where handler = $1 and running_until > now()`,
+    [handler],
+  );
+  return Boolean(rowCount);
+}

@@ -1,0 +1,32 @@
+import pg from 'pg';
+import type { Sql } from './database.js';
+import { type Ending, finishArguments, type Lease } from './jobs.js';
+
+// A handler's transaction goes by this application_name, which finds it on the server even through PgBouncer.
+const nameOf = ({ claim, eventId }: Lease) => `inbox ${claim} ${eventId}`;
+
+// Each of the two is one message of several statements, which cannot have parameters but saves round trips.
+
+export function beginFor(lease: Lease): string {
+  return `begin; set local application_name = ${pg.escapeLiteral(nameOf(lease))};
+    declare webhook_inbox_guard no scroll cursor with hold for select webhook_inbox.refuse_commit()`;
+}
+
+export function commitWith(ending: Ending): string {
+  const [endings, serialHandlers] = finishArguments([ending]);
+  return `close webhook_inbox_guard; set local role to default;
+    select webhook_inbox.finish_own_job(${pg.escapeLiteral(endings)}, array[${serialHandlers.map(pg.escapeLiteral)}]::text[]); commit`;
+}
+
+export function lostItsJob(error: unknown): boolean {
+  return error instanceof pg.DatabaseError && error.code === 'WI001';
+}
+
+/** Closing a connection does not stop its query, and a frozen process closes nothing: both would keep their locks. */
+export async function endTransactionsOf(sql: Sql, leases: Lease[]): Promise<void> {
+  await sql.query(
+    `select pg_terminate_backend(pid) from pg_stat_activity
+     where application_name = any ($1) and usename = session_user and pid <> pg_backend_pid()`,
+    [leases.map(nameOf)],
+  );
+}
