@@ -1,0 +1,82 @@
+import type { ServerResponse } from 'node:http';
+
+export interface Answer {
+  status: number;
+  /** JSON. */
+  body: string;
+  headers?: Record<string, string>;
+}
+
+/** A delivery that is not kept. Its code is a fixed word, fit to be a metric's label. */
+export class Refusal implements Answer {
+  readonly body: string;
+  readonly headers: Record<string, string>;
+  /** What the operator is told. */
+  readonly advice: string;
+
+  constructor(
+    readonly status: number,
+    readonly code: string,
+    message: string,
+    { headers = {}, advice = message }: { headers?: Record<string, string>; advice?: string } = {},
+  ) {
+    this.body = JSON.stringify({ error: { code, message } });
+    this.headers = status === 503 ? { 'retry-after': '5', ...headers } : headers;
+    this.advice = advice;
+  }
+}
+
+export const ACCEPTED: Answer = { status: 200, body: '{"status":"accepted"}' };
+export const DUPLICATE: Answer = { status: 200, body: '{"status":"duplicate"}' };
+
+export const NOT_FOUND = new Refusal(404, 'not_found', 'Nothing is here. Deliveries go to POST /webhooks/<source>.');
+export const UNKNOWN_SOURCE = new Refusal(404, 'unknown_source', 'There is no such source, or its key is not set.');
+export const NOT_POST = new Refusal(405, 'method_not_allowed', 'Deliveries must be sent with POST.', {
+  headers: { allow: 'POST' },
+});
+export const ENCODED = new Refusal(
+  415,
+  'unsupported_encoding',
+  'Send the body as it was signed, with no Content-Encoding.',
+);
+export const TOO_SLOW = new Refusal(408, 'upload_timeout', 'The body took too long to arrive.');
+export const CUT_OFF = new Refusal(400, 'upload_aborted', 'The body ended before it was whole.');
+export const MISMATCH = new Refusal(
+  401,
+  'signature_mismatch',
+  'The signature does not match the body. The key is wrong, or the bytes changed on the way.',
+);
+export const UNAVAILABLE = new Refusal(503, 'database_unavailable', 'The delivery could not be stored. Send it again.');
+export const OVERLOADED = new Refusal(503, 'overloaded', 'Too many bytes are waiting. Send the delivery again.');
+export const STOPPING = new Refusal(
+  503,
+  'stopping',
+  'This receiver is starting or stopping. Send the delivery again.',
+  {
+    headers: { connection: 'close' },
+  },
+);
+export const CONSUMED = new Refusal(
+  503,
+  'body_consumed',
+  'The receiver is misconfigured. Send the delivery again later.',
+  {
+    advice:
+      'A body parser such as express.json() read the bytes before the inbox could verify them. ' +
+      'Call app.use(inbox.router) before any body parser.',
+  },
+);
+export const BROKEN = new Refusal(503, 'internal_error', 'The receiver failed. Send the delivery again.');
+
+export const tooLarge = (limit: number) =>
+  new Refusal(413, 'body_too_large', `The body is over this receiver's limit of ${limit} bytes (MAX_BODY_BYTES).`);
+
+// `res.json` would serialise again, and work out a charset and an ETag.
+export function send(response: ServerResponse, { status, body, headers }: Answer): void {
+  response.writeHead(status, {
+    'content-type': 'application/json',
+    'content-length': Buffer.byteLength(body),
+    ...headers,
+  });
+  response.end(body);
+}

@@ -1,0 +1,67 @@
+import type pg from 'pg';
+
+interface Waiter {
+  handler: string;
+  admit(): void;
+}
+
+/**
+ * Shares the handlers' pool. A handler that has a connection gets another only if that leaves one for each handler
+ * that has none, so a few greedy ones cannot shut out the rest.
+ */
+export class Connections {
+  readonly #pool: pg.Pool;
+  readonly #size: number;
+  readonly #handlerCount: number;
+  readonly #taken = new Map<string, number>();
+  readonly #waiting = new Set<Waiter>();
+  #total = 0;
+
+  constructor(pool: pg.Pool, handlerCount: number) {
+    this.#pool = pool;
+    this.#size = pool.options.max;
+    this.#handlerCount = handlerCount;
+  }
+
+  /** `wanted` is asked after any wait, since the attempt may have ended meanwhile. */
+  async take(handler: string, wanted: () => boolean): Promise<pg.PoolClient> {
+    if (this.#admits(handler)) this.#count(handler, 1);
+    else await new Promise<void>((admit) => this.#waiting.add({ handler, admit }));
+    try {
+      if (!wanted()) throw new Error('The attempt ended while it waited for a database connection.');
+      return await this.#pool.connect();
+    } catch (error) {
+      this.#free(handler);
+      throw error;
+    }
+  }
+
+  giveBack(handler: string, client: pg.PoolClient, broken: boolean): void {
+    client.release(broken);
+    this.#free(handler);
+  }
+
+  #admits(handler: string): boolean {
+    const withoutOne = this.#handlerCount - this.#taken.size;
+    const keptBack = this.#taken.has(handler) ? Math.min(withoutOne, this.#size >> 1) : 0;
+    return this.#total + keptBack < this.#size;
+  }
+
+  #count(handler: string, change: 1 | -1): void {
+    const count = (this.#taken.get(handler) ?? 0) + change;
+    if (count === 0) this.#taken.delete(handler);
+    else this.#taken.set(handler, count);
+    this.#total += change;
+  }
+
+  #free(handler: string): void {
+    this.#count(handler, -1);
+    for (const waiter of this.#waiting) {
+      if (this.#total === this.#size) return;
+      if (!this.#admits(waiter.handler)) continue;
+      this.#waiting.delete(waiter);
+      this.#count(waiter.handler, 1);
+      waiter.admit();
+    }
+  }
+}

@@ -1,0 +1,70 @@
+import { inspect } from 'node:util';
+
+/** Only `message` may quote a payload, so the rest is fit for logs and alerts. */
+export interface ErrorReport {
+  name: string;
+  code?: string | undefined;
+  frames: string[];
+  message: string;
+}
+
+const MAX_MESSAGE_LENGTH = 4_000;
+const MAX_FRAMES = 12;
+const OWN_CODE = new URL('..', import.meta.url).pathname;
+
+const asWord = (value: unknown) =>
+  (typeof value === 'string' || typeof value === 'number') && /^[\w.$-]{1,64}$/.test(String(value))
+    ? String(value)
+    : undefined;
+
+function framesOf({ stack, message }: Error): string[] {
+  if (typeof stack !== 'string') return [];
+  // The message comes first, and its lines could pass for frames.
+  const at = stack.indexOf(message);
+  return stack
+    .slice(at < 0 ? 0 : at + message.length)
+    .split('\n')
+    .slice(1)
+    .filter((line) => line.length < 500 && /^ {4}at .*:\d+:\d+\)?$/.test(line))
+    .slice(0, MAX_FRAMES)
+    .map((line) => line.trim());
+}
+
+function describe(thrown: unknown): ErrorReport {
+  if (!(thrown instanceof Error)) return { name: 'NonError', frames: [], message: `Threw ${inspect(thrown)}` };
+  const cause = thrown.cause instanceof Error ? thrown.cause : undefined;
+  const codeOf = (error?: Error) => asWord((error as NodeJS.ErrnoException | undefined)?.code);
+  return {
+    name: asWord(/^error$/i.test(thrown.name) ? thrown.constructor.name : thrown.name) ?? 'Error',
+    code: codeOf(thrown) ?? codeOf(cause),
+    frames: framesOf(thrown),
+    message: cause ? `${thrown.message}\nCaused by: ${cause.message}` : String(thrown.message),
+  };
+}
+
+/** Takes whatever a handler may throw. */
+export function describeError(thrown: unknown): ErrorReport {
+  try {
+    const report = describe(thrown);
+    return { ...report, message: report.message.slice(0, MAX_MESSAGE_LENGTH) };
+  } catch {
+    return { name: 'NonError', frames: [], message: 'Threw a value that cannot be read.' };
+  }
+}
+
+/** The file and line of the user's own code where it happened. */
+export function placeOf({ frames }: ErrorReport): string | undefined {
+  const frame = frames.find((line) => !/node_modules|node:/.test(line) && !line.includes(OWN_CODE));
+  return frame && /([^/\\(]+:\d+):\d+\)?$/.exec(frame)?.[1];
+}
+
+/** What dead jobs are grouped by. */
+export function summaryOf(report: ErrorReport): string {
+  const place = placeOf(report);
+  return [report.name, report.code, place && `at ${place}`].filter(Boolean).join(' ');
+}
+
+/** What the log may say of an error. */
+export function loggable(report: ErrorReport, withMessage: boolean): Partial<ErrorReport> {
+  return withMessage ? report : { name: report.name, code: report.code, frames: report.frames };
+}

@@ -1,0 +1,11 @@
+import type { InboxEvent } from '../sources/event-types.js';
+import { parseBody } from '../sources/interpret.js';
+import { timeOf } from '../store/ids.js';
+import type { StoredEvent } from '../store/jobs.js';
+
+export function toInboxEvent(
+  { id, type, source, dedupeKey, body }: StoredEvent,
+  payload: unknown = parseBody(body),
+): InboxEvent {
+  return { id, type, source, dedupeKey, receivedAt: timeOf(id), payload, rawBody: body };
+}

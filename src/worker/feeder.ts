@@ -1,0 +1,148 @@
+import { randomUUID } from 'node:crypto';
+import type { Delivery, Offer } from '../store/deliveries.js';
+import { type ClaimRequest, claimJobs } from '../store/jobs.js';
+import { messageOf } from '../user-error.js';
+import type { Job } from './attempt.js';
+import type { CheckedHandler } from './check-handlers.js';
+import { keyOldestJobs } from './keying.js';
+import { Lane } from './lane.js';
+import type { Workshop } from './workshop.js';
+
+const MAX_JOBS_PER_CLAIM = 500;
+// Bodies come back as hex, at twice their size.
+const MAX_BYTES_PER_CLAIM = 8 * 2 ** 20;
+
+export interface Reservation {
+  offer: Offer;
+  /** Must be called, with the jobs that were born claimed, if any. */
+  settle(jobs: Job[]): void;
+}
+
+/** Keeps one lane supplied, by claiming jobs and by offering its room to intake. */
+export class Feeder {
+  readonly lane: Lane;
+  readonly #handler: CheckedHandler;
+  readonly #shop: Workshop;
+  #reserved = 0;
+  #reservedBytes = 0;
+  #claimWanted = false;
+  #keyingWanted = false;
+  #claiming: { maxJobs: number; done: Promise<void> } | undefined;
+  #keying = false;
+  #scheduled = false;
+
+  constructor(handler: CheckedHandler, shop: Workshop) {
+    this.#handler = handler;
+    this.#shop = shop;
+    this.lane = new Lane(handler, shop, (moreIsDue) => {
+      this.#claimWanted ||= moreIsDue;
+      this.#schedule();
+    });
+  }
+
+  /** Nothing is held, and nothing is on its way. */
+  get idle(): boolean {
+    return this.lane.held.size === 0 && this.#reserved === 0 && !this.#keying;
+  }
+
+  /** Says that jobs may be due. */
+  wake(): void {
+    this.#claimWanted = true;
+    this.#keyingWanted = this.#handler.code.serialKey !== undefined;
+    this.#schedule();
+  }
+
+  /** Sets room aside for the first deliveries of a batch that is about to be committed. */
+  reserve(deliveries: Delivery[]): Reservation | undefined {
+    if (this.#handler.code.serialKey) return undefined;
+    const room = Math.min(this.lane.room - this.#reserved, deliveries.length);
+    const roomInBytes = this.lane.roomInBytes - this.#reservedBytes;
+    let upto = 0;
+    let bytes = 0;
+    while (upto < room && bytes < roomInBytes) bytes += (deliveries[upto++] as Delivery).body.length;
+    if (upto === 0) return undefined;
+
+    const { name, pattern } = this.#handler;
+    const earlier = this.#claiming;
+    const deliver = this.#setAside(upto, bytes);
+    return {
+      offer: { handler: name, pattern, claim: randomUUID(), upto, claiming: earlier?.maxJobs ?? 0 },
+      settle: (jobs) => (earlier ? void earlier.done.then(() => deliver(jobs)) : deliver(jobs)),
+    };
+  }
+
+  #setAside(count: number, bytes: number): (jobs: Job[]) => void {
+    const askedAt = performance.now();
+    this.#reserved += count;
+    this.#reservedBytes += bytes;
+    return (jobs) => {
+      this.#reserved -= count;
+      this.#reservedBytes -= bytes;
+      this.lane.take(jobs, askedAt);
+      this.#schedule();
+    };
+  }
+
+  // Later in this turn of the event loop, so that jobs which end together are replaced by one claim.
+  #schedule(): void {
+    if (this.#scheduled || !(this.#claimWanted || this.#keyingWanted)) return;
+    this.#scheduled = true;
+    setImmediate(() => {
+      this.#scheduled = false;
+      if (this.#keyingWanted && !this.#keying && this.lane.open) void this.#key();
+      if (this.#claimWanted && !this.#claiming) this.#claimIfRoom();
+    });
+  }
+
+  #claimIfRoom(): void {
+    const maxJobs = Math.min(this.lane.room - this.#reserved, MAX_JOBS_PER_CLAIM);
+    const maxBytes = Math.min(this.lane.roomInBytes - this.#reservedBytes, MAX_BYTES_PER_CLAIM);
+    if (maxJobs <= 0 || maxBytes <= 0) return;
+    this.#claimWanted = false;
+    const deliver = this.#setAside(maxJobs, maxBytes);
+    // A handler that has dropped its serialKey still has to finish the jobs that were given one.
+    const serial = this.#handler.code.serialKey !== undefined;
+    const done = this.claim({ states: serial ? ['front'] : ['front', 'ready'], maxJobs, maxBytes, alone: false }).then(
+      (jobs) => {
+        const bytes = jobs.reduce((sum, job) => sum + job.event.body.length, 0);
+        if (jobs.length === maxJobs || bytes >= maxBytes || (!serial && jobs[0]?.keyed)) this.#claimWanted = true;
+        this.#claiming = undefined;
+        deliver(jobs);
+      },
+    );
+    this.#claiming = { maxJobs, done };
+  }
+
+  /** If it fails, the next poll asks again and reports the database's state. */
+  async claim(request: Omit<ClaimRequest, 'claim' | 'leaseSeconds'>): Promise<Job[]> {
+    const { database, leaseSeconds } = this.#shop;
+    try {
+      return (await claimJobs(database.queue, this.#handler, {
+        ...request,
+        claim: randomUUID(),
+        leaseSeconds,
+      })) as Job[];
+    } catch (error) {
+      this.#report(error);
+      return [];
+    }
+  }
+
+  async #key(): Promise<void> {
+    this.#keying = true;
+    this.#keyingWanted = false;
+    try {
+      const { keyed, more } = await keyOldestJobs(this.#handler, this.#shop);
+      this.#claimWanted ||= keyed > 0;
+      this.#keyingWanted ||= more;
+    } catch (error) {
+      this.#report(error);
+    }
+    this.#keying = false;
+    this.#schedule();
+  }
+
+  #report(error: unknown): void {
+    this.#shop.log.warn({ handler: this.#handler.name, cause: messageOf(error) }, 'jobs could not be fetched');
+  }
+}

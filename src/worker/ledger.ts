@@ -1,0 +1,85 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Batcher } from '../batcher.js';
+import type { Logger } from '../log.js';
+import type { Metrics } from '../metrics.js';
+import { blamesARow, type Database } from '../store/database.js';
+import { type Ending, finishJobs } from '../store/jobs.js';
+import { messageOf } from '../user-error.js';
+import { type ErrorReport, loggable } from './describe-error.js';
+
+const RETRY_MS = 500;
+
+const LINES = {
+  failed: ['warn', 'attempt failed'],
+  deferred: ['info', 'attempt deferred'],
+  crashed: ['warn', 'attempt lost with its process'],
+  dead: ['error', 'job died'],
+} as const;
+
+/** Puts the ends of attempts on record: in the database, the log and the metrics. */
+export class Ledger {
+  readonly #batcher: Batcher<Ending, void>;
+  readonly #log: Logger;
+  readonly #metrics: Metrics;
+  readonly #patienceMs: number;
+  readonly #showMessages: boolean;
+  #closed = false;
+  /** Attempts ended since the start. */
+  count = 0;
+
+  constructor(database: Database, log: Logger, metrics: Metrics, leaseSeconds: number) {
+    this.#log = log;
+    this.#metrics = metrics;
+    this.#patienceMs = leaseSeconds * 1000;
+    this.#showMessages = database.embedded || log.isLevelEnabled('debug');
+    this.#batcher = new Batcher({
+      send: (endings) => this.#write(database, endings),
+      blamesAnItem: blamesARow,
+      flights: 1,
+      eagerItems: 500,
+      maxItems: 500,
+    });
+  }
+
+  /** Outlasts a short outage, which would otherwise make finished jobs run again. */
+  async #write(database: Database, endings: Ending[]): Promise<never[]> {
+    const giveUpAt = Date.now() + this.#patienceMs;
+    for (;;) {
+      try {
+        await finishJobs(database.queue, endings);
+        return [];
+      } catch (error) {
+        if (this.#closed || Date.now() > giveUpAt || (endings.length > 1 && blamesARow(error))) throw error;
+        await sleep(RETRY_MS);
+      }
+    }
+  }
+
+  tally(handler: string, outcome: string): void {
+    this.count++;
+    this.#metrics.attempts.inc({ handler, outcome });
+  }
+
+  /** Resolves once it is written, or given up: then the lease runs out and the job runs again. */
+  record(ending: Ending): Promise<void> {
+    if (ending.outcome !== 'released') this.tally(ending.handler, ending.outcome);
+    return this.#batcher.add(ending).catch((error) => {
+      const { handler, eventId } = ending;
+      this.#log.error({ handler, eventId, cause: messageOf(error) }, 'the end of an attempt could not be recorded');
+    });
+  }
+
+  recordFailure(ending: Ending, attempt: number, report: ErrorReport): Promise<void> {
+    const { handler, eventId, outcome, delayMs } = ending;
+    const [level, line] = LINES[outcome as keyof typeof LINES];
+    this.#log[level](
+      { handler, eventId, attempt, retryInMs: delayMs, error: loggable(report, this.#showMessages) },
+      line,
+    );
+    return this.record(ending);
+  }
+
+  close(): void {
+    this.#closed = true;
+  }
+}

@@ -1,0 +1,27 @@
+import { renewLeases } from '../store/leases.js';
+import type { Lane } from './lane.js';
+import type { Workshop } from './workshop.js';
+
+/** Returns one pass of renewing this process's leases and stopping the attempts that have lost theirs. */
+export function leaseRenewal(
+  lanes: Lane[],
+  { database, leaseSeconds }: Workshop,
+  everyMs: number,
+): () => Promise<void> {
+  let renewedAt = performance.now();
+  return async () => {
+    const now = performance.now();
+    for (const lane of lanes) lane.releaseStale();
+    // Most jobs end long before their lease needs any care.
+    const jobs = lanes.flatMap((lane) => [...lane.held].filter((job) => job.arrivedAt < now - everyMs / 2));
+    try {
+      const lost = jobs.length > 0 ? await renewLeases(database.leases, jobs, leaseSeconds) : [];
+      for (const job of lost) job.attempt?.lose(true);
+      renewedAt = now;
+    } catch (error) {
+      // Another replica may still reach the database, and will take these jobs over.
+      if (performance.now() - renewedAt > leaseSeconds * 1000) for (const job of jobs) job.attempt?.lose(false);
+      throw error;
+    }
+  };
+}

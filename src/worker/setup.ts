@@ -1,0 +1,28 @@
+import type { Logger } from '../log.js';
+import { type Database, exclusively } from '../store/database.js';
+import { UserError } from '../user-error.js';
+import type { CheckedHandler } from './check-handlers.js';
+import { describeError, summaryOf } from './describe-error.js';
+import type { Db } from './handler.js';
+
+export async function runSetups(handlers: CheckedHandler[], database: Database, log: Logger): Promise<void> {
+  for (const { name, code } of handlers) {
+    if (!code.setup) continue;
+    let ended = false;
+    try {
+      await exclusively(database.handlers, 'setup', async (sql) => {
+        // Kept for later, this db would write into whichever job's transaction has the connection by then.
+        const query = async (text: string, values?: unknown[]) => {
+          if (ended)
+            throw new Error("The db of setup() works only until it returns. Use the db of handle()'s context.");
+          return sql.query(text, values);
+        };
+        await code.setup?.({ db: { query } as Db, log: log.child({ handler: name }) });
+        ended = true;
+      });
+    } catch (error) {
+      const report = describeError(error);
+      throw new UserError(`The setup of the handler "${name}" failed with ${summaryOf(report)}: ${report.message}`);
+    }
+  }
+}

@@ -1,0 +1,131 @@
+import { randomUUID } from 'node:crypto';
+import type { Logger } from '../log.js';
+import type { Metrics } from '../metrics.js';
+import { type Loop, repeat, until, within } from '../repeat.js';
+import type { Database } from '../store/database.js';
+import type { Delivery } from '../store/deliveries.js';
+import { findDueWork, vacuumJobs } from '../store/jobs.js';
+import { registerHandlers, subscribe } from '../store/subscriptions.js';
+import type { CheckedHandler } from './check-handlers.js';
+import { Connections } from './connections.js';
+import { recoverExpiredLeases, trySuspects } from './crashes.js';
+import { Feeder } from './feeder.js';
+import { type Handover, prepareHandover } from './handover.js';
+import { Ledger } from './ledger.js';
+import { leaseRenewal } from './renewal.js';
+import { runSetups } from './setup.js';
+import type { Workshop } from './workshop.js';
+
+// LISTEN does not work through PgBouncer, so jobs from other replicas and retries are found by polling.
+const POLL_MS = 200;
+const RELEASE_MS = 3_000;
+// Autovacuum comes by once a minute at best, and until then every claim walks over the rows of finished jobs.
+const JOBS_PER_VACUUM = 50_000;
+
+/** Runs this process's handlers. */
+export class Worker {
+  readonly #handlers: CheckedHandler[];
+  readonly #shop: Workshop;
+  readonly #feeders: Map<string, Feeder>;
+  readonly #process = randomUUID();
+  readonly #stopping = new AbortController();
+  #polling: Loop | undefined;
+  #upkeep: Loop[] = [];
+
+  constructor(handlers: CheckedHandler[], database: Database, log: Logger, metrics: Metrics, leaseSeconds: number) {
+    const ledger = new Ledger(database, log, metrics, leaseSeconds);
+    this.#handlers = handlers;
+    this.#shop = {
+      database,
+      log,
+      ledger,
+      leaseSeconds,
+      connections: new Connections(database.handlers, handlers.length),
+    };
+    this.#feeders = new Map(handlers.map((handler) => [handler.name, new Feeder(handler, this.#shop)]));
+  }
+
+  get idle(): boolean {
+    return [...this.#feeders.values()].every((feeder) => feeder.idle);
+  }
+
+  /** Makes intake create jobs for these handlers, without running them here. */
+  async announce(): Promise<void> {
+    await registerHandlers(this.#shop.database.queue, this.#handlers);
+    await subscribe(this.#shop.database.queue, this.#process, this.#handlers, null);
+  }
+
+  async start(): Promise<void> {
+    const { database, log, ledger, leaseSeconds } = this.#shop;
+    const tickMs = Math.min(1_000, leaseSeconds * 250);
+    const renew = leaseRenewal(
+      [...this.#feeders.values()].map(({ lane }) => lane),
+      this.#shop,
+      tickMs,
+    );
+    const heartbeat = () => subscribe(database.queue, this.#process, this.#handlers, leaseSeconds);
+    await runSetups(this.#handlers, database, log);
+    await registerHandlers(database.queue, this.#handlers);
+    await heartbeat();
+
+    let vacuumedAt = 0;
+    this.#polling = repeat('poll for jobs', POLL_MS, log, () => this.poll());
+    this.#upkeep = [
+      repeat('renew leases', tickMs, log, renew),
+      repeat('renew subscriptions', leaseSeconds * 250, log, heartbeat),
+      repeat('recover jobs', tickMs, log, async () => {
+        // After a stall this process's own leases have run out too, and they should not count as crashes.
+        await renew();
+        return recoverExpiredLeases(this.#shop);
+      }),
+      repeat('vacuum jobs', 1_000, log, async () => {
+        if (ledger.count - vacuumedAt < JOBS_PER_VACUUM) return;
+        vacuumedAt = ledger.count;
+        await vacuumJobs(database.queue);
+      }),
+    ];
+  }
+
+  /** Wakes the handlers that have jobs due, and returns how many kinds of work it found. */
+  async poll(): Promise<number> {
+    const due = await findDueWork(this.#shop.database.queue, this.#handlers);
+    for (const { name, state, crashes } of due) {
+      const feeder = this.#feeders.get(name) as Feeder;
+      if (state !== 'suspect') feeder.wake();
+      else if (feeder.lane.hasFreeSlot)
+        await trySuspects(feeder, crashes, [...this.#feeders.values()], this.#shop, this.#stopping.signal);
+    }
+    return due.length;
+  }
+
+  handover(deliveries: Delivery[]): Handover {
+    return prepareHandover(this.#feeders, deliveries, this.#wakeInboxHandlers);
+  }
+
+  #wakeInboxHandlers = (): void => {
+    for (const feeder of this.#feeders.values()) {
+      if (feeder.lane.handler.types.some((type) => type.startsWith('inbox:'))) feeder.wake();
+    }
+  };
+
+  /** Gives running handlers `graceMs`, then frees their jobs without spending an attempt. */
+  async stop(graceMs: number): Promise<void> {
+    const { database, ledger } = this.#shop;
+    const lanes = [...this.#feeders.values()].map(({ lane }) => lane);
+    this.#stopping.abort();
+    const polled = this.#polling?.stop();
+    for (const lane of lanes) lane.close();
+    await until(() => this.idle, graceMs);
+    await within(1_000, Promise.resolve(polled));
+    for (const lane of lanes) for (const job of lane.held) job.attempt?.release();
+    await until(() => this.idle, RELEASE_MS);
+    ledger.close();
+    const signOff = Promise.all(this.#upkeep.map((loop) => loop.stop())).then(() =>
+      subscribe(database.queue, this.#process, this.#handlers, 0),
+    );
+    await within(
+      1_000,
+      signOff.catch(() => {}),
+    );
+  }
+}
