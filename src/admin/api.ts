@@ -1,0 +1,104 @@
+import { type ErrorRequestHandler, json, type Request, type RequestHandler, Router } from 'express';
+import type { Logger } from '../log.js';
+import { readDeadGroups } from '../store/status.js';
+import { downloadBody, idOf } from './download.js';
+import { bulkRule, eraseStep, replayStep } from './operations/bulk.js';
+import type { Admin } from './operations/context.js';
+import { listEvents, listJobs, showEvent } from './operations/events.js';
+import { listRule } from './operations/filter.js';
+import { groupListRule, groupRule, listGroups, showGroup } from './operations/groups.js';
+import { forgetHandler, pauseHandler } from './operations/handlers.js';
+import { listHeld, releaseHeld, showHeld } from './operations/held.js';
+import { readStatus } from './operations/status.js';
+import { notFound, Problem, parseInput, toProblem } from './problem.js';
+import { matchesSecret } from './token.js';
+
+const answer =
+  (work: (request: Request) => Promise<unknown>): RequestHandler =>
+  async (request, response) => {
+    response.json(await work(request));
+  };
+
+function requireToken(token: string | undefined): RequestHandler {
+  return (request, response, next) => {
+    if (token && matchesSecret(/^Bearer +(.+)$/i.exec(request.headers.authorization ?? '')?.[1], token)) return next();
+    response.set('www-authenticate', 'Bearer');
+    const message = token
+      ? 'The token is missing or wrong. Send "Authorization: Bearer <ADMIN_TOKEN>".'
+      : 'The admin API is off. Set ADMIN_TOKEN on the service and restart it.';
+    throw new Problem(401, 'unauthorized', message);
+  };
+}
+
+export function createApi(admin: Admin, token: string | undefined, log: Logger): Router {
+  const api = Router().use(requireToken(token), json({ type: () => true }));
+
+  for (const [path, list] of Object.entries({ '/events': listEvents, '/jobs': listJobs, '/held': listHeld })) {
+    api.get(
+      path,
+      answer(({ query }) => {
+        const { limit, ...filter } = parseInput(listRule, query);
+        return list(admin, filter, limit);
+      }),
+    );
+  }
+  for (const [path, step] of Object.entries({ '/replay': replayStep, '/erase': eraseStep })) {
+    api.post(
+      path,
+      answer(({ body, query }) => {
+        const { dryRun, ...filter } = parseInput(bulkRule, { ...query, ...body });
+        return step(admin, filter, dryRun);
+      }),
+    );
+  }
+  api.get(
+    '/status',
+    answer(() => readStatus(admin)),
+  );
+  api.get(
+    '/events/:id',
+    answer((request) => showEvent(admin, idOf(request))),
+  );
+  api.get(['/events/:id/body', '/held/:id/body'], downloadBody(admin));
+  api.get(
+    '/held/:id',
+    answer((request) => showHeld(admin.database.admin, idOf(request))),
+  );
+  api.post(
+    '/held/:id/release',
+    answer((request) => releaseHeld(admin, idOf(request), request.body?.force === true)),
+  );
+  api.get(
+    '/dead',
+    answer(async () => ({ items: await readDeadGroups(admin.database.admin) })),
+  );
+  api.get(
+    '/groups',
+    answer(({ query }) => listGroups(admin, parseInput(groupListRule, query))),
+  );
+  api.get(
+    '/groups/:key',
+    answer(({ query, params }) => showGroup(admin, parseInput(groupRule, { ...query, ...params }))),
+  );
+  api.post(
+    '/handlers/:name/pause',
+    answer(({ params }) => pauseHandler(admin, String(params.name), true)),
+  );
+  api.post(
+    '/handlers/:name/resume',
+    answer(({ params }) => pauseHandler(admin, String(params.name), false)),
+  );
+  api.post(
+    '/handlers/:name/forget',
+    answer(({ params }) => forgetHandler(admin, String(params.name))),
+  );
+
+  api.use(() => {
+    throw notFound('The admin API has no such route.');
+  });
+  api.use(((error, _request, response, _next) => {
+    const { status, code, message } = toProblem(error, log);
+    response.status(status).json({ error: { code, message } });
+  }) as ErrorRequestHandler);
+  return api;
+}

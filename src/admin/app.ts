@@ -1,0 +1,37 @@
+import express, { type Express } from 'express';
+import helmet from 'helmet';
+import type { Logger } from '../log.js';
+import type { Metrics } from '../metrics.js';
+import { createApi } from './api.js';
+import { createDashboard } from './dashboard/routes.js';
+import { metricsRoute } from './metrics-route.js';
+import type { Admin } from './operations/context.js';
+
+// The dashboard has no scripts at all, so none could run even if a payload did reach a page as markup.
+const POLICY = {
+  defaultSrc: ["'none'"],
+  styleSrc: ["'self'"],
+  imgSrc: ["'self'"],
+  formAction: ["'self'"],
+  baseUri: ["'none'"],
+  frameAncestors: ["'none'"],
+};
+
+export function createAdminApp(admin: Admin, token: string | undefined, metrics: Metrics, log: Logger): Express {
+  const app = express().disable('etag');
+  app.use(
+    helmet({ contentSecurityPolicy: { useDefaults: false, directives: POLICY }, strictTransportSecurity: false }),
+  );
+  app.use((_request, response, next) => {
+    response.set('cache-control', 'no-store');
+    next();
+  });
+  app.get('/metrics', metricsRoute(admin, metrics));
+  app.use('/api', createApi(admin, token, log));
+  if (token) app.use(createDashboard(admin, token, log));
+  else
+    app.use((_request, response) =>
+      response.status(404).type('text').send('Set ADMIN_TOKEN to turn on the dashboard.\n'),
+    );
+  return app;
+}

@@ -1,0 +1,73 @@
+import { printable } from '../../../printable.js';
+import type { GroupRecord } from '../../../store/group-records.js';
+import { formatCount } from '../../format.js';
+import type { GroupDetail } from '../../operations/groups.js';
+import type { Page } from '../../operations/search.js';
+import { eventColumns } from './events.js';
+import { useFilters } from './filters.js';
+import { Layout } from './layout.js';
+import { Badge, Empty, EventLink, Facts, Paged, Time } from './parts.js';
+
+const nameOf = ({ groupId }: GroupRecord) => printable(groupId.slice(0, 100));
+
+const Progress = ({ received, total }: GroupRecord) => (
+  <span class="line">
+    <progress value={received} max={total} aria-hidden="true" />
+    {`${formatCount(received)} of ${formatCount(total)}`}
+  </span>
+);
+
+export function GroupsPage({ page }: { page: Page<GroupRecord> }) {
+  const { state } = useFilters();
+  const tabs = (
+    <nav class="tabs" aria-label="Which groups">
+      <a href="/groups" aria-current={state ? undefined : 'true'}>
+        All
+      </a>
+      <a href="/groups?state=unfinished" aria-current={state ? 'true' : undefined}>
+        Unfinished
+      </a>
+    </nav>
+  );
+  return (
+    <Layout title="Groups" aside={tabs}>
+      <Paged
+        page={page}
+        columns={{
+          Group: (group) => (
+            <a class="id" href={`/groups/${group.key}`}>
+              {nameOf(group)}
+            </a>
+          ),
+          Kind: ({ source, kind }) => `${source} ${kind}`,
+          Parts: (group) => <Progress {...group} />,
+          State: (group) => <Badge state={group.state} />,
+          'Last part': ({ lastPartAt }) => <Time at={lastPartAt} />,
+        }}
+      >
+        <Empty title={state ? 'No group is unfinished' : 'No groups yet'}>
+          A file that holds several documents arrives as a group of deliveries. Try one part:{' '}
+          <code>npx webhook-inbox send portal:classification</code>
+        </Empty>
+      </Paged>
+    </Layout>
+  );
+}
+
+export function GroupPage({ group }: { group: GroupDetail }) {
+  return (
+    <Layout title={`Group ${nameOf(group)}`}>
+      <Facts
+        facts={{
+          Kind: `${group.source} ${group.kind}`,
+          Parts: <Progress {...group} />,
+          State: <Badge state={group.state} />,
+          'Last part': <Time at={group.lastPartAt} exact />,
+          'Announced by': group.eventId && <EventLink id={group.eventId} />,
+        }}
+      />
+      <h2>Parts that have come</h2>
+      <Paged page={group.parts} columns={{ Index: ({ index }) => index, ...eventColumns }} />
+    </Layout>
+  );
+}

@@ -1,0 +1,99 @@
+import type { CountAt, HandlerStatus } from '../../../store/status.js';
+import { conditionOf, formatCount, unservedAdvice } from '../../format.js';
+import type { SourceSummary, Status } from '../../operations/status.js';
+import { Chart, type Period } from './chart.js';
+import { Layout } from './layout.js';
+import { Action, Badge, CountLink, Empty, Table, Time } from './parts.js';
+import { linkTo } from './visit.js';
+
+export const FirstEvent = () => (
+  <Empty title="No event has arrived yet">
+    Register <code>/webhooks/&lt;source&gt;</code> with a sender, or try a sample:{' '}
+    <code>npx webhook-inbox send talonic:run.completed</code>
+  </Empty>
+);
+
+function Handlers({ handlers }: { handlers: HandlerStatus[] }) {
+  if (handlers.length === 0) {
+    return (
+      <Empty title="No handler has registered">
+        Put a module in <code>handlers/</code> and restart. Events are stored meanwhile, and can be replayed to it.
+      </Empty>
+    );
+  }
+  const jobs = (handler: string, state: string) => linkTo('/jobs', { handler, state });
+  return (
+    <Table
+      rows={handlers}
+      columns={{
+        Handler: ({ name, types }) => (
+          <>
+            <a href={linkTo('/jobs', { handler: name })}>{name}</a>
+            <small>{types.join(', ')}</small>
+          </>
+        ),
+        State: (handler) => <Badge state={conditionOf(handler).split(',')[0] as string}>{conditionOf(handler)}</Badge>,
+        Backlog: ({ name, pending }) => <CountLink count={pending} href={jobs(name, 'pending')} />,
+        'Oldest waiting': ({ oldestPendingAt }) => <Time at={oldestPendingAt} />,
+        Running: ({ name, running }) => <CountLink count={running} href={jobs(name, 'running')} />,
+        Dead: ({ name, dead }) => <CountLink count={dead} href={jobs(name, 'dead')} alarming />,
+        Action: ({ name, paused }) => (
+          <Action to={paused ? '/resume' : '/pause'} label={paused ? 'Resume' : 'Pause'} fields={{ handler: name }} />
+        ),
+      }}
+    />
+  );
+}
+
+function Sources({ sources }: { sources: SourceSummary[] }) {
+  return (
+    <Table
+      rows={sources}
+      columns={{
+        Source: ({ name, off }) => (
+          <>
+            <a href={linkTo('/events', { source: name })}>{name}</a> {off && <Badge state="off">no key set</Badge>}
+          </>
+        ),
+        'Last accepted': ({ lastAcceptedAt }) => <Time at={lastAcceptedAt} />,
+        'Accepted in 24 h': ({ name, accepted }) => (
+          <CountLink count={accepted} href={linkTo('/events', { source: name, since: '24h' })} />
+        ),
+        Held: ({ name, held }) => <CountLink count={held} href={linkTo('/held', { source: name })} alarming />,
+        'Refused in 24 h': ({ refusals }) =>
+          Object.keys(refusals).length === 0 ? (
+            <span class="faint">none</span>
+          ) : (
+            Object.entries(refusals).map(([reason, count]) => (
+              <Badge state="refused">{`${formatCount(count)} × ${reason}`}</Badge>
+            ))
+          ),
+      }}
+    />
+  );
+}
+
+export function OverviewPage({ status, period, counts }: { status: Status; period: Period; counts: CountAt[] }) {
+  const search = (
+    <form class="search" action="/events">
+      <input
+        type="search"
+        name="containing"
+        placeholder="Document id or file name"
+        aria-label="Document id or file name"
+      />
+      <button type="submit">Find</button>
+    </form>
+  );
+  return (
+    <Layout title="Overview" aside={search}>
+      {status.handlers.map((handler) => handler.unserved > 0 && <p class="warning">{unservedAdvice(handler)}</p>)}
+      {status.sources.every(({ lastAcceptedAt }) => !lastAcceptedAt) && <FirstEvent />}
+      <Chart period={period} counts={counts} />
+      <h2>Handlers</h2>
+      <Handlers handlers={status.handlers} />
+      <h2>Sources</h2>
+      <Sources sources={status.sources} />
+    </Layout>
+  );
+}

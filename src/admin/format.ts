@@ -1,0 +1,74 @@
+// How the dashboard and the commands both put things into words.
+import type { HandlerStatus } from '../store/status.js';
+
+type Moment = Date | string;
+
+export const formatCount = (count: number) => count.toLocaleString('en-US');
+
+export const plural = (count: number, one: string, many = `${one}s`) =>
+  `${formatCount(count)} ${count === 1 ? one : many}`;
+
+export const formatTime = (time: Moment) => `${new Date(time).toISOString().slice(0, 19).replace('T', ' ')}Z`;
+
+export function formatAge(time: Moment): string {
+  const seconds = (Date.now() - new Date(time).getTime()) / 1000;
+  const size = Math.abs(seconds);
+  if (size < 1) return 'now';
+  const [unit, length] =
+    size < 60 ? ['s', 1] : size < 3_600 ? ['min', 60] : size < 172_800 ? ['h', 3_600] : ['days', 86_400];
+  const amount = `${Math.floor(size / length)} ${unit}`;
+  return seconds > 0 ? `${amount} ago` : `in ${amount}`;
+}
+
+export function formatSize(bytes: number): string {
+  if (bytes < 1_000) return `${bytes} B`;
+  return bytes < 1_000_000 ? `${(bytes / 1_000).toFixed(1)} KB` : `${(bytes / 1_000_000).toFixed(1)} MB`;
+}
+
+export function conditionOf({
+  processes,
+  paused,
+  pausedUntil,
+}: Pick<HandlerStatus, 'processes' | 'paused'> & { pausedUntil: Moment | null }): string {
+  if (processes === 0) return 'not running';
+  if (!paused) return 'active';
+  return pausedUntil ? `paused, resumes ${formatAge(pausedUntil)}` : 'paused';
+}
+
+export const unservedAdvice = ({ name, unserved }: Pick<HandlerStatus, 'name' | 'unserved'>) =>
+  `No process will take ${plural(unserved, 'job')} of ${name}. Start a worker that has this handler, or run: webhook-inbox forget ${name}`;
+
+export const formatIssue = ({ path, message }: { path: string; message: string }) =>
+  path ? `${path}: ${message}` : message;
+
+export function describeRelease(release: { status: string; eventId?: string }): string {
+  if (release.status === 'accepted') return `Released as event ${release.eventId}.`;
+  if (release.status === 'duplicate') return `These bytes are already event ${release.eventId}.`;
+  if (release.status === 'held') return 'It is still not valid, so it stays held.';
+  return `It is valid now, but event ${release.eventId} has its key and other bytes. It stays held, as a conflict.`;
+}
+
+const MAX_INDENT = 24;
+const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"?|[[{]\s*[\]}]|[[\]{},:]|\s+/gs;
+
+/**
+ * Indents JSON without parsing it. So numbers, key order and repeated keys stay as they were sent, and a body that is
+ * cut short or nested very deep still shows.
+ */
+export function indentJson(json: string): string {
+  if (!/^\s*[[{]/.test(json)) return json;
+  let depth = 0;
+  const newLine = () => `\n${'  '.repeat(Math.max(0, Math.min(depth, MAX_INDENT)))}`;
+  return json.replace(JSON_TOKEN, (token) => {
+    if (token[0] === '"') return token;
+    if (token === ':') return ': ';
+    if (token === ',') return `,${newLine()}`;
+    if (token === '{' || token === '[') {
+      depth++;
+      return token + newLine();
+    }
+    if (token !== '}' && token !== ']') return token.replace(/\s+/, '');
+    depth--;
+    return newLine() + token;
+  });
+}

@@ -1,0 +1,41 @@
+import type { Logger } from '../log.js';
+import { type Loop, repeat } from '../repeat.js';
+import { dropOldCounts } from '../store/activity.js';
+import type { Database } from '../store/database.js';
+import { eraseHeld, expireEvents, findExpiredHeld } from '../store/erasure.js';
+import { timeOutGroups } from '../store/groups.js';
+import { repairing } from '../store/repairs.js';
+
+const BATCH = 500;
+const RETENTION_EVERY_MS = 10 * 60_000;
+
+function retentionPass({ admin }: Database, days: number): () => Promise<boolean> {
+  let afterId: string | undefined;
+  return () =>
+    repairing(admin, async (sql) => {
+      const held = await eraseHeld(sql, await findExpiredHeld(sql, days, BATCH));
+      afterId = await expireEvents(sql, days, afterId ?? '0', BATCH);
+      return afterId !== undefined || held === BATCH;
+    });
+}
+
+/** Sweeps that every replica runs. Each is safe beside its twins, so there is no leader. */
+export function startHousekeeping(
+  database: Database,
+  { groupTimeoutSeconds, retentionDays }: { groupTimeoutSeconds: number; retentionDays?: number | undefined },
+  log: Logger,
+): Loop[] {
+  const groupsEveryMs = Math.min(groupTimeoutSeconds * 250, 10_000);
+  return [
+    repeat(
+      'time out groups',
+      groupsEveryMs,
+      log,
+      async () => (await timeOutGroups(database.queue, groupTimeoutSeconds, BATCH)) === BATCH,
+    ),
+    repeat('drop old counts', 3_600_000, log, () => dropOldCounts(database.queue)),
+    ...(retentionDays
+      ? [repeat('erase old bodies', RETENTION_EVERY_MS, log, retentionPass(database, retentionDays))]
+      : []),
+  ];
+}

@@ -1,0 +1,97 @@
+import { type GroupRecord, readGroups } from '../../store/group-records.js';
+import { findEvents, findJobs } from '../../store/listings.js';
+import {
+  type AttemptRecord,
+  type EventRecord,
+  type JobRecord,
+  readAttempts,
+  readBody,
+  readConflictIds,
+  readEvents,
+  readJobs,
+} from '../../store/records.js';
+import { notFound } from '../problem.js';
+import type { Admin } from './context.js';
+import { type Filter, isAboutJobs } from './filter.js';
+import { type Finder, findPage, type Page } from './search.js';
+
+export interface EventSummary extends EventRecord {
+  jobs: JobRecord[];
+}
+
+export interface EventDetail extends EventSummary {
+  attempts: AttemptRecord[];
+  groups: GroupRecord[];
+  /** Held deliveries with this event's key and other bytes. */
+  conflictIds: string[];
+}
+
+/** A filter on jobs selects the events that have such a job. */
+export function eventFinder(filter: Filter): Finder {
+  if (!isAboutJobs(filter)) return findEvents;
+  return async (sql, scope, limit) => {
+    const ids = new Set<string>();
+    for (let after = scope.after; ids.size < limit; ) {
+      const jobs = await findJobs(sql, { ...scope, after }, limit);
+      for (const { id } of jobs) ids.add(id);
+      const last = jobs[limit - 1];
+      if (!last) break;
+      after = { id: last.id, handler: '' };
+    }
+    return [...ids].slice(0, limit).map((id) => ({ id, handler: '' }));
+  };
+}
+
+export async function summarise({ database }: Admin, ids: string[]): Promise<EventSummary[]> {
+  const events = new Map<string, EventSummary>();
+  for (const event of await readEvents(database.admin, ids)) events.set(event.id, { ...event, jobs: [] });
+  for (const job of await readJobs(database.admin, ids)) events.get(job.eventId)?.jobs.push(job);
+  return [...events.values()];
+}
+
+export async function listEvents(admin: Admin, filter: Filter, limit: number): Promise<Page<EventSummary>> {
+  const page = await findPage(admin.database.admin, eventFinder(filter), filter, limit);
+  return {
+    ...page,
+    items: await summarise(
+      admin,
+      page.items.map(({ id }) => id),
+    ),
+  };
+}
+
+export async function listJobs(admin: Admin, filter: Filter, limit: number): Promise<Page<JobRecord>> {
+  const page = await findPage(admin.database.admin, findJobs, filter, limit);
+  const events = new Map(
+    (
+      await summarise(
+        admin,
+        page.items.map(({ id }) => id),
+      )
+    ).map((event) => [event.id, event]),
+  );
+  const items = page.items.map(({ id, handler }): JobRecord => {
+    const { type, jobs } = events.get(id) as EventSummary;
+    const none = { attempts: 0, replayable: true, dueAt: null, finishedAt: null, error: null, message: null };
+    return jobs.find((job) => job.handler === handler) ?? { eventId: id, handler, type, state: 'missed', ...none };
+  });
+  return { ...page, items };
+}
+
+export async function showEvent(admin: Admin, id: string): Promise<EventDetail> {
+  const sql = admin.database.admin;
+  const [event] = await summarise(admin, [id]);
+  if (!event) throw notFound(`There is no event ${id}.`);
+  return {
+    ...event,
+    attempts: await readAttempts(sql, id),
+    groups: await readGroups(sql, { partId: id }, 10),
+    conflictIds: await readConflictIds(sql, id),
+  };
+}
+
+export async function bodyOf({ database }: Admin, id: string): Promise<Buffer> {
+  const body = await readBody(database.admin, id);
+  if (!body) throw notFound(`No body is stored under ${id}. It may have been erased or released.`);
+  return body;
+}

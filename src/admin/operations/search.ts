@@ -1,0 +1,67 @@
+import type { Sql } from '../../store/database.js';
+import { timeOf } from '../../store/ids.js';
+import { type Position, type Scope, searchBodies } from '../../store/listings.js';
+import { toStored } from '../../store/text.js';
+import { type Filter, toCursor, toScope } from './filter.js';
+
+// Bodies have no index, so a search reads them, newest first, for this long, and then says where it stopped.
+const SEARCH_MS = 2_000;
+const BODIES_PER_READ = 1_000;
+const BYTES_PER_READ = 32 * 2 ** 20;
+
+export interface Page<Item> {
+  items: Item[];
+  /** Pass it as `cursor` to go on. Null at the end. */
+  nextCursor: string | null;
+  /** Set when a search ran out of time: bodies older than this have not been read. */
+  searchedBackTo?: Date;
+}
+
+export type Finder = (sql: Sql, scope: Scope, limit: number) => Promise<Position[]>;
+
+/** The ways in which senders' JSON libraries write this text, with accents composed or apart. */
+function spellingsOf(text: string): Buffer[] {
+  const escaped = [text.normalize('NFC'), text.normalize('NFD'), text].map(toStored);
+  const hex = (character: string) => character.charCodeAt(0).toString(16).padStart(4, '0');
+  const coded = escaped.flatMap((each) => [
+    each,
+    each.replace(/[\u0080-\uffff]/g, (character) => `\\u${hex(character)}`),
+    each.replace(/[\u0080-\uffff]/g, (character) => `\\u${hex(character).toUpperCase()}`),
+    each.replace(/[<>&]/g, (character) => `\\u${hex(character)}`),
+  ]);
+  const spellings = new Set([text, ...coded, ...coded.map((each) => each.replaceAll('/', '\\/'))]);
+  return [...spellings].map((spelling) => Buffer.from(spelling));
+}
+
+/** One page of what `find` lists and the filter lets through. */
+export async function findPage(sql: Sql, find: Finder, filter: Filter, limit: number): Promise<Page<Position>> {
+  const scope = await toScope(sql, filter);
+  if (!filter.containing) {
+    const found = await find(sql, scope, limit + 1);
+    return {
+      items: found.slice(0, limit),
+      nextCursor: found.length > limit ? toCursor(found[limit - 1] as Position) : null,
+    };
+  }
+
+  const needles = spellingsOf(filter.containing);
+  const endsAt = Date.now() + SEARCH_MS;
+  const items: Position[] = [];
+  for (;;) {
+    const candidates = await find(sql, scope, BODIES_PER_READ);
+    if (candidates.length === 0) return { items, nextCursor: null };
+    const matches = await searchBodies(
+      sql,
+      candidates.map(({ id }) => id),
+      needles,
+      BYTES_PER_READ,
+    );
+    for (const [index, matched] of matches.entries()) {
+      if (matched && items.length === limit) return { items, nextCursor: toCursor(scope.after) };
+      scope.after = candidates[index] as Position;
+      if (matched) items.push(scope.after);
+    }
+    if (Date.now() > endsAt)
+      return { items, nextCursor: toCursor(scope.after), searchedBackTo: timeOf(scope.after.id) };
+  }
+}
