@@ -1,0 +1,105 @@
+import * as z from 'zod';
+import { throwIfAny } from './user-error.js';
+
+const whole = (min: number, max: number) => {
+  const rule = `must be a whole number from ${min} to ${max}`;
+  return z.coerce.number(rule).int(rule).min(min, rule).max(max, rule);
+};
+const oneOf = <const Values extends readonly [string, ...string[]]>(values: Values) =>
+  z
+    .string()
+    .toLowerCase()
+    .pipe(z.enum(values, `must be one of ${values.join(', ')}`));
+const text = z.string('must be text');
+
+const DATABASE_URL_RULE =
+  'must look like postgres://user:password@host:5432/database, with any of # / ? @ in the password percent-encoded';
+
+/** By the names of `createInbox`'s options. The variable's name is the same in capitals: `MAX_BODY_BYTES`. */
+export const settingRules = z.object({
+  databaseUrl: text
+    // pg also takes a user with no host, for a socket named in ?host=.
+    .refine(
+      (url) => /^postgres(ql)?:\/\/[^#]*$/.test(url) && URL.canParse(url.replace('@/', '@socket/')),
+      DATABASE_URL_RULE,
+    )
+    .optional(),
+  databasePoolSize: whole(4, 1_000).default(20),
+  dataDir: text.default('.data'),
+  host: text.optional(),
+  port: whole(0, 65_535).default(3000),
+  tlsCertFile: text.optional(),
+  tlsKeyFile: text.optional(),
+  adminHost: text.default('127.0.0.1'),
+  adminPort: whole(0, 65_535).default(3001),
+  adminToken: text.regex(/^[!-~]+$/, 'must be ASCII with no spaces. Make one with: openssl rand -hex 24').optional(),
+  adminUrl: z.url({ protocol: /^https?$/, error: 'must be a URL such as http://127.0.0.1:3001' }).optional(),
+  handlersDir: text.default('handlers'),
+  sourcesDir: text.default('sources'),
+  role: oneOf(['all', 'receiver', 'worker']).default('all'),
+  // Workers read a body back as hex, and a JavaScript string holds 512 MiB.
+  maxBodyBytes: whole(1, 200 * 2 ** 20).default(32 * 2 ** 20),
+  leaseSeconds: whole(1, 3_600).default(30),
+  shutdownSeconds: whole(0, 86_400).default(25),
+  groupTimeoutSeconds: whole(1, 31_536_000).default(6 * 3_600),
+  retentionDays: whole(1, 36_500).optional(),
+  logLevel: oneOf(['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent']).default('info'),
+});
+
+export type Settings = z.output<typeof settingRules>;
+export type SettingName = keyof Settings;
+
+export const SETTING_NAMES = Object.keys(settingRules.shape) as SettingName[];
+
+export const variableOf = (name: string) => name.replace(/[A-Z]/g, '_$&').toUpperCase();
+
+const PLACEHOLDER = /(replace|change)[-_ ]?me\b|^<.*>$|^\w*(\.\.\.|…)$/i;
+
+/** Removes what pasting and `docker --env-file` leave around a value. An empty value counts as unset. */
+export function tidy(value: string | undefined): string | undefined {
+  const trim = (part: string) => part.replace(/^[\s\u200b]+|[\s\u200b]+$/g, '');
+  return trim(trim(value ?? '').replace(/^(?:"(.*)"|'(.*)'|“(.*)”|‘(.*)’)$/s, '$1$2$3$4')) || undefined;
+}
+
+/** What is wrong with a tidied value, whatever it is for. Never quotes it, since it may be a secret. */
+export function flawOf(value: string): string | undefined {
+  if (PLACEHOLDER.test(value)) return 'is still a placeholder. Put the real value there, or remove the line';
+  if (/^["'“‘]/.test(value)) return 'starts with a quote that is never closed. Close it or remove it';
+  return undefined;
+}
+
+/** Reads what it can, so that every mistake is found in one go. A setting with a mistake gets its default. */
+export function readSettings(
+  given: (name: SettingName) => unknown,
+  label: (name: SettingName) => string,
+): { settings: Settings; problems: string[] } {
+  const problems: string[] = [];
+  const valid: Record<string, unknown> = {};
+  for (const name of SETTING_NAMES) {
+    const raw = given(name);
+    const value = typeof raw === 'string' ? tidy(raw) : raw;
+    const flaw =
+      (typeof value === 'string' && flawOf(value)) ||
+      settingRules.shape[name].safeParse(value).error?.issues[0]?.message;
+    if (flaw) problems.push(`${label(name)} ${flaw}.`);
+    else valid[name] = value;
+  }
+  const settings = settingRules.parse(valid);
+  if (!settings.tlsCertFile !== !settings.tlsKeyFile)
+    problems.push('TLS_CERT_FILE and TLS_KEY_FILE go together. Set both, or neither.');
+  return { settings, problems };
+}
+
+/** Why the embedded database must not be used here. */
+export function embeddedProblems(host: string | undefined, databaseSetting: string): string[] {
+  const fix = `The embedded database can lose events in a power cut. Set ${databaseSetting} to postgres://user:password@host/database.`;
+  if (tidy(process.env.NODE_ENV) === 'production')
+    return [`NODE_ENV is production, but ${databaseSetting} is not set. ${fix}`];
+  if (host && !/^(localhost|::1|127(\.\d+){3})$/.test(host))
+    return [`HOST is not loopback, but ${databaseSetting} is not set. ${fix}`];
+  return [];
+}
+
+export function throwIfMistaken(problems: string[]): void {
+  throwIfAny(problems, problems.length === 1 ? 'A setting needs fixing' : 'Some settings need fixing');
+}
