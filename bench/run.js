@@ -1,0 +1,76 @@
+import { availableParallelism, cpus, totalmem } from 'node:os';
+import { parseArgs } from 'node:util';
+import { query, startPostgres } from '../test/support/postgres.js';
+import { findProgram } from '../test/support/programs.js';
+import { quantile, withDatabase } from './measure.js';
+import { SCENARIOS } from './scenarios.js';
+import { SOLO } from './solo.js';
+
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: {
+    rounds: { type: 'string', default: '3' },
+    seconds: { type: 'string', default: '5' },
+    alone: { type: 'boolean' },
+  },
+});
+const options = { rounds: Number(values.rounds), seconds: Number(values.seconds) };
+const known = [...Object.keys(SCENARIOS), ...Object.keys(SOLO)];
+const chosen = positionals.length > 0 ? positionals : known;
+if (!chosen.every((name) => known.includes(name))) throw new Error(`The measurements are: ${known.join(', ')}.`);
+if (!findProgram('wrk')) throw new Error('wrk was not found. Install it, as with: apt-get install wrk');
+
+const COLUMNS = {
+  rate: 'Events/s',
+  p50: 'p50 ms',
+  p99: 'p99 ms',
+  toHandler: 'To handler, ms',
+  nodeMicros: 'Node µs each',
+  peakMb: 'Peak MB',
+};
+const figure = (value) => (value === undefined ? '' : value.toLocaleString('en-US', { maximumSignificantDigits: 3 }));
+const printRow = (cells) => console.log(`| ${cells.join(' | ')} |`);
+
+async function compare(postgres, { title, prepare, contenders }) {
+  const measure = prepare(options);
+  const results = new Map((values.alone ? contenders.slice(0, 1) : contenders).map((name) => [name, []]));
+  for (let round = 0; round < options.rounds; round++) {
+    const order = round % 2 === 0 ? [...results] : [...results].reverse();
+    for (const [name, rounds] of order) rounds.push(await withDatabase(postgres, (url) => measure(name, url)));
+  }
+  const median = (name, column) => quantile(results.get(name)?.map((round) => round[column]) ?? [], 0.5);
+  const ratio =
+    median('webhook-inbox', 'rate') / Math.max(median('pg-boss', 'rate'), median('graphile-worker', 'rate') ?? 0);
+  console.log(`\n${title}${ratio ? `: ${ratio.toFixed(1)} times the better peer` : ''}\n`);
+  printRow(['', ...Object.values(COLUMNS), 'Range of rates']);
+  for (const [name, rounds] of results) {
+    const range = rounds[0].rate
+      ? [0, 1]
+          .map((end) =>
+            figure(
+              quantile(
+                rounds.map(({ rate }) => rate),
+                end,
+              ),
+            ),
+          )
+          .join('–')
+      : '';
+    printRow([name, ...Object.keys(COLUMNS).map((column) => figure(median(name, column))), range]);
+  }
+}
+
+const postgres = await startPostgres();
+try {
+  const [{ server_version: version }] = await query(postgres.url, 'show server_version');
+  console.log(
+    `${availableParallelism()} × ${cpus()[0].model} (${process.arch}), ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}, Postgres ${version}`,
+  );
+  for (const name of chosen) {
+    if (SCENARIOS[name]) await compare(postgres, SCENARIOS[name]);
+    else for (const row of await SOLO[name](postgres, options)) printRow(row);
+  }
+} finally {
+  await postgres.remove();
+}
+process.exit();

@@ -1,0 +1,2 @@
+export const handlersOf = (work) =>
+  ({ three: ['first', 'second', 'third'], beside: ['first', 'slow'] })[work] ?? ['first'];

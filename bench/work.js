@@ -1,0 +1,28 @@
+// What every contender's handlers do, and how the benchmark asks what they did.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { handlersOf } from './work-kinds.js';
+
+export const WORK = process.env.BENCH_WORK;
+export const HANDLERS = handlersOf(WORK);
+export const CREATE_TABLE = 'create table if not exists results (event_id text primary key, status text)';
+export const INSERT = 'insert into results values ($1, $2)';
+
+const tally = { handled: 0, lagsMs: [], firstAt: undefined };
+
+export function work(handler, payload) {
+  if (handler === 'slow') return sleep(200);
+  tally.handled++;
+  tally.firstAt ??= Date.now();
+  const sentAt = payload.metadata?.sentAt;
+  if (sentAt) tally.lagsMs.push(Number(process.hrtime.bigint() - BigInt(sentAt)) / 1e6);
+}
+
+process.on('message', () => {
+  const { user, system } = process.cpuUsage();
+  process.send({
+    ...tally,
+    lagsMs: tally.lagsMs.splice(0),
+    cpuMicros: user + system,
+    peakMb: process.resourceUsage().maxRSS / 1024,
+  });
+});
