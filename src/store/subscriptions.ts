@@ -60,11 +60,17 @@ export async function readHandlers(sql: Sql): Promise<{ name: string; replayable
   return rows;
 }
 
+/** Resuming also wakes the jobs that paused the handler, which were put off until the same moment. */
 export async function setPaused(sql: Sql, handler: string, paused: boolean): Promise<void> {
-  await sql.query('update webhook_inbox.handlers set paused_until = $2 where name = $1', [
-    handler,
-    paused ? 'infinity' : '-infinity',
-  ]);
+  await sql.query(
+    `with woken as (
+       update webhook_inbox.jobs set due_at = now()
+       where not $2 and handler = $1 and state in ('ready', 'front') and deferred_since is not null and due_at > now()
+         and due_at <= (select paused_until from webhook_inbox.handlers where name = $1 and isfinite(paused_until))
+     )
+     update webhook_inbox.handlers set paused_until = case when $2 then 'infinity' else '-infinity' end::timestamptz where name = $1`,
+    [handler, paused],
+  );
 }
 
 /** Drops the subscriptions of processes that have ended. Returns whether any process still runs the handler. */

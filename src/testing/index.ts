@@ -95,17 +95,15 @@ export async function createTestInbox(options: TestInboxOptions): Promise<TestIn
         await sleep(5);
       }
       const { items } = await listJobs({ database, catalog, keyed: undefined }, {}, ALL);
-      return items
-        .reverse()
-        .map(({ handler, eventId, type, state, attempts, error, message }) => ({
-          handler,
-          eventId,
-          type,
-          state,
-          attempts,
-          error,
-          message,
-        }));
+      return items.reverse().map(({ handler, eventId, type, state, attempts, error, message }) => ({
+        handler,
+        eventId,
+        type,
+        state,
+        attempts,
+        error,
+        message,
+      }));
     },
     async skipWaits() {
       await endWaits(database.admin);

@@ -73,7 +73,7 @@ export class Attempt {
       await this.#transaction.commit(endingOf(job, 'done', Math.round(performance.now() - this.#startedAt)));
       this.#end({ kind: 'committed' });
     } catch (error) {
-      this.#end(lostItsJob(error) ? { kind: 'lost' } : { kind: 'threw', error });
+      this.#end(this.#phase === 'committing' && lostItsJob(error) ? { kind: 'lost' } : { kind: 'threw', error });
     }
   }
 

@@ -51,7 +51,7 @@ const fields = {
 };
 
 function check({ origin, defaultName, value }: Candidate): CheckedHandler {
-  if (typeof value !== 'object' || value === null) {
+  if (typeof value !== 'object' || value === null || !('on' in value || 'handle' in value)) {
     throw new UserError(`${origin} is not a handler. It needs: export default defineHandler({ on, handle }).`);
   }
   const code = value as Handler;

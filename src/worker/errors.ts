@@ -2,7 +2,13 @@
 const PERMANENT = Symbol.for('webhook-inbox.PermanentError');
 const RETRY_LATER = Symbol.for('webhook-inbox.RetryLater');
 
-const has = (error: unknown, mark: symbol) => error instanceof Object && mark in error;
+function has(thrown: unknown, mark: symbol): boolean {
+  try {
+    return mark in (thrown as object);
+  } catch {
+    return false; // A handler can throw anything, such as null or a revoked proxy.
+  }
+}
 
 /** Throw it to kill the job now. */
 export class PermanentError extends Error {

@@ -14,7 +14,6 @@ export function SignInPage({ next, wrong }: { next: string; wrong?: boolean }) {
         <input type="hidden" name="next" value={next} />
         <label>
           Admin token
-          {/* biome-ignore lint/a11y/noAutofocus: it is the page's only field */}
           <input type="password" name="token" autocomplete="current-password" required autofocus />
         </label>
         <p class="faint">

@@ -1,0 +1,212 @@
+import { expect, test } from 'vitest';
+import { PermanentError, talonic, z } from 'webhook-inbox';
+import { recorder, startInbox } from '../support/inbox.js';
+import { call, portalBody, TOKEN, talonicBody } from '../support/sender.js';
+import { eventually, sleep } from '../support/wait.js';
+
+function mendable() {
+  const handler = recorder('portal:*', {
+    broken: true,
+    handle(event) {
+      if (handler.broken && event.payload.bad) throw new PermanentError(`cannot read ${event.dedupeKey}`);
+      handler.events.push(event);
+    },
+  });
+  return handler;
+}
+
+test('the API needs the token, and is off without one', async () => {
+  const inbox = await startInbox();
+  for (const authorization of ['', 'Bearer', 'Bearer wrong', TOKEN]) {
+    expect((await call(`${inbox.adminUrl}/api/events`, { headers: { authorization } })).status).toBe(401);
+  }
+  await inbox.stop();
+  const tokenless = await startInbox({ storage: inbox.storage, adminToken: undefined });
+  expect(
+    (await call(`${tokenless.adminUrl}/api/events`, { headers: { authorization: 'Bearer undefined' } })).status,
+  ).toBe(401);
+  expect([(await fetch(tokenless.adminUrl)).status, (await fetch(`${tokenless.adminUrl}/metrics`)).status]).toEqual([
+    404, 200,
+  ]);
+});
+
+test('listings filter by source, type, handler, state, time and text', async () => {
+  const inbox = await startInbox({ handlers: { picky: mendable(), all: recorder() } });
+  await inbox.send({ eventId: 'early', bad: true });
+  await sleep(5);
+  await inbox.post(
+    'portal',
+    portalBody({ eventId: 'escaped', file: 'März/a.pdf' }).replace('ä', '\\u00e4').replace('/', '\\/'),
+  );
+  await inbox.post('talonic', talonicBody('job.started', { file: 'März/a.pdf' }, { delivery_id: 'late' }));
+  await inbox.settled();
+  const keys = async (query) =>
+    (await inbox.api.items(`/events?${new URLSearchParams(query)}`)).map(({ dedupeKey }) => dedupeKey);
+  const [, { receivedAt }] = await inbox.api.items('/events?type=*');
+
+  expect(await keys({ source: 'portal' })).toEqual(['escaped', 'early']);
+  expect(await keys({ type: 'talonic:job.*' })).toEqual(['late']);
+  expect(await keys({ handler: 'picky', state: 'done' })).toEqual(['escaped']);
+  expect(await keys({ state: 'dead' })).toEqual(['early']);
+  expect(await keys({ type: '*', since: receivedAt })).toEqual(['late', 'escaped']);
+  expect(await keys({ type: '*', since: '1h', until: receivedAt.replace('T', ' ').replace('Z', '') })).toEqual([
+    'early',
+  ]);
+  expect(await keys({ containing: 'März/a.pdf' })).toEqual(['late', 'escaped']);
+  expect(await keys({ containing: "%' or \0" })).toEqual([]);
+  expect(await inbox.api.items('/jobs?state=dead')).toMatchObject([{ handler: 'picky', message: 'cannot read early' }]);
+});
+
+test('a bad filter is refused with its name', async () => {
+  const inbox = await startInbox({ handlers: { invoices: recorder() } });
+  const cases = {
+    'since=01/02/2027': 'since must be',
+    'until=2027-02-30': 'until must be',
+    'state=gone': 'state must be',
+    'cursor=x': 'cursor must',
+    'handler=invoice': 'Did you mean "invoices"?',
+    'state=missed': 'needs a handler',
+    'sorce=a': 'sorce',
+    'limit=5000': 'limit must',
+  };
+  for (const [query, message] of Object.entries(cases))
+    expect((await inbox.api(`/jobs?${query}`)).body.error.message).toContain(message);
+  expect((await inbox.api('/events/99999999999999999999')).status).toBe(400);
+  expect((await inbox.api('/events/1')).status).toBe(404);
+});
+
+test.each(['/events?type=*', '/events?state=done', '/jobs?', '/jobs?containing=Processed'])(
+  'paging through %s gives every row once',
+  async (path) => {
+    const inbox = await startInbox({ handlers: { 'a:b': mendable(), c: recorder(), d: recorder() } });
+    await Promise.all(Array.from({ length: 11 }, (_, n) => inbox.send({ bad: n % 2, webhookType: `t${n % 3}` })));
+    await inbox.settled();
+    const paged = [];
+    for (let cursor = ''; cursor !== null; ) {
+      const { body } = await inbox.api(`${path}&limit=4&cursor=${encodeURIComponent(cursor)}`);
+      paged.push(...body.items);
+      cursor = body.nextCursor;
+    }
+
+    expect(paged).toHaveLength(path.startsWith('/jobs') ? 33 : 11);
+    expect(paged).toEqual(await inbox.api.items(path));
+  },
+);
+
+test('replay takes dead jobs, done ones only by handler, and never those of a handler that is not replayable', async () => {
+  const [picky, pay] = [mendable(), recorder('*', { replayable: false })];
+  const inbox = await startInbox({ handlers: { picky, pay } });
+  await inbox.send({ bad: true });
+  await inbox.send();
+  await inbox.settled();
+  picky.broken = false;
+
+  expect((await inbox.api('/replay', { dryRun: true })).body.count).toBe(1);
+  expect(await inbox.api.items('/jobs?state=dead')).toHaveLength(1);
+  expect((await inbox.api('/replay', {})).body.count).toBe(1);
+  await inbox.settled();
+  expect((await inbox.api('/replay', { state: 'done' })).status).toBe(400);
+  expect((await inbox.api('/replay', { state: 'done', handler: 'pay' })).status).toBe(409);
+  expect((await inbox.api('/replay', { state: 'missed', handler: 'pay' })).body.count).toBe(0);
+  expect((await inbox.api('/replay', { state: 'done', handler: 'picky' })).body.count).toBe(2);
+  const [{ eventId }] = await inbox.settled();
+  expect([picky.events.length, pay.events.length]).toEqual([4, 2]);
+  const { attempts } = (await inbox.api(`/events/${eventId}`)).body;
+  expect(attempts.filter(({ handler }) => handler === 'picky').map(({ outcome }) => outcome)).toEqual([
+    'dead',
+    'done',
+    'done',
+  ]);
+});
+
+test('a new handler gets earlier events only through a replay, and once however often that is asked', async () => {
+  const before = await startInbox();
+  await before.send();
+  await before.post('talonic', talonicBody('job.started'));
+  await before.stop();
+  const late = recorder('portal:*');
+  const inbox = await startInbox({ storage: before.storage, handlers: { late } });
+
+  expect(await inbox.api.items('/jobs?state=missed&handler=late')).toMatchObject([
+    { type: 'portal:extraction', state: 'missed' },
+  ]);
+  await Promise.all([1, 2, 3].map(() => inbox.api('/replay', { state: 'missed', handler: 'late' })));
+  await inbox.settled();
+  expect(late.events).toHaveLength(1);
+});
+
+test("release puts an invalid delivery through today's schemas", async () => {
+  const strict = { ...talonic(), events: { 'job.started': z.object({ data: z.object({ job: z.string() }) }) } };
+  const before = await startInbox({ sources: { talonic: strict } });
+  const bodies = ['a', 'b'].map((note) => talonicBody('job.started', { note }, { delivery_id: 'same' }));
+  for (const body of bodies) await before.post('talonic', body);
+  const [second, first] = await before.api.items('/held');
+  expect((await before.api(`/held/${first.id}/release`, {})).body).toMatchObject({
+    status: 'held',
+    issues: [{ path: 'data.job' }],
+  });
+  await before.stop();
+
+  const handler = recorder();
+  const inbox = await startInbox({ storage: before.storage, handlers: { handler } });
+  const release = async ({ id }) => (await inbox.api(`/held/${id}/release`, {})).body.status;
+  expect([await release(first), await release(first), await release(second)]).toEqual([
+    'accepted',
+    'duplicate',
+    'conflict',
+  ]);
+  await inbox.settled();
+  expect(handler.events.map(({ rawBody }) => rawBody.toString())).toEqual([bodies[0]]);
+  expect(await inbox.api.items('/held')).toMatchObject([{ id: second.id, reason: 'conflict' }]);
+});
+
+test('releasing a conflict makes an event of its own, but not a second payment unless forced', async () => {
+  const pay = recorder('*', { replayable: false });
+  const inbox = await startInbox({ handlers: { pay } });
+  for (const amount of [1, 2]) await inbox.send({ eventId: 'same', amount });
+  const [{ id }] = await inbox.api.items('/held');
+
+  expect(await inbox.api(`/held/${id}/release`, {})).toMatchObject({
+    status: 409,
+    body: { error: { code: 'not_replayable' } },
+  });
+  expect((await inbox.api(`/held/${id}/release`, { force: true })).body.status).toBe('accepted');
+  await inbox.send({ eventId: 'same', amount: 2 });
+  await inbox.settled();
+  expect(pay.events.map(({ payload }) => payload.amount)).toEqual([1, 2]);
+  expect(await inbox.api.items('/held')).toEqual([]);
+});
+
+test('a pause outlasts a restart, and its jobs run on resume', async () => {
+  const [handler, other] = [recorder(), recorder()];
+  const before = await startInbox({ handlers: { handler, other } });
+  await before.api('/handlers/handler/pause', {});
+  await before.send();
+  await before.stop();
+  const inbox = await startInbox({ storage: before.storage, handlers: { handler, other } });
+  await inbox.send();
+  await eventually(() => other.events.length === 2);
+  await sleep(500);
+  expect(handler.events).toEqual([]);
+
+  await inbox.api('/handlers/handler/resume', {});
+  await inbox.settled();
+  expect(handler.events).toHaveLength(2);
+});
+
+test('jobs of a removed handler wait and are reported until it is forgotten, and a narrowed one gets no more', async () => {
+  const before = await startInbox({ handlers: { kept: recorder('*'), removed: recorder() } });
+  await before.stop();
+  const inbox = await startInbox({ storage: before.storage, handlers: { kept: recorder('talonic:*') } });
+  await inbox.send();
+
+  expect((await inbox.api('/status')).body.handlers).toMatchObject([
+    { name: 'kept', pending: 0, processes: 1 },
+    { name: 'removed', unserved: 1, processes: 0 },
+  ]);
+  expect((await inbox.api('/handlers/kept/forget', {})).status).toBe(409);
+  expect((await inbox.api('/handlers/removed/forget', {})).body.cancelled).toBe(1);
+  await inbox.send();
+  expect(await inbox.api.items('/jobs')).toEqual([]);
+  expect((await inbox.api('/status')).body.handlers).toMatchObject([{ name: 'kept' }]);
+});

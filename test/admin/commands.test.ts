@@ -1,0 +1,106 @@
+import { expect, test } from 'vitest';
+import { PermanentError } from 'webhook-inbox';
+import { recorder, startInbox } from '../support/inbox.js';
+import { freePort } from '../support/net.js';
+import { runCli } from '../support/project.js';
+import { portalBody, SECRETS } from '../support/sender.js';
+import { tempFolder } from '../support/storage.js';
+import { eventually } from '../support/wait.js';
+
+async function operate(options?) {
+  const inbox = await startInbox(options);
+  const cwd = tempFolder({ 'body.json': portalBody({ eventId: 'from a file' }), 'broken.json': '{' });
+  const cli = (line, { env = {}, input = '' } = {}) =>
+    runCli(line.split(' '), {
+      cwd,
+      input,
+      env: { ...SECRETS, ADMIN_URL: inbox.adminUrl, PORT: new URL(inbox.url).port, ...env },
+    });
+  return { inbox, cli, json: async (line) => JSON.parse((await cli(`${line} --json`)).stdout) };
+}
+
+const failing = (message) => ({ on: '*', handle: () => Promise.reject(new PermanentError(message)) });
+
+test('send signs a sample or a file, and its exit code says whether it was accepted', async () => {
+  const { cli, json } = await operate();
+  expect(await cli('send talonic:run.completed')).toMatchObject({ code: 0, stdout: '200 {"status":"accepted"}\n' });
+  expect(await cli('send portal body.json')).toMatchObject({ code: 0 });
+  expect(await cli('send portal broken.json')).toMatchObject({ code: 1, stdout: expect.stringContaining('202') });
+  expect(await cli('send portal:extraction', { env: { WEBHOOK_PRIVATE_KEY: 'wrong' } })).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining('401'),
+  });
+  expect(await cli('send talonic:run.complete')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('Did you mean "talonic:run.completed"?'),
+  });
+  expect((await json('events --type *')).items).toMatchObject([
+    { dedupeKey: 'from a file' },
+    { type: 'talonic:run.completed' },
+  ]);
+});
+
+test("no command lets a sender's control characters reach the terminal", async () => {
+  const nasty = '\u001b]0;x\u0007\u009b2J\r\u202e';
+  const { inbox, cli, json } = await operate({ handlers: { failing: failing(nasty) } });
+  const body = portalBody({ eventId: nasty, webhookType: nasty });
+  await inbox.post('portal', body);
+  await inbox.post('portal', nasty);
+  const [{ eventId }] = await inbox.settled();
+  const [{ id: heldId }] = await inbox.api.items('/held');
+
+  for (const line of [
+    'events',
+    'jobs',
+    'held',
+    `show ${eventId}`,
+    `show ${heldId}`,
+    'jobs --json',
+    `release ${heldId}`,
+  ]) {
+    const { stdout } = await cli(line);
+    expect([line, stdout]).toEqual([line, expect.stringContaining('\\u001b')]);
+    expect(stdout.replaceAll('\n', '')).not.toMatch(/[\p{Cc}\u202e]/u);
+  }
+  expect(await json(`show ${eventId}`)).toMatchObject({ dedupeKey: nasty, body });
+  expect((await cli(`show ${eventId} --raw`)).stdout).toBe(body);
+});
+
+test('replay and erase show a count and change nothing without a yes', async () => {
+  const { inbox, cli, json } = await operate({ handlers: { failing: failing('no') } });
+  await Promise.all([inbox.send({ customer: 'acme' }), inbox.send()]);
+  await inbox.settled();
+  const attempts = async () => (await inbox.sql('select from webhook_inbox.attempts')).length;
+
+  expect(await cli('replay --dry-run')).toMatchObject({ code: 0, stdout: 'This would replay 2 dead jobs.\n' });
+  expect(await cli('replay', { input: 'n\n' })).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('replay 2 dead jobs. Go on?'),
+  });
+  expect(await cli('erase --containing acme')).toMatchObject({ code: 1, stderr: expect.stringContaining('--yes') });
+  expect(await attempts()).toBe(2);
+  expect(await cli('replay', { input: 'y\n' })).toMatchObject({ code: 0, stdout: 'Replayed 2 dead jobs.\n' });
+  await eventually(async () => (await attempts()) === 4);
+  expect(await json('erase --containing acme --yes')).toEqual({ count: 1 });
+  expect((await json('jobs')).items).toHaveLength(1);
+});
+
+test('status, pause, resume and forget report what they did, and failures exit with 1', async () => {
+  const { inbox, cli, json } = await operate({ handlers: { invoices: recorder() } });
+  await cli('pause invoices');
+  await inbox.send();
+  expect((await cli('status')).stdout).toMatch(/invoices +paused +1 /);
+  expect(await json('resume invoices')).toEqual({ handler: 'invoices', paused: false });
+
+  const failures = [
+    [await cli('pause invoice'), 'Did you mean "invoices"?'],
+    [await cli('forget invoices'), 'still runs'],
+    [await cli('show 12'), 'no event 12'],
+    [await cli('replay 12 --yes'), 'nothing to replay'],
+    [await cli('events --since yesterday'), 'since must be'],
+    [await cli('status', { env: { ADMIN_TOKEN: 'wrong' } }), 'refused ADMIN_TOKEN'],
+    [await cli('status', { env: { ADMIN_URL: `http://127.0.0.1:${await freePort()}` } }), 'ECONNREFUSED'],
+  ];
+  for (const [result, message] of failures)
+    expect(result).toMatchObject({ code: 1, stdout: '', stderr: expect.stringContaining(message) });
+});

@@ -1,0 +1,106 @@
+import { expect, test } from 'vitest';
+import { PermanentError } from 'webhook-inbox';
+import { effectsOf, gate, recorder, startInbox, withEffects } from '../support/inbox.js';
+import { eventually } from '../support/wait.js';
+
+const quoting = (on) => ({
+  on,
+  handle({ payload }) {
+    if (payload.customer) throw new PermanentError(`cannot read ${payload.customer}`);
+  },
+});
+
+async function tablesHolding(inbox, text) {
+  const found = [];
+  for (const { tablename } of await inbox.sql(`select tablename from pg_tables where schemaname = 'webhook_inbox'`)) {
+    const rows = await inbox.sql(`select from webhook_inbox.${tablename} t where t::text ~ $1`, [
+      `${text}|${Buffer.from(text).toString('hex')}`,
+    ]);
+    if (rows.length > 0) found.push(tablename);
+  }
+  return found.sort();
+}
+
+test('erase removes every trace of a text, spares the rest, and no redelivery brings it back', async () => {
+  const inbox = await startInbox({ handlers: { quoting: quoting('*') } });
+  const deliver = async () => [
+    await inbox.send({ eventId: 'theirs', customer: 'acme' }),
+    await inbox.send({ eventId: 'theirs', customer: 'acme', resent: true }),
+    await inbox.post('portal', 'acme, not JSON'),
+  ];
+  await deliver();
+  await inbox.send({ customer: 'other' });
+  await inbox.settled();
+  expect(await tablesHolding(inbox, 'acme')).toEqual(['attempts', 'events', 'held']);
+
+  expect((await inbox.api('/erase', {})).status).toBe(400);
+  expect((await inbox.api('/erase', { containing: 'acme', dryRun: true })).body.count).toBe(3);
+  expect((await inbox.api('/erase', { containing: 'acme' })).body.count).toBe(3);
+
+  expect((await deliver()).map(({ body }) => body.status)).toEqual(['duplicate', 'duplicate', 'held']);
+  expect((await inbox.send({ eventId: 'theirs', customer: 'acme', reworded: true })).body.status).toBe('duplicate');
+  expect(await tablesHolding(inbox, 'acme')).toEqual([]);
+  expect(await inbox.settled()).toMatchObject([{ message: 'cannot read other' }]);
+  expect((await inbox.api('/replay', { state: 'missed', handler: 'quoting' })).body.count).toBe(0);
+});
+
+test('a job that is running when its event is erased commits nothing', async () => {
+  const [started, finish] = [gate(), gate()];
+  const handle = async (_event, { db }) => {
+    started.open();
+    await finish.opened;
+    await db.query(`insert into effects values ('late')`);
+  };
+  const inbox = await startInbox({ handlers: { slow: withEffects({ handle }) } });
+  await inbox.send();
+  await started.opened;
+  await inbox.api('/erase', { source: 'portal' });
+  finish.open();
+
+  await eventually(() => inbox.logs.some(({ msg }) => msg.includes('taken over or cancelled')));
+  expect(await effectsOf(inbox)).toEqual([]);
+});
+
+test('retention erases old bodies in batches, spares what is still needed, and keeps the keys', async () => {
+  const handlers = {
+    quoting: quoting('portal:*'),
+    summary: recorder('inbox:group.complete', { handle: ({ payload }) => JSON.parse(payload.groupId) }),
+  };
+  const before = await startInbox({
+    handlers: { ...handlers, summary: { ...handlers.summary, maxAttempts: 1 } },
+    logLevel: 'silent',
+  });
+  const part = (eventId, extractionGroupId, extractionGroupTotal) =>
+    before.send({ eventId, extractionGroupId, extractionGroupIndex: 0, extractionGroupTotal });
+  // Ids carry the time of arrival, so moving the clock that makes them is how events get old.
+  const [{ definition }] = await before.sql(`select pg_get_functiondef('webhook_inbox.id_at'::regproc) as definition`);
+  await before.sql(
+    definition.replace(
+      /RETURN .*/s,
+      `return floor(extract(epoch from moment) * 1000 - 10 * 86400000)::bigint * 1000000`,
+    ),
+  );
+  for (let n = 0; n < 600; n += 50)
+    await Promise.all(Array.from({ length: 50 }, (_, i) => before.send({ eventId: `old-${n + i}` })));
+  await before.send({ eventId: 'dead', customer: 'a' });
+  await part('part of an unfinished group', '1', 2);
+  await part('part of a handled group', '2', 1);
+  await part('part of a group whose job died', 'not JSON', 1);
+  await before.post('portal', 'held');
+  await before.settled();
+  await before.sql(definition);
+  await before.send({ eventId: 'new' });
+  await before.settled();
+  await before.stop();
+
+  const inbox = await startInbox({ storage: before.storage, handlers, retentionDays: 7 });
+  const kept = async () =>
+    (await inbox.api.items('/events?source=portal&limit=1000'))
+      .filter(({ erasedBy }) => !erasedBy)
+      .map(({ dedupeKey }) => dedupeKey);
+  await eventually(async () => (await kept()).length <= 4);
+  expect(await kept()).toEqual(['new', 'part of a group whose job died', 'part of an unfinished group', 'dead']);
+  expect(await inbox.api.items('/held')).toEqual([]);
+  expect((await inbox.send({ eventId: 'old-0' })).body.status).toBe('duplicate');
+  expect(await inbox.api.items('/held')).toEqual([]);
+});

@@ -1,0 +1,86 @@
+import { chmodSync } from 'node:fs';
+import { describe, expect, test } from 'vitest';
+import { HAS_OPENSSL, makeAuthority } from '../support/certificates.js';
+import { freePort } from '../support/net.js';
+import { giveAway, query, unprivileged } from '../support/postgres.js';
+import { findProgram } from '../support/programs.js';
+import { keysWritten, launchForTest, makeProject, writingHandler } from '../support/project.js';
+import { openUpload } from '../support/socket.js';
+import { CAN_START_POSTGRES, ownPostgres, tempFolder } from '../support/storage.js';
+import { eventually, sleep } from '../support/wait.js';
+
+/** Two replicas migrate, dedupe, keep order, stop a runaway query, complete a group, replay and erase. */
+async function exerciseEverything(DATABASE_URL) {
+  const after = 'if (event.payload.runaway && attempt === 1) await db.query("select pg_sleep(600)")';
+  const options = `on: ['*', 'inbox:group.complete'], timeoutMs: 1500, serialKey: () => 'one',`;
+  const project = await makeProject({ 'handlers/write.ts': writingHandler({ after, options }) }, { DATABASE_URL });
+  const replicas = await Promise.all([project.serve(), project.serve()]);
+  const part = (n) => ({
+    eventId: `part-${n}`,
+    runaway: n === 0,
+    extractionGroupId: 'g',
+    extractionGroupIndex: n,
+    extractionGroupTotal: 20,
+  });
+  await Promise.all(replicas.flatMap((replica) => Array.from({ length: 20 }, (_, n) => replica.send(part(n)))));
+  const drained = () => eventually(async () => (await project.sql('select from webhook_inbox.jobs')).length === 0);
+
+  await drained();
+  expect(await keysWritten(project)).toHaveLength(21);
+  expect(await project.sql(`select from pg_stat_activity where wait_event = 'PgSleep'`)).toEqual([]);
+  expect((await replicas[0].api('/replay', { state: 'done', handler: 'write', containing: 'part-7' })).body.count).toBe(
+    1,
+  );
+  await drained();
+  expect((await replicas[1].api('/erase', { source: 'portal' })).body.count).toBe(20);
+  expect(replicas.flatMap((replica) => replica.logs()).filter(({ level }) => level >= 50)).toEqual([]);
+}
+
+describe.runIf(CAN_START_POSTGRES)('real deployments', () => {
+  test.runIf(findProgram('pgbouncer'))('everything works behind PgBouncer in transaction mode', async () => {
+    const postgres = await ownPostgres();
+    const port = await freePort();
+    const settings = `[databases]\n* = host=127.0.0.1 port=${new URL(postgres.url).port} user=postgres\n[pgbouncer]
+listen_addr = 127.0.0.1\nlisten_port = ${port}\nunix_socket_dir =\nauth_type = any\npool_mode = transaction\ndefault_pool_size = 6\nserver_round_robin = 1`;
+    const cwd = giveAway(tempFolder({ 'pgbouncer.ini': settings }));
+    launchForTest(findProgram('pgbouncer'), ['pgbouncer.ini'], { cwd, ...unprivileged() });
+    const url = `postgres://postgres@127.0.0.1:${port}/postgres`;
+    await eventually(() => query(url, 'select'));
+
+    await exerciseEverything(url);
+  });
+
+  test.runIf(HAS_OPENSSL)(
+    'everything works over TLS with a private CA, as a role that owns only its schema',
+    async () => {
+      const { folder, ca, issue } = makeAuthority();
+      const { certFile, keyFile } = issue('database');
+      for (const path of [folder, certFile, keyFile]) chmodSync(giveAway(path), 0o700);
+      const postgres = await ownPostgres({ ssl: 'on', ssl_cert_file: certFile, ssl_key_file: keyFile });
+      await query(
+        postgres.url,
+        'create role app login; create schema webhook_inbox authorization app; grant create on schema public to app',
+      );
+      const url = `${postgres.url.replace('postgres@127.0.0.1', 'app@localhost')}?sslmode=verify-full`;
+
+      const distrusting = await makeProject({}, { DATABASE_URL: url });
+      expect(await distrusting.run(['serve'])).toMatchObject({
+        code: 1,
+        stderr: expect.stringMatching(/certificate.*sslrootcert/s),
+      });
+      await exerciseEverything(`${url}&sslrootcert=${ca.certFile}`);
+    },
+  );
+
+  test("an idle connection outlasts a load balancer's 60 s", async () => {
+    const service = await (await makeProject()).serve();
+    const { socket, status } = openUpload(service.url, { 'content-length': 0 });
+    expect(await status()).toBe(401);
+    await sleep(62_000);
+
+    socket.write('GET /healthz HTTP/1.1\r\nhost: localhost\r\n\r\n');
+    expect(String(await new Promise((resolve) => socket.once('data', resolve).once('error', resolve)))).toContain(
+      '200 OK',
+    );
+  });
+});

@@ -1,0 +1,80 @@
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { startProxy } from '../support/net.js';
+import { query } from '../support/postgres.js';
+import { keysWritten, makeProject, writingHandler } from '../support/project.js';
+import { call } from '../support/sender.js';
+import { CAN_START_POSTGRES, ownPostgres } from '../support/storage.js';
+import { eventually } from '../support/wait.js';
+
+const setReadOnly = async ({ url }, value) => {
+  await query(url, `alter system set default_transaction_read_only = ${value}`);
+  await query(url, 'select pg_reload_conf()');
+  await eventually(async () => (await query(url, 'show transaction_read_only'))[0].transaction_read_only === value);
+};
+
+const OUTAGES = {
+  crashed: [({ postgres }) => postgres.crash(), ({ postgres }) => postgres.start()],
+  'shut down': [({ postgres }) => postgres.shutDown(), ({ postgres }) => postgres.start()],
+  'read-only': [({ postgres }) => setReadOnly(postgres, 'on'), ({ postgres }) => setReadOnly(postgres, 'off')],
+  silent: [
+    ({ proxy }) => Object.assign(proxy, { silent: true }),
+    ({ proxy }) => Object.assign(proxy, { silent: false }),
+  ],
+};
+
+describe.runIf(CAN_START_POSTGRES)('the database goes away', () => {
+  test.each(Object.keys(OUTAGES))(
+    'while it is %s deliveries get 503, and afterwards all goes on by itself',
+    async (name) => {
+      const [begin, end] = OUTAGES[name];
+      const postgres = await ownPostgres();
+      const proxy = await startProxy(postgres.url);
+      onTestFinished(proxy.close);
+      const project = await makeProject(
+        { 'handlers/write.ts': writingHandler({ after: 'await sleep(500)' }) },
+        { DATABASE_URL: proxy.url, LEASE_SECONDS: '3' },
+      );
+      const service = await project.serve();
+      await service.send({ eventId: 'before' });
+
+      await begin({ postgres, proxy });
+      const startedAt = Date.now();
+      const answers = await Promise.all([
+        call(`${service.url}/readyz`),
+        ...Array.from({ length: 100 }, () => service.send()),
+      ]);
+      expect(Date.now() - startedAt).toBeLessThan(8_000);
+      expect(new Set(answers.map(({ status, headers }) => `${status} ${headers.get('retry-after')}`))).toEqual(
+        new Set(['503 5']),
+      );
+      expect((await call(`${service.url}/healthz`)).status).toBe(200);
+
+      await end({ postgres, proxy });
+      await eventually(async () => (await call(`${service.url}/readyz`)).status === 200, 30_000);
+      await eventually(async () => (await service.send({ eventId: 'after' })).status === 200, 30_000);
+      await eventually(async () => (await keysWritten(project)).length >= 2, 50_000);
+      expect(await keysWritten(project)).toEqual(['after', 'before']);
+    },
+  );
+
+  test('with synchronous_commit off, what was acknowledged still survives a crash', async () => {
+    const postgres = await ownPostgres({ synchronous_commit: 'off', wal_writer_delay: '10s' });
+    const project = await makeProject({}, { DATABASE_URL: postgres.url });
+    const service = await project.serve();
+    for (let n = 0; n < 20; n++) expect((await service.send()).status).toBe(200);
+    await postgres.crash();
+    await postgres.start();
+
+    expect(await project.sql('select from webhook_inbox.events')).toHaveLength(20);
+  });
+
+  test('it stops with 0 on SIGTERM even while the database is silent', async () => {
+    const proxy = await startProxy((await ownPostgres()).url);
+    onTestFinished(proxy.close);
+    const service = await (
+      await makeProject({ 'handlers/write.ts': writingHandler() }, { DATABASE_URL: proxy.url, SHUTDOWN_SECONDS: '1' })
+    ).serve();
+    proxy.silent = true;
+    expect((await service.kill('SIGTERM')).code).toBe(0);
+  });
+});

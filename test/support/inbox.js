@@ -1,0 +1,97 @@
+import { createServer } from 'node:http';
+import { onTestFinished } from 'vitest';
+import { settingRules } from '../../src/config.ts';
+import { createPublicApp } from '../../src/intake/routes.ts';
+import { createPublicServer } from '../../src/intake/server.ts';
+import { createLog } from '../../src/log.ts';
+import { startService } from '../../src/service.ts';
+import { catalogWith } from '../../src/sources/catalog.ts';
+import { openDatabase } from '../../src/store/open.ts';
+import { checkHandlerList } from '../../src/worker/check-handlers.ts';
+import { listenOnLoopback } from './net.js';
+import { adminApi, KEYS, portalBody, post, TOKEN } from './sender.js';
+import { emptyStorage } from './storage.js';
+import { eventually } from './wait.js';
+
+/** The whole service in this process, on real ports. Pass another inbox's `storage` to restart it or add a replica. */
+export async function startInbox({ handlers = {}, sources, keys = KEYS, storage, ...overrides } = {}) {
+  storage ??= await emptyStorage();
+  const settings = settingRules.parse({
+    ...storage,
+    adminPort: 0,
+    adminToken: TOKEN,
+    shutdownSeconds: 0,
+    ...overrides,
+  });
+  const logs = [];
+  const log = createLog(settings.logLevel, { write: (line) => logs.push(JSON.parse(line)) });
+  const database = await openDatabase(settings);
+  const keyLists = new Map(Object.entries(keys).map(([source, key]) => [source, [key].flat()]));
+  const service = await startService(
+    { settings, log, catalog: catalogWith(sources), keys: keyLists, handlers: checkHandlerList(handlers) },
+    database,
+  );
+  const server = createPublicServer(createPublicApp(service.intake, true), undefined, log);
+  const url = `http://127.0.0.1:${await listenOnLoopback(server)}`;
+  const adminUrl = await service.listenForAdmin();
+
+  let stopped;
+  const stop = () => {
+    stopped ??= service.stop().then(() => server.close().closeAllConnections());
+    return stopped;
+  };
+  onTestFinished(stop);
+  const sql = async (text, values) => (await database.admin.query(text, values)).rows;
+  const api = adminApi(adminUrl);
+  return {
+    url,
+    adminUrl,
+    storage,
+    logs,
+    sql,
+    api,
+    stop,
+    post: (source, body, headers) => post(url, source, body, headers),
+    /** A portal delivery with these fields. */
+    send: (fields) => post(url, 'portal', portalBody(fields)),
+    /** Waits until every job is done or dead, and returns them all, oldest first. */
+    async settled(timeoutMs) {
+      await eventually(
+        async () => (await sql(`select from webhook_inbox.jobs where state <> 'dead' limit 1`)).length === 0,
+        timeoutMs,
+      );
+      return (await api.items('/jobs?limit=1000')).reverse();
+    },
+  };
+}
+
+/** A handler that keeps the events it is given. */
+export function recorder(on = '*', options = {}) {
+  const events = [];
+  return { on, events, handle: (event) => void events.push(event), ...options };
+}
+
+/** A handler that has a table, `effects (note)`, for `handle` to write to. */
+export const withEffects = (handler) => ({
+  on: '*',
+  setup: ({ db }) => db.query('create table if not exists effects (note text)'),
+  ...handler,
+});
+
+export const effectsOf = async (inbox) =>
+  (await inbox.sql('select note from effects order by note')).map(({ note }) => note);
+
+export function gate() {
+  let open;
+  const opened = new Promise((resolve) => {
+    open = resolve;
+  });
+  return { open, opened };
+}
+
+/** Stands in for a sender's API or a user's service. */
+export async function startMock(listener, server = createServer()) {
+  const port = await listenOnLoopback(server.on('request', listener));
+  onTestFinished(() => server.close().closeAllConnections());
+  return { port, url: `http://127.0.0.1:${port}` };
+}
