@@ -1,0 +1,49 @@
+# Needs DOMAIN, POSTGRES_PASSWORD and a signing key in .env.
+services:
+  inbox:
+    build: .
+    restart: unless-stopped
+    env_file: .env
+    environment:
+      DATABASE_URL: postgres://inbox:${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD in .env}@postgres/inbox
+      HOST: 0.0.0.0
+      PORT: 3000
+      ADMIN_HOST: 0.0.0.0
+      ADMIN_PORT: 3001
+    ports:
+      # The admin port, for this machine only.
+      - 127.0.0.1:3001:3001
+    # Longer than SHUTDOWN_SECONDS.
+    stop_grace_period: 40s
+    depends_on:
+      postgres:
+        condition: service_healthy
+
+  postgres:
+    image: postgres:18
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: inbox
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD}
+    volumes:
+      - postgres:/var/lib/postgresql
+    healthcheck:
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=inbox]
+      interval: 5s
+      retries: 20
+
+  caddy:
+    image: caddy:2
+    restart: unless-stopped
+    environment:
+      DOMAIN: ${DOMAIN:?set DOMAIN in .env}
+    ports:
+      - 80:80
+      - 443:443
+    volumes:
+      - ./Caddyfile:/etc/caddy/Caddyfile:ro
+      - caddy:/data
+
+volumes:
+  postgres:
+  caddy:

@@ -1,0 +1,46 @@
+import { mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished } from 'vitest';
+import { openDatabase } from '../../src/store/open.ts';
+import { ROOT } from '../support/child.js';
+import { eventually } from '../support/wait.js';
+
+export const PAGES = [
+  'README.md',
+  ...readdirSync(`${ROOT}docs`)
+    .filter((name) => name.endsWith('.md'))
+    .map((name) => `docs/${name}`),
+];
+
+export const textOf = (page) => readFileSync(ROOT + page, 'utf8');
+
+export const blocksOf = (text, language) =>
+  [...text.matchAll(new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\``, 'gms'))].map(([, block]) => block);
+
+/** The TypeScript examples of these pages, by the file name in their first line. */
+export function examplesOf(...pages) {
+  return Object.fromEntries(
+    pages.flatMap((page) => blocksOf(textOf(page), 'ts')).map((block) => [/^\/\/ (\S+\.ts)\n/.exec(block)[1], block]),
+  );
+}
+
+export function linkPackages(folder) {
+  mkdirSync(join(folder, 'node_modules'));
+  symlinkSync(ROOT, join(folder, 'node_modules/webhook-inbox'));
+  for (const name of ['@types', 'express', 'vitest'])
+    symlinkSync(`${ROOT}node_modules/${name}`, join(folder, 'node_modules', name));
+}
+
+/** Waits for `count` done jobs, then stops the service, since the embedded database can be read only after that. */
+export async function tablesAfter(count, project, service) {
+  await eventually(async () => (await service.api.items('/jobs?state=done')).length === count, 40_000);
+  expect(await service.api.items('/jobs')).toHaveLength(count);
+  await service.kill('SIGTERM');
+  const database = await openDatabase({
+    databaseUrl: project.env.DATABASE_URL,
+    dataDir: project.env.DATA_DIR,
+    databasePoolSize: 4,
+  });
+  onTestFinished(database.close);
+  return async (text) => (await database.admin.query(text)).rows;
+}

@@ -1,0 +1,45 @@
+import { existsSync, mkdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { tempFolder } from '../support/storage.js';
+import { sh } from './shell.js';
+
+/**
+ * Follows a Dockerfile without Docker: each stage gets an empty folder in place of its WORKDIR, and this machine's Node
+ * in place of its image. Returns the last stage.
+ */
+export async function followDockerfile(project) {
+  const context = tempFolder();
+  const rules = readFileSync(join(project, '.dockerignore'), 'utf8').trim().split('\n');
+  const allowed = rules
+    .filter((rule) => rule.startsWith('!'))
+    .map((rule) => rule.slice(1))
+    .filter((name) => existsSync(join(project, name)));
+  const selection =
+    rules[0] === '*'
+      ? allowed.join(' ')
+      : `${rules.map((rule) => `--exclude=./${rule.replace(/\/$/, '')}`).join(' ')} .`;
+  await sh(`tar -cf - ${selection} | tar -xf - -C ${context}`, project);
+
+  const stages = new Map();
+  let stage;
+  for (const line of readFileSync(join(project, 'Dockerfile'), 'utf8')
+    .split('\n')
+    .filter((each) => /^[A-Z]/.test(each))) {
+    const [instruction, ...words] = line.split(' ');
+    if (instruction === 'FROM') {
+      stage = { cwd: tempFolder(), env: {} };
+      stages.set(words[2], stage);
+    } else if (instruction === 'COPY') {
+      const from = words[0].startsWith('--from=') ? stages.get(words.shift().slice(7)).cwd : context;
+      const target = join(stage.cwd, words.pop());
+      mkdirSync(target, { recursive: true });
+      await sh(
+        `for path in ${words.join(' ').replaceAll('/app/', '')}; do if [ -d $path ]; then cp -a $path/. ${target}; else cp $path ${target}; fi; done`,
+        from,
+      );
+    } else if (instruction === 'RUN') await sh(words.join(' '), stage.cwd, stage.env);
+    else if (instruction === 'ENV') Object.assign(stage.env, Object.fromEntries([words[0].split('=')]));
+    else stage[instruction] = line.includes('["') ? JSON.parse(line.slice(line.indexOf('["'))) : words[0];
+  }
+  return stage;
+}
