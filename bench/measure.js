@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { Agent, request } from 'node:http';
-import { createDatabase, query } from '../test/support/postgres.js';
+import pg from 'pg';
+import { createDatabase } from '../test/support/postgres.js';
 import { sign } from '../test/support/sender.js';
 import { eventually, sleep } from '../test/support/wait.js';
 import { HOLE, portalOfSize } from './bodies.js';
@@ -37,7 +38,18 @@ export function probe(url, template = probeTemplate) {
 }
 
 export async function drained(name, databaseUrl) {
-  await eventually(async () => (await query(databaseUrl, CONTENDERS[name].unfinished)).length === 0, DRAIN_MS, 40);
+  const client = new pg.Client(databaseUrl);
+  await client.connect();
+  await eventually(async () => (await client.query(CONTENDERS[name].unfinished)).rowCount === 0, DRAIN_MS, 10);
+  await client.end();
+}
+
+/** The processes are asked before the database, because searching a large queue takes time from draining it. */
+export async function handled(count, name, servers, databaseUrl) {
+  const total = async () =>
+    sum((await Promise.all(servers.map((server) => server.report()))).map((report) => report.handled));
+  await eventually(async () => (await total()) >= count, DRAIN_MS, 20);
+  await drained(name, databaseUrl);
 }
 
 export async function withDatabase(postgres, use) {
@@ -65,22 +77,18 @@ export async function measureLoad(name, servers, databaseUrl, loads, { connectio
   while (await Promise.race([sending.then(() => false), sleep(PROBE_EVERY_MS, true)]))
     probes.push(probe(servers[0].url));
   const [results] = await Promise.all([sending, ...probes]);
-  await drained(name, databaseUrl);
+  const events = sum(results.map(({ requests }) => requests)) + probes.length;
+  const jobs = loop ? 0 : events * handlersOf(work).filter((handler) => handler !== 'slow').length;
+  await handled(sum(before.map((report) => report.handled)) + jobs, name, servers, databaseUrl);
   const elapsed = (performance.now() - startedAt) / 1000;
 
   const after = await reports();
   const gain = (field) => sum(after.map((report) => report[field])) - sum(before.map((report) => report[field]));
-  const events = sum(results.map(({ requests }) => requests)) + probes.length;
-  const expected = loop ? 0 : events * handlersOf(work).filter((handler) => handler !== 'slow').length;
-  if (gain('handled') < expected) throw new Error(`${name} ran ${gain('handled')} of ${expected} jobs.`);
   return {
     rate: events / elapsed,
     p50: results[0].p50,
     p99: results[0].p99,
-    toHandler: quantile(
-      after.flatMap(({ lagsMs }) => lagsMs),
-      0.5,
-    ),
+    toHandler: quantile(after[0].lagsMs.slice(before[0].lagsMs.length), 0.5),
     nodeMicros: gain('cpuMicros') / events,
     peakMb: Math.max(...after.map(({ peakMb }) => peakMb)),
   };

@@ -1,9 +1,9 @@
 import { startProxy } from '../test/support/net.js';
 import { query } from '../test/support/postgres.js';
-import { eventually, sleep } from '../test/support/wait.js';
+import { sleep } from '../test/support/wait.js';
 import { CONTENDERS, launch } from './contenders.js';
 import { prepare, sendLoad } from './load.js';
-import { drained, measureLoad, probe, quantile, withServer } from './measure.js';
+import { drained, handled, measureLoad, probe, quantile, withServer } from './measure.js';
 
 export const WARM_UP_SECONDS = 2;
 const BACKLOG = 200_000;
@@ -51,7 +51,12 @@ const oneAtATime = () => (name, databaseUrl) =>
     };
     await series(1_000, 0);
     const { times, lagsMs, peakMb } = await series(300, 10);
-    return { p50: quantile(times, 0.5), p99: quantile(times, 0.99), toHandler: quantile(lagsMs, 0.5), peakMb };
+    return {
+      p50: quantile(times, 0.5),
+      p99: quantile(times, 0.99),
+      toHandler: quantile(lagsMs.slice(-times.length), 0.5),
+      peakMb,
+    };
   });
 
 function backlog() {
@@ -66,11 +71,9 @@ function backlog() {
     });
     await query(databaseUrl, 'vacuum analyze');
     return withServer([name, databaseUrl], async (server) => {
-      // The database is asked only at the end, because searching a large queue takes time from draining it.
-      await eventually(async () => (await server.report()).handled >= queued, 600_000, 50);
-      await drained(name, databaseUrl);
-      const { handled, firstAt, cpuMicros, peakMb } = await server.report();
-      return { rate: handled / ((Date.now() - firstAt) / 1000), nodeMicros: cpuMicros / handled, peakMb };
+      await handled(queued, name, [server], databaseUrl);
+      const { handled: jobs, firstAt, cpuMicros, peakMb } = await server.report();
+      return { rate: jobs / ((Date.now() - firstAt) / 1000), nodeMicros: cpuMicros / jobs, peakMb };
     });
   };
 }

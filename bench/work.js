@@ -21,7 +21,7 @@ process.on('message', () => {
   const { user, system } = process.cpuUsage();
   process.send({
     ...tally,
-    lagsMs: tally.lagsMs.splice(0),
+
     cpuMicros: user + system,
     peakMb: process.resourceUsage().maxRSS / 1024,
   });

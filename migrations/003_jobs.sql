@@ -1,3 +1,5 @@
+-- Conditions written as `handler || ''` or `state::text` keep the planner on the primary key, away from jobs_by_state.
+
 -- Whoever frees a serial key takes this lock shared, and whoever queues jobs behind keys takes it exclusively, both
 -- before any row lock. Without it a job could be queued behind a holder that is just leaving, and wait for ever.
 create function webhook_inbox.serial_lock(handler text) returns bigint language sql immutable
@@ -58,7 +60,7 @@ begin
       order by due_at, event_id limit max_jobs for update skip locked
     ), fitting as materialized (
       select * from (
-        select due.*, e.*, sum(e.size) over (order by due_at, event_id rows unbounded preceding) - e.size as bytes_before
+        select due.*, e.*, sum(e.size) over (rows unbounded preceding) - e.size as bytes_before
         from due, lateral (select size, source, type, dedupe_key, body from webhook_inbox.events where id = due.event_id limit 1) e
       ) sized where bytes_before < max_bytes
     ), claimed as (

@@ -1,8 +1,9 @@
+import { setFlagsFromString } from 'node:v8';
 import { throwIfMistaken } from '../config.js';
 import { createPublicApp } from '../intake/routes.js';
 import { createPublicServer } from '../intake/server.js';
 import { closeServer, listen } from '../listen.js';
-import { createLog, jsonLines, type Logger, readableLines } from '../log.js';
+import { createLog, type Logger, readableLines } from '../log.js';
 import { type Blueprint, startService } from '../service.js';
 import { openDatabase } from '../store/open.js';
 import { describeError, loggable } from '../worker/describe-error.js';
@@ -47,9 +48,12 @@ function greet({ settings, keys, handlers, log }: Blueprint, url: string, adminU
 }
 
 export async function serve(): Promise<void> {
+  // Whatever waits for a commit looks long-lived to V8, which would then make such objects in its old generation. They
+  // keep bodies alive there, and peak memory grows by half.
+  setFlagsFromString('--no-allocation-site-pretenuring');
   const { settings, catalog, problems, embedded } = await inspectProject();
   throwIfMistaken(problems);
-  const log = createLog(settings.logLevel, process.stdout.isTTY ? await readableLines() : jsonLines());
+  const log = createLog(settings.logLevel, process.stdout.isTTY ? await readableLines() : undefined);
   reportStrayErrors(log, embedded || log.isLevelEnabled('debug'));
   const handlers = await loadHandlers(settings);
 

@@ -1,5 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import getRawBody from 'raw-body';
+import { Bag, type Bagged } from '../bag.js';
 import { CUT_OFF, OVERLOADED, Refusal, TOO_SLOW, tooLarge } from './answers.js';
 
 const MIN_BUDGET_BYTES = 128 * 2 ** 20;
@@ -7,7 +8,7 @@ const DEADLINE_MS = 60_000;
 const MAX_SILENCE_MS = 15_000;
 const STALLED_MS = 1_000;
 
-interface Upload {
+interface Upload extends Bagged {
   request: IncomingMessage;
   bytes: number;
   startedAt: number;
@@ -21,7 +22,7 @@ interface Upload {
 export class Uploads {
   readonly #limit: number;
   readonly #budget: number;
-  readonly #open = new Set<Upload>();
+  readonly #open = new Bag<Upload>();
   #bytes = 0;
 
   constructor(limit: number) {
@@ -30,7 +31,7 @@ export class Uploads {
   }
 
   read(request: IncomingMessage, now: number): Promise<Buffer | Refusal> {
-    const upload: Upload = { request, bytes: 0, startedAt: now, heardAt: now };
+    const upload: Upload = { request, bytes: 0, startedAt: now, heardAt: now, slot: -1 };
     this.#open.add(upload);
     return new Promise((resolve) => {
       getRawBody(request, { limit: this.#limit }, (error, body) => {
@@ -55,7 +56,7 @@ export class Uploads {
     const stalledBefore = performance.now() - STALLED_MS;
     const weight = ({ bytes, heardAt }: Upload) =>
       bytes > 0 && heardAt < stalledBefore ? this.#budget + bytes : bytes;
-    return [...this.#open].reduce((worst, upload) => (weight(upload) > weight(worst) ? upload : worst));
+    return this.#open.toArray().reduce((worst, upload) => (weight(upload) > weight(worst) ? upload : worst));
   }
 
   // raw-body answers an error on the stream by dropping what it has read and calling back at once.
@@ -65,12 +66,12 @@ export class Uploads {
 
   dropSlow(): void {
     const now = performance.now();
-    for (const upload of this.#open) {
+    for (const upload of this.#open.toArray()) {
       if (now - upload.startedAt > DEADLINE_MS || now - upload.heardAt > MAX_SILENCE_MS) this.#drop(upload, TOO_SLOW);
     }
   }
 
   dropAll(reason: Refusal): void {
-    for (const upload of this.#open) this.#drop(upload, reason);
+    for (const upload of this.#open.toArray()) this.#drop(upload, reason);
   }
 }

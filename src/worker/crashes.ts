@@ -29,9 +29,14 @@ function verdictOn({ attempts, maxAttempts, crashes, alone }: ExpiredLease): Pic
 }
 
 /** Takes back the jobs of processes that have stopped renewing them. Returns whether there may be more. */
-export async function recoverExpiredLeases({ database, ledger }: Workshop): Promise<boolean> {
+export async function recoverExpiredLeases(
+  { database, ledger }: Workshop,
+  renewOwn: () => Promise<void>,
+): Promise<boolean> {
+  if ((await findExpiredLeases(database.queue, 1)).length === 0) return false;
+  // After a stall this process's own leases have run out too, and they should not count as crashes.
+  await renewOwn();
   const leases = await findExpiredLeases(database.queue, LEASES_PER_PASS);
-  if (leases.length === 0) return false;
   await endTransactionsOf(database.queue, leases);
   await Promise.all(
     leases.map((lease) => {

@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Delivery, Offer } from '../store/deliveries.js';
 import { type ClaimRequest, claimJobs } from '../store/jobs.js';
 import { messageOf } from '../user-error.js';
-import type { Job } from './attempt.js';
 import type { CheckedHandler } from './check-handlers.js';
+import { type Job, toJob } from './job.js';
 import { keyOldestJobs } from './keying.js';
 import { Lane } from './lane.js';
 import type { Workshop } from './workshop.js';
@@ -90,26 +91,30 @@ export class Feeder {
     setImmediate(() => {
       this.#scheduled = false;
       if (this.#keyingWanted && !this.#keying && this.lane.open) void this.#key();
-      if (this.#claimWanted && !this.#claiming) this.#claimIfRoom();
+      this.#claimIfRoom();
     });
   }
 
   #claimIfRoom(): void {
+    if (!this.#claimWanted || this.#claiming || this.lane.isStocked) return;
     const maxJobs = Math.min(this.lane.room - this.#reserved, MAX_JOBS_PER_CLAIM);
     const maxBytes = Math.min(this.lane.roomInBytes - this.#reservedBytes, MAX_BYTES_PER_CLAIM);
     if (maxJobs <= 0 || maxBytes <= 0) return;
     this.#claimWanted = false;
     const deliver = this.#setAside(maxJobs, maxBytes);
     // A handler that has dropped its serialKey still has to finish the jobs that were given one.
-    const serial = this.#handler.code.serialKey !== undefined;
-    const done = this.claim({ states: serial ? ['front'] : ['front', 'ready'], maxJobs, maxBytes, alone: false }).then(
-      (jobs) => {
-        const bytes = jobs.reduce((sum, job) => sum + job.event.body.length, 0);
-        if (jobs.length === maxJobs || bytes >= maxBytes || (!serial && jobs[0]?.keyed)) this.#claimWanted = true;
-        this.#claiming = undefined;
-        deliver(jobs);
-      },
-    );
+    const states: ClaimRequest['states'] = this.#handler.code.serialKey ? ['front'] : ['ready', 'front'];
+    const done = this.claim({ states, maxJobs, maxBytes, alone: false }).then(async (jobs) => {
+      const bytes = jobs.reduce((sum, job) => sum + job.event.body.length, 0);
+      this.#claiming = undefined;
+      if (jobs.length === maxJobs || bytes >= maxBytes) {
+        // The database finds the next jobs while these run.
+        this.#claimWanted = true;
+        this.#claimIfRoom();
+        await nextTurn();
+      }
+      deliver(jobs);
+    });
     this.#claiming = { maxJobs, done };
   }
 
@@ -117,11 +122,8 @@ export class Feeder {
   async claim(request: Omit<ClaimRequest, 'claim' | 'leaseSeconds'>): Promise<Job[]> {
     const { database, leaseSeconds } = this.#shop;
     try {
-      return (await claimJobs(database.queue, this.#handler, {
-        ...request,
-        claim: randomUUID(),
-        leaseSeconds,
-      })) as Job[];
+      const jobs = await claimJobs(database.queue, this.#handler, { ...request, claim: randomUUID(), leaseSeconds });
+      return jobs.map((job) => toJob(job));
     } catch (error) {
       this.#report(error);
       return [];

@@ -1,7 +1,7 @@
 import type { Valid } from '../sources/interpret.js';
 import type { Commit, Delivery, Offer } from '../store/deliveries.js';
-import type { Job } from './attempt.js';
 import type { Feeder } from './feeder.js';
+import { type Job, toJob } from './job.js';
 
 export interface Handover {
   offers: Offer[];
@@ -27,17 +27,8 @@ export function prepareHandover(
       const first = !taken.has(n);
       taken.add(n);
       const event = { id, source, type, dedupeKey, body: first ? body : Buffer.from(body) };
-      return {
-        handler,
-        eventId: id,
-        claim,
-        event,
-        attempts: 0,
-        keyed: false,
-        deferredSince: null,
-        payload: first ? payload : undefined,
-        arrivedAt: 0,
-      };
+      const claimed = { handler, eventId: id, claim, event, attempts: 0, keyed: false, deferredSince: null };
+      return toJob(claimed, first ? payload : undefined);
     };
     // Every copy is made before any handler starts.
     const lots = reservations.map(({ offer }) => {

@@ -1,6 +1,8 @@
-import { Attempt, endingOf, type Job, type Result } from './attempt.js';
+import { Bag } from '../bag.js';
+import { Attempt, type Result } from './attempt.js';
 import type { CheckedHandler } from './check-handlers.js';
 import { describeError } from './describe-error.js';
+import { endingOf, type Job } from './job.js';
 import { errorFields, verdictOn } from './retries.js';
 import type { Workshop } from './workshop.js';
 
@@ -17,7 +19,7 @@ const MAX_BYTES = 48 * 2 ** 20;
 export class Lane {
   readonly handler: CheckedHandler;
   /** Every job whose lease this process must keep. */
-  readonly held = new Set<Job>();
+  readonly held = new Bag<Job>();
   readonly #shop: Workshop;
   readonly #onRoom: (moreIsDue: boolean) => void;
   #queue: Job[] = [];
@@ -50,6 +52,11 @@ export class Lane {
     // Endings that the database is slow to take must not pile up without bound.
     if (!this.open || this.held.size > this.capacity + 2 * MAX_LOOKAHEAD_JOBS) return 0;
     return this.capacity - this.#running - this.#queue.length;
+  }
+
+  /** Enough is queued that a claim can wait until it has more to fetch. */
+  get isStocked(): boolean {
+    return this.#queue.length > (this.capacity - this.handler.concurrency) / 2;
   }
 
   get roomInBytes(): number {

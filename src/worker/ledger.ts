@@ -8,6 +8,9 @@ import { messageOf } from '../user-error.js';
 import { type ErrorReport, loggable } from './describe-error.js';
 
 const RETRY_MS = 500;
+const MAX_ENDINGS = 500;
+// Nothing waits for a done job without a serial key, so those gather for this long between commits.
+const REST_MS = 15;
 
 const LINES = {
   failed: ['warn', 'attempt failed'],
@@ -18,7 +21,8 @@ const LINES = {
 
 /** Puts the ends of attempts on record: in the database, the log and the metrics. */
 export class Ledger {
-  readonly #batcher: Batcher<Ending, void>;
+  readonly #prompt: Batcher<Ending, void>;
+  readonly #relaxed: Batcher<Ending, void>;
   readonly #log: Logger;
   readonly #metrics: Metrics;
   readonly #patienceMs: number;
@@ -32,12 +36,16 @@ export class Ledger {
     this.#metrics = metrics;
     this.#patienceMs = leaseSeconds * 1000;
     this.#showMessages = database.embedded || log.isLevelEnabled('debug');
-    this.#batcher = new Batcher({
-      send: (endings) => this.#write(database, endings),
-      blamesAnItem: blamesARow,
-      flights: 1,
-      eagerItems: 500,
-      maxItems: 500,
+    const shared = { blamesAnItem: blamesARow, flights: 1, eagerItems: MAX_ENDINGS, maxItems: MAX_ENDINGS };
+    const write = (endings: Ending[]) => this.#write(database, endings);
+    this.#prompt = new Batcher({ ...shared, send: write });
+    this.#relaxed = new Batcher({
+      ...shared,
+      async send(endings) {
+        const written = await write(endings);
+        if (endings.length < MAX_ENDINGS / 2) await sleep(REST_MS);
+        return written;
+      },
     });
   }
 
@@ -63,7 +71,8 @@ export class Ledger {
   /** Resolves once it is written, or given up: then the lease runs out and the job runs again. */
   record(ending: Ending): Promise<void> {
     if (ending.outcome !== 'released') this.tally(ending.handler, ending.outcome);
-    return this.#batcher.add(ending).catch((error) => {
+    const batcher = ending.outcome === 'done' && !ending.keyed ? this.#relaxed : this.#prompt;
+    return batcher.add(ending).catch((error) => {
       const { handler, eventId } = ending;
       this.#log.error({ handler, eventId, cause: messageOf(error) }, 'the end of an attempt could not be recorded');
     });

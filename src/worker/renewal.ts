@@ -11,9 +11,8 @@ export function leaseRenewal(
   let renewedAt = performance.now();
   return async () => {
     const now = performance.now();
-    for (const lane of lanes) lane.releaseStale();
     // Most jobs end long before their lease needs any care.
-    const jobs = lanes.flatMap((lane) => [...lane.held].filter((job) => job.arrivedAt < now - everyMs / 2));
+    const jobs = lanes.flatMap((lane) => lane.held.toArray().filter((job) => job.arrivedAt < now - everyMs / 2));
     try {
       const lost = jobs.length > 0 ? await renewLeases(database.leases, jobs, leaseSeconds) : [];
       for (const job of lost) job.attempt?.lose(true);

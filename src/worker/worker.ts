@@ -57,7 +57,7 @@ export class Worker {
 
   async start(): Promise<void> {
     const { database, log, ledger, leaseSeconds } = this.#shop;
-    const tickMs = Math.min(1_000, leaseSeconds * 250);
+    const tickMs = Math.min(3_000, leaseSeconds * 250);
     const renew = leaseRenewal(
       [...this.#feeders.values()].map(({ lane }) => lane),
       this.#shop,
@@ -72,12 +72,8 @@ export class Worker {
     this.#polling = repeat('poll for jobs', POLL_MS, log, () => this.poll());
     this.#upkeep = [
       repeat('renew leases', tickMs, log, renew),
-      repeat('renew subscriptions', leaseSeconds * 250, log, heartbeat),
-      repeat('recover jobs', tickMs, log, async () => {
-        // After a stall this process's own leases have run out too, and they should not count as crashes.
-        await renew();
-        return recoverExpiredLeases(this.#shop);
-      }),
+      repeat('renew subscriptions', tickMs, log, heartbeat),
+      repeat('recover jobs', Math.min(tickMs, 1_000), log, () => recoverExpiredLeases(this.#shop, renew)),
       repeat('vacuum jobs', 1_000, log, async () => {
         if (ledger.count - vacuumedAt < JOBS_PER_VACUUM) return;
         vacuumedAt = ledger.count;
@@ -86,8 +82,9 @@ export class Worker {
     ];
   }
 
-  /** Wakes the handlers that have jobs due, and returns how many kinds of work it found. */
-  async poll(): Promise<number> {
+  /** Wakes the handlers that have jobs due. */
+  async poll(): Promise<void> {
+    for (const { lane } of this.#feeders.values()) lane.releaseStale();
     const due = await findDueWork(this.#shop.database.queue, this.#handlers);
     for (const { name, state, crashes } of due) {
       const feeder = this.#feeders.get(name) as Feeder;
@@ -95,7 +92,6 @@ export class Worker {
       else if (feeder.lane.hasFreeSlot)
         await trySuspects(feeder, crashes, [...this.#feeders.values()], this.#shop, this.#stopping.signal);
     }
-    return due.length;
   }
 
   handover(deliveries: Delivery[]): Handover {
@@ -117,7 +113,7 @@ export class Worker {
     for (const lane of lanes) lane.close();
     await until(() => this.idle, graceMs);
     await within(1_000, Promise.resolve(polled));
-    for (const lane of lanes) for (const job of lane.held) job.attempt?.release();
+    for (const lane of lanes) for (const job of lane.held.toArray()) job.attempt?.release();
     await until(() => this.idle, RELEASE_MS);
     ledger.close();
     const signOff = Promise.all(this.#upkeep.map((loop) => loop.stop())).then(() =>

@@ -43,7 +43,7 @@ export function Filters({ sources, types, handlers }: Choices) {
   );
   return (
     <form class="filters">
-      {field('containing', 'Body contains', 'Document id or file name')}
+      {field('containing', 'Body contains', 'An id or a file name')}
       {select('source', 'Source', sources)}
       {types && field('type', 'Type', 'talonic:job.*', 'types')}
       {types && (
