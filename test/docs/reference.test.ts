@@ -48,7 +48,7 @@ test('every page is in the README, and every link leads somewhere', () => {
       const anchors = matchesIn(textOf(target), /^#+ (.*)/gm).map((heading) =>
         heading
           .toLowerCase()
-          .replace(/[^\w ]/g, '')
+          .replace(/[^\w -]/g, '')
           .replaceAll(' ', '-'),
       );
       if (anchor) expect(anchors, `${link} in ${page}`).toContain(anchor);
