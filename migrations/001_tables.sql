@@ -78,6 +78,8 @@ create table webhook_inbox.subscriptions (
   -- The same list as one regular expression.
   pattern text not null,
   started_at timestamptz not null default now(),
+  -- Until then the process counts as alive, and no later one takes its row's place.
+  kept_until timestamptz not null,
   -- Null for a receiver, which registers handlers but does not run them.
   running_until timestamptz,
   primary key (handler, process)

@@ -39,7 +39,7 @@ end $$;
 -- Claims due jobs in the given states, oldest first, until max_jobs or max_bytes is reached.
 create function webhook_inbox.claim_jobs(
   of_handler text, pattern text, states webhook_inbox.job_state[], new_claim uuid, max_jobs int, max_bytes bigint,
-  lease_seconds int, runs_alone boolean)
+  lease_seconds int)
 returns table (id bigint, source text, type text, dedupe_key text, body bytea, attempts int, keyed boolean, deferred_since timestamptz)
 language plpgsql
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -65,7 +65,7 @@ begin
       ) sized where bytes_before < max_bytes
     ), claimed as (
       update webhook_inbox.jobs
-      set state = 'running', claim = new_claim, alone = runs_alone, due_at = now() + make_interval(secs => lease_seconds)
+      set state = 'running', claim = new_claim, due_at = now() + make_interval(secs => lease_seconds)
       where event_id = any (array(select event_id from fitting)) and handler || '' = of_handler
     )
     select event_id, source::text, type::text, dedupe_key, body, attempts, serial_key is not null, deferred_since from fitting;
@@ -83,7 +83,8 @@ declare
 begin
   select * into job from webhook_inbox.jobs
   where event_id = (ending ->> 'eventId')::bigint and handler || '' = ending ->> 'handler'
-    and claim is not distinct from (ending ->> 'claim')::uuid and state::text <> 'dead'
+    -- With no claim, its serialKey threw. Another replica's may have worked meanwhile.
+    and coalesce(claim = (ending ->> 'claim')::uuid, ending ->> 'claim' is null and state::text = 'ready')
   for update;
   if not found then return null; end if;
 

@@ -56,3 +56,8 @@ export async function until(condition: () => boolean, ms: number, signal?: Abort
   }
   return true;
 }
+
+/** Does not wait long, since a pass may be stuck on a silent database. */
+export async function stopLoops(loops: Loop[]): Promise<void> {
+  await within(1_000, Promise.all(loops.map((loop) => loop.stop())));
+}

@@ -7,11 +7,12 @@ import type { Keys } from './intake/receiver.js';
 import { closeServer, listen } from './listen.js';
 import type { Logger } from './log.js';
 import { createMetrics } from './metrics.js';
-import { type Loop, within } from './repeat.js';
+import { type Loop, stopLoops } from './repeat.js';
 import type { Catalog } from './sources/catalog.js';
 import type { Database } from './store/database.js';
 import { migrate } from './store/migrate.js';
 import { type CheckedHandler, unlistedTypeWarnings } from './worker/check-handlers.js';
+import { register } from './worker/registration.js';
 import { Worker } from './worker/worker.js';
 
 export interface Blueprint {
@@ -39,10 +40,12 @@ export async function startService(
   const { role, leaseSeconds, maxBodyBytes } = settings;
   const metrics = createMetrics();
   const worker = new Worker(handlers, database, log, metrics, leaseSeconds);
+  const loops: Loop[] = [];
   for (const warning of unlistedTypeWarnings(handlers, catalog)) log.warn(warning);
   try {
     for (const migration of await migrate(database)) log.debug({ migration }, 'migrated');
-    await (role === 'receiver' ? worker.announce() : worker.start());
+    if (role === 'receiver') loops.push(await register(database.queue, handlers, false, leaseSeconds, log));
+    else await worker.start();
   } catch (error) {
     await database.close();
     throw error;
@@ -50,7 +53,7 @@ export async function startService(
 
   const handOver = role === 'all' ? worker.handover.bind(worker) : undefined;
   const intake = new Intake({ catalog, keys, maxBodyBytes, leaseSeconds, handOver }, database, log, metrics);
-  const housekeeping: Loop[] = startHousekeeping(database, settings, log);
+  loops.push(...startHousekeeping(database, settings, log));
   let adminServer: Server | undefined;
 
   return {
@@ -63,11 +66,7 @@ export async function startService(
     },
     async stop() {
       const graceMs = settings.shutdownSeconds * 1000;
-      await Promise.all([
-        intake.stop(graceMs),
-        role !== 'receiver' && worker.stop(graceMs),
-        within(1_000, Promise.all(housekeeping.map((loop) => loop.stop()))),
-      ]);
+      await Promise.all([intake.stop(graceMs), role !== 'receiver' && worker.stop(graceMs), stopLoops(loops)]);
       if (adminServer) await closeServer(adminServer);
       await database.close();
     },

@@ -134,3 +134,17 @@ test.runIf(ON_POSTGRES).each([4, 20])(
     expect(connections.length).toBeLessThanOrEqual(databasePoolSize);
   },
 );
+
+test("what a handler sets does not reach the next job's connection", async () => {
+  const paths = [];
+  const handle = async (_event, { db }) => {
+    paths.push((await db.query('show search_path')).rows[0].search_path);
+    await db.query('set search_path = elsewhere');
+  };
+  const setup = ({ db }) => db.query('set search_path = elsewhere');
+  const inbox = await startInbox({ handlers: { setter: { on: '*', concurrency: 1, setup, handle } } });
+  await Promise.all([inbox.send(), inbox.send()]);
+
+  await inbox.settled();
+  expect(paths).toEqual(Array(2).fill(expect.stringContaining('public')));
+});

@@ -10,14 +10,8 @@ import { groupListRule, groupRule, listGroups, showGroup } from './operations/gr
 import { forgetHandler, pauseHandler } from './operations/handlers.js';
 import { listHeld, releaseHeld, showHeld } from './operations/held.js';
 import { readStatus } from './operations/status.js';
-import { notFound, Problem, parseInput, toProblem } from './problem.js';
+import { notFound, Problem, parseInput, toProblem, withoutBlanks } from './problem.js';
 import { matchesSecret } from './token.js';
-
-const answer =
-  (work: (request: Request) => Promise<unknown>): RequestHandler =>
-  async (request, response) => {
-    response.json(await work(request));
-  };
 
 function requireToken(token: string | undefined): RequestHandler {
   return (request, response, next) => {
@@ -32,66 +26,33 @@ function requireToken(token: string | undefined): RequestHandler {
 
 export function createApi(admin: Admin, token: string | undefined, log: Logger): Router {
   const api = Router().use(requireToken(token), json({ type: () => true }));
+  const route = (method: 'get' | 'post') => (path: string, work: (request: Request) => Promise<unknown>) =>
+    api[method](path, async (request, response) => response.json(await work(request)));
+  const [get, post] = [route('get'), route('post')];
 
   for (const [path, list] of Object.entries({ '/events': listEvents, '/jobs': listJobs, '/held': listHeld })) {
-    api.get(
-      path,
-      answer(({ query }) => {
-        const { limit, ...filter } = parseInput(listRule, query);
-        return list(admin, filter, limit);
-      }),
-    );
+    get(path, ({ query }) => {
+      const { limit, ...filter } = parseInput(listRule, withoutBlanks(query));
+      return list(admin, filter, limit);
+    });
   }
   for (const [path, step] of Object.entries({ '/replay': replayStep, '/erase': eraseStep })) {
-    api.post(
-      path,
-      answer(({ body, query }) => {
-        const { dryRun, ...filter } = parseInput(bulkRule, { ...query, ...body });
-        return step(admin, filter, dryRun);
-      }),
-    );
+    post(path, ({ body, query }) => {
+      const { dryRun, ...filter } = parseInput(bulkRule, { ...query, ...body });
+      return step(admin, filter, dryRun);
+    });
   }
-  api.get(
-    '/status',
-    answer(() => readStatus(admin)),
-  );
-  api.get(
-    '/events/:id',
-    answer((request) => showEvent(admin, idOf(request))),
-  );
+  get('/status', () => readStatus(admin));
+  get('/events/:id', (request) => showEvent(admin, idOf(request)));
+  get('/held/:id', (request) => showHeld(admin.database.admin, idOf(request)));
+  get('/dead', async () => ({ items: await readDeadGroups(admin.database.admin) }));
+  get('/groups', ({ query }) => listGroups(admin, parseInput(groupListRule, query)));
+  get('/groups/:key', ({ query, params }) => showGroup(admin, parseInput(groupRule, { ...query, ...params })));
+  post('/held/:id/release', (request) => releaseHeld(admin, idOf(request), request.body?.force === true));
+  post('/handlers/:name/pause', ({ params }) => pauseHandler(admin, String(params.name), true));
+  post('/handlers/:name/resume', ({ params }) => pauseHandler(admin, String(params.name), false));
+  post('/handlers/:name/forget', ({ params }) => forgetHandler(admin, String(params.name)));
   api.get(['/events/:id/body', '/held/:id/body'], downloadBody(admin));
-  api.get(
-    '/held/:id',
-    answer((request) => showHeld(admin.database.admin, idOf(request))),
-  );
-  api.post(
-    '/held/:id/release',
-    answer((request) => releaseHeld(admin, idOf(request), request.body?.force === true)),
-  );
-  api.get(
-    '/dead',
-    answer(async () => ({ items: await readDeadGroups(admin.database.admin) })),
-  );
-  api.get(
-    '/groups',
-    answer(({ query }) => listGroups(admin, parseInput(groupListRule, query))),
-  );
-  api.get(
-    '/groups/:key',
-    answer(({ query, params }) => showGroup(admin, parseInput(groupRule, { ...query, ...params }))),
-  );
-  api.post(
-    '/handlers/:name/pause',
-    answer(({ params }) => pauseHandler(admin, String(params.name), true)),
-  );
-  api.post(
-    '/handlers/:name/resume',
-    answer(({ params }) => pauseHandler(admin, String(params.name), false)),
-  );
-  api.post(
-    '/handlers/:name/forget',
-    answer(({ params }) => forgetHandler(admin, String(params.name))),
-  );
 
   api.use(() => {
     throw notFound('The admin API has no such route.');

@@ -16,10 +16,12 @@ export class Problem extends Error {
 export const badRequest = (message: string) => new Problem(400, 'bad_request', message);
 export const notFound = (message: string) => new Problem(404, 'not_found', message);
 
+/** For listings, whose forms send their empty fields too. A replay or erasure must not take a blank for "all". */
+export const withoutBlanks = (query: object) =>
+  Object.fromEntries(Object.entries(query).filter(([, value]) => value !== ''));
+
 export function parseInput<Schema extends z.ZodType>(schema: Schema, input: unknown): z.output<Schema> {
-  // A form sends its empty fields too.
-  const given = Object.fromEntries(Object.entries(input ?? {}).filter(([, value]) => value !== ''));
-  const { data, error } = schema.safeParse(given);
+  const { data, error } = schema.safeParse(input);
   if (error)
     throw badRequest(error.issues.map(({ path, message }) => `${path.join('.')} ${message}.`.trim()).join(' '));
   return data;

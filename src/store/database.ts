@@ -25,7 +25,7 @@ export function createPool(config: pg.PoolConfig): pg.Pool {
 export async function inTransaction<Result>(pool: pg.Pool, work: (sql: Sql) => Promise<Result>): Promise<Result> {
   const client = await pool.connect();
   try {
-    await client.query('begin isolation level read committed');
+    await client.query('begin');
     const result = await work(client);
     const { command } = await client.query('commit');
     if (command !== 'COMMIT') throw new Error('A statement failed, so the transaction was rolled back.');

@@ -1,25 +1,35 @@
 import { cancelJobs } from './cancel.js';
 import type { Sql } from './database.js';
+import { withBodies } from './repairs.js';
 
 /** Removes these events' bodies, held copies and error messages, and cancels their jobs. */
 export async function eraseEvents(sql: Sql, ids: string[]): Promise<number> {
-  // First, so that no attempt can record a message after the messages have been cleared.
-  await cancelJobs(sql, { eventIds: ids });
-  const { rowCount } = await sql.query(
-    `with copies as (
-       update webhook_inbox.held set body = null, issues = null, headers = null
-       where original_id = any ($1) and body is not null
-     ), messages as (
-       -- The handler of a group reads its parts, so its errors may quote them too.
-       update webhook_inbox.attempts set message = null
-       where message is not null and event_id = any ($1 || array(
-         select unnest(array[complete_event_id, incomplete_event_id]) from webhook_inbox.groups
-         where key in (select group_key from webhook_inbox.group_parts where event_id = any ($1))))
+  const count = (await withBodies(sql, ids)).length;
+  // Also where retention came first, because only an operator's erasure keeps reworded copies out.
+  const copies = await sql.query(
+    `with erased as (
+       update webhook_inbox.events set body = null, erased_by = 'operator'
+       where id = any ($1) and erased_by is distinct from 'operator' returning source, body_hash
      )
-     update webhook_inbox.events set body = null, erased_by = 'operator' where id = any ($1::bigint[]) and erased_by is null`,
+     select id from webhook_inbox.held where original_id = any ($1)
+     union select id from webhook_inbox.held join erased using (source, body_hash)`,
     [ids],
   );
-  return rowCount ?? 0;
+  await eraseHeld(
+    sql,
+    copies.rows.map((row) => row.id),
+  );
+  // After the slow part, as it locks serial keys. Before the messages, so that no attempt can add one afterwards.
+  await cancelJobs(sql, { eventIds: ids });
+  // The handler of a group reads its parts, so its errors may quote them too.
+  await sql.query(
+    `update webhook_inbox.attempts set message = null
+     where message is not null and event_id = any ($1::bigint[] || array(
+       select unnest(array[complete_event_id, incomplete_event_id]) from webhook_inbox.groups
+       where key in (select group_key from webhook_inbox.group_parts where event_id = any ($1))))`,
+    [ids],
+  );
+  return count;
 }
 
 export async function eraseHeld(sql: Sql, ids: string[]): Promise<number> {

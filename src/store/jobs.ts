@@ -64,15 +64,14 @@ export interface ClaimRequest {
   maxJobs: number;
   maxBytes: number;
   leaseSeconds: number;
-  alone: boolean;
 }
 
 /** Takes jobs from the first of `states` that has any due. */
 export async function claimJobs(sql: Sql, handler: Subscriber, request: ClaimRequest): Promise<ClaimedJob[]> {
-  const { states, claim, maxJobs, maxBytes, leaseSeconds, alone } = request;
+  const { states, claim, maxJobs, maxBytes, leaseSeconds } = request;
   const { rows } = await sql.query<EventRow & { attempts: number; keyed: boolean; deferred_since: Date | null }>(
-    'select * from webhook_inbox.claim_jobs($1, $2, $3, $4, $5, $6, $7, $8)',
-    [handler.name, handler.pattern, states, claim, maxJobs, maxBytes, leaseSeconds, alone],
+    'select * from webhook_inbox.claim_jobs($1, $2, $3, $4, $5, $6, $7)',
+    [handler.name, handler.pattern, states, claim, maxJobs, maxBytes, leaseSeconds],
   );
   return rows.map((row) => ({
     handler: handler.name,

@@ -42,6 +42,10 @@ export async function findExpiredLeases(sql: Sql, limit: number): Promise<Expire
   return rows;
 }
 
-export async function markNotAlone(sql: Sql, { eventId, claim }: Lease): Promise<void> {
-  await sql.query('update webhook_inbox.jobs set alone = false where event_id = $1 and claim = $2', [eventId, claim]);
+export async function setAlone(sql: Sql, { eventId, claim }: Lease, alone: boolean): Promise<void> {
+  await sql.query('update webhook_inbox.jobs set alone = $3 where event_id = $1 and claim = $2', [
+    eventId,
+    claim,
+    alone,
+  ]);
 }

@@ -60,6 +60,7 @@ export async function openPostgres(url: string, size: number): Promise<Database>
 export interface ServerFacts {
   version: number;
   encoding: string;
+  isolation: string;
   readOnly: boolean;
   fsync: boolean;
   maxConnections: number;
@@ -70,14 +71,20 @@ export async function readServerFacts(sql: Sql): Promise<ServerFacts> {
   const { rows } = await sql.query(
     `select current_setting('server_version_num')::int / 10000 as version, current_setting('server_encoding') as encoding,
        current_setting('transaction_read_only')::boolean as "readOnly", current_setting('fsync')::boolean as fsync,
-       current_setting('max_connections')::int as "maxConnections",
+       current_setting('default_transaction_isolation') as isolation, current_setting('max_connections')::int as "maxConnections",
        coalesce((select has_schema_privilege(oid, 'create') from pg_namespace where nspname = 'webhook_inbox'),
          has_database_privilege(current_database(), 'create')) as "mayMigrate"`,
   );
   return rows[0];
 }
 
-function checkServer({ version, encoding }: ServerFacts): void {
+function checkServer({ version, encoding, isolation }: ServerFacts): void {
+  if (isolation !== 'read committed') {
+    throw new UserError(
+      `Transactions here default to ${isolation}, under which a job cannot commit once its lease was renewed.\n` +
+        "Run: alter role <the role in DATABASE_URL> set default_transaction_isolation = 'read committed'",
+    );
+  }
   if (version < 14) throw new UserError(`The server is Postgres ${version}. Upgrade it to 14 or later.`);
   if (encoding !== 'UTF8' && encoding !== 'SQL_ASCII') {
     throw new UserError(

@@ -29,29 +29,29 @@ export async function registerHandlers(sql: Sql, subscriptions: Subscription[]):
 }
 
 /**
- * Says that this process runs these handlers for `seconds` more, or with null that it only knows of them.
- * Drops what earlier processes of the same handlers left, now that they have ended and these have taken their place.
+ * Renews this process's rows. `runningSeconds` is null if it only knows of the handlers.
+ * Drops what earlier processes of the same handlers left, now that they have ended and this one has taken their place.
  */
 export async function subscribe(
   sql: Sql,
   process: string,
   subscriptions: Subscription[],
-  seconds: number | null,
+  { keptSeconds, runningSeconds }: { keptSeconds: number; runningSeconds: number | null },
 ): Promise<void> {
   await sql.query(
     `with own as (
-       insert into webhook_inbox.subscriptions (handler, process, types, pattern, running_until)
-       select name, $1, types, pattern, now() + make_interval(secs => $3)
+       insert into webhook_inbox.subscriptions (handler, process, types, pattern, kept_until, running_until)
+       select name, $1, types, pattern, now() + make_interval(secs => $3), now() + make_interval(secs => $4)
        from jsonb_to_recordset($2) as s (name text, types text[], pattern text)
-       on conflict (handler, process) do update set running_until = excluded.running_until
+       on conflict (handler, process) do update set kept_until = excluded.kept_until, running_until = excluded.running_until
        returning *
      )
      delete from webhook_inbox.subscriptions where (handler, process) in (
        select earlier.handler, earlier.process from webhook_inbox.subscriptions earlier join own using (handler)
-       where earlier.started_at < own.started_at
-         and (earlier.running_until is null or (earlier.running_until < now() and own.running_until is not null))
+       where earlier.started_at < own.started_at and earlier.kept_until < now()
+         and (earlier.running_until is null or own.running_until is not null)
        for update of earlier skip locked)`,
-    [process, toJson(subscriptions), seconds],
+    [process, toJson(subscriptions), keptSeconds, runningSeconds],
   );
 }
 

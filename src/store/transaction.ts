@@ -12,10 +12,12 @@ export function beginFor(lease: Lease): string {
     declare webhook_inbox_guard no scroll cursor with hold for select webhook_inbox.refuse_commit()`;
 }
 
+/** The resets keep a handler's `set` from reaching the next job on this connection. */
 export function commitWith(ending: Ending): string {
   const [endings, serialHandlers] = finishArguments([ending]);
-  return `close webhook_inbox_guard; set local role to default;
-    select webhook_inbox.finish_own_job(${pg.escapeLiteral(endings)}, array[${serialHandlers.map(pg.escapeLiteral)}]::text[]); commit`;
+  return `close webhook_inbox_guard; reset role;
+    select webhook_inbox.finish_own_job(${pg.escapeLiteral(endings)}, array[${serialHandlers.map(pg.escapeLiteral)}]::text[]);
+    commit; reset all`;
 }
 
 export function lostItsJob(error: unknown): boolean {
@@ -29,4 +31,8 @@ export async function endTransactionsOf(sql: Sql, leases: Lease[]): Promise<void
      where application_name = any ($1) and usename = session_user and pid <> pg_backend_pid()`,
     [leases.map(nameOf)],
   );
+}
+
+export async function resetSession(sql: Sql): Promise<void> {
+  await sql.query('reset role; reset all');
 }

@@ -1,19 +1,14 @@
-import { until } from '../repeat.js';
 import type { Ending } from '../store/jobs.js';
-import { type ExpiredLease, findExpiredLeases, markNotAlone } from '../store/leases.js';
+import { type ExpiredLease, findExpiredLeases } from '../store/leases.js';
 import { endTransactionsOf } from '../store/transaction.js';
 import type { ErrorReport } from './describe-error.js';
-import type { Feeder } from './feeder.js';
 import { errorFields } from './retries.js';
 import type { Workshop } from './workshop.js';
 
 // A crash takes every job of its process with it, and does not say whose fault it was. One crash is most likely
 // nobody's. A job that is lost again becomes a suspect and runs alone, and only a crash while alone can kill it.
-const CRASHES_UNTIL_SUSPECT = 2;
+export const CRASHES_UNTIL_SUSPECT = 2;
 const CRASHES_UNTIL_DEAD = 4;
-// How long other jobs wait for a trial. It doubles with each crash, so a slow culprit is caught in the end.
-const FIRST_QUIET_MS = 5_000;
-const LONGEST_QUIET_MS = 3_600_000;
 const LEASES_PER_PASS = 1_000;
 
 const CRASH: ErrorReport = {
@@ -46,32 +41,4 @@ export async function recoverExpiredLeases(
     }),
   );
   return leases.length === LEASES_PER_PASS;
-}
-
-/** Runs one handler's suspects, one after another, with the process to themselves. */
-export async function trySuspects(
-  accused: Feeder,
-  crashes: number,
-  all: Feeder[],
-  shop: Workshop,
-  stopping: AbortSignal,
-): Promise<void> {
-  const quietMs = Math.min(FIRST_QUIET_MS * 2 ** Math.max(0, crashes - CRASHES_UNTIL_SUSPECT), LONGEST_QUIET_MS);
-  const reopeners = all.map(({ lane }) => lane.close());
-  const idle = () => all.every((feeder) => feeder.idle);
-  try {
-    await until(idle, quietMs, stopping);
-    const endsAt = Date.now() + quietMs;
-    while (!stopping.aborted && Date.now() < endsAt && accused.lane.hasFreeSlot) {
-      const alone = idle();
-      const [job] = await accused.claim({ states: ['suspect'], maxJobs: 1, maxBytes: 1, alone });
-      if (!job) return;
-      job.suspect = true;
-      accused.lane.runNow(job);
-      if (await until(() => !accused.lane.held.has(job), quietMs, stopping)) continue;
-      if (alone) await markNotAlone(shop.database.queue, job);
-    }
-  } finally {
-    for (const reopen of reopeners) reopen();
-  }
 }

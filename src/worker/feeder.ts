@@ -104,7 +104,7 @@ export class Feeder {
     const deliver = this.#setAside(maxJobs, maxBytes);
     // A handler that has dropped its serialKey still has to finish the jobs that were given one.
     const states: ClaimRequest['states'] = this.#handler.code.serialKey ? ['front'] : ['ready', 'front'];
-    const done = this.claim({ states, maxJobs, maxBytes, alone: false }).then(async (jobs) => {
+    const done = this.claim({ states, maxJobs, maxBytes }).then(async (jobs) => {
       const bytes = jobs.reduce((sum, job) => sum + job.event.body.length, 0);
       this.#claiming = undefined;
       if (jobs.length === maxJobs || bytes >= maxBytes) {

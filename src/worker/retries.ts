@@ -37,12 +37,13 @@ export function verdictOn(
 ): Pick<Ending, 'outcome' | 'delayMs' | 'pauseHandler'> {
   const attempt = job.attempts + 1;
   const deferredMs = job.deferredSince ? Date.now() - job.deferredSince.getTime() : 0;
+  const pauseHandler = isRetryLater(thrown) && Boolean(thrown.pauseHandler);
   if (isRetryLater(thrown) && deferredMs < WEEK_MS) {
     const delayMs = Math.min(Math.max(thrown.delayMs, 0), WEEK_MS);
-    return { outcome: 'deferred', delayMs, pauseHandler: Boolean(thrown.pauseHandler) };
+    return { outcome: 'deferred', delayMs, pauseHandler };
   }
   if (isPermanent(thrown) || attempt >= handler.maxAttempts) return { outcome: 'dead' };
-  return { outcome: 'failed', delayMs: retryDelayMs(handler, attempt, warn) };
+  return { outcome: 'failed', delayMs: retryDelayMs(handler, attempt, warn), pauseHandler };
 }
 
 export function errorFields(report: ErrorReport): Pick<Ending, 'errorName' | 'error' | 'message' | 'frames'> {

@@ -1,5 +1,6 @@
 import type { Logger } from '../log.js';
 import { type Database, exclusively } from '../store/database.js';
+import { resetSession } from '../store/transaction.js';
 import { UserError } from '../user-error.js';
 import type { CheckedHandler } from './check-handlers.js';
 import { describeError, summaryOf } from './describe-error.js';
@@ -19,6 +20,7 @@ export async function runSetups(handlers: CheckedHandler[], database: Database, 
         };
         await code.setup?.({ db: { query } as Db, log: log.child({ handler: name }) });
         ended = true;
+        await resetSession(sql);
       });
     } catch (error) {
       const report = describeError(error);

@@ -1,19 +1,20 @@
-import { randomUUID } from 'node:crypto';
 import type { Logger } from '../log.js';
 import type { Metrics } from '../metrics.js';
-import { type Loop, repeat, until, within } from '../repeat.js';
+import { type Loop, repeat, stopLoops, until, within } from '../repeat.js';
 import type { Database } from '../store/database.js';
 import type { Delivery } from '../store/deliveries.js';
 import { findDueWork, vacuumJobs } from '../store/jobs.js';
-import { registerHandlers, subscribe } from '../store/subscriptions.js';
 import type { CheckedHandler } from './check-handlers.js';
 import { Connections } from './connections.js';
-import { recoverExpiredLeases, trySuspects } from './crashes.js';
+import { recoverExpiredLeases } from './crashes.js';
 import { Feeder } from './feeder.js';
 import { type Handover, prepareHandover } from './handover.js';
+import type { Lane } from './lane.js';
 import { Ledger } from './ledger.js';
+import { register } from './registration.js';
 import { leaseRenewal } from './renewal.js';
 import { runSetups } from './setup.js';
+import { Trials } from './trials.js';
 import type { Workshop } from './workshop.js';
 
 // LISTEN does not work through PgBouncer, so jobs from other replicas and retries are found by polling.
@@ -27,8 +28,8 @@ export class Worker {
   readonly #handlers: CheckedHandler[];
   readonly #shop: Workshop;
   readonly #feeders: Map<string, Feeder>;
-  readonly #process = randomUUID();
-  readonly #stopping = new AbortController();
+  readonly #lanes: Lane[];
+  readonly #trials: Trials;
   #polling: Loop | undefined;
   #upkeep: Loop[] = [];
 
@@ -43,36 +44,26 @@ export class Worker {
       connections: new Connections(database.handlers, handlers.length),
     };
     this.#feeders = new Map(handlers.map((handler) => [handler.name, new Feeder(handler, this.#shop)]));
+    this.#lanes = [...this.#feeders.values()].map(({ lane }) => lane);
+    this.#trials = new Trials([...this.#feeders.values()], this.#shop);
   }
 
   get idle(): boolean {
     return [...this.#feeders.values()].every((feeder) => feeder.idle);
   }
 
-  /** Makes intake create jobs for these handlers, without running them here. */
-  async announce(): Promise<void> {
-    await registerHandlers(this.#shop.database.queue, this.#handlers);
-    await subscribe(this.#shop.database.queue, this.#process, this.#handlers, null);
-  }
-
   async start(): Promise<void> {
     const { database, log, ledger, leaseSeconds } = this.#shop;
     const tickMs = Math.min(3_000, leaseSeconds * 250);
-    const renew = leaseRenewal(
-      [...this.#feeders.values()].map(({ lane }) => lane),
-      this.#shop,
-      tickMs,
-    );
-    const heartbeat = () => subscribe(database.queue, this.#process, this.#handlers, leaseSeconds);
+    const renew = leaseRenewal(this.#lanes, this.#shop, tickMs);
     await runSetups(this.#handlers, database, log);
-    await registerHandlers(database.queue, this.#handlers);
-    await heartbeat();
+    const registration = await register(database.queue, this.#handlers, true, leaseSeconds, log);
 
     let vacuumedAt = 0;
     this.#polling = repeat('poll for jobs', POLL_MS, log, () => this.poll());
     this.#upkeep = [
       repeat('renew leases', tickMs, log, renew),
-      repeat('renew subscriptions', tickMs, log, heartbeat),
+      registration,
       repeat('recover jobs', Math.min(tickMs, 1_000), log, () => recoverExpiredLeases(this.#shop, renew)),
       repeat('vacuum jobs', 1_000, log, async () => {
         if (ledger.count - vacuumedAt < JOBS_PER_VACUUM) return;
@@ -84,14 +75,14 @@ export class Worker {
 
   /** Wakes the handlers that have jobs due. */
   async poll(): Promise<void> {
-    for (const { lane } of this.#feeders.values()) lane.releaseStale();
-    const due = await findDueWork(this.#shop.database.queue, this.#handlers);
-    for (const { name, state, crashes } of due) {
+    for (const lane of this.#lanes) lane.releaseStale();
+    const suspects = new Map<Feeder, number>();
+    for (const { name, state, crashes } of await findDueWork(this.#shop.database.queue, this.#handlers)) {
       const feeder = this.#feeders.get(name) as Feeder;
-      if (state !== 'suspect') feeder.wake();
-      else if (feeder.lane.hasFreeSlot)
-        await trySuspects(feeder, crashes, [...this.#feeders.values()], this.#shop, this.#stopping.signal);
+      if (state === 'suspect') suspects.set(feeder, crashes);
+      else feeder.wake();
     }
+    await this.#trials.hold(suspects);
   }
 
   handover(deliveries: Delivery[]): Handover {
@@ -106,22 +97,14 @@ export class Worker {
 
   /** Gives running handlers `graceMs`, then frees their jobs without spending an attempt. */
   async stop(graceMs: number): Promise<void> {
-    const { database, ledger } = this.#shop;
-    const lanes = [...this.#feeders.values()].map(({ lane }) => lane);
-    this.#stopping.abort();
+    this.#trials.stop();
     const polled = this.#polling?.stop();
-    for (const lane of lanes) lane.close();
+    for (const lane of this.#lanes) lane.close();
     await until(() => this.idle, graceMs);
     await within(1_000, Promise.resolve(polled));
-    for (const lane of lanes) for (const job of lane.held.toArray()) job.attempt?.release();
+    for (const lane of this.#lanes) for (const job of lane.held.toArray()) job.attempt?.release();
     await until(() => this.idle, RELEASE_MS);
-    ledger.close();
-    const signOff = Promise.all(this.#upkeep.map((loop) => loop.stop())).then(() =>
-      subscribe(database.queue, this.#process, this.#handlers, 0),
-    );
-    await within(
-      1_000,
-      signOff.catch(() => {}),
-    );
+    this.#shop.ledger.close();
+    await stopLoops(this.#upkeep);
   }
 }

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { PermanentError } from 'webhook-inbox';
+import { PermanentError, portal, z } from 'webhook-inbox';
 import { effectsOf, gate, recorder, startInbox, withEffects } from '../support/inbox.js';
 import { eventually } from '../support/wait.js';
 
@@ -33,7 +33,9 @@ test('erase removes every trace of a text, spares the rest, and no redelivery br
   await inbox.settled();
   expect(await tablesHolding(inbox, 'acme')).toEqual(['attempts', 'events', 'held']);
 
-  expect((await inbox.api('/erase', {})).status).toBe(400);
+  for (const blank of [{}, { source: 'portal', containing: '' }, { source: 'portal', id: '' }, { source: ' ' }]) {
+    expect((await inbox.api('/erase', blank)).status).toBe(400);
+  }
   expect((await inbox.api('/erase', { containing: 'acme', dryRun: true })).body.count).toBe(3);
   expect((await inbox.api('/erase', { containing: 'acme' })).body.count).toBe(3);
 
@@ -103,4 +105,15 @@ test('retention erases old bodies in batches, spares what is still needed, and k
   expect(await inbox.api.items('/held')).toEqual([]);
   expect((await inbox.send({ eventId: 'old-0' })).body.status).toBe('duplicate');
   expect(await inbox.api.items('/held')).toEqual([]);
+});
+
+test('erasing an event also removes its bytes from when they were held as invalid', async () => {
+  const before = await startInbox({ sources: { portal: { ...portal(), envelope: z.never() } } });
+  await before.send({ eventId: 'once invalid', customer: 'acme' });
+  await before.stop();
+  const inbox = await startInbox({ storage: before.storage });
+  await inbox.send({ eventId: 'once invalid', customer: 'acme' });
+
+  await inbox.api('/erase', { type: 'portal:extraction' });
+  expect(await tablesHolding(inbox, 'acme')).toEqual([]);
 });

@@ -28,6 +28,23 @@ describe.runIf(ON_POSTGRES)('crashes', () => {
     expect((await project.sql('select from effects where attempt = 2')).length).toBeGreaterThan(0);
   });
 
+  test('a job lost on its last attempt is not starved by a backlog', async () => {
+    const handler = writingHandler({
+      before: 'log.info("began"); await sleep(300)',
+      options: 'maxAttempts: 1, concurrency: 1,',
+    });
+    const project = await makeProject({ 'handlers/write.ts': handler }, LEASE);
+    const receiver = await project.serve({ ROLE: 'receiver' });
+    for (let n = 0; n < 100; n++) await receiver.send({ eventId: `job-${n}` });
+    const worker = await project.serve();
+    await eventually(() => logged(worker, 'began').length > 0);
+    await worker.kill();
+
+    await project.serve();
+    await eventually(async () => (await project.sql('select from effects where attempt = 2')).length === 1);
+    expect((await keysWritten(project)).length).toBeLessThan(50);
+  });
+
   test('a job that outlasts its lease keeps it', async () => {
     const project = await makeProject(
       { 'handlers/write.ts': writingHandler({ before: 'log.info("began")', after: 'await sleep(5000)' }) },

@@ -62,6 +62,29 @@ describe.runIf(ON_POSTGRES)('replicas', () => {
     expect(await keysWritten(project)).toEqual(['new type', 'new type', 'old type', 'old type']);
   });
 
+  test("an old worker that restarts does not undo a new receiver's subscription", async () => {
+    const project = await makeProject({ 'handlers/write.ts': writingHandler({ options: `on: 'portal:extraction'` }) });
+    const receiver = await project.serve({
+      ROLE: 'receiver',
+      HANDLERS_DIR: tempFolder({ 'write.ts': writingHandler() }),
+    });
+    await project.serve({ ROLE: 'worker' });
+    await receiver.send({ webhookType: 'new' });
+
+    expect(await receiver.api.items('/jobs')).toMatchObject([{ type: 'portal:new', state: 'pending' }]);
+  });
+
+  test('a stricter default isolation level is refused with its fix', async () => {
+    const project = await makeProject();
+    await project.sql(
+      `alter database ${new URL(project.env.DATABASE_URL).pathname.slice(1)} set default_transaction_isolation = serializable`,
+    );
+    expect(await project.run(['serve'])).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("= 'read committed'"),
+    });
+  });
+
   test('on SIGTERM it turns unready, answers what is in flight, and frees unfinished jobs without spending an attempt', async () => {
     const after =
       'log.info("began"); await sleep(event.dedupeKey === "endless" ? Number(process.env.WAIT ?? 0) : 1000)';

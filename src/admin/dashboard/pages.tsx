@@ -13,7 +13,7 @@ import { groupListRule, groupRule, listGroups, showGroup } from '../operations/g
 import { listHeld, showHeld } from '../operations/held.js';
 import type { Page } from '../operations/search.js';
 import { readStatus } from '../operations/status.js';
-import { parseInput } from '../problem.js';
+import { parseInput, withoutBlanks } from '../problem.js';
 import { render } from './render.js';
 import { periodOf } from './views/chart.js';
 import { DeadPage } from './views/dead.js';
@@ -34,7 +34,7 @@ export function createPages(admin: Admin): Router {
     list: (admin: Admin, filter: Filter, limit: number) => Promise<Page<Item>>,
     { query }: Request,
   ) {
-    const { limit, ...filter } = parseInput(listRule, query);
+    const { limit, ...filter } = parseInput(listRule, withoutBlanks(query));
     return list(admin, filter, limit);
   }
 

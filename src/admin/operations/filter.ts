@@ -22,7 +22,7 @@ function toTime(text: string): Date | undefined {
   return z.iso.datetime({ offset: true }).safeParse(iso).success ? new Date(iso) : undefined;
 }
 
-const text = z.string('must be given once, as text');
+const text = z.string('must be given once, as text').regex(/\S/, { error: 'must not be blank', abort: true });
 const time = text.trim().transform(toTime).pipe(z.date(TIME_RULE));
 const isId = (id: string) => /^\d{1,19}$/.test(id) && BigInt(id) < MAX_ID;
 
@@ -37,7 +37,7 @@ export const filterRule = z.strictObject({
   error: text.optional(),
   since: time.optional(),
   until: time.optional(),
-  containing: text.trim().min(1, 'must not be blank').max(1_000, 'must be at most 1,000 characters').optional(),
+  containing: text.trim().max(1_000, 'must be at most 1,000 characters').optional(),
   cursor: text
     .refine(
       (cursor) => isId(cursor.split(':')[0] as string) && !cursor.includes('\0'),

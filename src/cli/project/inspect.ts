@@ -1,5 +1,4 @@
-import type { Catalog } from '../../sources/catalog.js';
-import { catalogWith } from '../../sources/catalog.js';
+import { type Catalog, catalogWith } from '../../sources/catalog.js';
 import { UserError } from '../../user-error.js';
 import { loadCatalog } from './modules.js';
 import { findKeys } from './secrets.js';

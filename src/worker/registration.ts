@@ -1,0 +1,32 @@
+import { randomUUID } from 'node:crypto';
+import type { Logger } from '../log.js';
+import { type Loop, repeat } from '../repeat.js';
+import type { Sql } from '../store/database.js';
+import { registerHandlers, type Subscription, subscribe } from '../store/subscriptions.js';
+
+// A process that falls silent may only be cut off. Jobs that nobody takes are reported, but jobs never made are not.
+const KEPT_SECONDS = 3_600;
+
+/** Makes every replica's intake create jobs for these handlers. `runs` is false for a receiver. */
+export async function register(
+  sql: Sql,
+  handlers: Subscription[],
+  runs: boolean,
+  leaseSeconds: number,
+  log: Logger,
+): Promise<Loop> {
+  const process = randomUUID();
+  const renew = (keptSeconds: number, runningSeconds: number) =>
+    subscribe(sql, process, handlers, { keptSeconds, runningSeconds: runs ? runningSeconds : null });
+  const heartbeat = () => renew(KEPT_SECONDS, leaseSeconds);
+  await registerHandlers(sql, handlers);
+  await heartbeat();
+  const loop = repeat('renew subscriptions', Math.min(3_000, leaseSeconds * 250), log, heartbeat);
+  return {
+    stop: () =>
+      loop
+        .stop()
+        .then(() => renew(0, 0))
+        .catch(() => {}),
+  };
+}
