@@ -42,7 +42,11 @@ export const settingRules = z.object({
   leaseSeconds: whole(1, 3_600).default(30),
   shutdownSeconds: whole(0, 86_400).default(25),
   groupTimeoutSeconds: whole(1, 31_536_000).default(6 * 3_600),
-  retentionDays: whole(1, 36_500).optional(),
+  retentionDays: z.coerce
+    .number('must be a number of days above 0. To keep everything, leave it unset')
+    .positive()
+    .max(36_500)
+    .optional(),
   logLevel: oneOf(['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent']).default('info'),
 });
 

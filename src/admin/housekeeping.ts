@@ -7,7 +7,9 @@ import { timeOutGroups } from '../store/groups.js';
 import { repairing } from '../store/repairs.js';
 
 const BATCH = 500;
-const RETENTION_EVERY_MS = 10 * 60_000;
+
+/** Every ten minutes, or more often if so little is kept that ten minutes would be much of it. */
+const retentionEveryMs = (days: number) => Math.max(1_000, Math.min(10 * 60_000, (days * 86_400_000) / 10));
 
 function retentionPass({ admin }: Database, days: number): () => Promise<boolean> {
   let afterId: string | undefined;
@@ -35,7 +37,7 @@ export function startHousekeeping(
     ),
     repeat('drop old counts', 3_600_000, log, () => dropOldCounts(database.queue)),
     ...(retentionDays
-      ? [repeat('erase old bodies', RETENTION_EVERY_MS, log, retentionPass(database, retentionDays))]
+      ? [repeat('erase old bodies', retentionEveryMs(retentionDays), log, retentionPass(database, retentionDays))]
       : []),
   ];
 }

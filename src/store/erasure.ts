@@ -43,7 +43,7 @@ export async function eraseHeld(sql: Sql, ids: string[]): Promise<number> {
 export async function findExpiredHeld(sql: Sql, days: number, limit: number): Promise<string[]> {
   const { rows } = await sql.query(
     `select id from webhook_inbox.held
-     where body is not null and id < webhook_inbox.id_at(now() - make_interval(days => $1)) order by id limit $2`,
+     where body is not null and id < webhook_inbox.id_at(now() - $1 * interval '24 hours') order by id limit $2`,
     [days, limit],
   );
   return rows.map((row) => row.id);
@@ -62,7 +62,7 @@ export async function expireEvents(
   const { rows } = await sql.query(
     `with old as (
        select id from webhook_inbox.events
-       where erased_by is null and id > $2 and id < webhook_inbox.id_at(now() - make_interval(days => $1)) order by id limit $3
+       where erased_by is null and id > $2 and id < webhook_inbox.id_at(now() - $1 * interval '24 hours') order by id limit $3
      ), unneeded as (
        select id from old
        where (select true from webhook_inbox.jobs where event_id = old.id limit 1) is null

@@ -51,7 +51,7 @@ async function expectItsImageToWork(project, message) {
 test('the tarball has what runs and not what tests, and passes publint and attw', async () => {
   const folder = tempFolder();
   await sh(
-    `npm pack --pack-destination ${folder} && npx publint --strict ${folder}/${TARBALL} && npx attw --profile esm-only ${folder}/${TARBALL}`,
+    `npm pack --pack-destination ${folder} && npx publint --strict ${folder}/${TARBALL} && npx attw ${folder}/${TARBALL}`,
     ROOT,
   );
   const listing = await sh(`tar -tzf ${TARBALL}`, folder);

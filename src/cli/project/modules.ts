@@ -26,8 +26,8 @@ async function load(file: string): Promise<unknown> {
   }
 }
 
-async function loadFolder(folder: string, setting: string, isDefault: boolean): Promise<Required<Candidate>[]> {
-  if (!existsSync(folder) && isDefault) return [];
+async function loadFolder(folder: string, setting: string, mayBeMissing: boolean): Promise<Required<Candidate>[]> {
+  if (!existsSync(folder) && mayBeMissing) return [];
   if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) {
     throw new UserError(`${setting} is ${resolve(folder)}, which is not a folder. Create it, or correct ${setting}.`);
   }
@@ -41,8 +41,10 @@ async function loadFolder(folder: string, setting: string, isDefault: boolean): 
   return modules;
 }
 
-export async function loadHandlers({ handlersDir }: Settings): Promise<CheckedHandler[]> {
-  return checkHandlers(await loadFolder(handlersDir, 'HANDLERS_DIR', handlersDir === 'handlers'));
+export async function loadHandlers({ handlersDir, role }: Settings): Promise<CheckedHandler[]> {
+  return checkHandlers(
+    await loadFolder(handlersDir, 'HANDLERS_DIR', handlersDir === 'handlers' || role === 'receiver'),
+  );
 }
 
 export async function loadCatalog({ sourcesDir }: Settings): Promise<Catalog> {
