@@ -148,7 +148,7 @@ const admin = (postgres) =>
     const times = await timePages(server);
     const step = (path, filter) => runSteps(async (cursor) => (await api(path, { ...filter, cursor })).body);
     const searchMs = await timed(() => step('/erase', { containing: 'no such text', dryRun: true }));
-    const missedMs = await timed(() => api('/jobs?state=missed&handler=first'));
+    const missedMs = await timed(() => step('/replay', { state: 'missed', handler: 'first', dryRun: true }));
 
     const answers = [];
     let replayed;

@@ -110,6 +110,15 @@ export async function findHeld(sql: Sql, { source, fromId, after }: Scope, limit
   return rows;
 }
 
+/** The lowest id of the next `count` stored events, or the scope's own if there are fewer. */
+export async function stretchFrom(sql: Sql, { fromId, after }: Scope, count: number): Promise<string> {
+  const { rows } = await sql.query(
+    'select id from webhook_inbox.events where erased_by is null and id >= $1 and id < $2 order by id desc offset $3 limit 1',
+    [fromId, after.id, count - 1],
+  );
+  return rows[0]?.id ?? fromId;
+}
+
 /** Tests the bodies of as many of these events or held deliveries, in order, as make up `maxBytes`. */
 export async function searchBodies(sql: Sql, ids: string[], needles: Buffer[], maxBytes: number): Promise<boolean[]> {
   const { rows } = await sql.query(

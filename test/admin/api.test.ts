@@ -135,6 +135,31 @@ test('a new handler gets earlier events only through a replay, and once however 
   expect(late.events).toHaveLength(1);
 });
 
+test('missed events are found far apart in a long history, each once', async () => {
+  const inbox = await startInbox({ handlers: { late: recorder() } });
+  // A search takes 10,000 events at a time, so these lie at the edges of its stretches and beyond empty ones.
+  const missed = [40_001, 40_000, 20_001, 3, 2, 1];
+  await inbox.sql(
+    `with made as (
+       insert into webhook_inbox.events (id, key_hash, size, source, type, dedupe_key, body_hash, body)
+       select n, gen_random_uuid(), 2, 'portal', 'portal:extraction', n, '', '{}' from generate_series(1, 50000) n
+       returning id, type)
+     insert into webhook_inbox.done_jobs (event_id, handler, type, attempts, duration_ms)
+     select id, 'late', type, 1, 0 from made where id <> all ($1)`,
+    [missed],
+  );
+  await inbox.sql('analyze webhook_inbox.events, webhook_inbox.done_jobs');
+
+  const found = [];
+  let cursor = '50001';
+  while (cursor) {
+    const { body } = await inbox.api(`/jobs?state=missed&handler=late&limit=2&cursor=${cursor}`);
+    found.push(...body.items.map(({ eventId }) => Number(eventId)));
+    cursor = body.nextCursor;
+  }
+  expect(found).toEqual(missed);
+});
+
 test("release puts an invalid delivery through today's schemas", async () => {
   const strict = { ...talonic(), events: { 'job.started': z.object({ data: z.object({ job: z.string() }) }) } };
   const before = await startInbox({ sources: { talonic: strict } });

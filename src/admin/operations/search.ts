@@ -1,11 +1,13 @@
 import type { Sql } from '../../store/database.js';
 import { timeOf } from '../../store/ids.js';
-import { type Position, type Scope, searchBodies } from '../../store/listings.js';
+import { type Position, type Scope, searchBodies, stretchFrom } from '../../store/listings.js';
 import { toStored } from '../../store/text.js';
 import { type Filter, toCursor, toScope } from './filter.js';
 
-// Bodies have no index, so a search reads them, newest first, for this long, and then says where it stopped.
+// No index finds text in bodies, or events that lack a job. So a search reads events, newest first, for this long, and
+// then says where it stopped.
 const SEARCH_MS = 2_000;
+const EVENTS_PER_STRETCH = 10_000;
 const BODIES_PER_READ = 1_000;
 const BYTES_PER_READ = 32 * 2 ** 20;
 
@@ -13,7 +15,7 @@ export interface Page<Item> {
   items: Item[];
   /** Pass it as `cursor` to go on. Null at the end. */
   nextCursor: string | null;
-  /** Set when a search ran out of time: bodies older than this have not been read. */
+  /** Set when a search ran out of time: events older than this have not been read. */
   searchedBackTo?: Date;
 }
 
@@ -33,35 +35,36 @@ function spellingsOf(text: string): Buffer[] {
   return [...spellings].map((spelling) => Buffer.from(spelling));
 }
 
-/** One page of what `find` lists and the filter lets through. */
-export async function findPage(sql: Sql, find: Finder, filter: Filter, limit: number): Promise<Page<Position>> {
-  const scope = await toScope(sql, filter);
-  if (!filter.containing) {
-    const found = await find(sql, scope, limit + 1);
-    return {
-      items: found.slice(0, limit),
-      nextCursor: found.length > limit ? toCursor(found[limit - 1] as Position) : null,
-    };
-  }
-
-  const needles = spellingsOf(filter.containing);
+async function search(sql: Sql, find: Finder, scope: Scope, text: string | undefined, limit: number) {
+  const needles = text && spellingsOf(text);
   const endsAt = Date.now() + SEARCH_MS;
   const items: Position[] = [];
-  for (;;) {
-    const candidates = await find(sql, scope, BODIES_PER_READ);
-    if (candidates.length === 0) return { items, nextCursor: null };
-    const matches = await searchBodies(
-      sql,
-      candidates.map(({ id }) => id),
-      needles,
-      BYTES_PER_READ,
-    );
+  do {
+    const fromId = scope.state === 'missed' ? await stretchFrom(sql, scope, EVENTS_PER_STRETCH) : scope.fromId;
+    const candidates = await find(sql, { ...scope, fromId }, needles ? BODIES_PER_READ : limit + 1);
+    if (candidates.length === 0) {
+      if (fromId === scope.fromId) return { items, nextCursor: null };
+      scope.after = { id: fromId, handler: '' };
+      continue;
+    }
+    const ids = candidates.map(({ id }) => id);
+    const matches = needles ? await searchBodies(sql, ids, needles, BYTES_PER_READ) : ids.map(() => true);
     for (const [index, matched] of matches.entries()) {
       if (matched && items.length === limit) return { items, nextCursor: toCursor(scope.after) };
       scope.after = candidates[index] as Position;
       if (matched) items.push(scope.after);
     }
-    if (Date.now() > endsAt)
-      return { items, nextCursor: toCursor(scope.after), searchedBackTo: timeOf(scope.after.id) };
-  }
+  } while (Date.now() < endsAt);
+  return { items, nextCursor: toCursor(scope.after), searchedBackTo: timeOf(scope.after.id) };
+}
+
+/** One page of what `find` lists and the filter lets through. */
+export async function findPage(sql: Sql, find: Finder, filter: Filter, limit: number): Promise<Page<Position>> {
+  const scope = await toScope(sql, filter);
+  if (filter.containing || filter.state === 'missed') return search(sql, find, scope, filter.containing, limit);
+  const found = await find(sql, scope, limit + 1);
+  return {
+    items: found.slice(0, limit),
+    nextCursor: found.length > limit ? toCursor(found[limit - 1] as Position) : null,
+  };
 }

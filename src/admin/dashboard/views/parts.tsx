@@ -132,12 +132,12 @@ export function Paged<Row>({
       {page.items.length > 0 ? <Table rows={page.items} columns={columns} /> : !page.searchedBackTo && children}
       {page.searchedBackTo && (
         <p class="warning">
-          Only bodies back to {formatTime(page.searchedBackTo)} were searched. Go on, or narrow the filters.
+          Only events back to {formatTime(page.searchedBackTo)} were searched. Go on, or narrow the filters.
         </p>
       )}
       {next && (
         <a class="button more" rel="next" href={next}>
-          {page.searchedBackTo ? 'Search older bodies' : 'Next page'}
+          {page.searchedBackTo ? 'Search older events' : 'Next page'}
         </a>
       )}
     </>
