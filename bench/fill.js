@@ -3,9 +3,9 @@ import { HOLE, portalOfSize } from './bodies.js';
 
 /**
  * Writes a month of history straight into the tables: `count` events of 1 KB, each with a job of the handler "first".
- * One in 100,000 has a rare type, and `deadEvery` says how many jobs are dead.
+ * One in 100,000 has a rare type, and with `deadEvery`, one job in so many is dead.
  */
-export async function fillHistory(databaseUrl, count, deadEvery = count + 1) {
+export async function fillHistory(databaseUrl, count, deadEvery = null) {
   await query(
     databaseUrl,
     `with made as (
@@ -24,7 +24,7 @@ export async function fillHistory(databaseUrl, count, deadEvery = count + 1) {
        select event_id, 'first', 16, 'dead', error, 'A made-up failure.' from dead
      )
      insert into webhook_inbox.done_jobs (event_id, handler, type, attempts, duration_ms)
-     select id, 'first', type, 1, 0 from made where id % $4 <> $4 - 1`,
+     select id, 'first', type, 1, 0 from made where (id % $4 = $4 - 1) is not true`,
     [count, portalOfSize(1_000), HOLE, deadEvery],
   );
   await query(databaseUrl, 'vacuum analyze');

@@ -40,8 +40,8 @@ export function probe(url, template = probeTemplate) {
 export async function drained(name, databaseUrl) {
   const client = new pg.Client(databaseUrl);
   await client.connect();
-  await eventually(async () => (await client.query(CONTENDERS[name].unfinished)).rowCount === 0, DRAIN_MS, 10);
-  await client.end();
+  const empty = async () => (await client.query(CONTENDERS[name].unfinished)).rowCount === 0;
+  await eventually(empty, DRAIN_MS, 10).finally(() => client.end());
 }
 
 /** The processes are asked before the database, because searching a large queue takes time from draining it. */
