@@ -35,24 +35,31 @@ function spellingsOf(text: string): Buffer[] {
   return [...spellings].map((spelling) => Buffer.from(spelling));
 }
 
-async function search(sql: Sql, find: Finder, scope: Scope, text: string | undefined, limit: number) {
+async function search(
+  sql: Sql,
+  find: Finder,
+  scope: Scope,
+  text: string | undefined,
+  limit: number,
+): Promise<Page<Position>> {
   const needles = text && spellingsOf(text);
+  const wanted = needles ? BODIES_PER_READ : limit + 1;
   const endsAt = Date.now() + SEARCH_MS;
   const items: Position[] = [];
   do {
     const fromId = scope.state === 'missed' ? await stretchFrom(sql, scope, EVENTS_PER_STRETCH) : scope.fromId;
-    const candidates = await find(sql, { ...scope, fromId }, needles ? BODIES_PER_READ : limit + 1);
-    if (candidates.length === 0) {
-      if (fromId === scope.fromId) return { items, nextCursor: null };
-      scope.after = { id: fromId, handler: '' };
-      continue;
-    }
+    const candidates = await find(sql, { ...scope, fromId }, wanted);
     const ids = candidates.map(({ id }) => id);
     const matches = needles ? await searchBodies(sql, ids, needles, BYTES_PER_READ) : ids.map(() => true);
     for (const [index, matched] of matches.entries()) {
       if (matched && items.length === limit) return { items, nextCursor: toCursor(scope.after) };
       scope.after = candidates[index] as Position;
       if (matched) items.push(scope.after);
+    }
+    const stretchIsDone = candidates.length < wanted && matches.length === candidates.length;
+    if (stretchIsDone) {
+      if (fromId === scope.fromId) return { items, nextCursor: null };
+      scope.after = { id: fromId, handler: '' };
     }
   } while (Date.now() < endsAt);
   return { items, nextCursor: toCursor(scope.after), searchedBackTo: timeOf(scope.after.id) };
