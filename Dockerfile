@@ -1,6 +1,10 @@
 FROM node:24-slim AS build
 WORKDIR /app
 COPY package.json package-lock.json tsconfig.json ./
+COPY scripts scripts
+COPY migrations migrations
+COPY sql sql
+COPY assets assets
 COPY src src
 # Installing also compiles.
 RUN npm ci

@@ -1,5 +1,6 @@
 import * as z from 'zod';
-import { throwIfAny } from './user-error.js';
+import { flawOf, tidy } from './runtime/pasted-text.js';
+import { throwIfAny } from './runtime/user-error.js';
 
 const whole = (min: number, max: number) => {
   const rule = `must be a whole number from ${min} to ${max}`;
@@ -56,21 +57,6 @@ export type SettingName = keyof Settings;
 export const SETTING_NAMES = Object.keys(settingRules.shape) as SettingName[];
 
 export const variableOf = (name: string) => name.replace(/[A-Z]/g, '_$&').toUpperCase();
-
-const PLACEHOLDER = /(replace|change)[-_ ]?me\b|^<.*>$|^\w*(\.\.\.|…)$/i;
-
-/** Removes what pasting and `docker --env-file` leave around a value. An empty value counts as unset. */
-export function tidy(value: string | undefined): string | undefined {
-  const trim = (part: string) => part.replace(/^[\s\u200b]+|[\s\u200b]+$/g, '');
-  return trim(trim(value ?? '').replace(/^(?:"(.*)"|'(.*)'|“(.*)”|‘(.*)’)$/s, '$1$2$3$4')) || undefined;
-}
-
-/** What is wrong with a tidied value, whatever it is for. Never quotes it, since it may be a secret. */
-export function flawOf(value: string): string | undefined {
-  if (PLACEHOLDER.test(value)) return 'is still a placeholder. Put the real value there, or remove the line';
-  if (/^["'“‘]/.test(value)) return 'starts with a quote that is never closed. Close it or remove it';
-  return undefined;
-}
 
 /** Reads what it can, so that every mistake is found in one go. A setting with a mistake gets its default. */
 export function readSettings(

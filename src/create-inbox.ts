@@ -1,22 +1,15 @@
 import { Router } from 'express';
-import {
-  embeddedProblems,
-  flawOf,
-  readSettings,
-  type SettingName,
-  type Settings,
-  throwIfMistaken,
-  tidy,
-} from './config.js';
-import { addWebhookRoute } from './intake/routes.js';
-import { createLog, type Logger } from './log.js';
-import { type Blueprint, type Service, startService } from './service.js';
-import { type Catalog, catalogWith } from './sources/catalog.js';
+import { embeddedProblems, readSettings, type SettingName, type Settings, throwIfMistaken } from './config.js';
+import { checkHandlerList, type HandlerList } from './handlers/check.js';
+import { addWebhookRoute } from './intake/http/routes.js';
+import { createMutex } from './runtime/async.js';
+import { flawOf, tidy } from './runtime/pasted-text.js';
+import { suggest } from './runtime/user-error.js';
+import { type Service, type ServiceConfig, startService } from './service.js';
 import type { Source } from './sources/define.js';
-import { openDatabase } from './store/open.js';
-import { suggest } from './suggest.js';
-import { takingTurns } from './turns.js';
-import { checkHandlerList, type HandlerList } from './worker/check-handlers.js';
+import { registryWith, type SourceRegistry } from './sources/registry.js';
+import { openDatabase } from './store/db/open.js';
+import { createLog, type Logger } from './telemetry/log.js';
 
 const SETTING_OPTIONS = [
   'databaseUrl',
@@ -56,10 +49,10 @@ export interface Inbox {
   isReady(): Promise<boolean>;
 }
 
-function readKeys(given: InboxOptions['keys'], catalog: Catalog, problems: string[]): Map<string, string[]> {
+function readKeys(given: InboxOptions['keys'], registry: SourceRegistry, problems: string[]): Map<string, string[]> {
   const keys = new Map<string, string[]>();
   for (const [source, value] of Object.entries(given ?? {})) {
-    if (!catalog.has(source)) problems.push(`keys.${source} names no source.${suggest(source, [...catalog.keys()])}`);
+    if (!registry.has(source)) problems.push(`keys.${source} names no source.${suggest(source, [...registry.keys()])}`);
     const tidied = [value].flat().flatMap((key) => tidy(key) ?? []);
     for (const flaw of tidied.map(flawOf)) if (flaw) problems.push(`keys.${source} ${flaw}.`);
     if (tidied.length > 0) keys.set(source, tidied);
@@ -67,10 +60,10 @@ function readKeys(given: InboxOptions['keys'], catalog: Catalog, problems: strin
   return keys;
 }
 
-function toBlueprint(options: InboxOptions): Blueprint {
+function toServiceConfig(options: InboxOptions): ServiceConfig {
   const { settings, problems } = readSettings((name) => (options as Partial<Settings>)[name], String);
-  const catalog = catalogWith(options.sources);
-  const keys = readKeys(options.keys, catalog, problems);
+  const registry = registryWith(options.sources);
+  const keys = readKeys(options.keys, registry, problems);
   for (const name of Object.keys(options)) {
     if (!OPTIONS.includes(name)) problems.push(`${name} is not an option.${suggest(name, OPTIONS)}`);
   }
@@ -84,7 +77,7 @@ function toBlueprint(options: InboxOptions): Blueprint {
   throwIfMistaken(problems);
   return {
     settings,
-    catalog,
+    registry,
     keys,
     handlers: checkHandlerList(options.handlers ?? []),
     log: options.log ?? createLog(settings.logLevel),
@@ -93,11 +86,11 @@ function toBlueprint(options: InboxOptions): Blueprint {
 
 /** An inbox inside an Express 4 or 5 app of your own. It leaves the process's signals alone. */
 export function createInbox(options: InboxOptions): Inbox {
-  const blueprint = toBlueprint(options);
+  const config = toServiceConfig(options);
   const router = Router();
   let service: Service | undefined;
   // Starts and stops take turns, so either may be called at any time.
-  const inTurn = takingTurns();
+  const mutex = createMutex();
 
   async function stop(): Promise<void> {
     await service?.stop();
@@ -106,21 +99,21 @@ export function createInbox(options: InboxOptions): Inbox {
 
   async function start(): Promise<void> {
     if (service) return;
-    service = await startService(blueprint, await openDatabase(blueprint.settings));
-    if (options.adminPort === undefined && !blueprint.settings.adminToken) return;
+    service = await startService(config, await openDatabase(config.settings));
+    if (options.adminPort === undefined && !config.settings.adminToken) return;
     try {
-      blueprint.log.info({ adminUrl: await service.listenForAdmin() }, 'admin port open');
+      config.log.info({ adminUrl: await service.listenForAdmin() }, 'admin port open');
     } catch (error) {
       await stop();
       throw error;
     }
   }
 
-  if (blueprint.settings.role !== 'worker') addWebhookRoute(router, () => service?.intake);
+  if (config.settings.role !== 'worker') addWebhookRoute(router, () => service?.intake);
   return {
     router,
-    start: () => inTurn(start),
-    stop: () => inTurn(stop),
-    isReady: async () => service !== undefined && !(await service.intake.hindrance()),
+    start: () => mutex(start),
+    stop: () => mutex(stop),
+    isReady: async () => service !== undefined && !(await service.intake.notReadyReason()),
   };
 }

@@ -1,23 +1,23 @@
 import { createServer, type Server } from 'node:http';
 import { createAdminApp } from './admin/app.js';
-import { startHousekeeping } from './admin/housekeeping.js';
 import type { Settings } from './config.js';
+import { type CheckedHandler, unlistedTypeWarnings } from './handlers/check.js';
 import { Intake } from './intake/intake.js';
 import type { Keys } from './intake/receiver.js';
-import { closeServer, listen } from './listen.js';
-import type { Logger } from './log.js';
-import { createMetrics } from './metrics.js';
-import { type Loop, stopLoops } from './repeat.js';
-import type { Catalog } from './sources/catalog.js';
-import type { Database } from './store/database.js';
-import { migrate } from './store/migrate.js';
-import { type CheckedHandler, unlistedTypeWarnings } from './worker/check-handlers.js';
+import { startMaintenance } from './maintenance/maintenance.js';
+import { type Loop, stopLoops } from './runtime/async.js';
+import { closeServer, listen } from './runtime/listen.js';
+import type { SourceRegistry } from './sources/registry.js';
+import type { Database } from './store/db/database.js';
+import { migrate } from './store/db/migrate.js';
+import type { Logger } from './telemetry/log.js';
+import { createMetrics } from './telemetry/metrics.js';
 import { register } from './worker/registration.js';
 import { Worker } from './worker/worker.js';
 
-export interface Blueprint {
+export interface ServiceConfig {
   settings: Settings;
-  catalog: Catalog;
+  registry: SourceRegistry;
   keys: Keys;
   handlers: CheckedHandler[];
   log: Logger;
@@ -34,14 +34,14 @@ export interface Service {
 
 /** Migrates, then wires and starts the parts. It takes over `database`. */
 export async function startService(
-  { settings, catalog, keys, handlers, log }: Blueprint,
+  { settings, registry, keys, handlers, log }: ServiceConfig,
   database: Database,
 ): Promise<Service> {
   const { role, leaseSeconds, maxBodyBytes } = settings;
   const metrics = createMetrics();
   const worker = new Worker(handlers, database, log, metrics, leaseSeconds);
   const loops: Loop[] = [];
-  for (const warning of unlistedTypeWarnings(handlers, catalog)) log.warn(warning);
+  for (const warning of unlistedTypeWarnings(handlers, registry)) log.warn(warning);
   try {
     for (const migration of await migrate(database)) log.debug({ migration }, 'migrated');
     if (role === 'receiver') loops.push(await register(database.queue, handlers, false, leaseSeconds, log));
@@ -51,9 +51,9 @@ export async function startService(
     throw error;
   }
 
-  const handOver = role === 'all' ? worker.handover.bind(worker) : undefined;
-  const intake = new Intake({ catalog, keys, maxBodyBytes, leaseSeconds, handOver }, database, log, metrics);
-  loops.push(...startHousekeeping(database, settings, log));
+  const dispatcher = role === 'all' ? worker.dispatch.bind(worker) : undefined;
+  const intake = new Intake({ registry, keys, maxBodyBytes, leaseSeconds, dispatcher }, database, log, metrics);
+  loops.push(...startMaintenance(database, settings, log));
   let adminServer: Server | undefined;
 
   return {
@@ -61,7 +61,7 @@ export async function startService(
     worker,
     listenForAdmin() {
       const keyed = role === 'worker' ? undefined : new Set(keys.keys());
-      adminServer = createServer(createAdminApp({ database, catalog, keyed }, settings.adminToken, metrics, log));
+      adminServer = createServer(createAdminApp({ database, registry, keyed }, settings.adminToken, metrics, log));
       return listen(adminServer, settings.adminHost, settings.adminPort, 'ADMIN_PORT');
     },
     async stop() {

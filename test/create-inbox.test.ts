@@ -2,7 +2,7 @@ import express5 from 'express';
 import express4 from 'express4';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { createInbox } from 'webhook-inbox';
-import { createLog } from '../src/log.js';
+import { createLog } from '../src/telemetry/log.js';
 import { recorder, startMock } from './support/inbox.js';
 import { call, KEYS, portalBody, post, signatureFor } from './support/sender.js';
 import { emptyStorage } from './support/storage.js';

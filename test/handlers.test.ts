@@ -1,7 +1,7 @@
 import { expect, test, vi } from 'vitest';
 import { PermanentError, RetryLater } from 'webhook-inbox';
-import { checkHandlerList } from '../src/worker/check-handlers.js';
-import { DEFAULT_MAX_ATTEMPTS, defaultRetryDelayMs } from '../src/worker/retries.js';
+import { checkHandlerList } from '../src/handlers/check.js';
+import { DEFAULT_MAX_ATTEMPTS, defaultRetryDelayMs } from '../src/worker/outcomes.js';
 import { gate, recorder, startInbox } from './support/inbox.js';
 import { talonicBody } from './support/sender.js';
 import { ON_POSTGRES } from './support/storage.js';
@@ -65,7 +65,7 @@ test('the default retries start within seconds and last about a day', () => {
 
 test('a job dies at maxAttempts, or at once on a PermanentError from any copy of the package', async () => {
   vi.resetModules();
-  const copy = await import('../src/worker/errors.js');
+  const copy = await import('../src/handlers/errors.js');
   expect(copy.PermanentError).not.toBe(PermanentError);
   const handlers = {
     copy: throwing(new copy.PermanentError('no')),

@@ -2,7 +2,7 @@ import { gzipSync } from 'node:zlib';
 import express from 'express';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { withPrototypesOf } from '../src/intake/prototypes.js';
+import { withPrototypesOf } from '../src/intake/http/server.js';
 import { recorder, startInbox } from './support/inbox.js';
 import { call, KEYS, portalBody, sign, signatureFor, talonicBody } from './support/sender.js';
 

@@ -1,9 +1,9 @@
 import { hash } from 'node:crypto';
 import { expect, test } from 'vitest';
 import { defineSource, portal, talonic, z } from 'webhook-inbox';
-import { catalogWith, listedTypes } from '../src/sources/catalog.js';
 import { sampleOf } from '../src/sources/compose.js';
 import { interpreterFor } from '../src/sources/interpret.js';
+import { listedTypes, registryWith } from '../src/sources/registry.js';
 import { recorder, startInbox } from './support/inbox.js';
 import { portalBody, sign, talonicBody } from './support/sender.js';
 
@@ -12,8 +12,8 @@ const read = (source, body) => interpreterFor('s', source)(Buffer.from(body), {}
 test('every listed type has a sample, marked synthetic, that arrives as that type', async () => {
   const handler = recorder();
   const inbox = await startInbox({ handlers: { handler } });
-  const types = listedTypes(catalogWith());
-  for (const type of types) await inbox.post(type.split(':')[0], JSON.stringify(sampleOf(catalogWith(), type)));
+  const types = listedTypes(registryWith());
+  for (const type of types) await inbox.post(type.split(':')[0], JSON.stringify(sampleOf(registryWith(), type)));
 
   await inbox.settled();
   expect(types).toHaveLength(5 + 26);
@@ -83,9 +83,9 @@ test('a scheme cannot let a request through without a right digest', async () =>
 });
 
 test('a source with mistakes is refused with each of them', () => {
-  expect(() => catalogWith({ inbox: portal() })).toThrow('cannot be named "inbox"');
-  expect(() => catalogWith({ mine: undefined })).toThrow('export default defineSource');
-  expect(() => catalogWith({ mine: { ...portal(), typeOf: 'x', envelope: {} } })).toThrow(
+  expect(() => registryWith({ inbox: portal() })).toThrow('cannot be named "inbox"');
+  expect(() => registryWith({ mine: undefined })).toThrow('export default defineSource');
+  expect(() => registryWith({ mine: { ...portal(), typeOf: 'x', envelope: {} } })).toThrow(
     /envelope must be a zod.*typeOf must be a function/s,
   );
 });

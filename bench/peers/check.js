@@ -1,11 +1,12 @@
 // The inbox's own verification, schemas and dedupe keys, so that only the server and the queue differ.
-import { catalogWith } from '../../dist/sources/catalog.js';
+
 import { interpreterFor } from '../../dist/sources/interpret.js';
+import { registryWith } from '../../dist/sources/registry.js';
 import { isSignedWith } from '../../dist/sources/signature.js';
 import { KEYS } from '../../test/support/sender.js';
 
 const sources = new Map(
-  [...catalogWith()].map(([name, source]) => [name, { ...source, interpret: interpreterFor(name, source) }]),
+  [...registryWith()].map(([name, source]) => [name, { ...source, interpret: interpreterFor(name, source) }]),
 );
 
 export function check(name, headers, body) {

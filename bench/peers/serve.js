@@ -1,8 +1,8 @@
 import { createServer } from 'node:http';
 import express from 'express';
-import { Batcher } from '../../dist/batcher.js';
 import { ACCEPTED, send } from '../../dist/intake/answers.js';
-import { withPrototypesOf } from '../../dist/intake/prototypes.js';
+import { withPrototypesOf } from '../../dist/intake/http/server.js';
+import { Batcher } from '../../dist/runtime/batcher.js';
 import { CREATE_TABLE, INSERT, WORK, work } from '../work.js';
 import { check } from './check.js';
 

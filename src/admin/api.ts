@@ -1,6 +1,6 @@
 import { type ErrorRequestHandler, json, type Request, type RequestHandler, Router } from 'express';
-import type { Logger } from '../log.js';
-import { readDeadGroups } from '../store/status.js';
+import { readDeadGroups } from '../store/reports/status.js';
+import type { Logger } from '../telemetry/log.js';
 import { downloadBody, idOf } from './download.js';
 import { bulkRule, eraseStep, replayStep } from './operations/bulk.js';
 import type { Admin } from './operations/context.js';

@@ -1,5 +1,5 @@
 // How the dashboard and the commands both put things into words.
-import type { HandlerStatus } from '../store/status.js';
+import type { HandlerStatus } from '../store/reports/status.js';
 
 type Moment = Date | string;
 

@@ -1,7 +1,7 @@
 import type { RequestHandler } from 'express';
 import { Gauge } from 'prom-client';
-import type { Metrics } from '../metrics.js';
-import { within } from '../repeat.js';
+import { within } from '../runtime/async.js';
+import type { Metrics } from '../telemetry/metrics.js';
 import type { Admin } from './operations/context.js';
 import { readStatus, type Status } from './operations/status.js';
 

@@ -1,6 +1,6 @@
 import type * as z from 'zod';
-import type { Logger } from '../log.js';
-import { messageOf } from '../user-error.js';
+import { messageOf } from '../runtime/user-error.js';
+import type { Logger } from '../telemetry/log.js';
 
 /** A request that cannot be done, with the reason that the operator is shown. */
 export class Problem extends Error {

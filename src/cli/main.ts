@@ -2,8 +2,8 @@
 // Each command is loaded when it is run, so that --help stays quick.
 import { createRequire } from 'node:module';
 import { type Command, program } from 'commander';
-import { printableLines } from '../printable.js';
-import { UserError } from '../user-error.js';
+import { UserError } from '../runtime/user-error.js';
+import { printableLines } from '../telemetry/printable.js';
 
 const { version } = createRequire(import.meta.url)('../../package.json');
 
@@ -21,13 +21,13 @@ program
   .description('receive deliveries and run handlers')
   .option('--watch', 'restart when a handler, a source or .env changes')
   .action(async ({ watch }) =>
-    watch ? (await import('./watch.js')).serveAndWatch() : (await import('./serve.js')).serve(),
+    watch ? (await import('./commands/watch.js')).serveAndWatch() : (await import('./commands/serve.js')).serve(),
   );
 program
   .command('init')
   .description('make a project, overwriting nothing')
   .argument('[folder]', 'where', '.')
-  .action(async (folder) => (await import('./init.js')).init(folder));
+  .action(async (folder) => (await import('./commands/init.js')).init(folder));
 program
   .command('send')
   .description('sign and post a sample, or a file')
@@ -35,17 +35,17 @@ program
   .argument('[file]', 'a body to send as it is')
   .option('--url <url>', 'where the service is, if not on this machine')
   .option('--header <line>', 'an extra header, as "Name: value"', collect)
-  .action(async (type, file, options) => (await import('./send.js')).send(type, file, options));
+  .action(async (type, file, options) => (await import('./commands/send.js')).send(type, file, options));
 program
   .command('migrate')
   .description('bring the database up to date, as serve does at start')
-  .action(async () => (await import('./migrate.js')).migrate());
+  .action(async () => (await import('./commands/migrate.js')).migrate());
 program
   .command('doctor')
   .description('check the set-up, or which key signed a body')
   .option('--body <file>', 'a saved body')
   .option('--signature <value>', 'the signature header that came with it')
-  .action(async (options) => (await import('./doctor.js')).doctor(options));
+  .action(async (options) => (await import('./commands/doctor/index.js')).doctor(options));
 
 program.commandsGroup('Operate a running service:');
 const client = (name: string, description: string) =>
@@ -73,33 +73,33 @@ const bulk = (name: string, description: string) =>
     .option('--dry-run', 'only count');
 
 client('status', 'show handlers, backlogs and sources').action(async (options) =>
-  (await import('./status.js')).status(options),
+  (await import('./commands/status.js')).status(options),
 );
-listing('events', 'list events').action(async (options) => (await import('./events.js')).events(options));
+listing('events', 'list events').action(async (options) => (await import('./commands/events.js')).events(options));
 client('show', 'show an event or a held delivery')
   .argument('<id>')
   .option('--raw', 'print only the exact bytes')
-  .action(async (id, options) => (await import('./show.js')).show(id, options));
-listing('jobs', 'list jobs').action(async (options) => (await import('./jobs.js')).jobs(options));
+  .action(async (id, options) => (await import('./commands/show.js')).show(id, options));
+listing('jobs', 'list jobs').action(async (options) => (await import('./commands/jobs.js')).jobs(options));
 bulk('replay', 'run dead jobs again, or with --state, done or missed ones').action(async (id, options) =>
-  (await import('./replay.js')).replay(id, options),
+  (await import('./commands/replay.js')).replay(id, options),
 );
-listing('held', 'list held deliveries').action(async (options) => (await import('./held.js')).held(options));
+listing('held', 'list held deliveries').action(async (options) => (await import('./commands/held.js')).held(options));
 client('release', 'check invalid deliveries again, or make conflicts events of their own')
   .argument('<id...>')
   .option('--force', 'even if that runs a handler that is not replayable')
-  .action(async (ids, options) => (await import('./release.js')).release(ids, options));
+  .action(async (ids, options) => (await import('./commands/release.js')).release(ids, options));
 client('pause', "make a handler's jobs wait")
   .argument('<handler>')
-  .action(async (name, options) => (await import('./pause.js')).setPaused(name, true, options));
+  .action(async (name, options) => (await import('./commands/pause.js')).setPaused(name, true, options));
 client('resume', 'end a pause')
   .argument('<handler>')
-  .action(async (name, options) => (await import('./pause.js')).setPaused(name, false, options));
+  .action(async (name, options) => (await import('./commands/pause.js')).setPaused(name, false, options));
 client('forget', 'drop a handler that no longer runs, and cancel its jobs')
   .argument('<handler>')
-  .action(async (name, options) => (await import('./forget.js')).forget(name, options));
+  .action(async (name, options) => (await import('./commands/forget.js')).forget(name, options));
 bulk('erase', 'remove bodies, held copies and error messages for good').action(async (id, options) =>
-  (await import('./erase.js')).erase(id, options),
+  (await import('./commands/erase.js')).erase(id, options),
 );
 
 // A reader such as `head` may leave before the output ends.

@@ -1,5 +1,5 @@
 import Table from 'cli-table3';
-import { printable, printableLines } from '../printable.js';
+import { printable, printableLines } from '../telemetry/printable.js';
 
 export interface OutputOptions {
   json?: boolean;

@@ -1,25 +1,25 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import type { Logger } from '../log.js';
-import type { Metrics } from '../metrics.js';
-import { type Loop, repeat, until, within } from '../repeat.js';
-import type { Catalog } from '../sources/catalog.js';
+import { type Loop, repeat, until, within } from '../runtime/async.js';
+import type { SourceRegistry } from '../sources/registry.js';
 import type { Headers } from '../sources/signature.js';
-import type { Database } from '../store/database.js';
+import type { Database } from '../store/db/database.js';
+import type { Logger } from '../telemetry/log.js';
+import type { Metrics } from '../telemetry/metrics.js';
 import { CONSUMED, ENCODED, NOT_POST, type Refusal, STOPPING, send, tooLarge, UNAVAILABLE } from './answers.js';
-import { Commits, type HandOver } from './commits.js';
+import { DeliveryStats } from './delivery-stats.js';
+import { DeliveryWriter, type Dispatcher } from './delivery-writer.js';
+import { BodyReader } from './http/body-reader.js';
 import { type Keys, Receiver } from './receiver.js';
-import { Tally } from './tally.js';
-import { Uploads } from './uploads.js';
 
 const LINGER_MS = 5_000;
 const LAST_COMMIT_MS = 8_000;
 
 export interface IntakeOptions {
-  catalog: Catalog;
+  registry: SourceRegistry;
   keys: Keys;
   maxBodyBytes: number;
   leaseSeconds: number;
-  handOver: HandOver | undefined;
+  dispatcher: Dispatcher | undefined;
 }
 
 /** Closing at once would reset the connection, and a sender that is still writing would never see its answer. */
@@ -31,26 +31,26 @@ function discardRest(request: IncomingMessage): void {
 /** The receiving side of the service, over HTTP. */
 export class Intake {
   readonly receiver: Receiver;
-  readonly #commits: Commits;
-  readonly #uploads: Uploads;
+  readonly #writer: DeliveryWriter;
+  readonly #bodies: BodyReader;
   readonly #metrics: Metrics;
   readonly #maxBodyBytes: number;
   readonly #loops: Loop[];
-  readonly #saveTally: () => Promise<void>;
+  readonly #saveStats: () => Promise<void>;
   #unanswered = 0;
   #stopping = false;
 
   constructor(options: IntakeOptions, database: Database, log: Logger, metrics: Metrics) {
-    const tally = new Tally(log, metrics);
-    this.#commits = new Commits(database, options.leaseSeconds, options.handOver);
-    this.#uploads = new Uploads(options.maxBodyBytes);
+    const stats = new DeliveryStats(log, metrics);
+    this.#writer = new DeliveryWriter(database, options.leaseSeconds, options.dispatcher);
+    this.#bodies = new BodyReader(options.maxBodyBytes);
     this.#metrics = metrics;
     this.#maxBodyBytes = options.maxBodyBytes;
-    this.receiver = new Receiver(options.catalog, options.keys, this.#commits, tally);
-    this.#saveTally = () => tally.save(database.queue);
+    this.receiver = new Receiver(options.registry, options.keys, this.#writer, stats);
+    this.#saveStats = () => stats.save(database.queue);
     this.#loops = [
-      repeat('save delivery counts', 1_000, log, this.#saveTally),
-      repeat('drop slow uploads', 1_000, log, async () => this.#uploads.dropSlow()),
+      repeat('save delivery counts', 1_000, log, this.#saveStats),
+      repeat('drop slow uploads', 1_000, log, async () => this.#bodies.dropSlow()),
     ];
   }
 
@@ -60,8 +60,8 @@ export class Intake {
     const answer = await this.receiver.receive({
       source,
       headers: request.headers as Headers,
-      objection: this.#objectionTo(request),
-      readBody: () => this.#uploads.read(request, startedAt),
+      earlyRefusal: this.#earlyRefusalOf(request),
+      readBody: () => this.#bodies.read(request, startedAt),
     });
     this.#unanswered--;
     // In a user's app, a timeout of theirs may have answered first.
@@ -70,7 +70,7 @@ export class Intake {
     this.#metrics.answerSeconds.observe((performance.now() - startedAt) / 1000);
   }
 
-  #objectionTo({ method, headers, readableDidRead, readableEnded }: IncomingMessage): Refusal | undefined {
+  #earlyRefusalOf({ method, headers, readableDidRead, readableEnded }: IncomingMessage): Refusal | undefined {
     const encoding = headers['content-encoding'];
     if (method !== 'POST') return NOT_POST;
     if (encoding && encoding.toLowerCase() !== 'identity') return ENCODED;
@@ -80,9 +80,9 @@ export class Intake {
   }
 
   /** Why a delivery would now be turned away, if it would. */
-  async hindrance(): Promise<Refusal | undefined> {
+  async notReadyReason(): Promise<Refusal | undefined> {
     if (this.#stopping) return STOPPING;
-    return (await this.#commits.canCommit()) ? undefined : UNAVAILABLE;
+    return (await this.#writer.canCommit()) ? undefined : UNAVAILABLE;
   }
 
   /** Refuses new deliveries and answers those in flight. Bodies still arriving get `graceMs`. */
@@ -90,9 +90,9 @@ export class Intake {
     this.#stopping = true;
     const answered = () => this.#unanswered === 0;
     await until(answered, graceMs);
-    this.#uploads.dropAll(STOPPING);
+    this.#bodies.dropAll(STOPPING);
     await until(answered, LAST_COMMIT_MS);
-    const saved = Promise.all(this.#loops.map((loop) => loop.stop())).then(this.#saveTally);
+    const saved = Promise.all(this.#loops.map((loop) => loop.stop())).then(this.#saveStats);
     await within(
       1_000,
       saved.catch(() => {}),

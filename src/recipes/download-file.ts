@@ -5,9 +5,9 @@ import { join, posix, resolve } from 'node:path';
 import { unescape as decodeLeniently } from 'node:querystring';
 import { pipeline } from 'node:stream/promises';
 import sanitize from 'sanitize-filename';
+import type { Handler, HandlerContext, HandlerOptions } from '../handlers/define.js';
+import { PermanentError } from '../handlers/errors.js';
 import type { EventOf } from '../sources/event-types.js';
-import { PermanentError } from '../worker/errors.js';
-import type { Handler, HandlerContext, HandlerOptions } from '../worker/handler.js';
 import type { Reach } from './guarded-get.js';
 import { required } from './http.js';
 

@@ -1,8 +1,8 @@
 import * as z from 'zod';
+import type { Handler, HandlerContext, HandlerOptions } from '../handlers/define.js';
+import { PermanentError, RetryLater } from '../handlers/errors.js';
+import { UserError } from '../runtime/user-error.js';
 import type { EventOf } from '../sources/event-types.js';
-import { UserError } from '../user-error.js';
-import { PermanentError, RetryLater } from '../worker/errors.js';
-import type { Handler, HandlerContext, HandlerOptions } from '../worker/handler.js';
 import { required, retryAfterMs } from './http.js';
 
 type Complete = EventOf<'talonic:extraction.complete'>;

@@ -1,10 +1,10 @@
 import { createSecretKey } from 'node:crypto';
 import * as z from 'zod';
+import type { Handler, HandlerOptions } from '../handlers/define.js';
+import { PermanentError, RetryLater } from '../handlers/errors.js';
+import { UserError } from '../runtime/user-error.js';
 import type { EventOf, InboxEvent, TypePattern } from '../sources/event-types.js';
 import { hmacOf } from '../sources/signature.js';
-import { UserError } from '../user-error.js';
-import { PermanentError, RetryLater } from '../worker/errors.js';
-import type { Handler, HandlerOptions } from '../worker/handler.js';
 import { required, retryAfterMs } from './http.js';
 
 export interface ForwardOptions<On extends TypePattern> extends HandlerOptions<EventOf<On>> {

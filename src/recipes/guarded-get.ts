@@ -1,6 +1,6 @@
 import got, { HTTPError, RequestError } from 'got';
 import { RequestFilteringHttpAgent, RequestFilteringHttpsAgent } from 'request-filtering-agent';
-import { PermanentError } from '../worker/errors.js';
+import { PermanentError } from '../handlers/errors.js';
 
 export interface Reach {
   allowHttp?: boolean | undefined;

@@ -1,5 +1,5 @@
-import { tidy } from '../config.js';
-import { UserError } from '../user-error.js';
+import { tidy } from '../runtime/pasted-text.js';
+import { UserError } from '../runtime/user-error.js';
 
 const DEFAULT_WAIT_MS = 60_000;
 const SHORTEST_WAIT_MS = 1_000;

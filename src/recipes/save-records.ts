@@ -1,7 +1,7 @@
 import pg from 'pg';
+import type { Db, Handler, HandlerOptions } from '../handlers/define.js';
+import { PermanentError } from '../handlers/errors.js';
 import type { EventOf } from '../sources/event-types.js';
-import { PermanentError } from '../worker/errors.js';
-import type { Db, Handler, HandlerOptions } from '../worker/handler.js';
 
 type Run = EventOf<'talonic:run.completed'>;
 type Row = Record<string, unknown>;

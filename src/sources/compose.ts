@@ -1,19 +1,18 @@
-import { suggest } from '../suggest.js';
-import { UserError } from '../user-error.js';
-import { type Catalog, listedTypes } from './catalog.js';
+import { suggest, UserError } from '../runtime/user-error.js';
 import type { Source } from './define.js';
+import { listedTypes, type SourceRegistry } from './registry.js';
 import { hmacOf } from './signature.js';
 
 /** Takes `source` or `source:event`. */
-export function sourceOf(catalog: Catalog, type: string): { name: string; source: Source } {
+export function sourceOf(registry: SourceRegistry, type: string): { name: string; source: Source } {
   const [name = ''] = type.split(':');
-  const source = catalog.get(name);
+  const source = registry.get(name);
   if (source) return { name, source };
-  throw new UserError(`There is no source "${name}".${suggest(type, [...catalog.keys(), ...listedTypes(catalog)])}`);
+  throw new UserError(`There is no source "${name}".${suggest(type, [...registry.keys(), ...listedTypes(registry)])}`);
 }
 
-export function sampleOf(catalog: Catalog, type: string): object {
-  const { name, source } = sourceOf(catalog, type);
+export function sampleOf(registry: SourceRegistry, type: string): object {
+  const { name, source } = sourceOf(registry, type);
   const event = type.slice(name.length + 1);
   if (!Object.hasOwn(source.events, event)) {
     const listed = listedTypes(new Map([[name, source]]));

@@ -1,7 +1,7 @@
 import type * as z from 'zod';
 import type { Source } from './define.js';
-import type { portal } from './portal.js';
-import type { talonic } from './talonic.js';
+import type { portal } from './portal/index.js';
+import type { talonic } from './talonic/index.js';
 
 /** Add your own source here, by declaration merging, and handlers get its payload types. */
 export interface Sources {

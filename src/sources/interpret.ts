@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { messageOf } from '../user-error.js';
+import { messageOf } from '../runtime/user-error.js';
 import type { GroupPart, Source } from './define.js';
 import type { Headers } from './signature.js';
 

@@ -2,18 +2,18 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { listJobs } from '../admin/operations/events.js';
 import { settingRules } from '../config.js';
-import { createLog, type Logger } from '../log.js';
+import { checkHandlerList, type HandlerList } from '../handlers/check.js';
+import type { Db } from '../handlers/define.js';
 import { startService } from '../service.js';
-import { catalogWith } from '../sources/catalog.js';
 import { sampleOf, signedHeaders, sourceOf } from '../sources/compose.js';
 import type { Source } from '../sources/define.js';
 import type { TypePattern } from '../sources/event-types.js';
 import type { Issue } from '../sources/interpret.js';
-import { timeOutGroups } from '../store/groups.js';
-import { openDatabase } from '../store/open.js';
-import { endWaits, hasWorkNow } from '../store/testing.js';
-import { checkHandlerList, type HandlerList } from '../worker/check-handlers.js';
-import type { Db } from '../worker/handler.js';
+import { registryWith } from '../sources/registry.js';
+import { openDatabase } from '../store/db/open.js';
+import { timeOutGroups } from '../store/events/groups.js';
+import { endWaits, hasWorkNow } from '../store/jobs/testing.js';
+import { createLog, type Logger } from '../telemetry/log.js';
 import { withChanges } from './changes.js';
 
 export interface TestInboxOptions {
@@ -61,18 +61,18 @@ const ALL = 1_000_000;
 /** The real intake and worker, with no server and a database in memory. */
 export async function createTestInbox(options: TestInboxOptions): Promise<TestInbox> {
   const settings = settingRules.parse({ shutdownSeconds: 0 });
-  const catalog = catalogWith(options.sources);
+  const registry = registryWith(options.sources);
   const handlers = checkHandlerList(options.handlers);
   const key = randomUUID();
-  const keys = new Map([...catalog.keys()].map((source) => [source, [key]]));
+  const keys = new Map([...registry.keys()].map((source) => [source, [key]]));
   const database = await openDatabase({ ...settings, dataDir: undefined, databaseUrl: options.databaseUrl });
   const service = await startService(
-    { settings, catalog, keys, handlers, log: options.log ?? createLog('silent') },
+    { settings, registry, keys, handlers, log: options.log ?? createLog('silent') },
     database,
   );
 
   const deliverRaw: TestInbox['deliverRaw'] = async (type, text, extra = {}) => {
-    const { name, source } = sourceOf(catalog, type);
+    const { name, source } = sourceOf(registry, type);
     const body = Buffer.from(text);
     const headers = Object.fromEntries(new Headers({ ...extra, ...signedHeaders(source, key, body) }));
     const answer = await service.intake.receiver.receive({ source: name, headers, readBody: async () => body });
@@ -83,7 +83,7 @@ export async function createTestInbox(options: TestInboxOptions): Promise<TestIn
   return {
     deliverRaw,
     deliver: async (type, changes = {}) =>
-      deliverRaw(type, JSON.stringify(withChanges(sampleOf(catalog, type), changes))),
+      deliverRaw(type, JSON.stringify(withChanges(sampleOf(registry, type), changes))),
     async drain() {
       while (
         await hasWorkNow(
@@ -94,7 +94,7 @@ export async function createTestInbox(options: TestInboxOptions): Promise<TestIn
         await service.worker.poll();
         await sleep(5);
       }
-      const { items } = await listJobs({ database, catalog, keyed: undefined }, {}, ALL);
+      const { items } = await listJobs({ database, registry, keyed: undefined }, {}, ALL);
       return items.reverse().map(({ handler, eventId, type, state, attempts, error, message }) => ({
         handler,
         eventId,

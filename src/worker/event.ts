@@ -1,7 +1,7 @@
 import type { InboxEvent } from '../sources/event-types.js';
 import { parseBody } from '../sources/interpret.js';
-import { timeOf } from '../store/ids.js';
-import type { StoredEvent } from '../store/jobs.js';
+import { timeOf } from '../store/db/ids.js';
+import type { StoredEvent } from '../store/jobs/queue.js';
 
 export function toInboxEvent(
   { id, type, source, dedupeKey, body }: StoredEvent,

@@ -1,14 +1,13 @@
-import type { Bagged } from '../bag.js';
-import type { ClaimedJob, Ending } from '../store/jobs.js';
-import type { Attempt } from './attempt.js';
+import type { Indexed } from '../runtime/indexed-set.js';
+import type { ClaimedJob, JobResult } from '../store/jobs/queue.js';
 
 /** A job that this process holds. */
-export interface Job extends ClaimedJob, Bagged {
+export interface Job extends ClaimedJob, Indexed {
   /** Already parsed by intake, for one job of the event to take. */
   payload: unknown;
   /** When it reached this process, on the clock of `performance.now()`. */
   arrivedAt: number;
-  attempt: Attempt | undefined;
+  attempt: { release(): void; lose(certain: boolean): void } | undefined;
   /** It was lost in crashes, and has not been cleared by running to an end. */
   suspect: boolean;
 }
@@ -36,8 +35,8 @@ export function toJob(
 
 export function endingOf(
   { handler, eventId, claim, keyed }: ClaimedJob,
-  outcome: Ending['outcome'],
+  outcome: JobResult['outcome'],
   ms?: number,
-): Ending {
+): JobResult {
   return { handler, eventId, claim, outcome, keyed, ms };
 }

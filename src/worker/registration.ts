@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import type { Logger } from '../log.js';
-import { type Loop, repeat } from '../repeat.js';
-import type { Sql } from '../store/database.js';
-import { registerHandlers, type Subscription, subscribe } from '../store/subscriptions.js';
+import { type Loop, repeat } from '../runtime/async.js';
+import type { Sql } from '../store/db/database.js';
+import { registerHandlers, type Subscription, subscribe } from '../store/jobs/subscriptions.js';
+import type { Logger } from '../telemetry/log.js';
 
 // A process that falls silent may only be cut off. Jobs that nobody takes are reported, but jobs never made are not.
 const KEPT_SECONDS = 3_600;

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { SETTING_NAMES, settingRules, variableOf } from '../../src/config.js';
-import { catalogWith, INBOX_TYPES, listedTypes } from '../../src/sources/catalog.js';
+import { INBOX_TYPES, listedTypes, registryWith } from '../../src/sources/registry.js';
 import { ROOT } from '../support/child.js';
 import { launchForTest, runCli } from '../support/project.js';
 import { tempFolder } from '../support/storage.js';
@@ -12,7 +12,7 @@ const matchesIn = (text, pattern) => [...text.matchAll(pattern)].map((match) => 
 
 test('the table of settings and .env.example have every setting, with its default', () => {
   const defaults = settingRules.parse({});
-  const keys = [...catalogWith().values()].map(({ secretEnv }) => [secretEnv, undefined]);
+  const keys = [...registryWith().values()].map(({ secretEnv }) => [secretEnv, undefined]);
   const expected = Object.fromEntries([
     ...keys,
     ...SETTING_NAMES.map((name) => [variableOf(name), defaults[name]?.toString()]),
@@ -28,7 +28,7 @@ test('the table of settings and .env.example have every setting, with its defaul
 test('the tables of event types have every listed type, and no other', () => {
   const firstCells = matchesIn(textOf('docs/event-types.md'), /^\|(.*?)\|/gm).join();
   expect(matchesIn(firstCells, /`(\w+:[\w.]+)`/g).sort()).toEqual(
-    [...listedTypes(catalogWith()), ...INBOX_TYPES].sort(),
+    [...listedTypes(registryWith()), ...INBOX_TYPES].sort(),
   );
 });
 

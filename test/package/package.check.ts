@@ -56,7 +56,7 @@ test('the tarball has what runs and not what tests, and passes publint and attw'
   );
   const listing = await sh(`tar -tzf ${TARBALL}`, folder);
 
-  expect(listing).toMatch(/^package\/migrations\/001_tables.sql$/m);
+  expect(listing).toMatch(/^package\/dist\/generated\/sql.js$/m);
   expect(listing).not.toMatch(/^package\/(test|bench|src|\.env$|\.data)/m);
 });
 

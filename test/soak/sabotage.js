@@ -5,22 +5,21 @@ import { ROOT } from '../support/child.js';
 /** Faults to build into a copy of the product, to show that the soak notices them. */
 export const SABOTAGE = {
   'claim-check': [
-    ['migrations/003_jobs.sql', 'serial_handlers) = 0 then', 'serial_handlers) < 0 then'],
-    ['dist/worker/renewal.js', 'job.attempt?.lose(true)', 'job'],
+    ['dist/generated/sql.js', 'serial_handlers) = 0 then', 'serial_handlers) < 0 then'],
+    ['dist/worker/recovery/lease-renewal.js', 'job.attempt?.lose(true)', 'job'],
   ],
   'early-answer': [
     [
       'dist/intake/receiver.js',
-      'await this.#commits.add(delivery)',
-      "(this.#commits.add(delivery).catch(() => {}), { status: 'accepted' })",
+      'await this.#writer.add(delivery)',
+      "(this.#writer.add(delivery).catch(() => {}), { status: 'accepted' })",
     ],
   ],
 };
 
 /** Returns the copy's command. */
 export function sabotagedCopy(name, folder) {
-  for (const part of ['dist', 'migrations', 'package.json'])
-    cpSync(join(ROOT, part), join(folder, part), { recursive: true });
+  for (const part of ['dist', 'package.json']) cpSync(join(ROOT, part), join(folder, part), { recursive: true });
   symlinkSync(join(ROOT, 'node_modules'), join(folder, 'node_modules'));
   for (const [file, right, wrong] of SABOTAGE[name]) {
     const text = readFileSync(join(folder, file), 'utf8');

@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { openEmbedded } from '../../dist/store/embedded.js';
+import { openEmbedded } from '../../dist/store/db/embedded.js';
 import { postgresProgram } from './postgres.js';
 import { findBrowser, findProgram } from './programs.js';
 

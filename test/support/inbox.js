@@ -1,13 +1,13 @@
 import { createServer } from 'node:http';
 import { onTestFinished } from 'vitest';
 import { settingRules } from '../../src/config.ts';
-import { createPublicApp } from '../../src/intake/routes.ts';
-import { createPublicServer } from '../../src/intake/server.ts';
-import { createLog } from '../../src/log.ts';
+import { checkHandlerList } from '../../src/handlers/check.ts';
+import { createPublicApp } from '../../src/intake/http/routes.ts';
+import { createPublicServer } from '../../src/intake/http/server.ts';
 import { startService } from '../../src/service.ts';
-import { catalogWith } from '../../src/sources/catalog.ts';
-import { openDatabase } from '../../src/store/open.ts';
-import { checkHandlerList } from '../../src/worker/check-handlers.ts';
+import { registryWith } from '../../src/sources/registry.ts';
+import { openDatabase } from '../../src/store/db/open.ts';
+import { createLog } from '../../src/telemetry/log.ts';
 import { listenOnLoopback } from './net.js';
 import { adminApi, KEYS, portalBody, post, TOKEN } from './sender.js';
 import { emptyStorage } from './storage.js';
@@ -28,7 +28,7 @@ export async function startInbox({ handlers = {}, sources, keys = KEYS, storage,
   const database = await openDatabase(settings);
   const keyLists = new Map(Object.entries(keys).map(([source, key]) => [source, [key].flat()]));
   const service = await startService(
-    { settings, log, catalog: catalogWith(sources), keys: keyLists, handlers: checkHandlerList(handlers) },
+    { settings, log, registry: registryWith(sources), keys: keyLists, handlers: checkHandlerList(handlers) },
     database,
   );
   const server = createPublicServer(createPublicApp(service.intake, true), undefined, log);

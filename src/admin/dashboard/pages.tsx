@@ -1,10 +1,10 @@
 import { type Request, Router } from 'express';
 import type { VNode } from 'preact';
-import { storedTypes } from '../../store/listings.js';
-import { readBody } from '../../store/records.js';
-import { readDeadGroups, readDeliveryCounts } from '../../store/status.js';
-import { readHandlers } from '../../store/subscriptions.js';
-import { fromStored } from '../../store/text.js';
+import { fromStored } from '../../store/db/text.js';
+import { readHandlers } from '../../store/jobs/subscriptions.js';
+import { storedTypes } from '../../store/reports/listings.js';
+import { readBody } from '../../store/reports/records.js';
+import { readDeadGroups, readDeliveryCounts } from '../../store/reports/status.js';
 import { downloadBody, idOf } from '../download.js';
 import type { Admin } from '../operations/context.js';
 import { listEvents, listJobs, showEvent } from '../operations/events.js';
@@ -39,7 +39,7 @@ export function createPages(admin: Admin): Router {
   }
 
   const choices = async () => ({
-    sources: [...admin.catalog.keys(), 'inbox'],
+    sources: [...admin.registry.keys(), 'inbox'],
     types: (await storedTypes(sql, undefined, undefined)).slice(0, 200).map(fromStored),
     handlers: (await readHandlers(sql)).map(({ name }) => name),
   });
@@ -58,7 +58,7 @@ export function createPages(admin: Admin): Router {
   page('/jobs', async (request) => <JobsPage page={await listed(listJobs, request)} choices={await choices()} />);
   page('/dead', async () => <DeadPage groups={await readDeadGroups(sql)} />);
   page('/held', async (request) => (
-    <HeldListPage page={await listed(listHeld, request)} sources={[...admin.catalog.keys()]} />
+    <HeldListPage page={await listed(listHeld, request)} sources={[...admin.registry.keys()]} />
   ));
   page('/held/:id', async (request) => {
     const held = await showHeld(sql, idOf(request));

@@ -1,6 +1,6 @@
-import { fileURLToPath } from 'node:url';
 import express, { type ErrorRequestHandler, Router } from 'express';
-import type { Logger } from '../../log.js';
+import { ASSETS } from '../../generated/assets.js';
+import type { Logger } from '../../telemetry/log.js';
 import type { Admin } from '../operations/context.js';
 import { notFound, Problem, toProblem } from '../problem.js';
 import { matchesSecret } from '../token.js';
@@ -10,13 +10,12 @@ import { redirect, render } from './render.js';
 import { Sessions } from './session.js';
 import { ProblemPage, SignInPage } from './views/notices.js';
 
-const ASSETS = fileURLToPath(new URL('../../../assets/', import.meta.url));
-
 /** The dashboard, behind sign-in and a check against forged forms. */
 export function createDashboard(admin: Admin, token: string, log: Logger): Router {
   const sessions = new Sessions(token);
   const router = Router();
-  router.use('/assets', express.static(ASSETS));
+  for (const [name, text] of Object.entries(ASSETS))
+    router.get(`/assets/${name}`, (_request, response) => response.type(name).send(text));
   router.use(express.urlencoded());
 
   router.post('/sign-in', (request, response) => {

@@ -1,9 +1,9 @@
 import * as z from 'zod';
-import type { Sql } from '../../store/database.js';
-import { eraseEvents, eraseHeld } from '../../store/erasure.js';
-import { findHeld, findJobs, type Position } from '../../store/listings.js';
-import { readHeld } from '../../store/records.js';
-import { repairing, replayDead, replayDone, replayMissed, withBodies } from '../../store/repairs.js';
+import type { Sql } from '../../store/db/database.js';
+import { eraseEvents, eraseHeld } from '../../store/events/erasure.js';
+import { replayDead, replayDone, replayMissed, withAdminLock, withBodies } from '../../store/jobs/replay.js';
+import { findHeld, findJobs, type Position } from '../../store/reports/listings.js';
+import { readHeld } from '../../store/reports/records.js';
 import { badRequest, Problem } from '../problem.js';
 import type { Admin } from './context.js';
 import { eventFinder } from './events.js';
@@ -45,7 +45,7 @@ export async function replayStep({ database }: Admin, filter: Filter, dryRun: bo
   const page = await findPage(database.admin, findJobs, { ...filter, state }, ROWS_PER_STEP);
   const ids = page.items.map(({ id }) => id);
   if (dryRun) return toStep(state === 'done' ? (await withBodies(database.admin, ids)).length : ids.length, page);
-  const count = await repairing(database.admin, (sql) => {
+  const count = await withAdminLock(database.admin, (sql) => {
     if (state === 'dead') return replayDead(sql, page.items);
     return (state === 'done' ? replayDone : replayMissed)(sql, handler, ids);
   });
@@ -74,7 +74,7 @@ export async function eraseStep({ database }: Admin, filter: Filter, dryRun: boo
   const ids = page.items.map(({ id }) => id);
   if (dryRun) return toStep(await countErasable(database.admin, ids), page);
   return toStep(
-    await repairing(database.admin, async (sql) => (await eraseHeld(sql, ids)) + (await eraseEvents(sql, ids))),
+    await withAdminLock(database.admin, async (sql) => (await eraseHeld(sql, ids)) + (await eraseEvents(sql, ids))),
     page,
   );
 }

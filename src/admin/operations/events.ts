@@ -1,5 +1,5 @@
-import { type GroupRecord, readGroups } from '../../store/group-records.js';
-import { findEvents, findJobs } from '../../store/listings.js';
+import { type GroupRecord, readGroups } from '../../store/reports/groups.js';
+import { findEvents, findJobs } from '../../store/reports/listings.js';
 import {
   type AttemptRecord,
   type EventRecord,
@@ -9,7 +9,7 @@ import {
   readConflictIds,
   readEvents,
   readJobs,
-} from '../../store/records.js';
+} from '../../store/reports/records.js';
 import { notFound } from '../problem.js';
 import type { Admin } from './context.js';
 import { type Filter, isAboutJobs } from './filter.js';

@@ -1,9 +1,9 @@
 import * as z from 'zod';
-import { TYPE_PATTERN, toRegExp } from '../../patterns.js';
-import type { Sql } from '../../store/database.js';
-import { idAt, MAX_ID } from '../../store/ids.js';
-import { JOB_STATES, type Position, type Scope, storedTypes } from '../../store/listings.js';
-import { toStored } from '../../store/text.js';
+import { TYPE_PATTERN, toRegExp } from '../../handlers/patterns.js';
+import type { Sql } from '../../store/db/database.js';
+import { idAt, MAX_ID } from '../../store/db/ids.js';
+import { toStored } from '../../store/db/text.js';
+import { JOB_STATES, type Position, type Scope, storedTypes } from '../../store/reports/listings.js';
 import { badRequest } from '../problem.js';
 import { findHandler } from './handlers.js';
 

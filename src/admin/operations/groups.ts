@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { type GroupRecord, readGroups, readPartIds } from '../../store/group-records.js';
+import { type GroupRecord, readGroups, readPartIds } from '../../store/reports/groups.js';
 import { notFound } from '../problem.js';
 import type { Admin } from './context.js';
 import { type EventSummary, summarise } from './events.js';

@@ -1,8 +1,8 @@
-import { cancelJobs } from '../../store/cancel.js';
-import type { Sql } from '../../store/database.js';
-import { repairing } from '../../store/repairs.js';
-import { dropEndedSubscriptions, readHandlers, setPaused } from '../../store/subscriptions.js';
-import { suggest } from '../../suggest.js';
+import { suggest } from '../../runtime/user-error.js';
+import type { Sql } from '../../store/db/database.js';
+import { cancelJobs } from '../../store/jobs/cancel.js';
+import { withAdminLock } from '../../store/jobs/replay.js';
+import { dropEndedSubscriptions, readHandlers, setPaused } from '../../store/jobs/subscriptions.js';
 import { notFound, Problem } from '../problem.js';
 import type { Admin } from './context.js';
 
@@ -24,7 +24,7 @@ export async function pauseHandler(
   paused: boolean,
 ): Promise<{ handler: string; paused: boolean }> {
   await findHandler(database.admin, name);
-  await repairing(database.admin, (sql) => setPaused(sql, name, paused));
+  await withAdminLock(database.admin, (sql) => setPaused(sql, name, paused));
   return { handler: name, paused };
 }
 
@@ -34,7 +34,7 @@ export async function forgetHandler(
   name: string,
 ): Promise<{ handler: string; cancelled: number }> {
   await findHandler(database.admin, name);
-  return repairing(database.admin, async (sql) => {
+  return withAdminLock(database.admin, async (sql) => {
     const stillRuns = await dropEndedSubscriptions(sql, name);
     const cancelled = await cancelJobs(sql, { handler: name });
     if (!stillRuns) await setPaused(sql, name, false);

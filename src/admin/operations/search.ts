@@ -1,7 +1,7 @@
-import type { Sql } from '../../store/database.js';
-import { timeOf } from '../../store/ids.js';
-import { type Position, type Scope, searchBodies, stretchFrom } from '../../store/listings.js';
-import { toStored } from '../../store/text.js';
+import type { Sql } from '../../store/db/database.js';
+import { timeOf } from '../../store/db/ids.js';
+import { toStored } from '../../store/db/text.js';
+import { type Position, type Scope, searchBodies, stretchFrom } from '../../store/reports/listings.js';
 import { type Filter, toCursor, toScope } from './filter.js';
 
 // No index finds text in bodies, or events that lack a job. So a search reads events, newest first, for this long, and

@@ -1,4 +1,4 @@
-import { type HandlerStatus, readHandlerStatus, readSourceStatus } from '../../store/status.js';
+import { type HandlerStatus, readHandlerStatus, readSourceStatus } from '../../store/reports/status.js';
 import type { Admin } from './context.js';
 
 export interface SourceSummary {
@@ -17,14 +17,14 @@ export interface Status {
   sources: SourceSummary[];
 }
 
-export async function readStatus({ database, catalog, keyed }: Admin): Promise<Status> {
+export async function readStatus({ database, registry, keyed }: Admin): Promise<Status> {
   const handlers = await readHandlerStatus(database.admin);
-  const sources = await readSourceStatus(database.admin, [...catalog.keys()]);
+  const sources = await readSourceStatus(database.admin, [...registry.keys()]);
   return {
     handlers,
     sources: sources.map(({ name, lastAcceptedAt, held, recent }) => {
       const { accepted = 0, duplicate: _duplicate, held: _held, ...refusals } = recent;
-      return { name, off: catalog.has(name) && keyed?.has(name) === false, lastAcceptedAt, held, accepted, refusals };
+      return { name, off: registry.has(name) && keyed?.has(name) === false, lastAcceptedAt, held, accepted, refusals };
     }),
   };
 }

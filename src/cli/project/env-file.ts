@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { parse } from 'dotenv';
-import { messageOf } from '../../user-error.js';
+import { messageOf } from '../../runtime/user-error.js';
 
 const FILE = '.env';
 const ASSIGNMENT = /^\s*(?:export\s+)?([\w.-]+)(?:\s*=|:\s)(.*)$/;

@@ -1,23 +1,23 @@
-import { type Catalog, catalogWith } from '../../sources/catalog.js';
-import { UserError } from '../../user-error.js';
-import { loadCatalog } from './modules.js';
+import { UserError } from '../../runtime/user-error.js';
+import { registryWith, type SourceRegistry } from '../../sources/registry.js';
+import { loadRegistry } from './modules.js';
 import { findKeys } from './secrets.js';
 import { type Environment, inspectDatabaseEnvironment } from './settings.js';
 
 /** The settings, sources and keys of the working directory, with every mistake that would stop `serve`. */
-export async function inspectProject(): Promise<Environment & { catalog: Catalog }> {
+export async function inspectProject(): Promise<Environment & { registry: SourceRegistry }> {
   const environment = inspectDatabaseEnvironment();
   const { settings, problems, embedded } = environment;
-  const catalog = await loadCatalog(settings).catch((error) => {
+  const registry = await loadRegistry(settings).catch((error) => {
     if (!(error instanceof UserError)) throw error;
     problems.push(error.message);
-    return catalogWith();
+    return registryWith();
   });
-  const found = findKeys(settings, catalog);
+  const found = findKeys(settings, registry);
   problems.push(...found.problems);
   if (found.keys.length === 0 && !embedded && settings.role !== 'worker') {
-    const variables = [...catalog.values()].map((source) => source.secretEnv);
+    const variables = [...registry.values()].map((source) => source.secretEnv);
     problems.push(`No signing key is set, so every delivery would be refused. Set ${variables.join(' or ')}.`);
   }
-  return { ...environment, catalog };
+  return { ...environment, registry };
 }

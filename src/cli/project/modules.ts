@@ -2,12 +2,12 @@ import { existsSync, readdirSync, statSync } from 'node:fs';
 import { join, parse, resolve } from 'node:path';
 import { createJiti, type Jiti } from 'jiti';
 import type { Settings } from '../../config.js';
+import { type Candidate, type CheckedHandler, checkHandlers } from '../../handlers/check.js';
 import * as api from '../../index.js';
 import * as recipes from '../../recipes/index.js';
-import { type Catalog, catalogWith } from '../../sources/catalog.js';
-import { UserError } from '../../user-error.js';
-import { type Candidate, type CheckedHandler, checkHandlers } from '../../worker/check-handlers.js';
-import { describeError, placeOf } from '../../worker/describe-error.js';
+import { UserError } from '../../runtime/user-error.js';
+import { registryWith, type SourceRegistry } from '../../sources/registry.js';
+import { describeError, placeOf } from '../../telemetry/describe-error.js';
 
 let loader: Jiti | undefined;
 
@@ -47,7 +47,7 @@ export async function loadHandlers({ handlersDir, role }: Settings): Promise<Che
   );
 }
 
-export async function loadCatalog({ sourcesDir }: Settings): Promise<Catalog> {
+export async function loadRegistry({ sourcesDir }: Settings): Promise<SourceRegistry> {
   const modules = await loadFolder(sourcesDir, 'SOURCES_DIR', sourcesDir === 'sources');
   const twin = modules.find(
     (module, index) => modules.findIndex((other) => other.defaultName === module.defaultName) < index,
@@ -56,5 +56,5 @@ export async function loadCatalog({ sourcesDir }: Settings): Promise<Catalog> {
     throw new UserError(
       `Two files in ${sourcesDir} are the source "${twin.defaultName}". Remove or rename ${twin.origin}.`,
     );
-  return catalogWith(Object.fromEntries(modules.map(({ defaultName, value }) => [defaultName, value])));
+  return registryWith(Object.fromEntries(modules.map(({ defaultName, value }) => [defaultName, value])));
 }

@@ -1,9 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { flawOf, type Settings, tidy } from '../../config.js';
-import type { Catalog } from '../../sources/catalog.js';
-import { messageOf, UserError } from '../../user-error.js';
+import type { Settings } from '../../config.js';
+import { flawOf, tidy } from '../../runtime/pasted-text.js';
+import { messageOf, UserError } from '../../runtime/user-error.js';
+import type { SourceRegistry } from '../../sources/registry.js';
 
 export const madeSecretsFile = ({ dataDir }: Settings) => join(dataDir, 'keys.json');
 
@@ -19,9 +20,9 @@ export function madeSecrets(settings: Settings): Record<string, string> {
   }
 }
 
-export function makeMissingSecrets(settings: Settings, catalog: Catalog): void {
+export function makeMissingSecrets(settings: Settings, registry: SourceRegistry): void {
   const secrets = madeSecrets(settings);
-  for (const variable of ['ADMIN_TOKEN', ...[...catalog.values()].map((source) => source.secretEnv)]) {
+  for (const variable of ['ADMIN_TOKEN', ...[...registry.values()].map((source) => source.secretEnv)]) {
     if (!tidy(process.env[variable])) secrets[variable] ??= randomBytes(24).toString('hex');
   }
   const file = madeSecretsFile(settings);
@@ -41,11 +42,11 @@ export interface SigningKey {
 }
 
 /** Each source's current key comes before its previous one. */
-export function findKeys(settings: Settings, catalog: Catalog): { keys: SigningKey[]; problems: string[] } {
+export function findKeys(settings: Settings, registry: SourceRegistry): { keys: SigningKey[]; problems: string[] } {
   const made = madeSecrets(settings);
   const keys: SigningKey[] = [];
   const problems = new Set<string>();
-  for (const [source, { secretEnv }] of catalog) {
+  for (const [source, { secretEnv }] of registry) {
     const previous = `${secretEnv}_PREVIOUS`;
     for (const variable of [secretEnv, previous]) {
       const key = tidy(process.env[variable]) ?? made[variable];

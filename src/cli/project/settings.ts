@@ -1,4 +1,5 @@
-import { embeddedProblems, readSettings, type Settings, throwIfMistaken, tidy, variableOf } from '../../config.js';
+import { embeddedProblems, readSettings, type Settings, throwIfMistaken, variableOf } from '../../config.js';
+import { tidy } from '../../runtime/pasted-text.js';
 import { loadEnvFile } from './env-file.js';
 
 export interface Environment {

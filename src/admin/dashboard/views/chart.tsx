@@ -1,4 +1,4 @@
-import type { CountAt } from '../../../store/status.js';
+import type { CountAt } from '../../../store/reports/status.js';
 import { formatCount, formatTime } from '../../format.js';
 
 const PERIODS = {

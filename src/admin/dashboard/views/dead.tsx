@@ -1,5 +1,5 @@
-import { printable } from '../../../printable.js';
-import type { DeadGroup } from '../../../store/status.js';
+import type { DeadGroup } from '../../../store/reports/status.js';
+import { printable } from '../../../telemetry/printable.js';
 import { Layout } from './layout.js';
 import { Action, CountLink, Empty, Table, Time } from './parts.js';
 import { linkTo } from './visit.js';

@@ -1,5 +1,5 @@
-import { printable, printableLines } from '../../../printable.js';
-import type { AttemptRecord, JobRecord } from '../../../store/records.js';
+import type { AttemptRecord, JobRecord } from '../../../store/reports/records.js';
+import { printable, printableLines } from '../../../telemetry/printable.js';
 import { formatCount, formatSize } from '../../format.js';
 import type { EventDetail } from '../../operations/events.js';
 import { ReplayOne } from './events.js';

@@ -1,5 +1,5 @@
-import { printable } from '../../../printable.js';
-import type { JobRecord } from '../../../store/records.js';
+import type { JobRecord } from '../../../store/reports/records.js';
+import { printable } from '../../../telemetry/printable.js';
 import { formatSize } from '../../format.js';
 import type { EventSummary } from '../../operations/events.js';
 import type { Page } from '../../operations/search.js';

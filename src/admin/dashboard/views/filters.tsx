@@ -1,4 +1,4 @@
-import { JOB_STATES } from '../../../store/listings.js';
+import { JOB_STATES } from '../../../store/reports/listings.js';
 import { Empty } from './parts.js';
 import { useVisit } from './visit.js';
 

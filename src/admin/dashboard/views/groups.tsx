@@ -1,5 +1,5 @@
-import { printable } from '../../../printable.js';
-import type { GroupRecord } from '../../../store/group-records.js';
+import type { GroupRecord } from '../../../store/reports/groups.js';
+import { printable } from '../../../telemetry/printable.js';
 import { formatCount } from '../../format.js';
 import type { GroupDetail } from '../../operations/groups.js';
 import type { Page } from '../../operations/search.js';

@@ -1,5 +1,5 @@
-import { printable } from '../../../printable.js';
-import type { HeldRecord } from '../../../store/records.js';
+import type { HeldRecord } from '../../../store/reports/records.js';
+import { printable } from '../../../telemetry/printable.js';
 import { formatIssue, formatSize } from '../../format.js';
 import type { Page } from '../../operations/search.js';
 import { Filters, NoMatch, useFilters } from './filters.js';

@@ -1,4 +1,4 @@
-import type { CountAt, HandlerStatus } from '../../../store/status.js';
+import type { CountAt, HandlerStatus } from '../../../store/reports/status.js';
 import { conditionOf, formatCount, unservedAdvice } from '../../format.js';
 import type { SourceSummary, Status } from '../../operations/status.js';
 import { Chart, type Period } from './chart.js';

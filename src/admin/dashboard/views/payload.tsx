@@ -1,4 +1,4 @@
-import { printableLines } from '../../../printable.js';
+import { printableLines } from '../../../telemetry/printable.js';
 import { formatSize, indentJson } from '../../format.js';
 
 export const PREVIEW_BYTES = 100_000;

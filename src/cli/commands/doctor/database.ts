@@ -1,0 +1,78 @@
+import { plural, unservedAdvice } from '../../../admin/format.js';
+import type { Settings } from '../../../config.js';
+import { messageOf, UserError } from '../../../runtime/user-error.js';
+import type { Sql } from '../../../store/db/database.js';
+import { pendingMigrations } from '../../../store/db/migrate.js';
+import { openPostgres, readServerFacts } from '../../../store/db/postgres.js';
+import { readHandlerStatus, readSourceStatus } from '../../../store/reports/status.js';
+import { type Finding, ok, problem, warning } from './finding.js';
+
+async function checkContents(sql: Sql): Promise<Finding[]> {
+  const findings: Finding[] = [];
+  for (const handler of await readHandlerStatus(sql)) {
+    const { name, unserved, dead, paused } = handler;
+    if (unserved > 0) findings.push(warning(unservedAdvice(handler)));
+    if (dead > 0)
+      findings.push(
+        warning(
+          `${name} has ${plural(dead, 'dead job')}. Mend the cause, then run: webhook-inbox replay --handler ${name}`,
+        ),
+      );
+    if (paused) findings.push(warning(`${name} is paused. To end that, run: webhook-inbox resume ${name}`));
+  }
+  for (const { name, held, recent } of await readSourceStatus(sql, [])) {
+    if (held > 0)
+      findings.push(
+        warning(`${name} has ${plural(held, 'held delivery', 'held deliveries')}. See: webhook-inbox held`),
+      );
+    if (recent.signature_mismatch) {
+      const count = plural(recent.signature_mismatch, 'wrong signature');
+      findings.push(
+        warning(
+          `${name} refused ${count} in 24 hours. Compare its key with the sender's, or use --body and --signature.`,
+        ),
+      );
+    }
+  }
+  return findings;
+}
+
+/** Changes nothing. */
+export async function checkDatabase(url: string, { databasePoolSize }: Settings): Promise<Finding[]> {
+  const database = await openPostgres(url, databasePoolSize);
+  try {
+    const { version, readOnly, fsync, maxConnections, mayMigrate } = await readServerFacts(database.admin);
+    const findings = [ok(`Connected to Postgres ${version}.`)];
+    if (readOnly) findings.push(problem('The database is read-only. Point DATABASE_URL at the primary.'));
+    if (!fsync)
+      findings.push(problem('The server has fsync off, so a power cut can lose accepted events. Turn it on.'));
+    if (databasePoolSize > maxConnections) {
+      findings.push(warning(`DATABASE_POOL_SIZE is more than the server's ${maxConnections} connections. Lower it.`));
+    }
+    const pending = await pendingMigrations(database.admin);
+    if (pending.length === 0)
+      return [...findings, ok('The schema is up to date.'), ...(await checkContents(database.admin))];
+    if (!mayMigrate)
+      return [
+        ...findings,
+        problem(
+          'This role may not migrate. As an administrator, run: create schema webhook_inbox authorization <role>',
+        ),
+      ];
+    return [
+      ...findings,
+      warning(
+        `The schema lacks ${plural(pending.length, 'migration')}. Start the service, or run: webhook-inbox migrate`,
+      ),
+    ];
+  } catch (error) {
+    if (error instanceof UserError) throw error;
+    return [
+      problem(
+        `Cannot read the database: ${messageOf(error)}. The role in DATABASE_URL should own the schema webhook_inbox.`,
+      ),
+    ];
+  } finally {
+    await database.close();
+  }
+}

@@ -1,0 +1,85 @@
+import { setFlagsFromString } from 'node:v8';
+import { throwIfMistaken } from '../../config.js';
+import { createPublicApp } from '../../intake/http/routes.js';
+import { createPublicServer } from '../../intake/http/server.js';
+import { closeServer, listen } from '../../runtime/listen.js';
+import { type ServiceConfig, startService } from '../../service.js';
+import { openDatabase } from '../../store/db/open.js';
+import { describeError, loggable } from '../../telemetry/describe-error.js';
+import { createLog, type Logger, readableLines } from '../../telemetry/log.js';
+import { inspectProject } from '../project/inspect.js';
+import { loadHandlers } from '../project/modules.js';
+import {
+  adminTokenOf,
+  bySource,
+  findKeys,
+  madeSecrets,
+  madeSecretsFile,
+  makeMissingSecrets,
+} from '../project/secrets.js';
+import { stopSignal } from '../stop-signal.js';
+
+/** Node's own report would print the message, which can quote a payload. */
+function reportStrayErrors(log: Logger, withMessages: boolean): void {
+  const line = (error: unknown) => ({ error: loggable(describeError(error), withMessages) });
+  process.on('unhandledRejection', (error) => log.error(line(error), 'a promise was left rejected'));
+  process.on('uncaughtException', (error) => {
+    log.fatal(line(error), 'uncaught exception');
+    process.exit(1);
+  });
+}
+
+function greet({ settings, keys, handlers, log }: ServiceConfig, url: string, adminUrl: string): void {
+  const { role, databaseUrl, adminToken, dataDir, handlersDir } = settings;
+  if (!databaseUrl)
+    log.warn(
+      `Using the embedded database in ${dataDir}, which is for trying things out. For real use, set DATABASE_URL.`,
+    );
+  if (role !== 'worker') for (const source of keys.keys()) log.info(`Receiving at ${url}/webhooks/${source}`);
+  if (handlers.length > 0) log.info(`Handlers: ${handlers.map(({ name }) => name).join(', ')}`);
+  else if (role !== 'receiver')
+    log.warn(`There are no handlers in ${handlersDir}. Events are stored, and can be replayed later.`);
+  const made = adminToken && adminToken === madeSecrets(settings).ADMIN_TOKEN;
+  if (adminToken)
+    log.info(`Dashboard at ${adminUrl}${made ? ` (sign in with ADMIN_TOKEN from ${madeSecretsFile(settings)})` : ''}`);
+  else log.info(`Metrics at ${adminUrl}/metrics. Set ADMIN_TOKEN to turn on the dashboard and the commands.`);
+  if (!databaseUrl) log.info('Send a first event from another terminal: npx webhook-inbox send talonic:run.completed');
+  log.info({ url, adminUrl, role }, 'ready');
+}
+
+export async function serve(): Promise<void> {
+  // Whatever waits for a commit looks long-lived to V8, which would then make such objects in its old generation. They
+  // keep bodies alive there, and peak memory grows by half.
+  setFlagsFromString('--no-allocation-site-pretenuring');
+  const { settings, registry, problems, embedded } = await inspectProject();
+  throwIfMistaken(problems);
+  const log = createLog(settings.logLevel, process.stdout.isTTY ? await readableLines() : undefined);
+  reportStrayErrors(log, embedded || log.isLevelEnabled('debug'));
+  const handlers = await loadHandlers(settings);
+
+  const database = await openDatabase(settings);
+  if (embedded) {
+    makeMissingSecrets(settings, registry);
+    settings.host ??= '127.0.0.1';
+  }
+  settings.adminToken = adminTokenOf(settings);
+  const config = { settings, registry, handlers, log, keys: bySource(findKeys(settings, registry).keys) };
+  const service = await startService(config, database);
+  const stopAsked = stopSignal();
+
+  const { tlsCertFile: certFile, tlsKeyFile: keyFile } = settings;
+  let server: ReturnType<typeof createPublicServer> | undefined;
+  try {
+    const app = createPublicApp(service.intake, settings.role !== 'worker');
+    server = createPublicServer(app, certFile && keyFile ? { certFile, keyFile } : undefined, log);
+    const adminUrl = await service.listenForAdmin();
+    greet(config, await listen(server, settings.host, settings.port, 'PORT'), adminUrl);
+    await stopAsked;
+    log.info('stopping');
+  } finally {
+    // The port stays open meanwhile, so that senders and load balancers get a 503 rather than a refused connection.
+    await service.stop();
+    if (server) await closeServer(server);
+  }
+  log.info('stopped');
+}

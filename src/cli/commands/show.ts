@@ -1,0 +1,74 @@
+import { formatAge, formatIssue, formatSize, formatTime, indentJson } from '../../admin/format.js';
+import type { EventDetail } from '../../admin/operations/events.js';
+import type { HeldRecord } from '../../store/reports/records.js';
+import { printable } from '../../telemetry/printable.js';
+import { AdminClient, ApiError, type Sent } from '../client/admin-client.js';
+import { note, type OutputOptions, print, printJson } from '../output.js';
+
+const MAX_SHOWN_BYTES = 1_000_000;
+
+function printFacts(facts: Record<string, string | null>): void {
+  for (const [name, value] of Object.entries(facts)) if (value) print(`${name.padEnd(12)}${printable(value)}`);
+}
+
+function printEvent(event: Sent<EventDetail>): void {
+  printFacts({
+    Event: event.id,
+    Type: event.type,
+    Received: formatTime(event.receivedAt),
+    'Dedupe key': event.dedupeKey,
+    Size: formatSize(event.size),
+    'Erased by': event.erasedBy,
+    'Part of': event.groups
+      .map(({ kind, groupId, received, total }) => `${kind} group ${groupId} (${received} of ${total})`)
+      .join(', '),
+    Conflicts: event.conflictIds.join(', '),
+  });
+  if (event.jobs.length === 0) print('\nIt has no jobs.');
+  for (const { handler, state, dueAt } of event.jobs) {
+    print(`\n${handler}: ${state}${dueAt ? `, due ${formatAge(dueAt)}` : ''}`);
+    for (const { attempt, outcome, finishedAt, error, message } of event.attempts.filter(
+      (each) => each.handler === handler,
+    )) {
+      const cause = [error, message].filter(Boolean).join(': ');
+      print(printable(`  attempt ${attempt}  ${formatTime(finishedAt)}  ${outcome}  ${cause}`.trimEnd()));
+    }
+  }
+}
+
+function printHeld(held: Sent<HeldRecord>): void {
+  printFacts({
+    Delivery: held.id,
+    State: `${held.state} (${held.reason})`,
+    Source: held.source,
+    Received: formatTime(held.receivedAt),
+    Size: formatSize(held.size),
+    Original: held.originalId,
+    'Released as': held.releasedAs,
+  });
+  for (const issue of held.issues) printFacts({ Issue: formatIssue(issue) });
+}
+
+function unlessMissing(error: unknown): undefined {
+  if (error instanceof ApiError && error.code === 'not_found') return undefined;
+  throw error;
+}
+
+export async function show(id: string, { json, raw }: OutputOptions & { raw?: boolean }): Promise<void> {
+  const client = new AdminClient();
+  const path = encodeURIComponent(id);
+  if (raw) {
+    const bytes = await client.bytes(`/events/${path}/body`);
+    return process.stdout.isTTY ? print(bytes.toString()) : void process.stdout.write(bytes);
+  }
+  const held = await client.get<HeldRecord>(`/held/${path}`).catch(unlessMissing);
+  const record = held ?? (await client.get<EventDetail>(`/events/${path}`));
+  const body = await client.bytes(`/events/${path}/body`).catch(unlessMissing);
+  if (json) return printJson({ ...record, body: body?.toString() ?? null });
+
+  if ('reason' in record) printHeld(record);
+  else printEvent(record);
+  if (body) print(`\n${indentJson(body.toString('utf8', 0, MAX_SHOWN_BYTES))}`);
+  if (body && body.length > MAX_SHOWN_BYTES)
+    note(`That is the first ${formatSize(MAX_SHOWN_BYTES)}. For all of it, add --raw.`);
+}

@@ -1,0 +1,33 @@
+import { conditionOf, formatAge, formatCount, unservedAdvice } from '../../admin/format.js';
+import type { Status } from '../../admin/operations/status.js';
+import { AdminClient } from '../client/admin-client.js';
+import { type OutputOptions, print, printJson, printTable } from '../output.js';
+
+export async function status({ json }: OutputOptions): Promise<void> {
+  const { handlers, sources } = await new AdminClient().get<Status>('/status');
+  if (json) return printJson({ handlers, sources });
+
+  if (handlers.length === 0) print('No handler has registered.');
+  else {
+    printTable(handlers, {
+      HANDLER: ({ name }) => name,
+      STATE: conditionOf,
+      BACKLOG: ({ pending }) => formatCount(pending),
+      'OLDEST WAITING': ({ oldestPendingAt }) => oldestPendingAt && formatAge(oldestPendingAt),
+      RUNNING: ({ running }) => formatCount(running),
+      DEAD: ({ dead }) => formatCount(dead),
+    });
+  }
+  print();
+  printTable(sources, {
+    SOURCE: ({ name, off }) => (off ? `${name} (no key set)` : name),
+    'LAST ACCEPTED': ({ lastAcceptedAt }) => lastAcceptedAt && formatAge(lastAcceptedAt),
+    'ACCEPTED IN 24 H': ({ accepted }) => formatCount(accepted),
+    HELD: ({ held }) => formatCount(held),
+    'REFUSED IN 24 H': ({ refusals }) =>
+      Object.entries(refusals)
+        .map(([reason, count]) => `${formatCount(count)} ${reason}`)
+        .join(', ') || 'none',
+  });
+  for (const handler of handlers) if (handler.unserved > 0) print(`\n${unservedAdvice(handler)}`);
+}

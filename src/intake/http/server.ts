@@ -1,0 +1,61 @@
+import { createPrivateKey, X509Certificate } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import http, { IncomingMessage, type ServerOptions, ServerResponse } from 'node:http';
+import https from 'node:https';
+
+import type { Express } from 'express';
+import { repeat } from '../../runtime/async.js';
+import { messageOf, UserError } from '../../runtime/user-error.js';
+import type { Logger } from '../../telemetry/log.js';
+
+// Longer than the 60 s of common load balancers. The side that closes first must be theirs, or requests race the close.
+const KEEP_ALIVE_MS = 125_000;
+const CERTIFICATE_POLL_MS = 2_000;
+
+export interface TlsFiles {
+  certFile: string;
+  keyFile: string;
+}
+
+export function readCertificate({ certFile, keyFile }: TlsFiles): { cert: Buffer; key: Buffer } {
+  try {
+    const pair = { cert: readFileSync(certFile), key: readFileSync(keyFile) };
+    if (!new X509Certificate(pair.cert).checkPrivateKey(createPrivateKey(pair.key)))
+      throw new Error('they are not a pair');
+    return pair;
+  } catch (error) {
+    throw new UserError(`TLS_CERT_FILE and TLS_KEY_FILE must be a PEM certificate and its key: ${messageOf(error)}`);
+  }
+}
+
+export function createPublicServer(app: Express, tls: TlsFiles | undefined, log: Logger): http.Server {
+  const options = { ...withPrototypesOf(app), keepAliveTimeout: KEEP_ALIVE_MS, headersTimeout: KEEP_ALIVE_MS };
+  if (!tls) return http.createServer(options, app);
+
+  let current = readCertificate(tls);
+  const server = https.createServer({ ...options, ...current }, app);
+  // Reading again, unlike watching, also follows the symbolic links that certbot and Kubernetes swap.
+  server.once('listening', () => {
+    const reloading = repeat('reload the certificate', CERTIFICATE_POLL_MS, log, async () => {
+      const found = readCertificate(tls);
+      if (found.cert.equals(current.cert)) return;
+      server.setSecureContext(found);
+      current = found;
+      log.info('serving the renewed certificate');
+    });
+    server.once('close', reloading.stop);
+  });
+  return server;
+}
+
+/**
+ * Express gives every request and response a new prototype, and V8 then runs all of Node's HTTP code at half speed.
+ * These server options make them with that prototype to begin with, so the swap changes nothing.
+ */
+function withPrototypesOf(app: Express): ServerOptions {
+  class Request extends IncomingMessage {}
+  class Response<Incoming extends IncomingMessage> extends ServerResponse<Incoming> {}
+  app.request = Object.setPrototypeOf(Request.prototype, app.request);
+  app.response = Object.setPrototypeOf(Response.prototype, app.response);
+  return { IncomingMessage: Request, ServerResponse: Response as typeof ServerResponse };
+}

@@ -1,0 +1,104 @@
+export interface BatcherOptions<Item, Result> {
+  send(items: Item[]): Promise<Result[]>;
+  /** Whether one item may have caused this error, so that the others deserve a try without it. */
+  blamesAnItem(error: unknown): boolean;
+  /** Batches in flight at once. */
+  maxInFlight: number;
+  /** A batch of this many items leaves at once if a flight is free. A smaller one waits until none is in the air. */
+  eagerItems: number;
+  maxItems: number;
+  maxBytes?: number;
+  /** From a batch's first item until its callers stop waiting. */
+  deadlineMs?: number;
+}
+
+interface Entry<Item, Result> {
+  item: Item;
+  resolve(result: Result): void;
+  reject(error: unknown): void;
+}
+
+interface Batch<Item, Result> {
+  entries: Entry<Item, Result>[];
+  bytes: number;
+  deadline?: NodeJS.Timeout;
+}
+
+/** Lets items that arrive while a statement is in flight share the next one. Nothing waits on a timer. */
+export class Batcher<Item, Result> {
+  readonly #options: BatcherOptions<Item, Result>;
+  #waiting: Batch<Item, Result>[] = [];
+  #inFlight = 0;
+  /** Waiting and in flight. */
+  bytes = 0;
+
+  constructor(options: BatcherOptions<Item, Result>) {
+    this.#options = options;
+  }
+
+  add(item: Item, bytes = 0): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      const last = this.#waiting.at(-1);
+      const batch = last && !this.#isFull(last) ? last : this.#open();
+      batch.entries.push({ item, resolve, reject });
+      batch.bytes += bytes;
+      this.bytes += bytes;
+      if (this.#isEager(batch)) this.#flush();
+    });
+  }
+
+  #isFull({ entries, bytes }: Batch<Item, Result>): boolean {
+    return entries.length >= this.#options.maxItems || bytes >= (this.#options.maxBytes ?? Infinity);
+  }
+
+  #isEager(batch: Batch<Item, Result>): boolean {
+    return batch.entries.length >= this.#options.eagerItems || this.#isFull(batch);
+  }
+
+  #open(): Batch<Item, Result> {
+    const batch: Batch<Item, Result> = { entries: [], bytes: 0 };
+    const { deadlineMs } = this.#options;
+    if (deadlineMs) batch.deadline = setTimeout(() => this.#expire(batch), deadlineMs);
+    this.#waiting.push(batch);
+    // By then every socket that is ready has been read.
+    if (this.#inFlight === 0) setImmediate(() => this.#flush());
+    return batch;
+  }
+
+  #expire(batch: Batch<Item, Result>): void {
+    const error = new Error(`The database did not answer within ${this.#options.deadlineMs} ms.`);
+    for (const entry of batch.entries) entry.reject(error);
+    if (!this.#waiting.includes(batch)) return;
+    this.#waiting = this.#waiting.filter((other) => other !== batch);
+    this.bytes -= batch.bytes;
+  }
+
+  #flush(): void {
+    const batch = this.#waiting[0];
+    if (!batch || this.#inFlight >= this.#options.maxInFlight) return;
+    if (this.#inFlight > 0 && !this.#isEager(batch)) return;
+    this.#waiting.shift();
+    this.#inFlight++;
+    void this.#send(batch.entries).then(() => {
+      clearTimeout(batch.deadline);
+      this.bytes -= batch.bytes;
+      this.#inFlight--;
+      this.#flush();
+    });
+  }
+
+  async #send(entries: Entry<Item, Result>[]): Promise<void> {
+    try {
+      const results = await this.#options.send(entries.map((entry) => entry.item));
+      for (const [index, entry] of entries.entries()) entry.resolve(results[index] as Result);
+    } catch (error) {
+      if (entries.length > 1 && this.#options.blamesAnItem(error)) {
+        const half = entries.length >> 1;
+        await this.#send(entries.slice(0, half));
+        await this.#send(entries.slice(half));
+      } else {
+        for (const entry of entries) entry.reject(error);
+      }
+    }
+  }
+}

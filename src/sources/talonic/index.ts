@@ -1,0 +1,51 @@
+import { hash } from 'node:crypto';
+import type * as z from 'zod';
+import { type DeliveryDetails, defineSource } from '../define.js';
+import { hexSignature, type SignatureScheme } from '../signature.js';
+import { envelope, events } from './events.js';
+import { talonicSample } from './samples.js';
+
+type Payload = z.input<typeof envelope>;
+
+export interface TalonicOptions {
+  secretEnv?: string;
+  /** Your own rule for the dedupe key. Return nothing to leave it to the built-in rules. */
+  dedupeKey?(payload: Payload): string | undefined;
+}
+
+const ownHeader = hexSignature('x-talonic-signature');
+const otherHeader = hexSignature('x-signature');
+
+const signature: SignatureScheme = {
+  read(headers) {
+    const value = headers['x-talonic-signature'];
+    if (value === undefined && headers['x-signature']) return otherHeader.read(headers);
+    if (!value || !/^(t|v1)=/.test(value)) return ownHeader.read(headers);
+    return {
+      problem: 'scheme',
+      message:
+        'This "t=…,v1=…" signature is from a Talonic delivery destination, which is another system. ' +
+        'Register this URL as a webhook configuration with a secret instead.',
+    };
+  },
+  write: ownHeader.write,
+};
+
+function builtInKey({ event, delivery_id, data }: Payload, { rawBody }: DeliveryDetails): string | undefined {
+  const key = event === 'app.action.execute' ? data.idempotency_key : undefined;
+  if (key == null || key === '') return delivery_id ?? hash('sha256', rawBody);
+  // Any other value could make two payments look like one, so its delivery is held.
+  return typeof key === 'string' || Number.isSafeInteger(key) ? `action:${key}` : undefined;
+}
+
+export function talonic({ secretEnv = 'TALONIC_WEBHOOK_SECRET', dedupeKey }: TalonicOptions = {}) {
+  return defineSource({
+    secretEnv,
+    signature,
+    envelope,
+    events,
+    typeOf: (payload) => payload.event,
+    dedupeKey: (payload, delivery) => dedupeKey?.(payload) ?? builtInKey(payload, delivery),
+    sample: talonicSample,
+  });
+}

@@ -1,0 +1,96 @@
+import { closeSync, existsSync, mkdirSync, openSync, renameSync, rmSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { Duplex } from 'node:stream';
+import { PGlite } from '@electric-sql/pglite';
+import { createMutex } from '../../runtime/async.js';
+import { UserError } from '../../runtime/user-error.js';
+import { createPool, type Database } from './database.js';
+
+const TERMINATE = 'X'.charCodeAt(0);
+
+/**
+ * Lets pg talk to PGlite as to a server, so that our SQL and the handlers' meet one driver in both modes.
+ * PGlite has a single session: a pool of one connection takes turns on it.
+ */
+class Session {
+  readonly #mutex = createMutex();
+
+  constructor(readonly engine: PGlite) {}
+
+  socket(): Duplex {
+    const socket: Duplex = new Duplex({
+      read() {},
+      writev: (chunks, written) => {
+        const message = Buffer.concat(chunks.map(({ chunk }) => chunk));
+        written();
+        if (message[0] === TERMINATE) return void socket.destroy();
+        this.#mutex(async () => {
+          const answer = Buffer.from(await this.engine.execProtocolRaw(message));
+          // As with a real socket, timers and requests get their turn between two queries.
+          setImmediate(() => socket.push(answer));
+        }).catch((error) => socket.destroy(error));
+      },
+      destroy: (error, destroyed) => {
+        this.#mutex(() => this.engine.exec('rollback')).catch(() => {});
+        destroyed(error);
+      },
+    });
+    const connect = () => process.nextTick(() => socket.emit('connect'));
+    return Object.assign(socket, { connect, setNoDelay() {}, ref() {}, unref() {} });
+  }
+
+  async close(): Promise<void> {
+    await this.#mutex(() => this.engine.close());
+  }
+}
+
+/** The operating system holds the lock, so it ends with the process, however that ends. */
+async function lockFolder(folder: string): Promise<number> {
+  const { tryLock } = await import('fs-native-extensions');
+  const file = openSync(join(folder, 'lock'), 'a');
+  if (tryLock(file)) return file;
+  closeSync(file);
+  throw new UserError(
+    `Another process is using the embedded database in ${resolve(folder)}.\n` +
+      'Stop it, or set another DATA_DIR. To run several processes, set DATABASE_URL.',
+  );
+}
+
+async function openFolder(path: string): Promise<PGlite> {
+  if (!existsSync(path)) {
+    // Made aside, because a first start that is killed would leave half a database.
+    const draft = `${path}.new`;
+    rmSync(draft, { recursive: true, force: true });
+    await (await PGlite.create(draft)).close();
+    renameSync(draft, path);
+  }
+  return PGlite.create(path);
+}
+
+/** Without a folder, the database lives in memory. */
+export async function openEmbedded(folder?: string): Promise<Database> {
+  if (folder) mkdirSync(folder, { recursive: true, mode: 0o700 });
+  const lock = folder ? await lockFolder(folder) : undefined;
+  const session = new Session(await (folder ? openFolder(resolve(folder, 'postgres')) : PGlite.create()));
+  const pool = createPool({
+    stream: () => session.socket(),
+    user: 'postgres',
+    database: 'postgres',
+    ssl: false,
+    max: 1,
+    idleTimeoutMillis: 0,
+  });
+  return {
+    embedded: true,
+    intake: pool,
+    leases: pool,
+    queue: pool,
+    admin: pool,
+    handlers: pool,
+    async close() {
+      await pool.end();
+      await session.close();
+      if (lock !== undefined) closeSync(lock);
+    },
+  };
+}

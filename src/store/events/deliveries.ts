@@ -1,0 +1,82 @@
+import { fn } from '../../generated/sql.js';
+import type { Invalid, Valid } from '../../sources/interpret.js';
+import type { Sql } from '../db/database.js';
+import { toStored } from '../db/text.js';
+
+export interface Delivery {
+  source: string;
+  body: Buffer;
+  parsed: Valid | Invalid;
+}
+
+/** A process's offer to run a handler's jobs for the first `upto` deliveries of a batch. */
+export interface ClaimOffer {
+  handler: string;
+  pattern: string;
+  claim: string;
+  upto: number;
+  /** How many earlier jobs the process is fetching right now. */
+  claiming: number;
+}
+
+export interface Receipt {
+  status: 'accepted' | 'duplicate' | 'held';
+  eventId: string | undefined;
+  /** Set when this delivery's bytes were newly held. */
+  heldId?: string | undefined;
+}
+
+export interface Commit {
+  receipts: Receipt[];
+  /** For each handler that got jobs: which deliveries' jobs are born claimed, counting from 1, and whether others wait. */
+  jobs: { handler: string; claimed: number[]; waiting: boolean }[];
+  /** Whether the inbox made events of its own. */
+  announced: boolean;
+}
+
+interface Accepted extends Omit<Commit, 'receipts'> {
+  ids: string[];
+  others: { n: number; eventId: string | null; heldId: string | null }[];
+}
+
+function toRow({ source, body, parsed }: Delivery, n: number, start: number) {
+  const size = body.length;
+  const headers = parsed.headers && JSON.stringify(parsed.headers);
+  if ('issues' in parsed) return { n, source, start, size, headers, issues: JSON.stringify(parsed.issues) };
+  const parts = parsed.parts?.length
+    ? parsed.parts.map(({ kind, id, index, total }) => ({ kind: toStored(kind), id: toStored(id), index, total }))
+    : undefined;
+  return { n, source, start, size, headers, type: toStored(parsed.type), key: toStored(parsed.dedupeKey), parts };
+}
+
+export async function commitDeliveries(
+  sql: Sql,
+  deliveries: Delivery[],
+  offers: ClaimOffer[] = [],
+  leaseSeconds = 0,
+): Promise<Commit> {
+  let start = 1;
+  const described = deliveries.map((delivery, index) => {
+    const row = toRow(delivery, index + 1, start);
+    start += row.size;
+    return row;
+  });
+  // One binary parameter, because pg would send an array of them as hex.
+  const bodies = Buffer.concat(deliveries.map(({ body }) => body));
+  const { rows } = await sql.query(`select ${fn.accept}($1, $2, $3, $4) as accept`, [
+    JSON.stringify(described),
+    bodies,
+    JSON.stringify(offers),
+    leaseSeconds,
+  ]);
+  const { ids, others, jobs, announced }: Accepted = rows[0].accept;
+  const receipts = ids.map((eventId): Receipt => ({ status: 'accepted', eventId }));
+  for (const { n, eventId, heldId } of others) {
+    receipts[n - 1] = {
+      status: eventId ? 'duplicate' : 'held',
+      eventId: eventId ?? undefined,
+      heldId: heldId ?? undefined,
+    };
+  }
+  return { receipts, jobs, announced };
+}

@@ -1,0 +1,13 @@
+import type { Database } from '../store/db/database.js';
+import type { Logger } from '../telemetry/log.js';
+import type { Completer } from './execute/completer.js';
+import type { Connections } from './execute/connections.js';
+
+/** What the handlers of one process share. */
+export interface WorkerDeps {
+  database: Database;
+  connections: Connections;
+  completer: Completer;
+  log: Logger;
+  leaseSeconds: number;
+}
