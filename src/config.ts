@@ -29,6 +29,7 @@ export const settingRules = z.object({
   dataDir: text.default('.data'),
   host: text.optional(),
   port: whole(0, 65_535).default(3000),
+  publicUrl: z.url({ protocol: /^https?$/, error: 'must be a URL such as https://hooks.example.com' }).optional(),
   tlsCertFile: text.optional(),
   tlsKeyFile: text.optional(),
   adminHost: text.default('127.0.0.1'),
@@ -40,6 +41,7 @@ export const settingRules = z.object({
   role: oneOf(['all', 'receiver', 'worker']).default('all'),
   // Workers read a body back as hex, and a JavaScript string holds 512 MiB.
   maxBodyBytes: whole(1, 200 * 2 ** 20).default(32 * 2 ** 20),
+  unverifiedMaxBytes: whole(0, 2 ** 40).default(256 * 2 ** 20),
   leaseSeconds: whole(1, 3_600).default(30),
   shutdownSeconds: whole(0, 86_400).default(25),
   groupTimeoutSeconds: whole(1, 31_536_000).default(6 * 3_600),

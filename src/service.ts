@@ -19,6 +19,10 @@ export interface ServiceConfig {
   settings: Settings;
   registry: SourceRegistry;
   keys: Keys;
+  /** By source, the current one first. */
+  urlTokens?: Keys;
+  /** Beside `settings.adminToken`, by the name that their actions go on record under. */
+  adminTokens?: Readonly<Record<string, string>>;
   handlers: CheckedHandler[];
   log: Logger;
 }
@@ -33,11 +37,9 @@ export interface Service {
 }
 
 /** Migrates, then wires and starts the parts. It takes over `database`. */
-export async function startService(
-  { settings, registry, keys, handlers, log }: ServiceConfig,
-  database: Database,
-): Promise<Service> {
-  const { role, leaseSeconds, maxBodyBytes } = settings;
+export async function startService(config: ServiceConfig, database: Database): Promise<Service> {
+  const { settings, registry, keys, handlers, log } = config;
+  const { role, leaseSeconds } = settings;
   const metrics = createMetrics();
   const worker = new Worker(handlers, database, log, metrics, leaseSeconds);
   const loops: Loop[] = [];
@@ -52,16 +54,22 @@ export async function startService(
   }
 
   const dispatcher = role === 'all' ? worker.dispatch.bind(worker) : undefined;
-  const intake = new Intake({ registry, keys, maxBodyBytes, leaseSeconds, dispatcher }, database, log, metrics);
-  loops.push(...startMaintenance(database, settings, log));
+  const deps = {
+    ...config,
+    database,
+    metrics,
+    dispatcher,
+    keyed: role === 'worker' ? undefined : new Set(keys.keys()),
+  };
+  const intake = new Intake(deps);
+  loops.push(...startMaintenance(deps));
   let adminServer: Server | undefined;
 
   return {
     intake,
     worker,
     listenForAdmin() {
-      const keyed = role === 'worker' ? undefined : new Set(keys.keys());
-      adminServer = createServer(createAdminApp({ database, registry, keyed }, settings.adminToken, metrics, log));
+      adminServer = createServer(createAdminApp(deps));
       return listen(adminServer, settings.adminHost, settings.adminPort, 'ADMIN_PORT');
     },
     async stop() {

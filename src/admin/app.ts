@@ -1,5 +1,6 @@
 import express, { type Express } from 'express';
 import helmet from 'helmet';
+import type { Settings } from '../config.js';
 import type { Logger } from '../telemetry/log.js';
 import type { Metrics } from '../telemetry/metrics.js';
 import { createApi } from './api.js';
@@ -17,7 +18,9 @@ const POLICY = {
   frameAncestors: ["'none'"],
 };
 
-export function createAdminApp(admin: Admin, token: string | undefined, metrics: Metrics, log: Logger): Express {
+export function createAdminApp(admin: Admin & { settings: Settings; metrics: Metrics; log: Logger }): Express {
+  const { metrics, log } = admin;
+  const token = admin.settings.adminToken;
   const app = express().disable('etag');
   app.use(
     helmet({ contentSecurityPolicy: { useDefaults: false, directives: POLICY }, strictTransportSecurity: false }),

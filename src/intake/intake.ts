@@ -1,4 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Settings } from '../config.js';
 import { type Loop, repeat, until, within } from '../runtime/async.js';
 import type { SourceRegistry } from '../sources/registry.js';
 import type { Headers } from '../sources/signature.js';
@@ -17,8 +18,10 @@ const LAST_COMMIT_MS = 8_000;
 export interface IntakeOptions {
   registry: SourceRegistry;
   keys: Keys;
-  maxBodyBytes: number;
-  leaseSeconds: number;
+  settings: Settings;
+  database: Database;
+  log: Logger;
+  metrics: Metrics;
   dispatcher: Dispatcher | undefined;
 }
 
@@ -40,12 +43,13 @@ export class Intake {
   #unanswered = 0;
   #stopping = false;
 
-  constructor(options: IntakeOptions, database: Database, log: Logger, metrics: Metrics) {
+  constructor(options: IntakeOptions) {
+    const { settings, database, log, metrics } = options;
     const stats = new DeliveryStats(log, metrics);
-    this.#writer = new DeliveryWriter(database, options.leaseSeconds, options.dispatcher);
-    this.#bodies = new BodyReader(options.maxBodyBytes);
+    this.#writer = new DeliveryWriter(database, settings.leaseSeconds, options.dispatcher);
+    this.#bodies = new BodyReader(settings.maxBodyBytes);
     this.#metrics = metrics;
-    this.#maxBodyBytes = options.maxBodyBytes;
+    this.#maxBodyBytes = settings.maxBodyBytes;
     this.receiver = new Receiver(options.registry, options.keys, this.#writer, stats);
     this.#saveStats = () => stats.save(database.queue);
     this.#loops = [

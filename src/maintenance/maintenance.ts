@@ -1,3 +1,4 @@
+import type { Settings } from '../config.js';
 import { type Loop, repeat } from '../runtime/async.js';
 import type { Database } from '../store/db/database.js';
 import { dropOldCounts } from '../store/events/activity.js';
@@ -22,11 +23,16 @@ function retentionPass({ admin }: Database, days: number): () => Promise<boolean
 }
 
 /** Sweeps that every replica runs. Each is safe beside its twins, so there is no leader. */
-export function startMaintenance(
-  database: Database,
-  { groupTimeoutSeconds, retentionDays }: { groupTimeoutSeconds: number; retentionDays?: number | undefined },
-  log: Logger,
-): Loop[] {
+export function startMaintenance({
+  database,
+  settings,
+  log,
+}: {
+  database: Database;
+  settings: Settings;
+  log: Logger;
+}): Loop[] {
+  const { groupTimeoutSeconds, retentionDays } = settings;
   const groupsEveryMs = Math.min(groupTimeoutSeconds * 250, 10_000);
   return [
     repeat(

@@ -19,6 +19,10 @@ export interface InboxEvent<Type extends string = string, Payload = unknown> {
   /** The whole parsed body. It is this attempt's own copy. */
   payload: Payload;
   rawBody: Buffer;
+  /** Those that its source lists, in lower case. */
+  headers: Readonly<Record<string, string | undefined>>;
+  /** For an event that a job emitted: the id of that job's event. */
+  parentId?: string | undefined;
 }
 
 export interface GroupPayload {

@@ -7,5 +7,5 @@ export function toInboxEvent(
   { id, type, source, dedupeKey, body }: StoredEvent,
   payload: unknown = parseBody(body),
 ): InboxEvent {
-  return { id, type, source, dedupeKey, receivedAt: timeOf(id), payload, rawBody: body };
+  return { id, type, source, dedupeKey, receivedAt: timeOf(id), payload, rawBody: body, headers: {} };
 }

@@ -52,7 +52,7 @@ export function createPublicServer(app: Express, tls: TlsFiles | undefined, log:
  * Express gives every request and response a new prototype, and V8 then runs all of Node's HTTP code at half speed.
  * These server options make them with that prototype to begin with, so the swap changes nothing.
  */
-function withPrototypesOf(app: Express): ServerOptions {
+export function withPrototypesOf(app: Express): ServerOptions {
   class Request extends IncomingMessage {}
   class Response<Incoming extends IncomingMessage> extends ServerResponse<Incoming> {}
   app.request = Object.setPrototypeOf(Request.prototype, app.request);

@@ -7,6 +7,8 @@ export interface Delivery {
   source: string;
   body: Buffer;
   parsed: Valid | Invalid;
+  /** For an event that a job or the user's app emitted. */
+  emitted?: { parentId?: string | undefined; depth?: number | undefined; delayMs?: number | undefined };
 }
 
 /** A process's offer to run a handler's jobs for the first `upto` deliveries of a batch. */
@@ -17,6 +19,8 @@ export interface ClaimOffer {
   upto: number;
   /** How many earlier jobs the process is fetching right now. */
   claiming: number;
+  /** It knows of no waiting job that was due before this. */
+  fromDueAt?: string | undefined;
 }
 
 export interface Receipt {
@@ -28,7 +32,7 @@ export interface Receipt {
 
 export interface Commit {
   receipts: Receipt[];
-  /** For each handler that got jobs: which deliveries' jobs are born claimed, counting from 1, and whether others wait. */
+  /** For each handler that got jobs: which deliveries' jobs are claimed at insert, counting from 1, and whether others wait. */
   jobs: { handler: string; claimed: number[]; waiting: boolean }[];
   /** Whether the inbox made events of its own. */
   announced: boolean;
@@ -39,14 +43,15 @@ interface Accepted extends Omit<Commit, 'receipts'> {
   others: { n: number; eventId: string | null; heldId: string | null }[];
 }
 
-function toRow({ source, body, parsed }: Delivery, n: number, start: number) {
+function toRow({ source, body, parsed, emitted }: Delivery, n: number, start: number) {
   const size = body.length;
   const headers = parsed.headers && JSON.stringify(parsed.headers);
   if ('issues' in parsed) return { n, source, start, size, headers, issues: JSON.stringify(parsed.issues) };
   const parts = parsed.parts?.length
     ? parsed.parts.map(({ kind, id, index, total }) => ({ kind: toStored(kind), id: toStored(id), index, total }))
     : undefined;
-  return { n, source, start, size, headers, type: toStored(parsed.type), key: toStored(parsed.dedupeKey), parts };
+  const row = { n, source, start, size, headers, type: toStored(parsed.type), key: toStored(parsed.dedupeKey), parts };
+  return emitted ? { ...row, ...emitted } : row;
 }
 
 export async function commitDeliveries(
@@ -63,13 +68,14 @@ export async function commitDeliveries(
   });
   // One binary parameter, because pg would send an array of them as hex.
   const bodies = Buffer.concat(deliveries.map(({ body }) => body));
-  const { rows } = await sql.query(`select ${fn.accept}($1, $2, $3, $4) as accept`, [
+  // The answer is text, because `sql` may be a client of the user's, with type parsers of its own.
+  const { rows } = await sql.query(`select ${fn.accept}($1, $2, $3, $4)::text as accept`, [
     JSON.stringify(described),
     bodies,
     JSON.stringify(offers),
     leaseSeconds,
   ]);
-  const { ids, others, jobs, announced }: Accepted = rows[0].accept;
+  const { ids, others, jobs, announced }: Accepted = JSON.parse(rows[0].accept);
   const receipts = ids.map((eventId): Receipt => ({ status: 'accepted', eventId }));
   for (const { n, eventId, heldId } of others) {
     receipts[n - 1] = {

@@ -1,0 +1,40 @@
+-- Makes the jobs of new events. The arrays run in step, with a null id for a delivery that made no event.
+-- `offers` names handlers that the calling process can start at once: their jobs are claimed at insert, unless that
+-- would jump a pause or a backlog. Returns, for each handler, the positions claimed and whether other jobs wait.
+create function webhook_inbox.make_jobs(ids bigint[], types text[], not_befores timestamptz[], offers jsonb, lease_seconds int)
+returns json language plpgsql
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off
+set jit = off as $$
+declare
+  moment timestamptz := clock_timestamp();
+  made json;
+begin
+  with fresh as materialized (
+    select id, type collate "C", not_before, n from unnest(ids, types, not_befores) with ordinality as e (id, type, not_before, n)
+    where id is not null
+  ), open_offers as materialized (
+    select o.* from jsonb_to_recordset(offers)
+      as o (handler text collate "C", pattern text, claim uuid, upto int, claiming int, "fromDueAt" timestamptz)
+    where (select paused_until <= moment from webhook_inbox.handlers where name = o.handler)
+      -- The first `claiming` due jobs are no backlog: the caller is fetching them now, and runs them first.
+      and (select true from webhook_inbox.jobs
+           where handler = o.handler and state = 'ready' and due_at between coalesce(o."fromDueAt", '-infinity') and moment
+           order by due_at offset o.claiming limit 1) is null
+  ), routes as materialized (
+    select r.type, r.handler, o.claim, o.upto
+    from (select distinct t.type, s.handler from (select distinct type from fresh) t join webhook_inbox.subscriptions s on t.type ~ s.pattern) r
+    left join open_offers o on o.handler = r.handler and r.type ~ o.pattern
+  ), planned as materialized (
+    select n, id, type, not_before, handler, case when n <= upto and not_before is null then claim end as claim
+    from fresh join routes using (type)
+  ), queued as (
+    insert into webhook_inbox.jobs (event_id, handler, type, not_before, claim, state, due_at)
+    select id, handler, type, not_before, claim, case when claim is null then 'ready' else 'running' end::webhook_inbox.job_state,
+      case when claim is null then coalesce(not_before, webhook_inbox.time_of(id)) else moment + make_interval(secs => lease_seconds) end
+    from planned
+  )
+  select coalesce(json_agg(h), '[]') into made from (
+    select handler, coalesce(array_agg(n) filter (where claim is not null), '{}') as claimed, bool_or(claim is null) as waiting
+    from planned group by handler) h;
+  return made;
+end $$;
