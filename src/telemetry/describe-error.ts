@@ -1,4 +1,5 @@
 import { inspect } from 'node:util';
+import type { Logger } from './log.js';
 
 /** Only `message` may quote a payload, so the rest is fit for logs and alerts. */
 export interface ErrorReport {
@@ -10,7 +11,10 @@ export interface ErrorReport {
 
 const MAX_MESSAGE_LENGTH = 4_000;
 const MAX_FRAMES = 12;
-const OWN_CODE = new URL('..', import.meta.url).pathname;
+// This package's folder, spelt as stack frames spell it. A bundle has none: there our code and the user's are one file.
+const OWN_CODE = /^ {4}at (?:.*? \()?(.+[/\\])telemetry[/\\]describe-error\.[jt]s:/m.exec(
+  String(new Error().stack),
+)?.[1];
 
 const asWord = (value: unknown) =>
   (typeof value === 'string' || typeof value === 'number') && /^[\w.$-]{1,64}$/.test(String(value))
@@ -54,7 +58,7 @@ export function describeError(thrown: unknown): ErrorReport {
 
 /** The file and line of the user's own code where it happened. */
 export function placeOf({ frames }: ErrorReport): string | undefined {
-  const frame = frames.find((line) => !/node_modules|node:/.test(line) && !line.includes(OWN_CODE));
+  const frame = frames.find((line) => !/node_modules|node:/.test(line) && !(OWN_CODE && line.includes(OWN_CODE)));
   return frame && /([^/\\(]+:\d+):\d+\)?$/.exec(frame)?.[1];
 }
 
@@ -67,4 +71,9 @@ export function summaryOf(report: ErrorReport): string {
 /** What the log may say of an error. */
 export function loggable(report: ErrorReport, withMessage: boolean): Partial<ErrorReport> {
   return withMessage ? report : { name: report.name, code: report.code, frames: report.frames };
+}
+
+/** What the log may say of an error. A message can quote a payload, so it shows only while trying out or debugging. */
+export function errorForLog(report: ErrorReport, log: Logger, embedded: boolean): Partial<ErrorReport> {
+  return loggable(report, embedded || log.isLevelEnabled('debug'));
 }

@@ -1,5 +1,4 @@
 import { type DestinationStream, destination, type Logger, pino } from 'pino';
-import { printable } from './printable.js';
 
 export type { Logger };
 
@@ -27,13 +26,6 @@ function openJsonLines(): DestinationStream {
 }
 
 let jsonLines: DestinationStream | undefined;
-
-export async function readableLines(): Promise<DestinationStream> {
-  const { prettyFactory } = await import('pino-pretty');
-  const format = prettyFactory({ ignore: 'pid,hostname', singleLine: true, translateTime: 'SYS:HH:MM:ss' });
-  const makeSafe = (_key: string, value: unknown) => (typeof value === 'string' ? printable(value) : value);
-  return { write: (line) => process.stdout.write(format(JSON.parse(line, makeSafe))) };
-}
 
 export function createLog(level: string, lines?: DestinationStream): Logger {
   if (!lines) jsonLines ??= openJsonLines();

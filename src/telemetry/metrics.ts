@@ -28,3 +28,19 @@ export function createMetrics() {
     }),
   };
 }
+
+/**
+ * Shows each combination of these labels as 0 until it is first counted. Prometheus's `increase()` needs that 0: it
+ * sees no rise in a series that begins at 50.
+ */
+export function startAtZero<Label extends string>(
+  counter: Counter<Label>,
+  labels: Record<Label, Iterable<string>>,
+): void {
+  const combinations = Object.entries<Iterable<string>>(labels).reduce<object[]>(
+    (earlier, [label, values]) =>
+      [...values].flatMap((value) => earlier.map((others) => ({ ...others, [label]: value }))),
+    [{}],
+  );
+  for (const combination of combinations) counter.inc(combination, 0);
+}

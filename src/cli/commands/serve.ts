@@ -5,8 +5,9 @@ import { createPublicServer } from '../../intake/http/server.js';
 import { closeServer, listen } from '../../runtime/listen.js';
 import { type ServiceConfig, startService } from '../../service.js';
 import { openDatabase } from '../../store/db/open.js';
-import { describeError, loggable } from '../../telemetry/describe-error.js';
-import { createLog, type Logger, readableLines } from '../../telemetry/log.js';
+import { describeError, errorForLog } from '../../telemetry/describe-error.js';
+import { createLog, type Logger } from '../../telemetry/log.js';
+import { flushSpans } from '../../telemetry/tracing.js';
 import { inspectProject } from '../project/inspect.js';
 import { loadHandlers } from '../project/modules.js';
 import {
@@ -17,11 +18,12 @@ import {
   madeSecretsFile,
   makeMissingSecrets,
 } from '../project/secrets.js';
+import { readableLines } from '../readable-log.js';
 import { stopSignal } from '../stop-signal.js';
 
 /** Node's own report would print the message, which can quote a payload. */
-function reportStrayErrors(log: Logger, withMessages: boolean): void {
-  const line = (error: unknown) => ({ error: loggable(describeError(error), withMessages) });
+function reportStrayErrors(log: Logger, embedded: boolean): void {
+  const line = (error: unknown) => ({ error: errorForLog(describeError(error), log, embedded) });
   process.on('unhandledRejection', (error) => log.error(line(error), 'a promise was left rejected'));
   process.on('uncaughtException', (error) => {
     log.fatal(line(error), 'uncaught exception');
@@ -51,10 +53,10 @@ export async function serve(): Promise<void> {
   // Whatever waits for a commit looks long-lived to V8, which would then make such objects in its old generation. They
   // keep bodies alive there, and peak memory grows by half.
   setFlagsFromString('--no-allocation-site-pretenuring');
-  const { settings, registry, problems, embedded } = await inspectProject();
+  const { settings, adminTokens, registry, problems, embedded } = await inspectProject();
   throwIfMistaken(problems);
   const log = createLog(settings.logLevel, process.stdout.isTTY ? await readableLines() : undefined);
-  reportStrayErrors(log, embedded || log.isLevelEnabled('debug'));
+  reportStrayErrors(log, embedded);
   const handlers = await loadHandlers(settings);
 
   const database = await openDatabase(settings);
@@ -63,7 +65,7 @@ export async function serve(): Promise<void> {
     settings.host ??= '127.0.0.1';
   }
   settings.adminToken = adminTokenOf(settings);
-  const config = { settings, registry, handlers, log, keys: bySource(findKeys(settings, registry).keys) };
+  const config = { settings, adminTokens, registry, handlers, log, keys: bySource(findKeys(settings, registry).keys) };
   const service = await startService(config, database);
   const stopAsked = stopSignal();
 
@@ -80,6 +82,7 @@ export async function serve(): Promise<void> {
     // The port stays open meanwhile, so that senders and load balancers get a 503 rather than a refused connection.
     await service.stop();
     if (server) await closeServer(server);
+    await flushSpans();
   }
   log.info('stopped');
 }

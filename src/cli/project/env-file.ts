@@ -1,7 +1,6 @@
-import { existsSync, readFileSync } from 'node:fs';
-import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
+import { existsSync } from 'node:fs';
 import { parse } from 'dotenv';
-import { messageOf } from '../../runtime/user-error.js';
+import { readTextFile } from './read-file.js';
 
 const FILE = '.env';
 const ASSIGNMENT = /^\s*(?:export\s+)?([\w.-]+)(?:\s*=|:\s)(.*)$/;
@@ -28,14 +27,9 @@ function problemsIn(text: string, values: Record<string, string>, applied: Set<s
 /** Puts the variables of `.env` that are not already set into the environment. Returns the file's mistakes. */
 export function loadEnvFile(): string[] {
   if (!existsSync(FILE)) return [];
-  let text: string;
-  try {
-    // Goes by the byte-order mark, as a browser does, so a file that PowerShell wrote as UTF-16 reads the same.
-    text = legacyHookDecode(readFileSync(FILE), 'utf-8');
-  } catch (error) {
-    return [`${FILE} cannot be read: ${messageOf(error)}.`];
-  }
-  if (text.includes('\0')) return [`${FILE} is not UTF-8 text. Save it as UTF-8.`];
+  const file = readTextFile(FILE);
+  if ('flaw' in file) return [`${FILE} ${file.flaw}.`];
+  const { text } = file;
   const values = parse(text);
   const applied = new Set(Object.keys(values).filter((name) => !process.env[name]?.trim()));
   for (const name of applied) process.env[name] = values[name];

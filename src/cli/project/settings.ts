@@ -1,17 +1,49 @@
-import { embeddedProblems, readSettings, type Settings, throwIfMistaken, variableOf } from '../../config.js';
-import { tidy } from '../../runtime/pasted-text.js';
+import {
+  embeddedProblems,
+  readSettings,
+  type Settings,
+  settingRules,
+  throwIfMistaken,
+  variableOf,
+} from '../../config.js';
 import { loadEnvFile } from './env-file.js';
+import { givenNames, isGiven, readSecret } from './variables.js';
+
+const SECRET_SETTINGS = ['DATABASE_URL', 'ADMIN_TOKEN'];
 
 export interface Environment {
   settings: Settings;
+  /** From `ADMIN_TOKEN_<NAME>`, by that name in lower case. */
+  adminTokens: Record<string, string>;
   problems: string[];
   embedded: boolean;
 }
 
+function readAdminTokens({ adminToken }: Settings, problems: string[]): Record<string, string> {
+  const variables = new Map(adminToken ? [[adminToken, 'ADMIN_TOKEN']] : []);
+  const tokens: [name: string, token: string][] = [];
+  for (const variable of givenNames().sort()) {
+    const name = /^ADMIN_TOKEN_(.+)$/.exec(variable)?.[1]?.toLowerCase();
+    const token = name && readSecret(variable, problems);
+    if (!name || !token) continue;
+    const flaw = settingRules.shape.adminToken.safeParse(token).error?.issues[0]?.message;
+    const twin = variables.get(token);
+    if (flaw) problems.push(`${variable} ${flaw}.`);
+    else if (twin)
+      problems.push(`${variable} is the same as ${twin}, so the audit could not tell them apart. Change one.`);
+    else tokens.push([name, token]);
+    variables.set(token, variable);
+  }
+  return Object.fromEntries(tokens);
+}
+
 export function inspectEnvironment(): Environment {
-  const fileProblems = loadEnvFile();
-  const { settings, problems } = readSettings((name) => process.env[variableOf(name)], variableOf);
-  return { settings, problems: [...fileProblems, ...problems], embedded: !tidy(process.env.DATABASE_URL) };
+  const problems = loadEnvFile();
+  const read = (variable: string) =>
+    SECRET_SETTINGS.includes(variable) ? readSecret(variable, problems) : process.env[variable];
+  const { settings, problems: mistakes } = readSettings((name) => read(variableOf(name)), variableOf);
+  problems.push(...mistakes);
+  return { settings, adminTokens: readAdminTokens(settings, problems), problems, embedded: !isGiven('DATABASE_URL') };
 }
 
 /** For commands that open the database. */
