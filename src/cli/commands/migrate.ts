@@ -6,7 +6,7 @@ import { inspectDatabaseEnvironment, loadSettings } from '../project/settings.js
 export async function migrate(): Promise<void> {
   const database = await openDatabase(loadSettings(inspectDatabaseEnvironment()));
   try {
-    const applied = await applyMigrations(database);
+    const applied = await applyMigrations(database, print);
     print(applied.length > 0 ? `Applied ${applied.join(', ')}.` : 'The database is up to date.');
   } finally {
     await database.close();

@@ -46,7 +46,12 @@ export function exclusively<Result>(pool: pg.Pool, name: string, work: (sql: Sql
   });
 }
 
+/** The SQLSTATE of an error that the server sent, or else nothing. */
+export function codeOf(error: unknown): string {
+  return (error instanceof pg.DatabaseError && error.code) || '';
+}
+
 /** Bad data, a broken constraint, a deadlock or a limit: errors that one row of a batch can cause. */
 export function blamesARow(error: unknown): boolean {
-  return error instanceof pg.DatabaseError && /^(22|23|40|54|P0)/.test(error.code ?? '');
+  return /^(22|23|40|54|P0)/.test(codeOf(error));
 }

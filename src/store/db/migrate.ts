@@ -1,66 +1,147 @@
-import { FUNCTION_SET, FUNCTIONS, MIGRATIONS } from '../../generated/sql.js';
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { MIGRATIONS } from '../../generated/sql.js';
 import { messageOf, UserError } from '../../runtime/user-error.js';
-import { type Database, exclusively, type Sql } from './database.js';
+import { codeOf, type Database, exclusively, type Sql } from './database.js';
+import { installFunctions } from './functions.js';
+import { type IndexStep, indexOf, type Migration, parseMigrations, prepareIndex } from './migration-steps.js';
 
-const versionOf = (file: string) => Number.parseInt(file, 10);
+// While a step waits for a lock, every query on that table waits behind it. So it soon gives way, and pauses.
+const LOCK_WAIT_MS = 200;
+const PAUSE_MS = 800;
+// Others leave the work to the process that took the last step, unless it has been silent for so long. An advisory
+// lock cannot do that: it would have to span transactions, which PgBouncer does not allow.
+const TURN_SECONDS = 5;
+const REPORT_EVERY_MS = 10_000;
+// No lock in time, or a deadlock.
+const GAVE_WAY = ['55P03', '40P01'];
+const NO_PRIVILEGE = '42501';
 
-async function appliedVersion(sql: Sql): Promise<number> {
-  const tables = await sql.query(
-    `select from pg_tables where schemaname = 'webhook_inbox' and tablename = 'migrations'`,
-  );
-  if (!tables.rowCount) return 0;
-  const { rows } = await sql.query('select max(version) as version from webhook_inbox.migrations');
-  return rows[0].version;
+const WAITS = {
+  lock: 'A migration waits for a table that another session has locked, such as pg_dump. Running replicas carry on.',
+  turn: 'Another process is migrating the database.',
+};
+
+type Progress = { finished?: string; wait?: keyof typeof WAITS; build?: IndexStep; upToDate?: true };
+
+async function hasTable(sql: Sql, name: string): Promise<boolean> {
+  const tables = await sql.query(`select from pg_tables where schemaname = 'webhook_inbox' and tablename = $1`, [name]);
+  return Boolean(tables.rowCount);
+}
+
+async function pendingOf(sql: Sql, migrations: Migration[]): Promise<Migration[]> {
+  const read = async (table: string) =>
+    (await hasTable(sql, table)) ? (await sql.query(`select * from webhook_inbox.${table}`)).rows : [];
+  const applied: number[] = (await read('migrations')).map(({ version }) => version);
+  const begun = new Map<number, boolean>((await read('migration_progress')).map((row) => [row.version, row.breaking]));
+  const known = migrations.map(({ version }) => version);
+  const breaking = [...applied, ...begun.keys()].find((each) => !known.includes(each) && begun.get(each) !== false);
+  if (breaking !== undefined) {
+    throw new UserError(
+      `The database's schema is at version ${breaking}, but this build of webhook-inbox is older and knows only ${Math.max(...known)}.\n` +
+        'That migration is one that older builds cannot run on. Upgrade webhook-inbox.',
+    );
+  }
+  return migrations.filter(({ version }) => !applied.includes(version));
 }
 
 export async function pendingMigrations(sql: Sql): Promise<string[]> {
-  const files = Object.keys(MIGRATIONS);
-  const known = Math.max(...files.map(versionOf));
-  const applied = await appliedVersion(sql);
-  if (applied > known) {
-    throw new UserError(
-      `The database's schema is at version ${applied}, but this build of webhook-inbox is older and knows only ${known}.\n` +
-        'Upgrade webhook-inbox.',
-    );
-  }
-  return files.filter((file) => versionOf(file) > applied);
+  return (await pendingOf(sql, parseMigrations(MIGRATIONS))).map(({ file }) => file);
 }
 
-async function hasFunctions(sql: Sql): Promise<boolean> {
-  const { rowCount } = await sql.query(
-    `select from pg_proc where pronamespace = 'webhook_inbox'::regnamespace and proname like '%' || $1 limit 1`,
-    [FUNCTION_SET],
-  );
-  return Boolean(rowCount);
-}
-
-async function apply(sql: Sql): Promise<string[]> {
-  const pending = await pendingMigrations(sql);
+async function createBookkeeping(sql: Sql): Promise<void> {
   // IF NOT EXISTS would still need the right to create schemas, which a role that was given this one may lack.
   const schemas = await sql.query(`select from pg_namespace where nspname = 'webhook_inbox'`);
   if (!schemas.rowCount) await sql.query('create schema webhook_inbox');
   await sql.query(
-    'create table if not exists webhook_inbox.migrations (version int primary key, applied_at timestamptz not null default now())',
+    `create table if not exists webhook_inbox.migrations (
+       version int primary key, applied_at timestamptz not null default now());
+     create table if not exists webhook_inbox.migration_progress (
+       version int primary key, breaking boolean not null, steps_done int not null,
+       process uuid not null, stepped_at timestamptz not null)`,
   );
-  for (const file of pending) {
-    await sql.query(MIGRATIONS[file as keyof typeof MIGRATIONS]);
-    await sql.query('insert into webhook_inbox.migrations (version) values ($1)', [versionOf(file)]);
-  }
-  if (!(await hasFunctions(sql))) await sql.query(FUNCTIONS.join('\n'));
-  return pending;
 }
 
-/** Applies all that is pending or nothing, and returns the names of what it applied. */
-export async function migrate(database: Database): Promise<string[]> {
+async function takeStep(sql: Sql, migrations: Migration[], process: string, embedded: boolean): Promise<Progress> {
+  await sql.query(`set local lock_timeout = ${LOCK_WAIT_MS}; set local statement_timeout = 0`);
+  await createBookkeeping(sql);
+  const [migration] = await pendingOf(sql, migrations);
+  if (!migration) return { upToDate: true };
+  const { file, version, breaking, steps } = migration;
+  const { rows } = await sql.query(
+    `select coalesce(max(steps_done) filter (where version = $1), 0) as done,
+       bool_or(process <> $2 and stepped_at > clock_timestamp() - make_interval(secs => $3)) as taken
+     from webhook_inbox.migration_progress`,
+    [version, process, TURN_SECONDS],
+  );
+  const { done, taken } = rows[0];
+  if (taken && !embedded) return { wait: 'turn' };
+  const record = (stepsDone: number) =>
+    sql.query(
+      `insert into webhook_inbox.migration_progress values ($1, $2, $3, $4, clock_timestamp())
+       on conflict (version) do update set steps_done = $3, process = $4, stepped_at = clock_timestamp()`,
+      [version, breaking, stepsDone, process],
+    );
+
+  const step = steps[done] ?? '';
+  const index = indexOf(step);
+  const left = index ? await prepareIndex(sql, index, embedded) : await sql.query(step).then(() => 'done');
+  if (left === 'wait') return { wait: 'turn' };
+  await record(left === 'done' ? done + 1 : done);
+  if (index && left === 'build') return { build: index };
+  if (done + 1 < steps.length) return {};
+  await sql.query('insert into webhook_inbox.migrations (version) values ($1)', [version]);
+  return { finished: file };
+}
+
+async function applyPending(database: Database, migrations: Migration[], report: (news: string) => void) {
+  // The handlers' pool is the one with no limit on a statement's time.
+  const pool = database.handlers;
+  const process = randomUUID();
+  const applied: string[] = [];
+  if ((await pendingOf(pool, migrations)).length === 0) return applied;
+  for (let reportAt = performance.now() + 2 * PAUSE_MS; ; ) {
+    let progress: Progress;
+    try {
+      progress = await exclusively(pool, 'migrate', (sql) => takeStep(sql, migrations, process, database.embedded));
+      if (progress.build) {
+        report(`Building the index ${progress.build.name}, which first waits for older transactions to end.`);
+        await pool.query(progress.build.concurrently);
+      }
+    } catch (error) {
+      if (!GAVE_WAY.includes(codeOf(error))) throw error;
+      progress = { wait: 'lock' };
+    }
+    if (progress.upToDate) return applied;
+    if (progress.finished) applied.push(progress.finished);
+    if (!progress.wait) continue;
+    if (performance.now() > reportAt) {
+      report(WAITS[progress.wait]);
+      reportAt = performance.now() + REPORT_EVERY_MS;
+    }
+    await sleep(PAUSE_MS);
+  }
+}
+
+/**
+ * Applies what is pending and installs this build's functions. Returns the migrations that this call finished.
+ * `report` is told why it takes long.
+ */
+export async function migrate(
+  database: Database,
+  report: (news: string) => void = () => {},
+  files: Readonly<Record<string, string>> = MIGRATIONS,
+): Promise<string[]> {
   try {
-    // The handlers' pool is the one with no limit on a statement's time.
-    if ((await pendingMigrations(database.handlers)).length === 0 && (await hasFunctions(database.handlers))) return [];
-    return await exclusively(database.handlers, 'migrate', apply);
+    const applied = await applyPending(database, parseMigrations(files), report);
+    await installFunctions(database.handlers);
+    return applied;
   } catch (error) {
     if (error instanceof UserError) throw error;
-    throw new UserError(
-      `Cannot migrate the database: ${messageOf(error)}\n` +
-        'The role in DATABASE_URL must own the schema webhook_inbox, or be allowed to create it.',
-    );
+    const advice =
+      codeOf(error) === NO_PRIVILEGE
+        ? 'The role in DATABASE_URL must own the schema webhook_inbox, or be allowed to create it.'
+        : 'The steps that finished are kept, and the next start goes on from there.';
+    throw new UserError(`Cannot migrate the database: ${messageOf(error)}\n${advice}`);
   }
 }
