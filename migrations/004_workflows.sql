@@ -1,6 +1,8 @@
 alter table webhook_inbox.events
   -- Only those that its source lists.
   add column headers json,
+  -- The W3C traceparent of the span that made it.
+  add column trace text,
   -- For an event that a job emitted: that job's event, and the length of the chain since the last delay.
   add column parent_id bigint,
   add column depth smallint,
@@ -28,8 +30,10 @@ alter table webhook_inbox.handlers
   add column takes_batches boolean not null default false;
 
 -- step
-alter table webhook_inbox.subscriptions add column replayable boolean;
-update webhook_inbox.subscriptions set replayable = h.replayable from webhook_inbox.handlers h where h.name = handler;
+alter table webhook_inbox.subscriptions add column allows_replay boolean;
+-- `*` does not match emitted events.
+update webhook_inbox.subscriptions set allows_replay = h.replayable, pattern = replace(pattern, '^(?!inbox:)', '^(?!inbox:|app:)')
+from webhook_inbox.handlers h where h.name = handler;
 
 -- step
 create table webhook_inbox.rate_limits (
@@ -55,7 +59,9 @@ create index rate_permits_by_age on webhook_inbox.rate_permits (handler, started
 create table webhook_inbox.awaiting_handlers (
   only_row boolean primary key default true constraint at_most_one_row check (only_row),
   from_id bigint not null,
-  first_worker_at timestamptz
+  first_worker_at timestamptz,
+  -- Those that the first workers brought.
+  handlers text[] not null default '{}'
 );
 
 -- step

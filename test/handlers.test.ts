@@ -1,7 +1,7 @@
 import { expect, test, vi } from 'vitest';
 import { PermanentError, RetryLater } from 'webhook-inbox';
 import { checkHandlerList } from '../src/handlers/check.js';
-import { DEFAULT_MAX_ATTEMPTS, defaultRetryDelayMs } from '../src/worker/outcomes.js';
+import { defaultRetryDelayMs } from '../src/worker/outcomes.js';
 import { gate, recorder, startInbox } from './support/inbox.js';
 import { talonicBody } from './support/sender.js';
 import { ON_POSTGRES } from './support/storage.js';
@@ -56,7 +56,8 @@ test('a failed attempt is retried, apart from other handlers, with the same idem
 });
 
 test('the default retries start within seconds and last about a day', () => {
-  const delays = Array.from({ length: DEFAULT_MAX_ATTEMPTS - 1 }, (_, n) => defaultRetryDelayMs(n + 1));
+  const [{ maxAttempts }] = checkHandlerList({ plain: recorder() });
+  const delays = Array.from({ length: maxAttempts - 1 }, (_, n) => defaultRetryDelayMs(n + 1));
   const hours = delays.reduce((sum, delay) => sum + delay) / 3_600_000;
   expect(delays[0]).toBeLessThan(5_000);
   expect(hours).toBeGreaterThan(16);

@@ -19,8 +19,10 @@ export interface HandlerContext {
   attempt: number;
   /** The same over retries and replays: pass it to outside APIs. */
   idempotencyKey: string;
-  /** For group events: one event for each index, in index order. */
-  parts<On extends TypePattern = 'portal:*'>(): AsyncIterable<EventOf<On>>;
+  /** The name that it is stored under, which stays the same when it is renamed with `formerly`. */
+  handler: string;
+  /** For group events: the best event of each index, or with `all` every one, in index order. */
+  parts<On extends TypePattern = 'portal:*'>(options?: { all?: boolean }): AsyncIterable<EventOf<On>>;
 }
 
 export interface HandlerOptions<Event = InboxEvent> {
@@ -37,7 +39,7 @@ export interface HandlerOptions<Event = InboxEvent> {
   /** With `false`, a done job never runs again. */
   replayable?: boolean;
   /** Runs at start, before any job, in one replica at a time. */
-  setup?(context: Pick<HandlerContext, 'db' | 'log'>): unknown;
+  setup?(context: Pick<HandlerContext, 'db' | 'log' | 'handler'>): unknown;
 }
 
 export interface Handler<On extends string = string> extends HandlerOptions<EventOf<On>> {

@@ -10,7 +10,7 @@ export const TYPE_PATTERN = /^(\*|[^*]+\*?)$/;
 export function toRegExp(patterns: readonly string[]): string {
   return patterns
     .map((pattern) => {
-      if (pattern === '*') return '^(?!inbox:)';
+      if (pattern === '*') return '^(?!inbox:|app:)';
       const literal = toStored(pattern.replace(/\*$/, '')).replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
       return pattern.endsWith('*') ? `^${literal}` : `^${literal}$`;
     })

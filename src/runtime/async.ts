@@ -71,3 +71,6 @@ export function createMutex(): <Result>(step: () => Promise<Result>) => Promise<
     return result;
   };
 }
+
+/** How often a process shows that it is alive: four times in a lease, or more. */
+export const heartbeatMs = (leaseSeconds: number) => Math.min(3_000, leaseSeconds * 250);

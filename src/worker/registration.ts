@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { type Loop, repeat } from '../runtime/async.js';
+import { heartbeatMs, type Loop, repeat } from '../runtime/async.js';
 import type { Sql } from '../store/db/database.js';
 import { registerHandlers, type Subscription, subscribe } from '../store/jobs/subscriptions.js';
 import type { Logger } from '../telemetry/log.js';
@@ -21,7 +21,7 @@ export async function register(
   const heartbeat = () => renew(KEPT_SECONDS, leaseSeconds);
   await registerHandlers(sql, handlers);
   await heartbeat();
-  const loop = repeat('renew subscriptions', Math.min(3_000, leaseSeconds * 250), log, heartbeat);
+  const loop = repeat('renew subscriptions', heartbeatMs(leaseSeconds), log, heartbeat);
   return {
     stop: () =>
       loop

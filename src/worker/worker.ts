@@ -1,5 +1,5 @@
 import type { CheckedHandler } from '../handlers/check.js';
-import { type Loop, repeat, stopLoops, until, within } from '../runtime/async.js';
+import { heartbeatMs, type Loop, repeat, stopLoops, until, within } from '../runtime/async.js';
 import type { Database } from '../store/db/database.js';
 import type { Delivery } from '../store/events/deliveries.js';
 import { findDueWork, vacuumJobs } from '../store/jobs/queue.js';
@@ -54,7 +54,7 @@ export class Worker {
 
   async start(): Promise<void> {
     const { database, log, completer, leaseSeconds } = this.#deps;
-    const tickMs = Math.min(3_000, leaseSeconds * 250);
+    const tickMs = heartbeatMs(leaseSeconds);
     const renew = leaseRenewal(this.#lanes, this.#deps, tickMs);
     await runSetups(this.#handlers, database, log);
     const registration = await register(database.queue, this.#handlers, true, leaseSeconds, log);

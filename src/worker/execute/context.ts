@@ -37,6 +37,7 @@ export class Context implements HandlerContext {
   readonly #attempt: Attempt;
   readonly db: Db;
   readonly attempt: number;
+  readonly handler: string;
   readonly parts: HandlerContext['parts'];
   declare readonly log: HandlerContext['log'];
   declare readonly signal: AbortSignal;
@@ -46,6 +47,7 @@ export class Context implements HandlerContext {
     this.#attempt = attempt;
     this.db = { query: (text, values) => attempt.query(text, values) } as Db;
     this.attempt = attempt.job.attempts + 1;
+    this.handler = attempt.job.handler;
     this.parts = () => partsOf(attempt.job.event, () => attempt.reader) as AsyncIterable<never>;
     for (const { name, property } of Context.#lazy) Object.defineProperty(this, name, property);
   }

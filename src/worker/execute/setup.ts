@@ -18,7 +18,7 @@ export async function runSetups(handlers: CheckedHandler[], database: Database, 
             throw new Error("The db of setup() works only until it returns. Use the db of handle()'s context.");
           return sql.query(text, values);
         };
-        await code.setup?.({ db: { query } as Db, log: log.child({ handler: name }) });
+        await code.setup?.({ db: { query } as Db, handler: name, log: log.child({ handler: name }) });
         ended = true;
         await resetSession(sql);
       });

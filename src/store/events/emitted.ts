@@ -1,0 +1,93 @@
+import { messageOf, UserError } from '../../runtime/user-error.js';
+import type { Sql } from '../db/database.js';
+import { fromStored } from '../db/text.js';
+import { commitDeliveries, type Delivery, type Receipt } from './deliveries.js';
+
+/** As a user gave it, so nothing is checked yet. */
+export interface Emission {
+  type?: unknown;
+  payload?: unknown;
+  key?: unknown;
+  delayMs?: unknown;
+}
+
+const SOURCE = 'app';
+const TYPE = /^app:([\w.-]{1,200})$/;
+const MAX_KEY_LENGTH = 800;
+const MAX_DELAY_MS = 10 * 365 * 86_400_000;
+const DEFAULT_MAX_BYTES = 32 * 2 ** 20;
+
+/** A replacer that refuses what `JSON.stringify` would turn into null or {} in silence. */
+function refuseLosses(this: Record<string, unknown>, name: string, value: unknown): unknown {
+  if (typeof value === 'string' || typeof value === 'boolean' || Number.isFinite(value)) return value;
+  const given = this[name];
+  // A field that is undefined reads the same once it is left out.
+  if (given === null || (given === undefined && name !== '' && !Array.isArray(this))) return value;
+  const tag = Object.prototype.toString.call(value).slice(8, -1);
+  if (tag === 'Object' || tag === 'Array') return value;
+  const what = value === null ? 'not valid' : tag === 'Number' || tag === 'Undefined' ? String(value) : `a ${tag}`;
+  throw new Error(`${name ? `"${name}"` : 'it'} is ${what}`);
+}
+
+function toBody(type: string, payload: unknown, maxBytes: number): Buffer {
+  let body: Buffer;
+  try {
+    body = Buffer.from(JSON.stringify(payload, refuseLosses));
+  } catch (error) {
+    throw new UserError(
+      `JSON cannot hold the payload of ${type}: ${messageOf(error).split('\n')[0]}. ` +
+        'Use plain objects, arrays, strings, finite numbers, booleans and null.',
+    );
+  }
+  if (body.length <= maxBytes) return body;
+  throw new UserError(
+    `The payload of ${type} is over the limit of ${maxBytes} bytes. Emit less, or raise MAX_BODY_BYTES.`,
+  );
+}
+
+/** Checks an emission and fixes its bytes, so that later changes to the payload do not reach it. */
+export function toDelivery({ type, payload, key, delayMs = 0 }: Emission, maxBytes = DEFAULT_MAX_BYTES): Delivery {
+  const name = typeof type === 'string' && TYPE.exec(type)?.[1];
+  if (!name) {
+    const given = typeof type === 'string' ? `"${type.slice(0, 80)}"` : `a type that is ${typeof type}`;
+    throw new UserError(
+      `Cannot emit ${given}. A type is "app:" and then letters, digits, ".", "-" or "_", as in "app:invoice.saved".`,
+    );
+  }
+  const text = typeof key === 'string' || Number.isSafeInteger(key) ? String(key) : '';
+  if (text.length === 0 || text.length > MAX_KEY_LENGTH) {
+    throw new UserError(
+      `Emitting ${type} needs a key: a whole number, or a string of 1 to ${MAX_KEY_LENGTH} characters, that tells it from others of its type.`,
+    );
+  }
+  if (typeof delayMs !== 'number' || !Number.isFinite(delayMs) || delayMs > MAX_DELAY_MS)
+    throw new UserError(`The delayMs of ${type} must be a number of milliseconds, of at most ten years.`);
+  return {
+    source: SOURCE,
+    body: toBody(type, payload, maxBytes),
+    parsed: { type, dedupeKey: `${name}:${text}`, payload: undefined },
+    // A deadline that has passed gives a negative delay, and is due now.
+    emitted: { delayMs: delayMs > 0 ? delayMs : undefined },
+  };
+}
+
+/** Stores an event from the user's app. A mistake in it throws a `UserError`. */
+export async function emitEvent(sql: Sql, emission: Emission, maxBytes?: number): Promise<Receipt> {
+  return (await commitDeliveries(sql, [toDelivery(emission, maxBytes)])).receipts[0] as Receipt;
+}
+
+/** A held conflict of an emitted event, as it was emitted. Its type, key and time are its original's. */
+export async function deliveryOfHeld(sql: Sql, heldId: string, body: Buffer): Promise<Delivery> {
+  const { rows } = await sql.query(
+    `select e.type, e.dedupe_key, h.parent_id, (extract(epoch from e.not_before - now()) * 1000)::float8 as wait
+     from webhook_inbox.held h join webhook_inbox.events e on e.id = h.original_id where h.id = $1`,
+    [heldId],
+  );
+  const { type, dedupe_key, parent_id, wait } = rows[0];
+  return {
+    source: SOURCE,
+    body,
+    parsed: { type, dedupeKey: fromStored(dedupe_key), payload: undefined },
+    emitted: { parentId: parent_id ?? undefined, delayMs: wait > 0 ? wait : undefined },
+  };
+}
