@@ -1,7 +1,10 @@
 import { suggest, UserError } from '../runtime/user-error.js';
+import { signedTexts, signText } from './algorithms.js';
+import { contentTypeOf } from './body.js';
 import type { Source } from './define.js';
+import { decodeKey } from './key-formats.js';
 import { listedTypes, type SourceRegistry } from './registry.js';
-import { hmacOf } from './signature.js';
+import { isUrlToken } from './signature.js';
 
 /** Takes `source` or `source:event`. */
 export function sourceOf(registry: SourceRegistry, type: string): { name: string; source: Source } {
@@ -26,7 +29,54 @@ export function sampleOf(registry: SourceRegistry, type: string): object {
 }
 
 /** The headers that the sender would put on this body. */
-export function signedHeaders({ signature }: Source, key: string, body: Buffer): Record<string, string> {
-  if (!signature.write) throw new UserError('This source cannot sign: give its signature a write() function.');
-  return { 'content-type': 'application/json', ...signature.write((prefix) => hmacOf(key, body, prefix)) };
+export function signedHeaders(source: Source, key: string, body: Buffer): Record<string, string> {
+  return signedRequest(source, key, body, { url: 'http://localhost/' }).headers;
+}
+
+/** A sample's bytes as its sender would write them. */
+export function bodyOf(source: Source, payload: unknown): Buffer {
+  return Buffer.from(source.sampleBody?.(payload) ?? JSON.stringify(payload));
+}
+
+export interface SignOptions {
+  /** Where the sender believes that it posts: `PUBLIC_URL` and the source's path. */
+  url: string;
+  /** The event's name, for a sender that puts it in a header. */
+  event?: string | undefined;
+  /** In lower case. They replace the sample's. */
+  headers?: Record<string, string> | undefined;
+  /** `key` is the token in the source's `urlTokenEnv`. */
+  asToken?: boolean | undefined;
+}
+
+export interface SignedRequest {
+  headers: Record<string, string>;
+  /** What follows `/webhooks/<source>`: a token, a query or nothing. */
+  urlSuffix: string;
+  token?: string;
+}
+
+/** The request that the sender would make of this body. */
+export function signedRequest(source: Source, key: string, body: Buffer, options: SignOptions): SignedRequest {
+  const scheme = source.signature;
+  const headers = {
+    'content-type': contentTypeOf(body),
+    ...source.sampleHeaders?.(options.event ?? ''),
+    ...options.headers,
+  };
+  if (options.asToken || isUrlToken(scheme)) return { headers, urlSuffix: `/${key}`, token: key };
+  if (!scheme.write) throw new UserError('This source cannot sign: give its signature a write() function.');
+  const keyObject = decodeKey(scheme.key, key);
+  if (keyObject?.type === 'public' || !keyObject) {
+    throw new UserError(
+      `Only the sender can sign for ${source.secretEnv}, which is a public key. Send a test from the sender, or use the test inbox.`,
+    );
+  }
+  const query = String(new URLSearchParams(scheme.query?.(body)));
+  const urlSuffix = query && `${options.url.includes('?') ? '&' : '?'}${query}`;
+  const sign = (prefix?: string, suffix?: string) => {
+    const [text = []] = signedTexts(scheme, { prefix, suffix }, body, options.url + urlSuffix);
+    return signText(keyObject, scheme.hash, text);
+  };
+  return { headers: { ...headers, ...scheme.write(sign, { headers, now: Date.now() }) }, urlSuffix };
 }

@@ -9,6 +9,18 @@ export interface Sources {
   talonic: ReturnType<typeof talonic>;
 }
 
+/** Add the events that you emit here, by name without `app:`, and both ends get their payload types. */
+// biome-ignore lint/suspicious/noEmptyInterface: Users fill it by declaration merging.
+export interface AppEvents {}
+
+/** The payload of the type `app:<name>`. */
+export type AppPayload<Type extends string> = Type extends `app:${infer Name extends keyof AppEvents & string}`
+  ? AppEvents[Name]
+  : unknown;
+
+/** The listed names come first in an editor's suggestions. */
+export type AppType = AppEvent['type'] | (`app:${string}` & {});
+
 export interface InboxEvent<Type extends string = string, Payload = unknown> {
   /** Opaque. */
   id: string;
@@ -35,10 +47,19 @@ export interface GroupPayload {
 
 interface InboxPayloads {
   'inbox:group.complete': GroupPayload;
-  'inbox:group.incomplete': GroupPayload;
+  'inbox:group.changed': GroupPayload;
+  'inbox:group.incomplete': GroupPayload & { missing: number[] };
   'inbox:job.dead': { handler: string; eventId: string; eventType: string; attempts: number; errorName: string };
   'inbox:delivery.held': { source: string; heldId: string; reason: 'invalid' | 'conflict' };
-  'inbox:source.rejecting': { source: string; reason: string; count: number; lastAcceptedAt: string | null };
+  'inbox:source.rejecting': {
+    source: string;
+    reason: string;
+    count: number;
+    lastAcceptedAt: string | null;
+    unverified: number;
+    firstExpiresAt: string | null;
+  };
+  'inbox:source.silent': { source: string; quietSeconds: number; lastAcceptedAt: string | null };
 }
 
 type EventsOfSource<Name extends string, S> =
@@ -55,7 +76,9 @@ type EventsOfSource<Name extends string, S> =
 
 type SenderEvent = { [Name in keyof Sources]: EventsOfSource<Name, Sources[Name]> }[keyof Sources];
 type OwnEvent = { [Type in keyof InboxPayloads]: InboxEvent<Type, InboxPayloads[Type]> }[keyof InboxPayloads];
-type ListedEvent = SenderEvent | OwnEvent;
+type AppEvent = { [Name in keyof AppEvents & string]: InboxEvent<`app:${Name}`, AppEvents[Name]> }[keyof AppEvents &
+  string];
+type ListedEvent = SenderEvent | OwnEvent | AppEvent;
 
 type EnvelopeOf<Type extends string> = Type extends `${infer Name extends keyof Sources}:${string}`
   ? z.input<Sources[Name]['envelope']>
@@ -69,7 +92,7 @@ type Unlisted<Prefix extends string> = Prefix extends `inbox:${string}`
 
 export type EventType = ListedEvent['type'];
 
-export type TypePattern = EventType | `${keyof Sources | 'inbox'}:*` | '*' | (string & {});
+export type TypePattern = EventType | `${keyof Sources | 'inbox' | 'app'}:*` | '*' | (string & {});
 
 /** The events that a value of `on` matches. */
 export type EventOf<Pattern extends string> = string extends Pattern

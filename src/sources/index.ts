@@ -1,5 +1,13 @@
-export { type DeliveryDetails, defineSource, type GroupPart, type Source } from './define.js';
-export type { EventOf, EventType, InboxEvent, TypePattern } from './event-types.js';
+export {
+  type DeliveryDetails,
+  defineSource,
+  type GroupPart,
+  type SenderAnswer,
+  type Source,
+  type UrlCheck,
+} from './define.js';
+export type { AppPayload, AppType, EventOf, EventType, InboxEvent, TypePattern } from './event-types.js';
+export type { KeyFormat } from './key-formats.js';
 export { type PortalOptions, portal } from './portal/index.js';
-export { hexSignature, type Signature, type SignatureProblem, type SignatureScheme } from './signature.js';
+export { hexSignature, type Signature, type SignatureProblem, type SignatureScheme, urlToken } from './signature.js';
 export { type TalonicOptions, talonic } from './talonic/index.js';

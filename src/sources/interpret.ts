@@ -1,6 +1,8 @@
+import { hash } from 'node:crypto';
 import * as z from 'zod';
 import { messageOf } from '../runtime/user-error.js';
-import type { GroupPart, Source } from './define.js';
+import { isForm, parseBody } from './body.js';
+import type { DeliveryDetails, GroupPart, Source } from './define.js';
 import type { Headers } from './signature.js';
 
 export interface Issue {
@@ -13,11 +15,18 @@ export interface Valid {
   dedupeKey: string;
   payload: unknown;
   parts?: GroupPart[];
+  /** What it is about, without repeats. */
+  refs?: string[];
+  /** A hex SHA-256 that stands for the body's in telling a duplicate from a conflict. */
+  contentHash?: string;
+  catchUpId?: string;
   headers?: Headers;
 }
 
 export interface Invalid {
   issues: Issue[];
+  /** As many as could be read. */
+  refs?: string[];
   /** Those that the source reads, if it reads any. They are kept with a held delivery. */
   headers?: Headers;
 }
@@ -26,20 +35,23 @@ export type Interpreter = (body: Buffer, headers: Headers) => Valid | Invalid;
 
 const MAX_ISSUES = 20;
 const MAX_ISSUE_LENGTH = 500;
+const MAX_REF_LENGTH = 1024;
 
 const textOfAtMost = (characters: number) => z.compile(z.string().regex(new RegExp(`^.{1,${characters}}$`, 'su')));
 const dedupeKeyRule = textOfAtMost(1024);
 // Types are indexed as they are, and a B-tree row holds about 2,700 bytes.
 const nameRule = textOfAtMost(256);
 const partRule = z.compile(
-  z.object({ kind: z.string(), id: z.string().min(1), index: z.int().min(0), total: z.int().min(1) }),
+  z.object({
+    kind: z.string(),
+    id: z.string().min(1),
+    index: z.int().min(0),
+    total: z.int().min(1),
+    rank: z.int32().optional(),
+  }),
 );
 
-const utf8 = new TextDecoder('utf-8', { fatal: true });
-
-export function parseBody(body: Buffer): unknown {
-  return JSON.parse(utf8.decode(body));
-}
+export { parseBody };
 
 const issue = (message: string, path = ''): Issue[] => [
   { path: path.slice(0, MAX_ISSUE_LENGTH), message: message.slice(0, MAX_ISSUE_LENGTH) },
@@ -52,40 +64,74 @@ function issuesOf(schema: z.ZodType | undefined, payload: unknown): Issue[] | un
   return issues?.flatMap(({ message, path }) => issue(message, path.join('.')));
 }
 
+/** The ids and names in what a source's `refs` gives. It may meet a payload that failed its checks, and so may throw. */
+export function refsOf(source: Source, payload: unknown, name: string): string[] | undefined {
+  if (!source.refs) return undefined;
+  const refs = new Set<string>();
+  try {
+    for (const ref of source.refs(payload, name)) {
+      if (typeof ref === 'number') refs.add(String(ref));
+      else if (typeof ref === 'string' && ref && ref.length <= MAX_REF_LENGTH) refs.add(ref);
+    }
+  } catch {
+    // Refs only help to find a delivery, which is no reason to hold one.
+  }
+  return [...refs];
+}
+
+/** Of all a request's headers, those that the source lists. */
+export function listedHeaders(source: Source, all: Headers): Headers | undefined {
+  if (!source.headers) return undefined;
+  return Object.fromEntries(source.headers.map((name) => [name, all[name.toLowerCase()]]));
+}
+
+const NO_HEADERS: Headers = Object.freeze({});
+
 /** Returns the function that turns a source's verified bytes into an event, or into reasons to hold them. */
 export function interpreterFor(sourceName: string, source: Source): Interpreter {
   const envelope = z.compile(source.envelope);
   const schemas = new Map(Object.entries(source.events).map(([name, schema]) => [name, z.compile(schema)]));
 
-  function examine(payload: unknown, rawBody: Buffer, headers: Headers): Valid | Issue[] {
-    const envelopeIssues = issuesOf(envelope, payload);
-    if (envelopeIssues) return envelopeIssues;
-    const name = source.typeOf(payload, { headers, rawBody });
-    if (!z.validate(nameRule, name)) return issue('The event type must be a string of 1 to 256 characters.');
-    const eventIssues = issuesOf(schemas.get(name), payload);
-    if (eventIssues) return eventIssues;
-    const dedupeKey = source.dedupeKey(payload, { headers, rawBody });
-    if (!z.validate(dedupeKeyRule, dedupeKey))
-      return issue('The dedupe key must be a string of 1 to 1,024 characters.');
-    const parts = source.groups?.(payload, name).filter((part) => z.validate(partRule, part));
-    return { type: `${sourceName}:${name}`, dedupeKey, payload, parts, headers: source.headers && headers };
-  }
-
-  return (body, allHeaders) => {
-    const headers: Record<string, string | undefined> = {};
-    for (const name of source.headers ?? []) headers[name] = allHeaders[name.toLowerCase()];
-    let payload: unknown;
+  function examine(payload: unknown, delivery: DeliveryDetails): Valid | Invalid {
+    const invalid = (issues: Issue[], name = ''): Invalid => ({ issues, refs: refsOf(source, payload, name) });
     try {
-      payload = parseBody(body);
-    } catch (error) {
-      return { issues: issue(`The body is not UTF-8 JSON: ${messageOf(error)}`), headers };
-    }
-    try {
-      const result = examine(payload, body, headers);
-      return Array.isArray(result) ? { issues: result, headers } : result;
+      const envelopeIssues = issuesOf(envelope, payload);
+      if (envelopeIssues) return invalid(envelopeIssues);
+      const name = source.typeOf(payload, delivery);
+      if (!z.validate(nameRule, name)) return invalid(issue('The event type must be a string of 1 to 256 characters.'));
+      const eventIssues = issuesOf(schemas.get(name), payload);
+      if (eventIssues) return invalid(eventIssues, name);
+      const dedupeKey = source.dedupeKey(payload, delivery);
+      if (!z.validate(dedupeKeyRule, dedupeKey))
+        return invalid(issue('The dedupe key must be a string of 1 to 1,024 characters.'), name);
+      const content = source.contentOf?.(payload, delivery);
+      return {
+        type: `${sourceName}:${name}`,
+        dedupeKey,
+        payload,
+        parts: source.groups?.(payload, name).filter((part) => z.validate(partRule, part)),
+        refs: refsOf(source, payload, name),
+        contentHash: content === undefined ? undefined : hash('sha256', JSON.stringify(content)),
+        catchUpId: name === source.catchUp?.event ? source.catchUp.idOf(payload) : undefined,
+        headers: undefined,
+      };
     } catch (error) {
       // Holding keeps the bytes until the source's code is mended.
-      return { issues: issue(`The code of the source "${sourceName}" threw: ${messageOf(error)}`), headers };
+      return invalid(issue(`The code of the source "${sourceName}" threw: ${messageOf(error)}`));
     }
+  }
+
+  return (rawBody, allHeaders) => {
+    const headers = listedHeaders(source, allHeaders);
+    let payload: unknown;
+    try {
+      if (!source.forms && isForm(rawBody)) throw new Error('The body is not UTF-8 JSON: it looks like a form.');
+      payload = parseBody(rawBody);
+    } catch (error) {
+      return { issues: issue(messageOf(error)), headers };
+    }
+    const result = examine(payload, { headers: headers ?? NO_HEADERS, rawBody });
+    result.headers = headers;
+    return result;
   };
 }

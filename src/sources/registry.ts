@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { throwIfAny, UserError } from '../runtime/user-error.js';
 import type { Source } from './define.js';
+import { KEY_FORMAT_NAMES } from './key-formats.js';
 import { portal } from './portal/index.js';
 import { talonic } from './talonic/index.js';
 
@@ -13,13 +14,37 @@ const schema = z.custom(
   'must be a zod 4 schema',
 );
 
+const variable = z
+  .string('must name the variable that holds the key')
+  .regex(/^\w+$/, 'must name a variable, not hold the key');
+const optionalMethod = method('must be a function').optional();
+
 const sourceRule = z.strictObject(
   {
-    secretEnv: z
-      .string('must name the variable that holds the key')
-      .regex(/^\w+$/, 'must name a variable, not hold the key'),
+    secretEnv: variable,
+    urlTokenEnv: variable.optional(),
+    keyHelp: z.string().optional(),
+    quietMs: z.int('must be a whole number of milliseconds').min(1000, 'must be at least 1000, a second').optional(),
+    forms: z.boolean().optional(),
+    answer: z
+      .strictObject({
+        status: z.int().min(200, 'must be a 2xx').max(299, 'must be a 2xx').optional(),
+        body: z.string().optional(),
+        headers: z.record(z.string(), z.string()).optional(),
+      })
+      .optional(),
     signature: z.object(
-      { read: method('must be a function') },
+      {
+        read: method('must be a function'),
+        key: z
+          .union(
+            [z.enum(KEY_FORMAT_NAMES), z.object({ decode: method('must be a function') })],
+            `must be one of ${KEY_FORMAT_NAMES.join(', ')}, or { form, decode, make }`,
+          )
+          .optional(),
+        hash: z.enum(['sha1', 'sha256', 'sha512'], 'must be sha1, sha256 or sha512').optional(),
+        toleranceMs: z.number('must be a number of milliseconds').positive('must be above 0').optional(),
+      },
       "must be a scheme, such as hexSignature('x-signature')",
     ),
     headers: z.array(z.string()).optional(),
@@ -27,11 +52,22 @@ const sourceRule = z.strictObject(
     events: z.record(z.string(), schema, 'must map event names to zod schemas'),
     typeOf: method("must be a function that returns the event's name"),
     dedupeKey: method("must be a function that returns the event's id"),
-    groups: method('must be a function').optional(),
-    sample: method('must be a function').optional(),
+    contentOf: optionalMethod,
+    catchUp: z.object({ event: z.string(), idOf: optionalMethod.unwrap(), list: optionalMethod.unwrap() }).optional(),
+    refs: optionalMethod,
+    groups: optionalMethod,
+    handshake: optionalMethod,
+    urlCheck: optionalMethod,
+    sample: optionalMethod,
+    sampleBody: optionalMethod,
+    sampleHeaders: optionalMethod,
   },
   { error: (issue) => (issue.code === 'invalid_type' ? 'export default defineSource({ … })' : undefined) },
 );
+
+const APP_IS_TAKEN =
+  'A source cannot be named "app": that is now the source of emitted events. Rename its module or its entry in ' +
+  '`sources`, change "app:" in its handlers\' `on` to match, and give the sender the new URL. Let its jobs finish first.';
 
 /** The built-in sources, with the user's own added or put in their place. */
 export function registryWith(own: Record<string, unknown> = {}): SourceRegistry {
@@ -40,6 +76,7 @@ export function registryWith(own: Record<string, unknown> = {}): SourceRegistry 
     ['talonic', talonic()],
   ]);
   for (const [name, source] of Object.entries(own)) {
+    if (name === 'app') throw new UserError(APP_IS_TAKEN);
     if (name === 'inbox' || !/^[\w-]{1,64}$/.test(name)) {
       throw new UserError(`A source cannot be named "${name}". Use letters, digits, - and _, and not "inbox".`);
     }
@@ -55,10 +92,12 @@ export function registryWith(own: Record<string, unknown> = {}): SourceRegistry 
 
 export const INBOX_TYPES = [
   'inbox:group.complete',
+  'inbox:group.changed',
   'inbox:group.incomplete',
   'inbox:job.dead',
   'inbox:delivery.held',
   'inbox:source.rejecting',
+  'inbox:source.silent',
 ] as const;
 
 export function listedTypes(registry: SourceRegistry): string[] {

@@ -2,9 +2,11 @@ import { randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Settings } from '../../config.js';
-import { flawOf, tidy } from '../../runtime/pasted-text.js';
 import { messageOf, UserError } from '../../runtime/user-error.js';
+import { decodeKey } from '../../sources/key-formats.js';
+import { bySource, type GivenKey, keyProblems, makeKey } from '../../sources/keys.js';
 import type { SourceRegistry } from '../../sources/registry.js';
+import { isGiven, readSecret } from './variables.js';
 
 export const madeSecretsFile = ({ dataDir }: Settings) => join(dataDir, 'keys.json');
 
@@ -22,8 +24,12 @@ export function madeSecrets(settings: Settings): Record<string, string> {
 
 export function makeMissingSecrets(settings: Settings, registry: SourceRegistry): void {
   const secrets = madeSecrets(settings);
-  for (const variable of ['ADMIN_TOKEN', ...[...registry.values()].map((source) => source.secretEnv)]) {
-    if (!tidy(process.env[variable])) secrets[variable] ??= randomBytes(24).toString('hex');
+  if (!isGiven('ADMIN_TOKEN')) secrets.ADMIN_TOKEN ??= randomBytes(24).toString('hex');
+  for (const source of registry.values()) {
+    // A key that was made for the source's earlier scheme may not fit this one.
+    const made = secrets[source.secretEnv];
+    const fits = made !== undefined && decodeKey(source.signature.key, made);
+    if (!fits && !isGiven(source.secretEnv)) secrets[source.secretEnv] = makeKey(source);
   }
   const file = madeSecretsFile(settings);
   mkdirSync(settings.dataDir, { recursive: true, mode: 0o700 });
@@ -35,34 +41,37 @@ export function adminTokenOf(settings: Settings): string | undefined {
   return settings.adminToken ?? madeSecrets(settings).ADMIN_TOKEN;
 }
 
-export interface SigningKey {
-  source: string;
-  variable: string;
-  key: string;
+export type SigningKey = GivenKey;
+
+export { bySource };
+
+const withPrevious = (variable: string) => [variable, `${variable}_PREVIOUS`] as const;
+
+/** The name of every variable that these sources read. */
+export function variablesOf(registry: SourceRegistry): string[] {
+  return [...registry.values()]
+    .flatMap(({ secretEnv, urlTokenEnv }) => (urlTokenEnv ? [secretEnv, urlTokenEnv] : [secretEnv]))
+    .flatMap(withPrevious);
 }
 
 /** Each source's current key comes before its previous one. */
-export function findKeys(settings: Settings, registry: SourceRegistry): { keys: SigningKey[]; problems: string[] } {
+export function findKeys(
+  settings: Settings,
+  registry: SourceRegistry,
+): { keys: SigningKey[]; urlTokens: Map<string, string[]>; problems: string[] } {
   const made = madeSecrets(settings);
-  const keys: SigningKey[] = [];
-  const problems = new Set<string>();
-  for (const [source, { secretEnv }] of registry) {
-    const previous = `${secretEnv}_PREVIOUS`;
-    for (const variable of [secretEnv, previous]) {
-      const key = tidy(process.env[variable]) ?? made[variable];
-      const flaw = key && flawOf(key);
-      if (flaw) problems.add(`${variable} ${flaw}.`);
-      if (key) keys.push({ source, variable, key });
-    }
-    if (tidy(process.env[previous]) && !tidy(process.env[secretEnv])) {
-      problems.add(`${previous} is set, but ${secretEnv} is not. Put the current key in ${secretEnv}.`);
-    }
+  const problems: string[] = [];
+  function read(source: string, current: string, isToken: boolean): GivenKey[] {
+    const [, previous] = withPrevious(current);
+    if (isGiven(previous) && !isGiven(current))
+      problems.push(`${previous} is set, but ${current} is not. Put the current key in ${current}.`);
+    return [current, previous].flatMap((variable) => {
+      const key = isGiven(variable) ? readSecret(variable, problems) : made[variable];
+      return key ? { source, variable, key, isToken } : [];
+    });
   }
-  return { keys, problems: [...problems] };
-}
-
-export function bySource(keys: SigningKey[]): Map<string, string[]> {
-  return new Map(
-    keys.map(({ source }) => [source, keys.filter((other) => other.source === source).map(({ key }) => key)]),
-  );
+  const keys = [...registry].flatMap(([name, { secretEnv }]) => read(name, secretEnv, false));
+  const tokens = [...registry].flatMap(([name, { urlTokenEnv }]) => (urlTokenEnv ? read(name, urlTokenEnv, true) : []));
+  problems.push(...keyProblems(registry, [...keys, ...tokens], Boolean(settings.publicUrl), 'PUBLIC_URL'));
+  return { keys, urlTokens: bySource(tokens), problems: [...new Set(problems)] };
 }

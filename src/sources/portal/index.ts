@@ -40,6 +40,8 @@ export type PortalEventName = keyof typeof events;
 
 export interface PortalOptions {
   secretEnv?: string;
+  /** The longest that it may go without a delivery before an alert fires. */
+  quietMs?: number;
   /** Your own rule for the event's name, such as `classification`. Return nothing to leave it to the built-in rules. */
   typeOf?(payload: Payload): PortalEventName | (string & {}) | undefined;
 }
@@ -51,34 +53,35 @@ function builtInTypeOf(payload: Payload): string {
   return 'extraction';
 }
 
-function groups(payload: Payload, name: string): GroupPart[] {
-  if (name === 'batch_extraction') return [];
-  // Intake drops a part whose fields are absent.
-  return [
-    {
-      kind: 'extraction',
-      id: payload.extractionGroupId,
-      index: payload.extractionGroupIndex,
-      total: payload.extractionGroupTotal,
-    },
-    {
-      kind: 'classification',
-      id: payload.classificationGroupId,
-      index: payload.classificationGroupIndex,
-      total: payload.classificationGroupTotal,
-    },
-  ] as GroupPart[];
+/** A group's own type comes first, then another document, and last what only adds to one, such as a property. */
+function rankIn(kind: string, name: string): number {
+  if (name === kind) return 0;
+  return name === 'extraction' || name === 'classification' ? -1 : -2;
 }
 
-export function portal({ secretEnv = 'WEBHOOK_PRIVATE_KEY', typeOf }: PortalOptions = {}) {
+function groups(payload: Payload, name: string): GroupPart[] {
+  if (name === 'batch_extraction' || (payload.extractionGroupId ?? payload.classificationGroupId) == null) return [];
+  // Intake drops a part whose fields are absent.
+  return ['extraction', 'classification'].map((kind) => ({
+    kind,
+    id: payload[`${kind}GroupId`],
+    index: payload[`${kind}GroupIndex`],
+    total: payload[`${kind}GroupTotal`],
+    rank: rankIn(kind, name),
+  })) as GroupPart[];
+}
+
+export function portal({ secretEnv = 'WEBHOOK_PRIVATE_KEY', quietMs, typeOf }: PortalOptions = {}) {
   const signature = hexSignature('x-signature');
   return defineSource({
     secretEnv,
+    quietMs,
     signature: { read: signature.read, write: (hmac) => ({ 'x-signature': hmac().toString('hex') }) },
     envelope,
     events,
     typeOf: (payload) => typeOf?.(payload) ?? builtInTypeOf(payload),
     dedupeKey: (payload) => payload.eventId,
+    refs: (payload) => [payload._id, payload.extractionGroupId, payload.classificationGroupId],
     groups,
     sample: portalSample,
   });

@@ -8,6 +8,8 @@ export const envelope = z.looseObject({
   event: z.string().min(1),
   delivery_id: text,
   timestamp: z.string(),
+  /** Set by `catch-up`, on an event that it made from Talonic's list. */
+  caught_up: z.boolean().optional(),
   data: z.looseObject({}),
 });
 

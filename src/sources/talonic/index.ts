@@ -9,6 +9,10 @@ type Payload = z.input<typeof envelope>;
 
 export interface TalonicOptions {
   secretEnv?: string;
+  /** The default is `TALONIC_URL_TOKEN`, and none for an account with a `secretEnv` of its own. */
+  urlTokenEnv?: string;
+  /** The longest that it may go without a delivery before an alert fires. */
+  quietMs?: number;
   /** Your own rule for the dedupe key. Return nothing to leave it to the built-in rules. */
   dedupeKey?(payload: Payload): string | undefined;
 }
@@ -38,14 +42,36 @@ function builtInKey({ event, delivery_id, data }: Payload, { rawBody }: Delivery
   return typeof key === 'string' || Number.isSafeInteger(key) ? `action:${key}` : undefined;
 }
 
-export function talonic({ secretEnv = 'TALONIC_WEBHOOK_SECRET', dedupeKey }: TalonicOptions = {}) {
+function refs({ data }: Payload): unknown[] {
+  const error = data.error as { document_ids?: unknown } | null | undefined;
+  const rows = Array.isArray(data.records) ? data.records : [];
+  return [
+    [data.document_id, data.filename, data.extraction_id, data.run_id],
+    data.document_ids,
+    error?.document_ids,
+    rows.flatMap((row) => [row?.document_id, row?.filename, row?.batch_id]),
+  ].flat();
+}
+
+const SECRET_ENV = 'TALONIC_WEBHOOK_SECRET';
+
+export function talonic({
+  secretEnv = SECRET_ENV,
+  // One account's token must not open another's door.
+  urlTokenEnv = secretEnv === SECRET_ENV ? 'TALONIC_URL_TOKEN' : undefined,
+  quietMs,
+  dedupeKey,
+}: TalonicOptions = {}) {
   return defineSource({
     secretEnv,
+    urlTokenEnv,
+    quietMs,
     signature,
     envelope,
     events,
     typeOf: (payload) => payload.event,
     dedupeKey: (payload, delivery) => dedupeKey?.(payload) ?? builtInKey(payload, delivery),
+    refs,
     sample: talonicSample,
   });
 }

@@ -1,0 +1,157 @@
+import { hash, type KeyObject, timingSafeEqual } from 'node:crypto';
+import { isSigned, signedTexts } from './algorithms.js';
+import { parseBody } from './body.js';
+import type { SenderAnswer, Source } from './define.js';
+import { listedHeaders } from './interpret.js';
+import { decodeKey } from './key-formats.js';
+import { type Headers, isUrlToken, NO_TOKEN, type Signature, type SignatureProblem } from './signature.js';
+
+/** A request, before its body is read. */
+export interface Arrival {
+  headers: Headers;
+  /** In milliseconds since 1970. */
+  arrivedAt: number;
+  /** The path and query as they came. Only schemes that sign the URL, and URL checks, read it. */
+  path?: string | undefined;
+  /** What followed the source's name in the path. */
+  token?: string | undefined;
+}
+
+export interface Credentials {
+  /** The current one first. */
+  keys?: readonly string[] | undefined;
+  urlTokens?: readonly string[] | undefined;
+  publicUrl?: string | undefined;
+}
+
+export interface Reply {
+  status: number;
+  body: string;
+  headers: Record<string, string>;
+}
+
+/** All that intake asks of a source before it interprets a body. It does no I/O. */
+export interface Verifier {
+  /** Whether it has a key or a token. */
+  isOn: boolean;
+  /** Whether `/webhooks/<source>/<token>` exists. */
+  takesToken: boolean;
+  /** One for each key. It also changes with whatever else decides a match, such as `PUBLIC_URL`. */
+  keyIds: string[];
+  /** The reply to every kept delivery, if the sender needs its own. */
+  answer: Reply | undefined;
+  /** The reply, if the request only tries the URL. */
+  urlCheck(method: string, arrival: Arrival): Reply | undefined;
+  /** What the headers claim, with its time or its token already judged. */
+  read(arrival: Arrival): Signature | SignatureProblem;
+  verify(signature: Signature, body: Buffer, path?: string): boolean;
+  /** The reply, if a verified request is no event. */
+  handshake(body: Buffer, headers: Headers): Reply | undefined;
+  /** As JSON, all that is needed beside the body to verify and interpret it later. It never holds a token. */
+  seal(signature: Signature, arrival: Arrival): string;
+  /** The headers to interpret the body with, if a key verifies it now. */
+  unseal(sealed: string, body: Buffer): Headers | undefined;
+}
+
+const DEFAULT_TOLERANCE_MS = 300_000;
+// A handshake is a few fields, and a larger body would be parsed twice.
+const MAX_HANDSHAKE_BYTES = 4096;
+
+// No scheme can return this object, so none can claim to have been verified.
+const TOKEN_MATCHED: Signature = { digests: [] };
+const WRONG_TOKEN: SignatureProblem = { problem: 'mismatch', message: 'The token in the URL is wrong.' };
+
+const digestOf = (text: string) => hash('sha256', text, 'buffer');
+
+function replyOf(answer: SenderAnswer | undefined): Reply | undefined {
+  if (!answer) return undefined;
+  const { status = 200, body = '' } = answer;
+  // The body may repeat a stranger's text, which a browser must not take for a page.
+  const headers = new globalThis.Headers({ 'content-type': 'text/plain', 'x-content-type-options': 'nosniff' });
+  for (const [name, value] of Object.entries(answer.headers ?? {})) headers.set(name, value);
+  return { status, body, headers: Object.fromEntries(headers) };
+}
+
+/** The URL that the sender used. A proxy may have removed a leading part of `PUBLIC_URL`'s path, or left it. */
+export function publicUrlOf(publicUrl: string, path: string): string {
+  const base = publicUrl.replace(/\/+$/, '');
+  const basePath = new URL(base).pathname.replace(/\/$/, '');
+  return base + (path.startsWith(`${basePath}/`) ? path.slice(basePath.length) : path);
+}
+
+export function verifierFor(source: Source, credentials: Credentials): Verifier {
+  const scheme = source.signature;
+  const { keys: given = [], urlTokens = [], publicUrl } = credentials;
+  const texts = isUrlToken(scheme) ? [] : given;
+  const keys = texts.flatMap((text) => decodeKey(scheme.key, text) ?? []);
+  const tokens = (isUrlToken(scheme) ? given : urlTokens).map(digestOf);
+  const toleranceMs = scheme.toleranceMs ?? DEFAULT_TOLERANCE_MS;
+  const signedUrl = scheme.signsUrl ? publicUrl : undefined;
+  const method = JSON.stringify([scheme.hash, signedUrl]);
+
+  function verify(signature: Signature, body: Buffer, path = ''): boolean {
+    if (signature === TOKEN_MATCHED) return true;
+    const candidates = signedTexts(scheme, signature, body, signedUrl ? publicUrlOf(signedUrl, path) : '');
+    return keys.some((key) => candidates.some((text) => isSigned(key, scheme.hash, text, signature.digests)));
+  }
+
+  function read({ headers, arrivedAt, token }: Arrival): Signature | SignatureProblem {
+    if (token !== undefined) {
+      const claimed = digestOf(token);
+      return tokens.some((known) => timingSafeEqual(known, claimed)) ? TOKEN_MATCHED : WRONG_TOKEN;
+    }
+    if (isUrlToken(scheme)) return NO_TOKEN;
+    const signature = scheme.read(headers);
+    if ('problem' in signature || signature.signedAt === undefined) return signature;
+    if (Math.abs(arrivedAt - signature.signedAt) <= toleranceMs) return signature;
+    return {
+      problem: 'expired',
+      message: `The signed time is not within ${toleranceMs / 1000} s of the receiver's clock.`,
+    };
+  }
+
+  function handshake(rawBody: Buffer, headers: Headers): Reply | undefined {
+    if (!source.handshake || rawBody.length > MAX_HANDSHAKE_BYTES) return undefined;
+    try {
+      return replyOf(source.handshake(parseBody(rawBody), { rawBody, headers: listedHeaders(source, headers) ?? {} }));
+    } catch {
+      // It may be an event, so it goes on to be kept.
+      return undefined;
+    }
+  }
+
+  return {
+    isOn: keys.length + tokens.length > 0,
+    takesToken: tokens.length > 0,
+    keyIds: keys.map((key) => idOf(key, method)),
+    answer: replyOf(source.answer),
+    urlCheck(method, { headers, path }) {
+      if (!source.urlCheck) return undefined;
+      const query = new URLSearchParams(/\?(.*)/.exec(path ?? '')?.[1]);
+      return replyOf(source.urlCheck({ method, headers, query, key: keys[0] }));
+    },
+    read,
+    verify,
+    handshake,
+    // The claim is kept, not the headers that made it: a scheme may read the clock, and would find it stale later.
+    seal: ({ digests, prefix, suffix }, { headers, path }) =>
+      JSON.stringify({
+        digests: digests.map((digest) => digest.toString('base64')),
+        prefix,
+        suffix,
+        path: scheme.signsUrl ? path : undefined,
+        headers: listedHeaders(source, headers),
+      }),
+    unseal(sealed, body) {
+      const { digests, prefix, suffix, path, headers = {} } = JSON.parse(sealed);
+      const signature = { digests: digests.map((digest: string) => Buffer.from(digest, 'base64')), prefix, suffix };
+      return verify(signature, body, path) ? headers : undefined;
+    },
+  };
+}
+
+/** Names a key without giving it away. */
+function idOf(key: KeyObject, method: string): string {
+  const bytes = key.type === 'secret' ? key.export() : Buffer.from(JSON.stringify(key.export({ format: 'jwk' })));
+  return hash('sha256', Buffer.concat([Buffer.from(`key id ${method}`), bytes])).slice(0, 16);
+}
