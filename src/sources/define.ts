@@ -75,7 +75,10 @@ export interface Source<Envelope extends z.ZodType = z.ZodType, Events extends E
   /** What a repeat of the dedupe key must match to be a duplicate, and not a conflict. The default is the bytes. */
   contentOf?(payload: z.input<Envelope>, delivery: DeliveryDetails): unknown;
   catchUp?: CatchUp | undefined;
-  /** What the event is about, for `find`: ids of documents, runs and groups, and file names. */
+  /**
+   * What the event is about, for `find`. An inner list has one document's ids and file names. Beside those, a bare id is
+   * one that documents share, such as a run's. What is not text or a number is dropped.
+   */
   refs?(payload: z.input<Envelope>, name: string): readonly unknown[];
   groups?(payload: z.input<Envelope>, name: string): GroupPart[];
   /** The reply to a signed request that is no event, and is not stored. It comes before the schemas' checks. */

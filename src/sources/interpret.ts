@@ -10,13 +10,15 @@ export interface Issue {
   message: string;
 }
 
+/** What a delivery is about. An inner list has the names of one document. */
+export type Refs = (string | string[])[];
+
 export interface Valid {
   type: string;
   dedupeKey: string;
   payload: unknown;
   parts?: GroupPart[];
-  /** What it is about, without repeats. */
-  refs?: string[];
+  refs?: Refs;
   /** A hex SHA-256 that stands for the body's in telling a duplicate from a conflict. */
   contentHash?: string;
   catchUpId?: string;
@@ -26,7 +28,7 @@ export interface Valid {
 export interface Invalid {
   issues: Issue[];
   /** As many as could be read. */
-  refs?: string[];
+  refs?: Refs;
   /** Those that the source reads, if it reads any. They are kept with a held delivery. */
   headers?: Headers;
 }
@@ -47,7 +49,7 @@ const partRule = z.compile(
     id: z.string().min(1),
     index: z.int().min(0),
     total: z.int().min(1),
-    rank: z.int32().optional(),
+    rank: z.number().optional(),
   }),
 );
 
@@ -64,19 +66,42 @@ function issuesOf(schema: z.ZodType | undefined, payload: unknown): Issue[] | un
   return issues?.flatMap(({ message, path }) => issue(message, path.join('.')));
 }
 
-/** The ids and names in what a source's `refs` gives. It may meet a payload that failed its checks, and so may throw. */
-export function refsOf(source: Source, payload: unknown, name: string): string[] | undefined {
+function refTexts(ref: unknown): string[] {
+  if (typeof ref === 'number') return [String(ref)];
+  return typeof ref === 'string' && ref && ref.length <= MAX_REF_LENGTH ? [ref] : [];
+}
+
+/** It may meet a payload that failed its checks. Refs only help to find a delivery, so a throw loses nothing else. */
+function refsOf(source: Source, payload: unknown, name: string): Refs | undefined {
   if (!source.refs) return undefined;
-  const refs = new Set<string>();
+  const refs: Refs = [];
   try {
     for (const ref of source.refs(payload, name)) {
-      if (typeof ref === 'number') refs.add(String(ref));
-      else if (typeof ref === 'string' && ref && ref.length <= MAX_REF_LENGTH) refs.add(ref);
+      if (ref == null) continue;
+      const together = Array.isArray(ref) && ref.flatMap(refTexts);
+      if (!together) refs.push(...refTexts(ref));
+      else if (together.length > 0) refs.push(together);
     }
-  } catch {
-    // Refs only help to find a delivery, which is no reason to hold one.
-  }
-  return [...refs];
+  } catch {}
+  return refs;
+}
+
+const partsOf = (source: Source, payload: unknown, name: string) =>
+  source.groups?.(payload, name).filter((part) => z.validate(partRule, part));
+
+/** What can be read from a stored body without checking it. A held delivery has no `name`. It never throws. */
+export function describeStored(
+  source: Source,
+  body: Buffer,
+  name: string | undefined,
+): Partial<Pick<Valid, 'payload' | 'parts' | 'refs'>> {
+  const described: ReturnType<typeof describeStored> = {};
+  try {
+    described.payload = parseBody(body);
+    described.refs = refsOf(source, described.payload, name ?? '');
+    if (name !== undefined) described.parts = partsOf(source, described.payload, name);
+  } catch {}
+  return described;
 }
 
 /** Of all a request's headers, those that the source lists. */
@@ -109,7 +134,7 @@ export function interpreterFor(sourceName: string, source: Source): Interpreter 
         type: `${sourceName}:${name}`,
         dedupeKey,
         payload,
-        parts: source.groups?.(payload, name).filter((part) => z.validate(partRule, part)),
+        parts: partsOf(source, payload, name),
         refs: refsOf(source, payload, name),
         contentHash: content === undefined ? undefined : hash('sha256', JSON.stringify(content)),
         catchUpId: name === source.catchUp?.event ? source.catchUp.idOf(payload) : undefined,

@@ -81,7 +81,7 @@ export function portal({ secretEnv = 'WEBHOOK_PRIVATE_KEY', quietMs, typeOf }: P
     events,
     typeOf: (payload) => typeOf?.(payload) ?? builtInTypeOf(payload),
     dedupeKey: (payload) => payload.eventId,
-    refs: (payload) => [payload._id, payload.extractionGroupId, payload.classificationGroupId],
+    refs: (payload) => [[payload._id], payload.extractionGroupId, payload.classificationGroupId],
     groups,
     sample: portalSample,
   });

@@ -45,12 +45,14 @@ function builtInKey({ event, delivery_id, data }: Payload, { rawBody }: Delivery
 function refs({ data }: Payload): unknown[] {
   const error = data.error as { document_ids?: unknown } | null | undefined;
   const rows = Array.isArray(data.records) ? data.records : [];
+  const failed = [data.document_ids, error?.document_ids].flat();
   return [
-    [data.document_id, data.filename, data.extraction_id, data.run_id],
-    data.document_ids,
-    error?.document_ids,
-    rows.flatMap((row) => [row?.document_id, row?.filename, row?.batch_id]),
-  ].flat();
+    [data.document_id, data.extraction_id, data.filename],
+    data.run_id,
+    ...failed.map((id) => [id]),
+    ...rows.map((row) => [row?.document_id, row?.filename]),
+    ...new Set(rows.map((row) => row?.batch_id)),
+  ];
 }
 
 const SECRET_ENV = 'TALONIC_WEBHOOK_SECRET';
