@@ -5,6 +5,7 @@ import type { Logger } from '../telemetry/log.js';
 import type { Metrics } from '../telemetry/metrics.js';
 import { createApi } from './api.js';
 import { createDashboard } from './dashboard/routes.js';
+import { createSignIn } from './dashboard/sign-in.js';
 import { metricsRoute } from './metrics-route.js';
 import type { Admin } from './operations/context.js';
 
@@ -31,7 +32,7 @@ export function createAdminApp(admin: Admin & { settings: Settings; metrics: Met
   });
   app.get('/metrics', metricsRoute(admin, metrics));
   app.use('/api', createApi(admin, token, log));
-  if (token) app.use(createDashboard(admin, token, log));
+  if (token) app.use(createDashboard(admin, createSignIn(admin.database.admin, [['admin', token]])));
   else
     app.use((_request, response) =>
       response.status(404).type('text').send('Set ADMIN_TOKEN to turn on the dashboard.\n'),

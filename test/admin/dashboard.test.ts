@@ -29,7 +29,7 @@ test('pages need a session, forms need its CSRF token, and sign-in leads nowhere
   expect(setCookie).toContain('HttpOnly');
   expect(setCookie).not.toContain(TOKEN);
   expect(signedIn.headers.get('content-security-policy')).toContain("default-src 'none'");
-  expect((await fetch(adminUrl, { headers: { cookie: cookie.replace('=1', '=2') } })).status).toBe(401);
+  expect((await fetch(adminUrl, { headers: { cookie: `${cookie}0` } })).status).toBe(401);
   expect((await submit('/pause', { handler: 'handler', csrf: 'guess' }, cookie)).status).toBe(403);
   expect((await fetch(`${adminUrl}/api/status`, { headers: { cookie } })).status).toBe(401);
   expect((await api('/status')).body.handlers).toMatchObject([{ paused: false }]);
@@ -100,10 +100,7 @@ describe.runIf(findBrowser())('in a browser', () => {
 
     await page.locator('td a[href^="/held/"]').click();
     await shows('Held copy');
-    expect((await page.locator('mark').allTextContents()).map((line) => line.trim())).toEqual([
-      '"amount": 10',
-      '"amount": 99',
-    ]);
+    expect(await page.locator('td').allTextContents()).toEqual(['$.amount', '10', '99']);
     await press('Release as a new event');
     await press('Force the release');
     await shows('Released as event');

@@ -8,13 +8,13 @@ import { pauseHandler } from '../operations/handlers.js';
 import { releaseHeld } from '../operations/held.js';
 import { runSteps } from '../operations/run-steps.js';
 import { Problem, parseInput } from '../problem.js';
+import { leaveNotice } from './cookies.js';
 import { redirect, render } from './render.js';
-import { leaveNotice } from './session.js';
 import { ConfirmPage } from './views/notices.js';
 
 function done(request: Request, response: Response, notice: string, next: unknown = request.body.back): void {
-  leaveNotice(request, response, notice);
-  redirect(response, next);
+  leaveNotice(request, response, { tone: 'good', text: notice });
+  redirect(request, response, next);
 }
 
 export function createActions(admin: Admin): Router {

@@ -1,5 +1,7 @@
 import type { CountAt } from '../../../store/reports/status.js';
 import { formatCount, formatTime } from '../../format.js';
+import { Tabs } from './controls.js';
+import { Table } from './parts.js';
 
 const PERIODS = {
   hour: { label: '1 hour', bars: 60, stepMinutes: 1 },
@@ -62,13 +64,14 @@ export function Chart({ period, counts }: { period: Period; counts: CountAt[] })
             </li>
           ))}
         </ul>
-        <nav class="tabs" aria-label="Period">
-          {Object.entries(PERIODS).map(([name, { label }]) => (
-            <a href={`/?period=${name}`} aria-current={name === period.name ? 'true' : undefined}>
-              {label}
-            </a>
-          ))}
-        </nav>
+        <Tabs
+          label="Period"
+          tabs={Object.entries(PERIODS).map(([name, { label }]) => ({
+            name: label,
+            to: `/?period=${name}`,
+            current: name === period.name,
+          }))}
+        />
       </div>
       <div class="plot">
         <div class="scale" aria-hidden="true">
@@ -91,6 +94,20 @@ export function Chart({ period, counts }: { period: Period; counts: CountAt[] })
           ))}
         </div>
       </div>
+      {counts.length > 0 && (
+        <details>
+          <summary>Show these counts as a table</summary>
+          <Table
+            rows={bars.filter((bar) => bar.length > 0).reverse()}
+            columns={{
+              From: ([first]) => first && formatTime(first.start).slice(5, 16),
+              ...Object.fromEntries(
+                SERIES.map((series) => [series, (bar: CountAt[]) => formatCount(sum(inSeries(bar, series)))]),
+              ),
+            }}
+          />
+        </details>
+      )}
     </section>
   );
 }

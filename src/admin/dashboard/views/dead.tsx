@@ -1,7 +1,8 @@
 import type { DeadGroup } from '../../../store/reports/status.js';
 import { printable } from '../../../telemetry/printable.js';
+import { Action, Link } from './controls.js';
 import { Layout } from './layout.js';
-import { Action, CountLink, Empty, Table, Time } from './parts.js';
+import { CountLink, Empty, Table, Time } from './parts.js';
 import { linkTo } from './visit.js';
 
 export function DeadPage({ groups }: { groups: DeadGroup[] }) {
@@ -22,13 +23,13 @@ export function DeadPage({ groups }: { groups: DeadGroup[] }) {
         columns={{
           Error: ({ error, message, latestEventId }) => (
             <>
-              <a href={`/events/${latestEventId}`}>{printable(error)}</a>
+              <Link to={`/events/${latestEventId}`}>{printable(error)}</Link>
               <small>{printable(message.slice(0, 200))}</small>
             </>
           ),
           Handler: ({ handler }) => handler,
           Jobs: ({ count, handler, error }) => (
-            <CountLink count={count} href={linkTo('/jobs', { state: 'dead', handler, error })} />
+            <CountLink count={count} to={linkTo('/jobs', { state: 'dead', handler, error })} />
           ),
           'Last died': ({ lastDiedAt }) => <Time at={lastDiedAt} />,
           Action: ({ handler, error }) => <Action to="/replay" label="Replay these" fields={{ handler, error }} />,

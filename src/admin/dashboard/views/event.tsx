@@ -2,6 +2,8 @@ import type { AttemptRecord, JobRecord } from '../../../store/reports/records.js
 import { printable, printableLines } from '../../../telemetry/printable.js';
 import { formatCount, formatSize } from '../../format.js';
 import type { EventDetail } from '../../operations/events.js';
+import type { Matches } from '../matches.js';
+import { Link } from './controls.js';
 import { ReplayOne } from './events.js';
 import { Layout } from './layout.js';
 import { Badge, Empty, Facts, Time } from './parts.js';
@@ -55,7 +57,15 @@ function Job({ job, attempts, erased }: { job: JobRecord; attempts: AttemptRecor
   );
 }
 
-export function EventPage({ event, body }: { event: EventDetail; body: Buffer | undefined }) {
+export function EventPage({
+  event,
+  body,
+  matches,
+}: {
+  event: EventDetail;
+  body: Buffer | undefined;
+  matches: Matches | undefined;
+}) {
   const { id, jobs, attempts, groups, conflictIds, erasedBy } = event;
   return (
     <Layout title={printable(event.type)}>
@@ -69,14 +79,14 @@ export function EventPage({ event, body }: { event: EventDetail; body: Buffer | 
           'Part of':
             groups.length > 0 &&
             groups.map(({ key, kind, received, total }) => (
-              <a href={`/groups/${key}`}>{`${kind} group, ${received} of ${total}`}</a>
+              <Link to={`/groups/${key}`}>{`${kind} group, ${received} of ${total}`}</Link>
             )),
           'Held conflicts':
             conflictIds.length > 0 &&
             conflictIds.map((heldId) => (
-              <a class="id" href={`/held/${heldId}`}>
+              <Link class="id" to={`/held/${heldId}`}>
                 {heldId}
-              </a>
+              </Link>
             )),
         }}
       />
@@ -100,7 +110,7 @@ export function EventPage({ event, body }: { event: EventDetail; body: Buffer | 
             </Empty>
           )}
         </section>
-        <Payload title="Payload" body={body} path={`/events/${id}`} />
+        <Payload title="Payload" body={body} size={event.size} matches={matches} path={`/events/${id}`} />
       </div>
     </Layout>
   );

@@ -2,11 +2,12 @@ import type { JobRecord } from '../../../store/reports/records.js';
 import { printable } from '../../../telemetry/printable.js';
 import { formatSize } from '../../format.js';
 import type { EventSummary } from '../../operations/events.js';
-import type { Page } from '../../operations/search.js';
+import { Action, Link } from './controls.js';
 import { type Choices, Filters, NoMatch, useFilters } from './filters.js';
 import { Layout } from './layout.js';
 import { FirstEvent } from './overview.js';
-import { Action, Badge, Empty, EventLink, Paged, Time } from './parts.js';
+import { type Listing, Paged } from './paged.js';
+import { Badge, Empty, EventLink, Time } from './parts.js';
 
 export const eventColumns = {
   Event: ({ id }: EventSummary) => <EventLink id={id} />,
@@ -26,10 +27,10 @@ export const eventColumns = {
     ),
 };
 
-export function EventsPage({ page, choices }: { page: Page<EventSummary>; choices: Choices }) {
+export function EventsPage({ page, choices }: { page: Listing<EventSummary>; choices: Choices }) {
   return (
     <Layout title="Events">
-      <Filters {...choices} />
+      <Filters {...choices} mistake={page.mistake} />
       <Paged page={page} columns={eventColumns}>
         {Object.keys(useFilters()).length > 0 ? <NoMatch /> : <FirstEvent />}
       </Paged>
@@ -44,7 +45,7 @@ export function ReplayOne({ job: { eventId, handler, state, replayable } }: { jo
   );
 }
 
-export function JobsPage({ page, choices }: { page: Page<JobRecord>; choices: Choices }) {
+export function JobsPage({ page, choices }: { page: Listing<JobRecord>; choices: Choices }) {
   const filters = useFilters();
   const { state, handler } = filters;
   const canReplay =
@@ -54,7 +55,7 @@ export function JobsPage({ page, choices }: { page: Page<JobRecord>; choices: Ch
       title="Jobs"
       aside={canReplay && <Action to="/replay" label="Replay all that match" tone="primary" fields={filters} />}
     >
-      <Filters {...choices} />
+      <Filters {...choices} mistake={page.mistake} />
       <Paged
         page={page}
         columns={{
@@ -82,7 +83,8 @@ export function JobsPage({ page, choices }: { page: Page<JobRecord>; choices: Ch
           <NoMatch />
         ) : (
           <Empty title="No jobs yet">
-            Each event makes one for every handler that subscribes to its type. See the <a href="/events">events</a>.
+            Each event makes one for every handler that subscribes to its type. See the <Link to="/events">events</Link>
+            .
           </Empty>
         )}
       </Paged>

@@ -1,4 +1,7 @@
 import { JOB_STATES } from '../../../store/reports/listings.js';
+import { printable } from '../../../telemetry/printable.js';
+import { filterRule } from '../../operations/filter.js';
+import { Form, Link } from './controls.js';
 import { Empty } from './parts.js';
 import { useVisit } from './visit.js';
 
@@ -8,19 +11,21 @@ export interface Choices {
   handlers?: string[];
 }
 
-/** The filters of the current page. */
-export function useFilters(): Record<string, string> {
-  const fields = [...useVisit().url.searchParams];
-  return Object.fromEntries(fields.filter(([name, value]) => value && name !== 'cursor' && name !== 'limit'));
+/** The filters in an address, without the blanks that forms send and the parameters that links pick up on the way. */
+export function filtersOf({ searchParams }: URL): Record<string, string> {
+  const isFilter = (name: string) => Object.hasOwn(filterRule.shape, name) && name !== 'cursor';
+  return Object.fromEntries([...searchParams].filter(([name, value]) => value.trim() && isFilter(name)));
 }
+
+export const useFilters = () => filtersOf(useVisit().url);
 
 export const NoMatch = () => (
   <Empty title="Nothing matches">
-    Widen the filters, or <a href={useVisit().url.pathname}>clear them</a>.
+    Widen the filters, or <Link to={useVisit().url.pathname}>clear them</Link>.
   </Empty>
 );
 
-export function Filters({ sources, types, handlers }: Choices) {
+export function Filters({ sources, types, handlers, mistake }: Choices & { mistake: string | undefined }) {
   const given = useFilters();
   const field = (name: string, label: string, placeholder: string, list?: string) => (
     <label class={name}>
@@ -33,7 +38,7 @@ export function Filters({ sources, types, handlers }: Choices) {
       {label}
       <select name={name}>
         <option value="">Any</option>
-        {options.map((option) => (
+        {[...new Set([...options, given[name] ?? []].flat())].map((option) => (
           <option value={option} selected={option === given[name]}>
             {option}
           </option>
@@ -42,7 +47,7 @@ export function Filters({ sources, types, handlers }: Choices) {
     </label>
   );
   return (
-    <form class="filters">
+    <Form to={useVisit().url.pathname} class="filters">
       {field('containing', 'Body contains', 'An id or a file name')}
       {select('source', 'Source', sources)}
       {types && field('type', 'Type', 'talonic:job.*', 'types')}
@@ -61,6 +66,11 @@ export function Filters({ sources, types, handlers }: Choices) {
       <button type="submit" class="primary">
         Filter
       </button>
-    </form>
+      {mistake && (
+        <p class="failure" role="alert">
+          {printable(mistake)}
+        </p>
+      )}
+    </Form>
   );
 }

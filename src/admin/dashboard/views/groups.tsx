@@ -3,10 +3,12 @@ import { printable } from '../../../telemetry/printable.js';
 import { formatCount } from '../../format.js';
 import type { GroupDetail } from '../../operations/groups.js';
 import type { Page } from '../../operations/search.js';
+import { Link, Tabs } from './controls.js';
 import { eventColumns } from './events.js';
 import { useFilters } from './filters.js';
 import { Layout } from './layout.js';
-import { Badge, Empty, EventLink, Facts, Paged, Time } from './parts.js';
+import { Paged } from './paged.js';
+import { Badge, Empty, EventLink, Facts, Time } from './parts.js';
 
 const nameOf = ({ groupId }: GroupRecord) => printable(groupId.slice(0, 100));
 
@@ -20,14 +22,13 @@ const Progress = ({ received, total }: GroupRecord) => (
 export function GroupsPage({ page }: { page: Page<GroupRecord> }) {
   const { state } = useFilters();
   const tabs = (
-    <nav class="tabs" aria-label="Which groups">
-      <a href="/groups" aria-current={state ? undefined : 'true'}>
-        All
-      </a>
-      <a href="/groups?state=unfinished" aria-current={state ? 'true' : undefined}>
-        Unfinished
-      </a>
-    </nav>
+    <Tabs
+      label="Which groups"
+      tabs={[
+        { name: 'All', to: '/groups', current: !state },
+        { name: 'Unfinished', to: '/groups?state=unfinished', current: Boolean(state) },
+      ]}
+    />
   );
   return (
     <Layout title="Groups" aside={tabs}>
@@ -35,9 +36,9 @@ export function GroupsPage({ page }: { page: Page<GroupRecord> }) {
         page={page}
         columns={{
           Group: (group) => (
-            <a class="id" href={`/groups/${group.key}`}>
+            <Link class="id" to={`/groups/${group.key}`}>
               {nameOf(group)}
-            </a>
+            </Link>
           ),
           Kind: ({ source, kind }) => `${source} ${kind}`,
           Parts: (group) => <Progress {...group} />,

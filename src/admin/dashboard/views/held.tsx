@@ -1,23 +1,26 @@
 import type { HeldRecord } from '../../../store/reports/records.js';
 import { printable } from '../../../telemetry/printable.js';
 import { formatIssue, formatSize } from '../../format.js';
-import type { Page } from '../../operations/search.js';
+import type { Difference } from '../difference.js';
+import type { Matches } from '../matches.js';
+import { Action, Link } from './controls.js';
 import { Filters, NoMatch, useFilters } from './filters.js';
 import { Layout } from './layout.js';
-import { Action, Badge, Empty, EventLink, Facts, Paged, Time } from './parts.js';
-import { Payload } from './payload.js';
+import { type Listing, Paged } from './paged.js';
+import { Badge, Empty, EventLink, Facts, Time } from './parts.js';
+import { Changes, Payload } from './payload.js';
 
-export function HeldListPage({ page, sources }: { page: Page<HeldRecord>; sources: string[] }) {
+export function HeldListPage({ page, sources }: { page: Listing<HeldRecord>; sources: string[] }) {
   return (
     <Layout title="Held deliveries">
-      <Filters sources={sources} />
+      <Filters sources={sources} mistake={page.mistake} />
       <Paged
         page={page}
         columns={{
           Delivery: ({ id }) => (
-            <a class="id" href={`/held/${id}`}>
+            <Link class="id" to={`/held/${id}`}>
               {id}
-            </a>
+            </Link>
           ),
           Source: ({ source }) => source,
           Received: ({ receivedAt }) => <Time at={receivedAt} exact />,
@@ -48,11 +51,13 @@ export function HeldListPage({ page, sources }: { page: Page<HeldRecord>; source
 export function HeldPage({
   held,
   body,
-  original,
+  difference,
+  matches,
 }: {
   held: HeldRecord;
   body: Buffer | undefined;
-  original: Buffer | undefined;
+  difference: Difference | undefined;
+  matches: Matches | undefined;
 }) {
   const { id, state, issues, originalId, releasedAs } = held;
   const release = (
@@ -82,10 +87,14 @@ export function HeldPage({
           ))}
         </ul>
       )}
-      <div class="columns">
-        {originalId && <Payload title="Original" body={original} path={`/events/${originalId}`} against={body} />}
-        <Payload title="Held copy" body={body} path={`/held/${id}`} against={original} />
-      </div>
+      {difference && <Changes difference={difference} />}
+      <Payload
+        title={originalId ? 'Held copy' : 'Payload'}
+        body={body}
+        size={held.size}
+        matches={matches}
+        path={`/held/${id}`}
+      />
     </Layout>
   );
 }

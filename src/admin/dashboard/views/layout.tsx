@@ -1,8 +1,53 @@
 import type { ComponentChildren } from 'preact';
-import { Action } from './parts.js';
-import { useVisit } from './visit.js';
+import { printable } from '../../../telemetry/printable.js';
+import { Form, Link } from './controls.js';
+import { pathOf, useAddress, useVisit } from './visit.js';
 
-const SECTIONS = { '': 'Overview', events: 'Events', jobs: 'Jobs', dead: 'Dead jobs', held: 'Held', groups: 'Groups' };
+export const SECTIONS = {
+  '': 'Overview',
+  events: 'Events',
+  jobs: 'Jobs',
+  dead: 'Dead jobs',
+  held: 'Held',
+  groups: 'Groups',
+};
+
+function Navigation() {
+  const { url, operator } = useVisit();
+  if (!operator) return null;
+  const current = url.pathname.split('/')[1];
+  return (
+    <>
+      <nav aria-label="Sections">
+        {Object.entries(SECTIONS).map(([path, name]) => (
+          <Link to={`/${path}`} current={path === current}>
+            {name}
+          </Link>
+        ))}
+      </nav>
+      <Form to="/events" class="search">
+        <input
+          type="search"
+          name="containing"
+          placeholder="Document id or file name"
+          aria-label="Document id or file name"
+          required
+        />
+        <button type="submit">Find</button>
+      </Form>
+      <div class="operator">
+        <span class="clip faint">{printable(operator.name)}</span>
+        {operator.canSignOut && (
+          <Form method="post" to="/sign-out">
+            <button type="submit" class="quiet">
+              Sign out
+            </button>
+          </Form>
+        )}
+      </div>
+    </>
+  );
+}
 
 interface LayoutProps {
   title: string;
@@ -12,46 +57,37 @@ interface LayoutProps {
 }
 
 export function Layout({ title, aside, children }: LayoutProps) {
-  const { url, csrf, notice } = useVisit();
-  const current = url.pathname.split('/')[1];
+  const { url, notice } = useVisit();
   return (
     <html lang="en">
       <head>
         <meta charset="utf-8" />
         <meta name="viewport" content="width=device-width, initial-scale=1" />
         <title>{title} · webhook-inbox</title>
-        <link rel="stylesheet" href="/assets/dashboard.css" />
-        <link rel="icon" href="/assets/icon.svg" />
+        <link rel="stylesheet" href={useAddress('/assets/dashboard.css')} />
+        <link rel="icon" href={useAddress('/assets/icon.svg')} />
       </head>
       <body>
         <a class="skip" href="#content">
           Skip to the content
         </a>
         <header>
-          <a class="brand" href="/">
-            <img src="/assets/icon.svg" alt="" width="22" height="22" />
+          <Link class="brand" to="/">
+            <img src={useAddress('/assets/icon.svg')} alt="" width="22" height="22" />
             webhook-inbox
-          </a>
-          {csrf && (
-            <nav aria-label="Sections">
-              {Object.entries(SECTIONS).map(([path, name]) => (
-                <a href={`/${path}`} aria-current={path === current ? 'page' : undefined}>
-                  {name}
-                </a>
-              ))}
-            </nav>
-          )}
-          {csrf && <Action to="/sign-out" label="Sign out" tone="quiet" />}
+          </Link>
+          <Navigation />
         </header>
+        {notice && (
+          <div class="notice" data-tone={notice.tone} role={notice.tone === 'good' ? 'status' : 'alert'}>
+            <span>{notice.text}</span>
+            <Link to={pathOf(url)}>Refresh</Link>
+          </div>
+        )}
         <main id="content">
-          {notice && (
-            <p class="notice" role="status">
-              {notice}
-            </p>
-          )}
           <div class="heading">
             <h1>{title}</h1>
-            {aside}
+            {aside && <div class="buttons">{aside}</div>}
           </div>
           {children}
         </main>

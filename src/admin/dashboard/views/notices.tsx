@@ -1,29 +1,30 @@
+import { printable } from '../../../telemetry/printable.js';
+import type { Problem } from '../../problem.js';
+import { Action, Form, Link } from './controls.js';
 import { Layout } from './layout.js';
-import { Action } from './parts.js';
-import { ownPath } from './visit.js';
+import { ownPath, pathOf, useVisit } from './visit.js';
 
-export function SignInPage({ next, wrong }: { next: string; wrong?: boolean }) {
+export function SignInPage({ next, problem }: { next: unknown; problem?: string }) {
   return (
     <Layout title="Sign in">
-      <form class="card dialog" method="post" action="/sign-in">
-        {wrong && (
-          <p class="warning" role="alert">
-            That is not the admin token.
+      <Form class="card dialog" method="post" to="/sign-in" fields={{ next: ownPath(next) }}>
+        {problem && (
+          <p class="failure" role="alert">
+            {problem}
           </p>
         )}
-        <input type="hidden" name="next" value={next} />
         <label>
           Admin token
           <input type="password" name="token" autocomplete="current-password" required autofocus />
         </label>
         <p class="faint">
-          It is the service's <code>ADMIN_TOKEN</code>. The embedded database makes one, in <code>.data/keys.json</code>
-          .
+          It is the service's <code>ADMIN_TOKEN</code>, or your own <code>ADMIN_TOKEN_&lt;NAME&gt;</code>. The embedded
+          database makes one, in <code>.data/keys.json</code>.
         </p>
         <button type="submit" class="primary">
           Sign in
         </button>
-      </form>
+      </Form>
     </Layout>
   );
 }
@@ -43,24 +44,39 @@ export function ConfirmPage({ label, detail, action, fields, back }: ConfirmProp
         <p>{detail}</p>
         <div class="buttons">
           <Action to={action} label={label} tone="primary" fields={{ ...fields, back: ownPath(back) }} />
-          <a class="button" href={ownPath(back)}>
+          <Link class="button" to={ownPath(back)}>
             Cancel
-          </a>
+          </Link>
         </div>
       </div>
     </Layout>
   );
 }
 
-export function ProblemPage({ message }: { message: string }) {
+function titleOf({ status, code }: Problem): string {
+  if (code === 'database_unreachable') return 'The database cannot be reached';
+  if (status >= 500) return 'The request failed';
+  return status === 404 ? 'Not found' : 'That cannot be done';
+}
+
+export function ProblemPage({ problem }: { problem: Problem }) {
+  const { url } = useVisit();
+  const mayPass = problem.status >= 500 || problem.code === 'forbidden';
   return (
-    <Layout title="That did not work">
-      <p class="warning" role="alert">
-        {message}
+    <Layout title={titleOf(problem)}>
+      <p class="failure" role="alert">
+        {printable(problem.message)}
       </p>
-      <p>
-        Go back to correct it, or start from the <a href="/">overview</a>.
-      </p>
+      <div class="buttons">
+        {mayPass && (
+          <Link class="button primary" to={pathOf(url)}>
+            Try again
+          </Link>
+        )}
+        <Link class="button" to="/">
+          Go to the overview
+        </Link>
+      </div>
     </Layout>
   );
 }

@@ -2,8 +2,9 @@ import type { CountAt, HandlerStatus } from '../../../store/reports/status.js';
 import { conditionOf, formatCount, unservedAdvice } from '../../format.js';
 import type { SourceSummary, Status } from '../../operations/status.js';
 import { Chart, type Period } from './chart.js';
+import { Action, Link } from './controls.js';
 import { Layout } from './layout.js';
-import { Action, Badge, CountLink, Empty, Table, Time } from './parts.js';
+import { Badge, CountLink, Empty, Table, Time } from './parts.js';
 import { linkTo } from './visit.js';
 
 export const FirstEvent = () => (
@@ -28,15 +29,15 @@ function Handlers({ handlers }: { handlers: HandlerStatus[] }) {
       columns={{
         Handler: ({ name, types }) => (
           <>
-            <a href={linkTo('/jobs', { handler: name })}>{name}</a>
+            <Link to={linkTo('/jobs', { handler: name })}>{name}</Link>
             <small>{types.join(', ')}</small>
           </>
         ),
         State: (handler) => <Badge state={conditionOf(handler).split(',')[0] as string}>{conditionOf(handler)}</Badge>,
-        Backlog: ({ name, pending }) => <CountLink count={pending} href={jobs(name, 'pending')} />,
+        Backlog: ({ name, pending }) => <CountLink count={pending} to={jobs(name, 'pending')} />,
         'Oldest waiting': ({ oldestPendingAt }) => <Time at={oldestPendingAt} />,
-        Running: ({ name, running }) => <CountLink count={running} href={jobs(name, 'running')} />,
-        Dead: ({ name, dead }) => <CountLink count={dead} href={jobs(name, 'dead')} alarming />,
+        Running: ({ name, running }) => <CountLink count={running} to={jobs(name, 'running')} />,
+        Dead: ({ name, dead }) => <CountLink count={dead} to={jobs(name, 'dead')} alarming />,
         Action: ({ name, paused }) => (
           <Action to={paused ? '/resume' : '/pause'} label={paused ? 'Resume' : 'Pause'} fields={{ handler: name }} />
         ),
@@ -52,14 +53,14 @@ function Sources({ sources }: { sources: SourceSummary[] }) {
       columns={{
         Source: ({ name, off }) => (
           <>
-            <a href={linkTo('/events', { source: name })}>{name}</a> {off && <Badge state="off">no key set</Badge>}
+            <Link to={linkTo('/events', { source: name })}>{name}</Link> {off && <Badge state="off">no key set</Badge>}
           </>
         ),
         'Last accepted': ({ lastAcceptedAt }) => <Time at={lastAcceptedAt} />,
         'Accepted in 24 h': ({ name, accepted }) => (
-          <CountLink count={accepted} href={linkTo('/events', { source: name, since: '24h' })} />
+          <CountLink count={accepted} to={linkTo('/events', { source: name, since: '24h' })} />
         ),
-        Held: ({ name, held }) => <CountLink count={held} href={linkTo('/held', { source: name })} alarming />,
+        Held: ({ name, held }) => <CountLink count={held} to={linkTo('/held', { source: name })} alarming />,
         'Refused in 24 h': ({ refusals }) =>
           Object.keys(refusals).length === 0 ? (
             <span class="faint">none</span>
@@ -74,19 +75,8 @@ function Sources({ sources }: { sources: SourceSummary[] }) {
 }
 
 export function OverviewPage({ status, period, counts }: { status: Status; period: Period; counts: CountAt[] }) {
-  const search = (
-    <form class="search" action="/events">
-      <input
-        type="search"
-        name="containing"
-        placeholder="Document id or file name"
-        aria-label="Document id or file name"
-      />
-      <button type="submit">Find</button>
-    </form>
-  );
   return (
-    <Layout title="Overview" aside={search}>
+    <Layout title="Overview">
       {status.handlers.map((handler) => handler.unserved > 0 && <p class="warning">{unservedAdvice(handler)}</p>)}
       {status.sources.every(({ lastAcceptedAt }) => !lastAcceptedAt) && <FirstEvent />}
       <Chart period={period} counts={counts} />

@@ -1,29 +1,6 @@
 import type { ComponentChildren } from 'preact';
 import { formatAge, formatCount, formatTime } from '../../format.js';
-import type { Page } from '../../operations/search.js';
-import { linkTo, useVisit } from './visit.js';
-
-interface ActionProps {
-  to: string;
-  label: string;
-  fields?: Record<string, string | undefined>;
-  tone?: 'primary' | 'quiet';
-}
-
-/** A button that changes something, and then comes back to this page. */
-export function Action({ to, label, fields, tone }: ActionProps) {
-  const { csrf, url } = useVisit();
-  return (
-    <form method="post" action={to} class="action">
-      {Object.entries({ back: url.pathname + url.search, ...fields, csrf }).map(([name, value]) => (
-        <input type="hidden" name={name} value={value} />
-      ))}
-      <button type="submit" class={tone}>
-        {label}
-      </button>
-    </form>
-  );
-}
+import { Link } from './controls.js';
 
 export function Badge({ state, children }: { state: string; children?: ComponentChildren }) {
   return (
@@ -42,19 +19,25 @@ export function Time({ at, exact }: { at: Date | null; exact?: boolean }) {
   );
 }
 
-export function CountLink({ count, href, alarming }: { count: number; href: string; alarming?: boolean }) {
+export function CountLink({ count, to, alarming }: { count: number; to: string; alarming?: boolean }) {
   if (count === 0) return <span class="faint">0</span>;
   return (
-    <a href={href} class={alarming ? 'alarm' : undefined}>
+    <Link to={to} class={alarming ? 'alarm' : undefined}>
       {formatCount(count)}
-    </a>
+    </Link>
   );
 }
 
 export const EventLink = ({ id }: { id: string }) => (
-  <a class="id" href={`/events/${id}`}>
+  <Link class="id number" to={`/events/${id}`}>
     {id}
-  </a>
+  </Link>
+);
+
+export const HeldLink = ({ id }: { id: string }) => (
+  <Link class="id number" to={`/held/${id}`}>
+    {id}
+  </Link>
 );
 
 export function Empty({ title, children }: { title: string; children: ComponentChildren }) {
@@ -66,7 +49,7 @@ export function Empty({ title, children }: { title: string; children: ComponentC
   );
 }
 
-interface TableProps<Row> {
+export interface TableProps<Row> {
   rows: Row[];
   /** By heading. */
   columns: Record<string, (row: Row) => ComponentChildren>;
@@ -112,34 +95,5 @@ export function Facts({ facts }: { facts: Record<string, ComponentChildren> }) {
           ),
       )}
     </dl>
-  );
-}
-
-export function Paged<Row>({
-  page,
-  columns,
-  children,
-}: {
-  page: Page<Row>;
-  columns: TableProps<Row>['columns'];
-  children?: ComponentChildren;
-}) {
-  const { url } = useVisit();
-  const next =
-    page.nextCursor && linkTo(url.pathname, { ...Object.fromEntries(url.searchParams), cursor: page.nextCursor });
-  return (
-    <>
-      {page.items.length > 0 ? <Table rows={page.items} columns={columns} /> : !page.searchedBackTo && children}
-      {page.searchedBackTo && (
-        <p class="warning">
-          Only events back to {formatTime(page.searchedBackTo)} were searched. Go on, or narrow the filters.
-        </p>
-      )}
-      {next && (
-        <a class="button more" rel="next" href={next}>
-          {page.searchedBackTo ? 'Search older events' : 'Next page'}
-        </a>
-      )}
-    </>
   );
 }

@@ -1,18 +1,38 @@
 import { createContext } from 'preact';
 import { useContext } from 'preact/hooks';
 
-interface VisitDetails {
-  url: URL;
-  /** Absent before sign-in. */
-  csrf?: string | undefined;
-  notice?: string | undefined;
+export interface Notice {
+  tone: 'good' | 'warn';
+  text: string;
 }
 
-export const Visit = createContext<VisitDetails>({ url: new URL('http://dashboard/') });
+interface VisitDetails {
+  /** The path that a host app has mounted the dashboard under. `url` and the views' paths leave it out. */
+  base: string;
+  url: URL;
+  /** Absent before sign-in. */
+  operator?: { name: string; csrf: string; canSignOut: boolean } | undefined;
+  notice?: Notice | undefined;
+}
+
+export const Visit = createContext<VisitDetails>({ base: '', url: new URL('http://dashboard/') });
 
 export const useVisit = () => useContext(Visit);
 
-export const linkTo = (path: string, query: Record<string, string>) => `${path}?${new URLSearchParams(query)}`;
-
-/** A path within the dashboard, whatever a form claimed. */
+/** A path on this host, whatever a form claimed. */
 export const ownPath = (path: unknown) => (typeof path === 'string' && /^\/(?![/\\])\S*$/.test(path) ? path : '/');
+
+/** What a browser must ask for to get this path of the dashboard. */
+export const useAddress = (path: string) => ownPath(useVisit().base + path);
+
+export const pathOf = (url: URL) => url.pathname + url.search;
+
+export type Fields = Record<string, string | null | undefined>;
+
+export const entriesOf = (fields: Fields) =>
+  Object.entries(fields).filter((entry): entry is [string, string] => Boolean(entry[1]));
+
+export function linkTo(path: string, query: Fields): string {
+  const search = String(new URLSearchParams(entriesOf(query)));
+  return search ? `${path}?${search}` : path;
+}

@@ -1,0 +1,65 @@
+import type { ComponentChildren } from 'preact';
+import { formatTime } from '../../format.js';
+import type { Page } from '../../operations/search.js';
+import { Link } from './controls.js';
+import { Table, type TableProps } from './parts.js';
+import { linkTo, useVisit } from './visit.js';
+
+export interface Listing<Row> extends Page<Row> {
+  /** What is wrong with the filters, if they could not be used. */
+  mistake?: string;
+}
+
+// Cursors only lead onward, so the address keeps those of the last pages as the way back.
+const PAGES_REMEMBERED = 30;
+
+export function Pager({ page }: { page: Omit<Page<unknown>, 'items'> }) {
+  const { url } = useVisit();
+  const { cursor: current, ...query } = Object.fromEntries(url.searchParams);
+  const trail = url.searchParams.getAll('via');
+  function pageAt(cursor: string | undefined, earlier: string[]): string {
+    const via = earlier.slice(-PAGES_REMEMBERED).map((each) => `&via=${encodeURIComponent(each)}`);
+    return linkTo(url.pathname, { ...query, via: undefined, cursor }) + via.join('');
+  }
+  return (
+    <nav class="buttons" aria-label="Pages">
+      {current && trail.length !== 0 && (
+        <Link class="button" to={pageAt(undefined, [])}>
+          First page
+        </Link>
+      )}
+      {current && (
+        <Link class="button" rel="prev" to={pageAt(trail.at(-1), trail.slice(0, -1))}>
+          Previous page
+        </Link>
+      )}
+      {page.nextCursor && (
+        <Link class="button" rel="next" to={pageAt(page.nextCursor, current ? [...trail, current] : [])}>
+          {page.searchedBackTo ? 'Search older events' : 'Next page'}
+        </Link>
+      )}
+    </nav>
+  );
+}
+
+interface PagedProps<Row> {
+  page: Listing<Row>;
+  columns: TableProps<Row>['columns'];
+  /** Shown when there are no rows. */
+  children?: ComponentChildren;
+}
+
+export function Paged<Row>({ page, columns, children }: PagedProps<Row>) {
+  if (page.mistake) return null;
+  return (
+    <>
+      {page.searchedBackTo && (
+        <p class="warning">
+          Only events back to {formatTime(page.searchedBackTo)} were searched. Go on, or narrow the filters.
+        </p>
+      )}
+      {page.items.length > 0 ? <Table rows={page.items} columns={columns} /> : !page.searchedBackTo && children}
+      <Pager page={page} />
+    </>
+  );
+}
