@@ -65,7 +65,7 @@ create table webhook_inbox.awaiting_handlers (
 );
 
 -- step
-create index events_by_parent on webhook_inbox.events (parent_id) where parent_id is not null;
+create index concurrently events_by_parent on webhook_inbox.events (parent_id) where parent_id is not null;
 
 -- step
-create index held_by_parent on webhook_inbox.held (parent_id) where parent_id is not null;
+create index concurrently held_by_parent on webhook_inbox.held (parent_id) where parent_id is not null;

@@ -1,14 +1,19 @@
 import { Router } from 'express';
 import { embeddedProblems, readSettings, type SettingName, type Settings, throwIfMistaken } from './config.js';
 import { checkHandlerList, type HandlerList } from './handlers/check.js';
+import type { Db, EmitOptions } from './handlers/define.js';
 import { addWebhookRoute } from './intake/http/routes.js';
 import { createMutex } from './runtime/async.js';
-import { flawOf, tidy } from './runtime/pasted-text.js';
-import { suggest } from './runtime/user-error.js';
+import { tidy } from './runtime/pasted-text.js';
+import { suggest, UserError } from './runtime/user-error.js';
 import { type Service, type ServiceConfig, startService } from './service.js';
 import type { Source } from './sources/define.js';
-import { registryWith, type SourceRegistry } from './sources/registry.js';
+import type { AppPayload, AppType } from './sources/event-types.js';
+import { type KeysOption, keysFromOptions } from './sources/keys.js';
+import { registryWith } from './sources/registry.js';
+import type { Sql } from './store/db/database.js';
 import { openDatabase } from './store/db/open.js';
+import { emitEvent } from './store/events/emitted.js';
 import { createLog, type Logger } from './telemetry/log.js';
 
 const SETTING_OPTIONS = [
@@ -28,9 +33,7 @@ const SETTING_OPTIONS = [
   'retentionDays',
   'logLevel',
 ] as const satisfies SettingName[];
-const OPTIONS: string[] = [...SETTING_OPTIONS, 'handlers', 'sources', 'keys', 'log'];
-
-type Key = string | undefined;
+const OPTIONS: string[] = [...SETTING_OPTIONS, 'handlers', 'sources', 'keys', 'urlTokens', 'log'];
 
 export type InboxOptions = { [Name in (typeof SETTING_OPTIONS)[number]]?: Settings[Name] | undefined } & {
   /** By name, or a list of handlers that each have a `name`. */
@@ -38,7 +41,9 @@ export type InboxOptions = { [Name in (typeof SETTING_OPTIONS)[number]]?: Settin
   /** Added to the built-in two, or in their place. */
   sources?: Record<string, Source>;
   /** Signing keys by source. Give a list while rotating one. */
-  keys?: Record<string, Key | readonly Key[]>;
+  keys?: KeysOption;
+  /** Tokens that turn on `POST /webhooks/<source>/<token>`, by source. */
+  urlTokens?: KeysOption;
   log?: Logger;
 };
 
@@ -47,29 +52,25 @@ export interface Inbox {
   router: Router;
   start(): Promise<void>;
   stop(): Promise<void>;
+  /** Stores an event for your handlers. With `db`, a pg client, it commits with that client's transaction. */
+  emit<Type extends AppType>(
+    type: Type,
+    payload: AppPayload<Type>,
+    options: EmitOptions & { key: string | number; db?: Db },
+  ): Promise<{ status: 'accepted' | 'duplicate'; eventId: string }>;
   /** Whether a delivery could be committed now. */
   isReady(): Promise<boolean>;
-}
-
-function readKeys(given: InboxOptions['keys'], registry: SourceRegistry, problems: string[]): Map<string, string[]> {
-  const keys = new Map<string, string[]>();
-  for (const [source, value] of Object.entries(given ?? {})) {
-    if (!registry.has(source)) problems.push(`keys.${source} names no source.${suggest(source, [...registry.keys()])}`);
-    const tidied = [value].flat().flatMap((key) => tidy(key) ?? []);
-    for (const flaw of tidied.map(flawOf)) if (flaw) problems.push(`keys.${source} ${flaw}.`);
-    if (tidied.length > 0) keys.set(source, tidied);
-  }
-  return keys;
 }
 
 function toServiceConfig(options: InboxOptions): ServiceConfig {
   const { settings, problems } = readSettings((name) => (options as Partial<Settings>)[name], String);
   const registry = registryWith(options.sources);
-  const keys = readKeys(options.keys, registry, problems);
+  const { keys, urlTokens, problems: keyProblems } = keysFromOptions(registry, options);
+  problems.push(...keyProblems);
   for (const name of Object.keys(options)) {
     if (!OPTIONS.includes(name)) problems.push(`${name} is not an option.${suggest(name, OPTIONS)}`);
   }
-  if (keys.size === 0 && settings.role !== 'worker')
+  if (keys.size + urlTokens.size === 0 && settings.role !== 'worker')
     problems.push('keys is empty. Give at least one, as in keys: { portal: "whk_…" }.');
   if (!tidy(options.databaseUrl)) {
     // The inbox cannot tell whether the host app is public, so it never falls back to the embedded database unasked.
@@ -81,6 +82,7 @@ function toServiceConfig(options: InboxOptions): ServiceConfig {
     settings,
     registry,
     keys,
+    urlTokens,
     handlers: checkHandlerList(options.handlers ?? []),
     log: options.log ?? createLog(settings.logLevel),
   };
@@ -116,6 +118,12 @@ export function createInbox(options: InboxOptions): Inbox {
     router,
     start: () => mutex(start),
     stop: () => mutex(stop),
+    async emit(type, payload, options) {
+      const sql = (options?.db as Sql | undefined) ?? service?.database.intake;
+      if (!sql) throw new UserError('The inbox is not running. Call emit() after start(), or give it a db.');
+      const { status, eventId } = await emitEvent(sql, { ...options, type, payload }, config.settings.maxBodyBytes);
+      return { status: status === 'accepted' ? status : 'duplicate', eventId: eventId as string };
+    },
     isReady: async () => service !== undefined && !(await service.intake.notReadyReason()),
   };
 }

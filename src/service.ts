@@ -3,12 +3,13 @@ import { createAdminApp } from './admin/app.js';
 import type { Settings } from './config.js';
 import { type CheckedHandler, unlistedTypeWarnings } from './handlers/check.js';
 import { Intake } from './intake/intake.js';
-import type { Keys } from './intake/receiver.js';
 import { startMaintenance } from './maintenance/maintenance.js';
-import { type Loop, stopLoops } from './runtime/async.js';
+import { heartbeatMs, type Loop, repeat, stopLoops } from './runtime/async.js';
 import { closeServer, listen } from './runtime/listen.js';
+import type { Keys } from './sources/keys.js';
 import type { SourceRegistry } from './sources/registry.js';
 import type { Database } from './store/db/database.js';
+import { renewFunctions } from './store/db/functions.js';
 import { migrate } from './store/db/migrate.js';
 import type { Logger } from './telemetry/log.js';
 import { createMetrics } from './telemetry/metrics.js';
@@ -28,6 +29,7 @@ export interface ServiceConfig {
 }
 
 export interface Service {
+  database: Database;
   intake: Intake;
   worker: Worker;
   /** Opens the admin port, and returns its URL. */
@@ -45,7 +47,7 @@ export async function startService(config: ServiceConfig, database: Database): P
   const loops: Loop[] = [];
   for (const warning of unlistedTypeWarnings(handlers, registry)) log.warn(warning);
   try {
-    for (const migration of await migrate(database)) log.debug({ migration }, 'migrated');
+    for (const migration of await migrate(database, (news) => log.info(news))) log.debug({ migration }, 'migrated');
     if (role === 'receiver') loops.push(await register(database.queue, handlers, false, leaseSeconds, log));
     else await worker.start();
   } catch (error) {
@@ -53,19 +55,22 @@ export async function startService(config: ServiceConfig, database: Database): P
     throw error;
   }
 
+  loops.push(repeat('renew SQL functions', heartbeatMs(leaseSeconds), log, () => renewFunctions(database.queue)));
+
   const dispatcher = role === 'all' ? worker.dispatch.bind(worker) : undefined;
   const deps = {
     ...config,
     database,
     metrics,
     dispatcher,
-    keyed: role === 'worker' ? undefined : new Set(keys.keys()),
+    keyed: role === 'worker' ? undefined : new Set([...keys.keys(), ...(config.urlTokens?.keys() ?? [])]),
   };
   const intake = new Intake(deps);
   loops.push(...startMaintenance(deps));
   let adminServer: Server | undefined;
 
   return {
+    database,
     intake,
     worker,
     listenForAdmin() {

@@ -1,9 +1,10 @@
 import * as z from 'zod';
-import { suggest, throwIfAny, UserError } from '../runtime/user-error.js';
+import { messageOf, suggest, throwIfAny, UserError } from '../runtime/user-error.js';
 import { INBOX_TYPES, listedTypes, type SourceRegistry } from '../sources/registry.js';
 import { toStored } from '../store/db/text.js';
 import type { AnyHandler, Handler } from './define.js';
 import { TYPE_PATTERN, toRegExp } from './patterns.js';
+import { CHECK_OPTIONS } from './recipe-hooks.js';
 
 /** A handler with its defaults filled in. */
 export interface CheckedHandler {
@@ -63,6 +64,11 @@ function check({ origin, defaultName, value }: Candidate): CheckedHandler {
   const parsed = z.object(fields).safeParse(Object.create(code, { name: { value: code.name ?? defaultName } }));
   const wrong = parsed.error?.issues.map(({ path, message }) => `${String(path[0])} ${message}.`) ?? [];
   throwIfAny([...wrong, ...misspelt], `The handler in ${origin} has mistakes`);
+  try {
+    (code as { [CHECK_OPTIONS]?(): void })[CHECK_OPTIONS]?.();
+  } catch (error) {
+    throw new UserError(`The handler in ${origin} has a mistake: ${messageOf(error)}`);
+  }
   const { on, name, maxAttempts, timeoutMs, concurrency, replayable } = parsed.data as NonNullable<typeof parsed.data>;
   return {
     name,
@@ -104,7 +110,7 @@ export function unlistedTypeWarnings(handlers: CheckedHandler[], registry: Sourc
   const known = [...listed, ...[...registry.keys()].map((source) => `${source}:`)];
   return handlers.flatMap(({ name, types }) =>
     types
-      .filter((type) => !known.some((other) => new RegExp(toRegExp([type])).test(other)))
+      .filter((type) => !type.startsWith('app:') && !known.some((other) => new RegExp(toRegExp([type])).test(other)))
       .map(
         (type) => `The handler "${name}" subscribes to "${type}", which is not a listed type.${suggest(type, listed)}`,
       ),

@@ -9,6 +9,13 @@ export interface Db {
   ): Promise<{ rows: Row[]; rowCount: number | null }>;
 }
 
+export interface EmitOptions {
+  /** With the type, it makes one event for ever. In a job it defaults to the job's `idempotencyKey`. */
+  key?: string | number;
+  /** The event's jobs are not due until then. */
+  delayMs?: number;
+}
+
 export interface HandlerContext {
   /** The first query opens a transaction, which commits together with the job's completion or not at all. */
   db: Db;

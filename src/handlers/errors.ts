@@ -13,9 +13,12 @@ function has(thrown: unknown, mark: symbol): boolean {
 /** Throw it to kill the job now. */
 export class PermanentError extends Error {
   override name = 'PermanentError';
+  readonly pauseHandler: boolean;
 
-  constructor(message?: string, options?: ErrorOptions) {
+  /** With `pauseHandler`, the handler's other jobs wait until an operator resumes it. */
+  constructor(message?: string, options?: ErrorOptions & { pauseHandler?: boolean }) {
     super(message, options);
+    this.pauseHandler = options?.pauseHandler ?? false;
     Object.defineProperty(this, PERMANENT, { value: true });
   }
 }
@@ -44,5 +47,5 @@ export class RetryLater extends Error {
   }
 }
 
-export const isPermanent = (error: unknown): boolean => has(error, PERMANENT);
+export const isPermanent = (error: unknown): error is PermanentError => has(error, PERMANENT);
 export const isRetryLater = (error: unknown): error is RetryLater => has(error, RETRY_LATER);

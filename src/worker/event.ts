@@ -1,5 +1,5 @@
+import { parseBody } from '../sources/body.js';
 import type { InboxEvent } from '../sources/event-types.js';
-import { parseBody } from '../sources/interpret.js';
 import { timeOf } from '../store/db/ids.js';
 import type { StoredEvent } from '../store/jobs/queue.js';
 

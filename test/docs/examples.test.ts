@@ -31,13 +31,13 @@ test('the recipes and the alert handler work as shown', async () => {
   const forwarded = [];
   const { url } = await startMock(async (request, response) => {
     if (request.method === 'POST') forwarded.push((await json(request)).type);
-    response.end('{"id":"e","status":"complete","data":{"total":5}}');
+    response.end('{"id":"e","status":"complete","document":{},"confidence":{},"data":{"total":5}}');
   });
   const project = await makeProject(examplesOf('docs/recipes.md', 'docs/monitoring.md'), {
     TALONIC_API_KEY: 'key',
     TALONIC_URL: url,
     FORWARD_URL: url,
-    FORWARD_SECRET: 'c2VjcmV0',
+    FORWARD_SECRET: 'c2VjcmV0'.repeat(4),
   });
   const service = await project.serve();
   for (const type of ['talonic:run.completed', 'talonic:extraction.complete'])

@@ -97,6 +97,12 @@ export class Attempt {
     return this.#transaction.query(text, values);
   }
 
+  writeAhead(text: string, values: unknown[]): Promise<pg.QueryResult> {
+    if (this.#phase !== 'running') return refused();
+    if (this.#transaction) throw new Error("Call a recipe's handle before any query of your own.");
+    return this.#deps.database.queue.query(text, values);
+  }
+
   /** With its one connection in the transaction, the embedded database could answer no read outside it. */
   get reader(): Sql {
     return this.#transaction ? (this as unknown as Sql) : this.#deps.database.queue;

@@ -1,5 +1,6 @@
 import { v5 as uuidV5 } from 'uuid';
 import type { Db, HandlerContext } from '../../handlers/define.js';
+import { WRITE_AHEAD } from '../../handlers/recipe-hooks.js';
 import type { Sql } from '../../store/db/database.js';
 import type { Job } from '../job.js';
 import { partsOf } from './parts.js';
@@ -12,6 +13,7 @@ interface Attempt {
   log: HandlerContext['log'];
   controller: AbortController;
   reader: Sql;
+  writeAhead(text: string, values: unknown[]): Promise<unknown>;
   query(text: string, values?: readonly unknown[]): Promise<unknown>;
 }
 
@@ -50,5 +52,9 @@ export class Context implements HandlerContext {
     this.handler = attempt.job.handler;
     this.parts = () => partsOf(attempt.job.event, () => attempt.reader) as AsyncIterable<never>;
     for (const { name, property } of Context.#lazy) Object.defineProperty(this, name, property);
+  }
+
+  [WRITE_AHEAD](text: string, values: unknown[]) {
+    return this.#attempt.writeAhead(text, values);
   }
 }
