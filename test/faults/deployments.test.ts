@@ -1,12 +1,11 @@
-import { chmodSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { HAS_OPENSSL, makeAuthority } from '../support/certificates.js';
-import { freePort } from '../support/net.js';
-import { giveAway, query, unprivileged } from '../support/postgres.js';
+import { HAS_OPENSSL } from '../support/certificates.js';
+import { postgresWithTls, startPgBouncer } from '../support/hosts.js';
+import { query } from '../support/postgres.js';
 import { findProgram } from '../support/programs.js';
-import { keysWritten, launchForTest, makeProject, writingHandler } from '../support/project.js';
+import { keysWritten, makeProject, writingHandler } from '../support/project.js';
 import { openUpload } from '../support/socket.js';
-import { CAN_START_POSTGRES, ownPostgres, tempFolder } from '../support/storage.js';
+import { CAN_START_POSTGRES, ownPostgres } from '../support/storage.js';
 import { eventually, sleep } from '../support/wait.js';
 
 /** Two replicas migrate, dedupe, keep order, stop a runaway query, complete a group, replay and erase. */
@@ -39,24 +38,13 @@ async function exerciseEverything(DATABASE_URL) {
 describe.runIf(CAN_START_POSTGRES)('real deployments', () => {
   test.runIf(findProgram('pgbouncer'))('everything works behind PgBouncer in transaction mode', async () => {
     const postgres = await ownPostgres();
-    const port = await freePort();
-    const settings = `[databases]\n* = host=127.0.0.1 port=${new URL(postgres.url).port} user=postgres\n[pgbouncer]
-listen_addr = 127.0.0.1\nlisten_port = ${port}\nunix_socket_dir =\nauth_type = any\npool_mode = transaction\ndefault_pool_size = 6\nserver_round_robin = 1`;
-    const cwd = giveAway(tempFolder({ 'pgbouncer.ini': settings }));
-    launchForTest(findProgram('pgbouncer'), ['pgbouncer.ini'], { cwd, ...unprivileged() });
-    const url = `postgres://postgres@127.0.0.1:${port}/postgres`;
-    await eventually(() => query(url, 'select'));
-
-    await exerciseEverything(url);
+    await exerciseEverything(await startPgBouncer(postgres.url));
   });
 
   test.runIf(HAS_OPENSSL)(
     'everything works over TLS with a private CA, as a role that owns only its schema',
     async () => {
-      const { folder, ca, issue } = makeAuthority();
-      const { certFile, keyFile } = issue('database');
-      for (const path of [folder, certFile, keyFile]) chmodSync(giveAway(path), 0o700);
-      const postgres = await ownPostgres({ ssl: 'on', ssl_cert_file: certFile, ssl_key_file: keyFile });
+      const { ca, ...postgres } = await postgresWithTls();
       await query(
         postgres.url,
         'create role app login; create schema webhook_inbox authorization app; grant create on schema public to app',

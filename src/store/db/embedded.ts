@@ -1,10 +1,13 @@
-import { closeSync, existsSync, mkdirSync, openSync, renameSync, rmSync } from 'node:fs';
+import { closeSync, existsSync, mkdirSync, openSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { Duplex } from 'node:stream';
-import { PGlite } from '@electric-sql/pglite';
+import type { PGlite } from '@electric-sql/pglite';
+import pg from 'pg';
 import { createMutex } from '../../runtime/async.js';
 import { UserError } from '../../runtime/user-error.js';
-import { createPool, type Database } from './database.js';
+import { InboxClient } from './client.js';
+import type { Database } from './database.js';
+import { loadFileLock, startEngine } from './embedded-packages.js';
 
 const TERMINATE = 'X'.charCodeAt(0);
 
@@ -46,7 +49,7 @@ class Session {
 
 /** The operating system holds the lock, so it ends with the process, however that ends. */
 async function lockFolder(folder: string): Promise<number> {
-  const { tryLock } = await import('fs-native-extensions');
+  const tryLock = await loadFileLock();
   const file = openSync(join(folder, 'lock'), 'a');
   if (tryLock(file)) return file;
   closeSync(file);
@@ -61,25 +64,31 @@ async function openFolder(path: string): Promise<PGlite> {
     // Made aside, because a first start that is killed would leave half a database.
     const draft = `${path}.new`;
     rmSync(draft, { recursive: true, force: true });
-    await (await PGlite.create(draft)).close();
+    await (await startEngine(draft)).close();
     renameSync(draft, path);
   }
-  return PGlite.create(path);
+  return startEngine(path);
+}
+
+/** It holds payloads and keys, and may lie in a repository that does not ignore it. */
+export function makeDataFolder(folder: string): void {
+  if (mkdirSync(folder, { recursive: true, mode: 0o700 })) writeFileSync(join(folder, '.gitignore'), '*\n');
 }
 
 /** Without a folder, the database lives in memory. */
 export async function openEmbedded(folder?: string): Promise<Database> {
-  if (folder) mkdirSync(folder, { recursive: true, mode: 0o700 });
+  if (folder) makeDataFolder(folder);
   const lock = folder ? await lockFolder(folder) : undefined;
-  const session = new Session(await (folder ? openFolder(resolve(folder, 'postgres')) : PGlite.create()));
-  const pool = createPool({
+  const session = new Session(await (folder ? openFolder(resolve(folder, 'postgres')) : startEngine()));
+  const pool = new pg.Pool({
+    Client: InboxClient,
     stream: () => session.socket(),
     user: 'postgres',
     database: 'postgres',
     ssl: false,
     max: 1,
     idleTimeoutMillis: 0,
-  });
+  }).on('error', () => {});
   return {
     embedded: true,
     intake: pool,

@@ -1,13 +1,20 @@
-import type pg from 'pg';
 import { within } from '../../runtime/async.js';
-import { messageOf, UserError } from '../../runtime/user-error.js';
-import { createPool, type Database, type Sql } from './database.js';
+import type { Database } from './database.js';
+import { ElasticPool, type PoolGroup } from './pool.js';
+import type { Route } from './reach.js';
+import { checkServer } from './server-facts.js';
 
-const CONNECT_MS = 5_000;
 // A silent server never fails a query by itself. Above the 5 s after which our SQL functions stop waiting for a lock.
 const PROMPT_QUERY_MS = 6_000;
 const QUEUE_QUERY_MS = 15_000;
 const ADMIN_QUERY_MS = 60_000;
+const FEWEST_CONNECTIONS = 4;
+const WARN_EVERY_MS = 600_000;
+
+/** What a process takes at most. It leaves enough for the next replica to start. */
+export function poolSizeWithin(connectionLimit: number, wanted: number): number {
+  return Math.max(FEWEST_CONNECTIONS, Math.min(wanted, connectionLimit - FEWEST_CONNECTIONS));
+}
 
 /** Splits `size` connections among the duties. In a small pool, those with a share of 0 use the queue's. */
 function sharesOf(size: number) {
@@ -16,79 +23,36 @@ function sharesOf(size: number) {
   return { intake: 1, leases: 0, queue: 1, admin: 0, handlers: size - 2 };
 }
 
-export async function openPostgres(url: string, size: number): Promise<Database> {
-  const pools: pg.Pool[] = [];
-  const pool = (max: number, query_timeout?: number) => {
-    const created = createPool({
-      connectionString: url,
-      fallback_application_name: 'webhook-inbox',
-      keepAlive: true,
-      keepAliveInitialDelayMillis: 10_000,
-      connectionTimeoutMillis: Math.max(CONNECT_MS, (query_timeout ?? 0) / 2),
-      max,
-      query_timeout,
-    });
-    pools.push(created);
-    return created;
-  };
-  const shares = sharesOf(size);
-  const queue = pool(shares.queue, QUEUE_QUERY_MS);
-  const database: Database = {
-    embedded: false,
-    intake: pool(shares.intake, PROMPT_QUERY_MS),
-    leases: shares.leases ? pool(shares.leases, PROMPT_QUERY_MS) : queue,
-    queue,
-    admin: shares.admin ? pool(shares.admin, ADMIN_QUERY_MS) : queue,
-    handlers: pool(shares.handlers),
-    async close() {
-      await within(1_000, Promise.all(pools.map((each) => each.end())));
+export async function openPostgres(route: Route, size: number, warn: (text: string) => void): Promise<Database> {
+  const { config, facts } = route;
+  checkServer(facts);
+  let warnAt = 0;
+  const group: PoolGroup = {
+    pools: [],
+    onRefused({ message }) {
+      if (performance.now() < warnAt) return;
+      warnAt = performance.now() + WARN_EVERY_MS;
+      warn(`The database refused a connection (${message}), so this process uses fewer. Lower DATABASE_POOL_SIZE.`);
     },
   };
-  try {
-    checkServer(await readServerFacts(database.intake));
-  } catch (error) {
-    await database.close();
-    if (error instanceof UserError) throw error;
-    throw new UserError(
-      `Cannot use the database: ${messageOf(error)}\n` +
-        'Check DATABASE_URL and that the server is up. For a private CA, add ?sslmode=verify-full&sslrootcert=/path/ca.pem.',
-    );
-  }
-  return database;
-}
-
-export interface ServerFacts {
-  version: number;
-  encoding: string;
-  isolation: string;
-  readOnly: boolean;
-  fsync: boolean;
-  maxConnections: number;
-  mayMigrate: boolean;
-}
-
-export async function readServerFacts(sql: Sql): Promise<ServerFacts> {
-  const { rows } = await sql.query(
-    `select current_setting('server_version_num')::int / 10000 as version, current_setting('server_encoding') as encoding,
-       current_setting('transaction_read_only')::boolean as "readOnly", current_setting('fsync')::boolean as fsync,
-       current_setting('default_transaction_isolation') as isolation, current_setting('max_connections')::int as "maxConnections",
-       coalesce((select has_schema_privilege(oid, 'create') from pg_namespace where nspname = 'webhook_inbox'),
-         has_database_privilege(current_database(), 'create')) as "mayMigrate"`,
-  );
-  return rows[0];
-}
-
-function checkServer({ version, encoding, isolation }: ServerFacts): void {
-  if (isolation !== 'read committed') {
-    throw new UserError(
-      `Transactions here default to ${isolation}, under which a job cannot commit once its lease was renewed.\n` +
-        "Run: alter role <the role in DATABASE_URL> set default_transaction_isolation = 'read committed'",
-    );
-  }
-  if (version < 14) throw new UserError(`The server is Postgres ${version}. Upgrade it to 14 or later.`);
-  if (encoding !== 'UTF8' && encoding !== 'SQL_ASCII') {
-    throw new UserError(
-      `The database's encoding is ${encoding}, which cannot hold all text. Create one with ENCODING 'UTF8'.`,
-    );
-  }
+  const pool = (max: number, query_timeout: number, min: number) => {
+    const connectionTimeoutMillis = Math.max(config.connectionTimeoutMillis ?? 0, query_timeout / 2);
+    return new ElasticPool({ ...config, connectionTimeoutMillis, max, min, query_timeout }, group, true);
+  };
+  const shares = sharesOf(poolSizeWithin(facts.connectionLimit, size));
+  const queue = pool(shares.queue, QUEUE_QUERY_MS, 1);
+  // Opened now and kept while idle, so that it is there when the server has no more to give.
+  const intake = pool(shares.intake, PROMPT_QUERY_MS, 1);
+  await intake.query('').catch(() => {});
+  return {
+    embedded: false,
+    intake,
+    leases: shares.leases ? pool(shares.leases, PROMPT_QUERY_MS, 1) : queue,
+    queue,
+    admin: shares.admin ? pool(shares.admin, ADMIN_QUERY_MS, 0) : queue,
+    handlers: new ElasticPool({ ...config, max: shares.handlers }, group, false),
+    async close() {
+      await within(1_000, Promise.all(group.pools.map((each) => each.end())));
+    },
+  };
 }

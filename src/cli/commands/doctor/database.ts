@@ -3,7 +3,10 @@ import type { Settings } from '../../../config.js';
 import { messageOf, UserError } from '../../../runtime/user-error.js';
 import type { Sql } from '../../../store/db/database.js';
 import { pendingMigrations } from '../../../store/db/migrate.js';
-import { openPostgres, readServerFacts } from '../../../store/db/postgres.js';
+import { openPostgres, poolSizeWithin } from '../../../store/db/postgres.js';
+import { type Route, reachServer } from '../../../store/db/reach.js';
+import type { ServerFacts } from '../../../store/db/server-facts.js';
+import { NOT_LIBPQ, parseDatabaseUrl } from '../../../store/db/url.js';
 import { readHandlerStatus, readSourceStatus } from '../../../store/reports/status.js';
 import { type Finding, ok, problem, warning } from './finding.js';
 
@@ -37,18 +40,37 @@ async function checkContents(sql: Sql): Promise<Finding[]> {
   return findings;
 }
 
+function checkLimit({ connectionLimit, limitedBy }: ServerFacts, wanted: number): Finding {
+  const size = poolSizeWithin(connectionLimit, wanted);
+  const limit = `The database allows ${plural(connectionLimit, 'connection')} (${limitedBy})`;
+  if (size > connectionLimit) return problem(`${limit}, and a process needs ${size}. Raise the limit.`);
+  if (size * 2 <= connectionLimit) return ok(`${limit}, and each process takes up to ${size}.`);
+  const advice = connectionLimit < 8 ? 'Raise the limit.' : `Set DATABASE_POOL_SIZE=${connectionLimit >> 1} or less.`;
+  return warning(`${limit}. This process takes up to ${size}, so a second one would run short. ${advice}`);
+}
+
+function checkConnection(url: string, route: Route): Finding[] {
+  const { version, readOnly, fsync } = route.facts;
+  const how = { 'plain text': 'without TLS', verified: 'over TLS, verified' }[route.protection as string];
+  const findings = [ok(`Connected to Postgres ${version}, ${how ?? 'over TLS, not verified'}.`)];
+  if (route.warning) findings.push(warning(route.warning));
+  const parameters = parseDatabaseUrl(url);
+  const foreign = NOT_LIBPQ.filter((name) => name in parameters);
+  if (parameters.sslmode === 'no-verify') foreign.push('sslmode=no-verify');
+  if (foreign.length > 0)
+    findings.push(warning(`psql and pg_dump refuse ${foreign.join(', ')} in DATABASE_URL. Give them the URL without.`));
+  if (readOnly) findings.push(problem('The database is read-only. Point DATABASE_URL at the primary.'));
+  if (!fsync) findings.push(problem('The server has fsync off, so a power cut can lose accepted events. Turn it on.'));
+  return findings;
+}
+
 /** Changes nothing. */
 export async function checkDatabase(url: string, { databasePoolSize }: Settings): Promise<Finding[]> {
-  const database = await openPostgres(url, databasePoolSize);
+  const route = await reachServer(url);
+  const { mayMigrate } = route.facts;
+  const findings = [...checkConnection(url, route), checkLimit(route.facts, databasePoolSize)];
+  const database = await openPostgres(route, databasePoolSize, () => {});
   try {
-    const { version, readOnly, fsync, maxConnections, mayMigrate } = await readServerFacts(database.admin);
-    const findings = [ok(`Connected to Postgres ${version}.`)];
-    if (readOnly) findings.push(problem('The database is read-only. Point DATABASE_URL at the primary.'));
-    if (!fsync)
-      findings.push(problem('The server has fsync off, so a power cut can lose accepted events. Turn it on.'));
-    if (databasePoolSize > maxConnections) {
-      findings.push(warning(`DATABASE_POOL_SIZE is more than the server's ${maxConnections} connections. Lower it.`));
-    }
     const pending = await pendingMigrations(database.admin);
     if (pending.length === 0)
       return [...findings, ok('The schema is up to date.'), ...(await checkContents(database.admin))];

@@ -1,0 +1,96 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import pg from 'pg';
+import { codeOf } from './database.js';
+import { ServerClient, type ServerConfig } from './server-client.js';
+
+const RETRY_MS = 200;
+const GROW_AFTER_MS = 10_000;
+const TOO_MANY_CONNECTIONS = '53300';
+// Poolers, and pg's own pool, have no code for it.
+const FULL =
+  /^no more connections allowed|max client(s| connections) reached|^timeout exceeded when trying to connect/i;
+
+/** The server, a pooler or our own pool had no connection to give, so nothing was sent. */
+export function isOutOfConnections(error: unknown): boolean {
+  return codeOf(error) === TOO_MANY_CONNECTIONS || (error instanceof Error && FULL.test(error.message));
+}
+
+/** What the pools of one process share. */
+export interface PoolGroup {
+  pools: ElasticPool[];
+  onRefused(error: Error): void;
+}
+
+type Connected = (error: Error | undefined, client: pg.PoolClient | undefined, done: () => void) => void;
+
+/** When the server refuses it a connection, it makes do with those it has: `options.max` falls, and later grows back. */
+export class ElasticPool extends pg.Pool {
+  readonly #group: PoolGroup;
+  readonly #fullSize: number;
+  /** Whether its work is short enough to run on another pool's connection, and lets others run on its own. */
+  readonly #shares: boolean;
+  readonly #open = new Set<pg.PoolClient>();
+  #growth: NodeJS.Timeout | undefined;
+
+  constructor(config: ServerConfig, group: PoolGroup, shares: boolean) {
+    super({ ...config, Client: ServerClient });
+    this.#group = group;
+    this.#fullSize = this.options.max;
+    this.#shares = shares;
+    group.pools.push(this);
+    this.on('error', () => {});
+    this.on('connect', (client) => this.#open.add(client));
+    this.on('remove', (client) => this.#open.delete(client));
+  }
+
+  override connect(): Promise<pg.PoolClient>;
+  override connect(callback: Connected): void;
+  override connect(callback?: Connected): Promise<pg.PoolClient> | undefined {
+    const connecting = super.connect().catch((error) => this.#makeDo(error));
+    if (!callback) return connecting;
+    connecting.then(
+      (client) => callback(undefined, client, client.release),
+      (error) => callback(error, undefined, () => {}),
+    );
+    return undefined;
+  }
+
+  async #makeDo(first: Error): Promise<pg.PoolClient> {
+    const endsAt = performance.now() + (this.options.connectionTimeoutMillis ?? 0);
+    const isRefusal = (error: unknown) => error instanceof pg.DatabaseError && isOutOfConnections(error);
+    for (let error = first; ; ) {
+      if (!isRefusal(error) || performance.now() > endsAt) throw error;
+      this.#group.onRefused(error);
+      this.#resize(this.#open.size);
+      if (this.#open.size === 0) {
+        const others = this.#group.pools.toSorted((a, b) => b.#open.size - a.#open.size);
+        if (others[0]) others[0].#giveOneUp();
+        const lender = this.#shares && others.find((pool) => pool.#shares && pool.#open.size > 0);
+        if (lender) return lender.connect();
+        await sleep(RETRY_MS);
+      }
+      try {
+        return await super.connect();
+      } catch (next) {
+        error = next as Error;
+      }
+    }
+  }
+
+  /** Closes the next connection that comes free, unless it is the last, or one is on its way out already. */
+  #giveOneUp(): void {
+    if (this.#open.size < 2 || this.#open.size > this.options.max) return;
+    this.#resize(this.#open.size - 1);
+    super.connect().then(
+      (client) => client.release(true),
+      () => {},
+    );
+  }
+
+  #resize(size: number): void {
+    this.options.max = Math.min(Math.max(1, size), this.#fullSize);
+    clearTimeout(this.#growth);
+    if (this.options.max === this.#fullSize) return;
+    this.#growth = setTimeout(() => this.#resize(this.options.max * 2), GROW_AFTER_MS).unref();
+  }
+}
