@@ -13,17 +13,11 @@ const oneOf = <const Values extends readonly [string, ...string[]]>(values: Valu
     .pipe(z.enum(values, `must be one of ${values.join(', ')}`));
 const text = z.string('must be text');
 
-const DATABASE_URL_RULE =
-  'must look like postgres://user:password@host:5432/database, with any of # / ? @ in the password percent-encoded';
-
 /** By the names of `createInbox`'s options. The variable's name is the same in capitals: `MAX_BODY_BYTES`. */
 export const settingRules = z.object({
+  // The rest of it is checked where it is parsed.
   databaseUrl: text
-    // pg also takes a user with no host, for a socket named in ?host=.
-    .refine(
-      (url) => /^postgres(ql)?:\/\/[^#]*$/.test(url) && URL.canParse(url.replace('@/', '@socket/')),
-      DATABASE_URL_RULE,
-    )
+    .regex(/^postgres(ql)?:\/\//, 'must look like postgres://user:password@host:5432/database')
     .optional(),
   databasePoolSize: whole(4, 1_000).default(20),
   dataDir: text.default('.data'),
@@ -60,6 +54,15 @@ export const SETTING_NAMES = Object.keys(settingRules.shape) as SettingName[];
 
 export const variableOf = (name: string) => name.replace(/[A-Z]/g, '_$&').toUpperCase();
 
+export function flawOfSetting(name: SettingName, value: unknown): string | undefined {
+  const { data, error } = settingRules.shape[name].safeParse(value);
+  const written = typeof value === 'string' ? value : '';
+  // In much of Europe, RETENTION_DAYS=1.825 is five years. Read as a fraction, it would delete them.
+  if (typeof data === 'number' && /^[1-9]\d{0,2}\.\d{3}$/.test(written))
+    return `could be a fraction or thousands. Write ${written.replace('.', '')} or ${written}0`;
+  return flawOf(written) ?? error?.issues[0]?.message;
+}
+
 /** Reads what it can, so that every mistake is found in one go. A setting with a mistake gets its default. */
 export function readSettings(
   given: (name: SettingName) => unknown,
@@ -70,9 +73,7 @@ export function readSettings(
   for (const name of SETTING_NAMES) {
     const raw = given(name);
     const value = typeof raw === 'string' ? tidy(raw) : raw;
-    const flaw =
-      (typeof value === 'string' && flawOf(value)) ||
-      settingRules.shape[name].safeParse(value).error?.issues[0]?.message;
+    const flaw = flawOfSetting(name, value);
     if (flaw) problems.push(`${label(name)} ${flaw}.`);
     else valid[name] = value;
   }

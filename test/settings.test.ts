@@ -3,8 +3,8 @@ import { expect, test } from 'vitest';
 import { ROOT } from './support/child.js';
 import { freePort } from './support/net.js';
 import { makeProject, runCli } from './support/project.js';
-import { sign } from './support/sender.js';
-import { ON_POSTGRES, tempFolder } from './support/storage.js';
+import { portalBody, post, sign } from './support/sender.js';
+import { ON_POSTGRES, tempFolder, writeFiles } from './support/storage.js';
 
 const KEY = 'whk_ä1#b2';
 const BODY = '{"a":1}';
@@ -20,6 +20,11 @@ test.each([
     'export, spaces and a comment',
     `export WEBHOOK_PRIVATE_KEY = " ${KEY}\u00a0"\t# ours\nROLE=Receiver # or all\nPORT=\n`,
   ],
+  [
+    'values that Docker Compose reads alike',
+    `A='$B\\t#'\nB=5$ # $C\nC="a\\nb"\nD=C:\\temp\nWEBHOOK_PRIVATE_KEY='${KEY}'`,
+  ],
+  ["the app's own variables", `POST=1\nPORT=1\nDATABASE_URI=a\nDATABASE_URL=\nWEBHOOK_PRIVATE_KEY='${KEY}'`],
   ['a value over several lines', `PEM="a\nb c\nd"\nWEBHOOK_PRIVATE_KEY="${KEY}"`],
 ])('a .env with %s works like a clean one', async (_name, text) => {
   expect(await whoSigned({ '.env': text })).toMatchObject({
@@ -49,6 +54,7 @@ test.each([
   [{ '.env': 'NODE_ENV=production' }, 'NODE_ENV is production, but DATABASE_URL is not set'],
   [{ '.env': 'HOST=0.0.0.0' }, 'HOST is not loopback, but DATABASE_URL is not set'],
   [{ '.env': 'DATABASE_URL=postgres://127.0.0.1/db' }, 'Set WEBHOOK_PRIVATE_KEY or TALONIC_WEBHOOK_SECRET'],
+  [{ '.env': 'RETENTON_DAYS=90' }, 'RETENTON_DAYS is not a setting. Did you mean RETENTION_DAYS?'],
   [{ '.env': 'HANDLERS_DIR=handers' }, 'handers, which is not a folder'],
 ])('the start stops at a mistake, and names it without quoting a secret (%#)', async (files, message) => {
   const { code, stderr } = await run(['serve'], files);
@@ -98,4 +104,103 @@ test.runIf(ON_POSTGRES)('doctor sees pending migrations and does not apply them'
   for (const _ of [1, 2]) expect((await project.run(['doctor'])).stdout).toContain('webhook-inbox migrate');
   await project.run(['migrate']);
   expect((await project.run(['doctor'])).stdout).toContain('The schema is up to date.');
+});
+
+test('a value that Docker Compose would read differently stops the start, with advice that works in both', async () => {
+  const values = {
+    // biome-ignore lint/suspicious/noTemplateCurlyInString: it is Compose's syntax.
+    BRACED: '${OTHER}',
+    BARE: 'whk_secret$rest',
+    QUOTED: '"whk_secret$rest"',
+    DOUBLED: 'whk_secret$$',
+    ESCAPED: String.raw`"whk_secret\\rest"`,
+    BACKTICKS: '`whk_secret`',
+    TAB: 'whk_secret\t# ours',
+    NO_VALUE: ' # none yet',
+    TRAILING: '"whk_secret" rest',
+    LATER_LINE: '"whk_secret\n$rest"',
+  };
+  const lines = Object.entries(values).map((pair) => pair.join('='));
+  const { code, stderr } = await run(['serve'], { '.env': [...lines, 'stray'].join('\n') });
+
+  expect(code).toBe(1);
+  for (const name of Object.keys(values)) expect(stderr).toMatch(new RegExp(`- ${name} in .env .*: ${name}='…'`));
+  expect(stderr).toContain('Line 12 of .env');
+  expect(stderr).not.toContain('whk_secret');
+});
+
+test('misspelt names and ambiguous numbers stop the start, in the environment too', async () => {
+  const slips = {
+    LOG_LEVLE: 'LOG_LEVEL',
+    max_body_bytes: 'MAX_BODY_BYTES',
+    DATABSE_URL_FILE: 'DATABASE_URL',
+    TALONIC_WEBHOOKS_SECRET: 'TALONIC_WEBHOOK_SECRET',
+  };
+  const env = Object.fromEntries(Object.keys(slips).map((name) => [name, '1']));
+  const { stderr } = await run(['serve'], {}, { ...env, RETENTION_DAYS: '1.825' });
+
+  for (const [typed, meant] of Object.entries(slips))
+    expect(stderr).toContain(`${typed} is not a setting. Did you mean ${meant}?`);
+  expect(stderr).toContain('RETENTION_DAYS could be a fraction or thousands. Write 1825 or 1.8250.');
+});
+
+test('doctor says that NODE_OPTIONS in .env comes too late', async () => {
+  const { stdout } = await run(['doctor'], { '.env': 'NODE_OPTIONS=--import=./tracing.mjs' });
+  expect(stdout).toMatch(/warning +NODE_OPTIONS in .env has no effect/);
+});
+
+test.runIf(ON_POSTGRES)('the database URL, keys and tokens are read from files, however they were saved', async () => {
+  const project = await makeProject({
+    'sources/eu.ts': `import { portal } from 'webhook-inbox'; export default portal({ secretEnv: 'EU_KEY' });`,
+    key: Buffer.from(`\ufeff${KEY}$x\r\n`, 'utf16le'),
+    token: '\ufeffthe-shared-token\n\n',
+    ana: 'the-token-of-ana',
+  });
+  writeFiles(project.cwd, { url: `${project.env.DATABASE_URL}\n` });
+  const files = {
+    DATABASE_URL_FILE: 'url',
+    EU_KEY_FILE: 'key',
+    ADMIN_TOKEN_FILE: 'token',
+    ADMIN_TOKEN_ANA_FILE: 'ana',
+  };
+  const service = await project.serve({ DATABASE_URL: '', ADMIN_TOKEN: '', ...files });
+  const body = portalBody();
+  const statusWith = async (token) =>
+    (await fetch(`${service.adminUrl}/api/status`, { headers: { authorization: `Bearer ${token}` } })).status;
+
+  expect((await post(service.url, 'eu', body, { 'x-signature': sign(body, `${KEY}$x`) })).status).toBe(200);
+  expect(await project.sql('select source from webhook_inbox.events')).toEqual([{ source: 'eu' }]);
+  expect(await statusWith('the-shared-token')).toBe(200);
+  expect(await statusWith('the-token-of-ana')).toBe(200);
+  // The name of a file is not the token of someone called "file".
+  expect(await statusWith('token')).toBe(401);
+  expect(await statusWith('ana')).toBe(401);
+});
+
+test('a secret file that cannot be meant stops the start, and nothing falls back to a default', async () => {
+  const files = { empty: '\n', 'folder/x': '', line: 'ADMIN_TOKEN_C=whk_secret', big: 'a'.repeat(2 ** 20 + 1) };
+  const { code, stderr } = await run(['serve'], files, {
+    DATABASE_URL_FILE: 'postgres://me:whk_secret@host/db',
+    WEBHOOK_PRIVATE_KEY_FILE: 'empty',
+    TALONIC_WEBHOOK_SECRET: 'whk_secret',
+    TALONIC_WEBHOOK_SECRET_FILE: 'line',
+    ADMIN_TOKEN: 'whk_secret',
+    ADMIN_TOKEN_A: 'whk_secret',
+    ADMIN_TOKEN_B_FILE: 'folder',
+    ADMIN_TOKEN_C_FILE: 'line',
+    ADMIN_TOKEN_D_FILE: 'big',
+  });
+
+  expect(code).toBe(1);
+  for (const message of [
+    'DATABASE_URL_FILE names cannot be read: ENOENT',
+    'WEBHOOK_PRIVATE_KEY_FILE names is empty',
+    'TALONIC_WEBHOOK_SECRET and TALONIC_WEBHOOK_SECRET_FILE are both set',
+    'ADMIN_TOKEN_A is the same as ADMIN_TOKEN',
+    'ADMIN_TOKEN_B_FILE names cannot be read: EISDIR',
+    'ADMIN_TOKEN_C_FILE names has "ADMIN_TOKEN_C=" in it',
+    'ADMIN_TOKEN_D_FILE names is over 1 MiB',
+  ])
+    expect(stderr).toContain(message);
+  expect(stderr).not.toContain('whk_secret');
 });

@@ -3,35 +3,54 @@ import { parse } from 'dotenv';
 import { readTextFile } from './read-file.js';
 
 const FILE = '.env';
-const ASSIGNMENT = /^\s*(?:export\s+)?([\w.-]+)(?:\s*=|:\s)(.*)$/;
-// Unquoted, with no space before its first #.
-const CUT_SHORT = /^(?!\s*["'`])(?:[^#]*[^#\s])?#/;
+// A setting, whose value runs over several lines if it is quoted, or else any one line.
+const ENTRY =
+  /^(?:[^\S\n]*(?:export[^\S\n]+)?(?<name>[\w.-]+)(?:[^\S\n]*=|:[^\S\n])[^\S\n]*(?:(?<quoted>'(?:\\'|[^'])*'|"(?:\\"|[^"])*")[^\S\n]*(?:#.*)?|(?<bare>.*))|.*)$/gm;
+// Node has read these before the inbox starts.
+const READ_BY_NODE = ['NODE_OPTIONS', 'NODE_EXTRA_CA_CERTS'];
 
-/** What dotenv would get wrong in silence. Never quotes a line, since it may hold a secret. */
-function problemsIn(text: string, values: Record<string, string>, applied: Set<string>): string[] {
-  const multiline = Object.values(values).filter((value) => value.includes('\n'));
-  const continuations = new Set(multiline.flatMap((value) => value.split('\n').slice(1)));
-  return text.split(/\r\n?|\n/).flatMap((line, index) => {
-    if (/^\s*(#|$)/.test(line) || continuations.has(line) || continuations.has(line.replace(/["'`]\s*(#.*)?$/, '')))
-      return [];
-    const [, name, written = ''] = ASSIGNMENT.exec(line) ?? [];
-    if (!name) return [`Line ${index + 1} of ${FILE} is not NAME=value. Fix it, or start it with #.`];
-    if (!applied.has(name)) return [];
-    if (values[name]?.includes('\ufffd'))
-      return [`${name} in ${FILE} has bytes that are not UTF-8. Save the file as UTF-8.`];
-    if (!CUT_SHORT.test(written)) return [];
-    return [`${name} in ${FILE} is cut short at its #, which starts a comment. Put the value in quotes: ${name}="…".`];
+/** Where dotenv and Docker Compose would read a value differently, or both would read it wrongly. */
+function flawIn(name: string, quoted: string | undefined, bare = ''): string | undefined {
+  const fix = `the value in single quotes: ${name}='…'`;
+  const written = quoted ?? (bare.split(' #')[0] as string);
+  if (written.includes('\ufffd')) return 'has bytes that are not UTF-8. Save the file as UTF-8';
+  if (quoted?.startsWith("'"))
+    return /\\'./s.test(quoted) ? `has \\', which Docker Compose reads as ' alone. Use double quotes` : undefined;
+  if (/^["']/.test(bare)) return `has a quote that is not closed at the end of the value. Put ${fix}`;
+  if (bare.startsWith('`')) return `is in backticks, which Docker Compose keeps. Put ${fix}`;
+  if (!quoted && written.includes('#'))
+    return `is cut short at its #, which Docker Compose keeps. Move a comment to its own line, or put ${fix}`;
+  if (/\$[$a-z_{]/i.test(written))
+    return `has a $, which Docker Compose expands and the inbox does not. Write out what it stands for, or put ${fix}`;
+  if (quoted && /\\[abcftv0$"\\]/.test(quoted)) return `has a \\, which Docker Compose takes for an escape. Put ${fix}`;
+  return undefined;
+}
+
+/** Never quotes a line, since it may hold a secret. */
+function problemsIn(text: string, applied: Set<string>): string[] {
+  let line = 1;
+  return [...text.matchAll(ENTRY)].flatMap(({ 0: entry, groups: { name, quoted, bare } = {} }) => {
+    const number = line;
+    line += entry.split('\n').length;
+    if (/^\s*(#|$)/.test(entry)) return [];
+    if (!name) return [`Line ${number} of ${FILE} is not NAME=value. Fix it, or start it with #.`];
+    const flaw = applied.has(name) && flawIn(name, quoted, bare);
+    return flaw ? [`${name} in ${FILE} ${flaw}.`] : [];
   });
 }
 
 /** Puts the variables of `.env` that are not already set into the environment. Returns the file's mistakes. */
-export function loadEnvFile(): string[] {
-  if (!existsSync(FILE)) return [];
-  const file = readTextFile(FILE);
-  if ('flaw' in file) return [`${FILE} ${file.flaw}.`];
-  const { text } = file;
+export function loadEnvFile(): { problems: string[]; warnings: string[] } {
+  const file = existsSync(FILE) ? readTextFile(FILE) : { text: '' };
+  if ('flaw' in file) return { problems: [`${FILE} ${file.flaw}.`], warnings: [] };
+  const text = file.text.replace(/\r\n?/g, '\n');
   const values = parse(text);
   const applied = new Set(Object.keys(values).filter((name) => !process.env[name]?.trim()));
   for (const name of applied) process.env[name] = values[name];
-  return problemsIn(text, values, applied);
+  return {
+    problems: problemsIn(text, applied),
+    warnings: READ_BY_NODE.filter((name) => applied.has(name) && values[name]).map(
+      (name) => `${name} in ${FILE} has no effect, because Node reads it before the file. Set it in the environment.`,
+    ),
+  };
 }

@@ -1,8 +1,9 @@
 import { UserError } from '../../runtime/user-error.js';
 import { registryWith, type SourceRegistry } from '../../sources/registry.js';
 import { loadRegistry } from './modules.js';
-import { findKeys } from './secrets.js';
+import { findKeys, variablesOf } from './secrets.js';
 import { type Environment, inspectDatabaseEnvironment } from './settings.js';
+import { misspeltVariables } from './variables.js';
 
 /** The settings, sources and keys of the working directory, with every mistake that would stop `serve`. */
 export async function inspectProject(): Promise<Environment & { registry: SourceRegistry }> {
@@ -14,8 +15,8 @@ export async function inspectProject(): Promise<Environment & { registry: Source
     return registryWith();
   });
   const found = findKeys(settings, registry);
-  problems.push(...found.problems);
-  if (found.keys.length === 0 && !embedded && settings.role !== 'worker') {
+  problems.push(...found.problems, ...misspeltVariables(variablesOf(registry)));
+  if (found.keys.length + found.urlTokens.size === 0 && !embedded && settings.role !== 'worker') {
     const variables = [...registry.values()].map((source) => source.secretEnv);
     problems.push(`No signing key is set, so every delivery would be refused. Set ${variables.join(' or ')}.`);
   }

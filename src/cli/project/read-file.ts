@@ -4,10 +4,10 @@ import { messageOf, UserError } from '../../runtime/user-error.js';
 
 const MAX_TEXT_BYTES = 2 ** 20;
 
-const FLAWS: Record<string, string> = {
-  ENOENT: 'does not exist. Correct the path',
-  EISDIR: 'is a folder. Docker makes one when the file to mount is missing',
-  EACCES: 'may not be read by this user. Change its owner or mode',
+const FIXES: Record<string, string> = {
+  ENOENT: 'There is no such file',
+  EISDIR: 'It is a folder, which Docker makes when the file to mount is missing',
+  EACCES: 'Let this user read it',
 };
 
 export function readUserFile(path: string): Buffer<ArrayBuffer> {
@@ -39,7 +39,7 @@ export function readTextFile(path: string): { text: string } | { flaw: string } 
     bytes = readUpTo(path, MAX_TEXT_BYTES);
   } catch (error) {
     const { code = '' } = error as NodeJS.ErrnoException;
-    return { flaw: FLAWS[code] ?? `cannot be read (${code})` };
+    return { flaw: `cannot be read: ${code}. ${FIXES[code] ?? 'Check the path'}` };
   }
   if (bytes.length > MAX_TEXT_BYTES) return { flaw: 'is over 1 MiB. Check that it is the right file' };
   // Goes by the byte-order mark, as a browser does, so a file that PowerShell wrote as UTF-16 reads the same.

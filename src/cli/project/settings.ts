@@ -1,13 +1,14 @@
 import {
   embeddedProblems,
+  flawOfSetting,
   readSettings,
+  SETTING_NAMES,
   type Settings,
-  settingRules,
   throwIfMistaken,
   variableOf,
 } from '../../config.js';
 import { loadEnvFile } from './env-file.js';
-import { givenNames, isGiven, readSecret } from './variables.js';
+import { givenNames, isGiven, misspeltVariables, readSecret } from './variables.js';
 
 const SECRET_SETTINGS = ['DATABASE_URL', 'ADMIN_TOKEN'];
 
@@ -16,6 +17,8 @@ export interface Environment {
   /** From `ADMIN_TOKEN_<NAME>`, by that name in lower case. */
   adminTokens: Record<string, string>;
   problems: string[];
+  /** These do not stop the start. */
+  warnings: string[];
   embedded: boolean;
 }
 
@@ -26,7 +29,7 @@ function readAdminTokens({ adminToken }: Settings, problems: string[]): Record<s
     const name = /^ADMIN_TOKEN_(.+)$/.exec(variable)?.[1]?.toLowerCase();
     const token = name && readSecret(variable, problems);
     if (!name || !token) continue;
-    const flaw = settingRules.shape.adminToken.safeParse(token).error?.issues[0]?.message;
+    const flaw = flawOfSetting('adminToken', token);
     const twin = variables.get(token);
     if (flaw) problems.push(`${variable} ${flaw}.`);
     else if (twin)
@@ -38,17 +41,24 @@ function readAdminTokens({ adminToken }: Settings, problems: string[]): Record<s
 }
 
 export function inspectEnvironment(): Environment {
-  const problems = loadEnvFile();
+  const { problems, warnings } = loadEnvFile();
   const read = (variable: string) =>
     SECRET_SETTINGS.includes(variable) ? readSecret(variable, problems) : process.env[variable];
   const { settings, problems: mistakes } = readSettings((name) => read(variableOf(name)), variableOf);
   problems.push(...mistakes);
-  return { settings, adminTokens: readAdminTokens(settings, problems), problems, embedded: !isGiven('DATABASE_URL') };
+  return {
+    settings,
+    adminTokens: readAdminTokens(settings, problems),
+    problems,
+    warnings,
+    embedded: !isGiven('DATABASE_URL'),
+  };
 }
 
 /** For commands that open the database. */
 export function inspectDatabaseEnvironment(): Environment {
   const environment = inspectEnvironment();
+  environment.problems.push(...misspeltVariables(SETTING_NAMES.map(variableOf)));
   if (environment.embedded) environment.problems.push(...embeddedProblems(environment.settings.host, 'DATABASE_URL'));
   return environment;
 }

@@ -1,3 +1,4 @@
+import { distance } from 'fastest-levenshtein';
 import { flawOf, tidy } from '../../runtime/pasted-text.js';
 import { readTextFile } from './read-file.js';
 
@@ -49,4 +50,23 @@ export function readSecret(name: string, problems: string[]): string | undefined
   const { value, problem } = lookUp(name);
   if (problem && !problems.includes(`${problem}.`)) problems.push(`${problem}.`);
   return value;
+}
+
+/** Short names are left out: `POST` and `RULE` are more likely the app's own than slips for `PORT` and `ROLE`. */
+function isSlipFor(typed: string, name: string): boolean {
+  const letters = (text: string) => [...text].sort().join('');
+  const allowed = name.length >= 12 || letters(typed) === letters(name) ? 2 : 1;
+  return name.length >= 8 && distance(typed, name) <= allowed;
+}
+
+/** Variables that are nearly one of `known` while that one is absent. Others may be the app's own. */
+export function misspeltVariables(known: readonly string[]): string[] {
+  const absent = known.filter((name) => !(name in process.env) && !isGiven(name));
+  return Object.keys(process.env).flatMap((variable) => {
+    const typed = variable.endsWith(FILE_SUFFIX) ? [variable, variable.slice(0, -FILE_SUFFIX.length)] : [variable];
+    if (!tidy(process.env[variable]) || typed.some((name) => known.includes(name))) return [];
+    const meant = absent.find((name) => typed.some((each) => isSlipFor(each.toUpperCase(), name)));
+    if (!meant) return [];
+    return `${variable} is not a setting. Did you mean ${meant}? If it is your app's own, also set ${meant}, which may be empty.`;
+  });
 }
