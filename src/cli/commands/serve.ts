@@ -9,7 +9,7 @@ import { describeError, errorForLog } from '../../telemetry/describe-error.js';
 import { createLog, type Logger } from '../../telemetry/log.js';
 import { flushSpans } from '../../telemetry/tracing.js';
 import { inspectProject } from '../project/inspect.js';
-import { loadHandlers } from '../project/modules.js';
+import { loadHandlers, skippedFileWarnings } from '../project/modules.js';
 import {
   adminTokenOf,
   bySource,
@@ -31,13 +31,14 @@ function reportStrayErrors(log: Logger, embedded: boolean): void {
   });
 }
 
-function greet({ settings, keys, handlers, log }: ServiceConfig, url: string, adminUrl: string): void {
+function greet({ settings, keys, urlTokens, handlers, log }: ServiceConfig, url: string, adminUrl: string): void {
   const { role, databaseUrl, adminToken, dataDir, handlersDir } = settings;
   if (!databaseUrl)
     log.warn(
       `Using the embedded database in ${dataDir}, which is for trying things out. For real use, set DATABASE_URL.`,
     );
-  if (role !== 'worker') for (const source of keys.keys()) log.info(`Receiving at ${url}/webhooks/${source}`);
+  const paths = [...keys.keys(), ...[...(urlTokens?.keys() ?? [])].map((source) => `${source}/<token>`)];
+  if (role !== 'worker') for (const path of paths) log.info(`Receiving at ${url}/webhooks/${path}`);
   if (handlers.length > 0) log.info(`Handlers: ${handlers.map(({ name }) => name).join(', ')}`);
   else if (role !== 'receiver')
     log.warn(`There are no handlers in ${handlersDir}. Events are stored, and can be replayed later.`);
@@ -53,11 +54,12 @@ export async function serve(): Promise<void> {
   // Whatever waits for a commit looks long-lived to V8, which would then make such objects in its old generation. They
   // keep bodies alive there, and peak memory grows by half.
   setFlagsFromString('--no-allocation-site-pretenuring');
-  const { settings, adminTokens, registry, problems, embedded } = await inspectProject();
+  const { settings, adminTokens, registry, problems, warnings, embedded } = await inspectProject();
   throwIfMistaken(problems);
   const log = createLog(settings.logLevel, process.stdout.isTTY ? await readableLines() : undefined);
   reportStrayErrors(log, embedded);
   const handlers = await loadHandlers(settings);
+  for (const warning of [...warnings, ...skippedFileWarnings(settings)]) log.warn(warning);
 
   const database = await openDatabase(settings);
   if (embedded) {
@@ -65,7 +67,8 @@ export async function serve(): Promise<void> {
     settings.host ??= '127.0.0.1';
   }
   settings.adminToken = adminTokenOf(settings);
-  const config = { settings, adminTokens, registry, handlers, log, keys: bySource(findKeys(settings, registry).keys) };
+  const { keys, urlTokens } = findKeys(settings, registry);
+  const config = { settings, adminTokens, registry, handlers, log, keys: bySource(keys), urlTokens };
   const service = await startService(config, database);
   const stopAsked = stopSignal();
 

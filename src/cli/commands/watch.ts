@@ -9,16 +9,21 @@ import { stopSignal } from '../stop-signal.js';
 // Editors save in several steps.
 const SETTLE_MS = 150;
 
-/** Runs `serve` as a child, and restarts it when a handler, a source or `.env` changes. */
+/** Runs `serve` as a child, and restarts it when a handler, a source, a file that they import or a setting changes. */
 export async function serveAndWatch(): Promise<void> {
   // Taken before `.env` is read, so that each child reads it afresh.
-  const env = { ...process.env };
+  const env = { ...process.env, WEBHOOK_INBOX_WATCHED: '1' };
   const { settings } = inspectEnvironment();
   const mutex = createMutex();
   let child: ChildProcess | undefined;
 
   function start(): void {
     child = fork(process.argv[1] as string, ['serve'], { env });
+    child.on('message', (file) => {
+      if (typeof file !== 'string' || isRelated(file)) return;
+      wanted.push(file + sep);
+      watcher.add(file);
+    });
     child.once('exit', (code) => {
       child = undefined;
       if (code) console.error('Waiting for a change before trying again.');
@@ -30,7 +35,9 @@ export async function serveAndWatch(): Promise<void> {
   }
 
   // Watching from above also catches a folder that does not exist yet.
-  const wanted = [settings.handlersDir, settings.sourcesDir, '.env'].map((path) => resolve(path) + sep);
+  const wanted = [settings.handlersDir, settings.sourcesDir, '.env', 'tsconfig.json'].map(
+    (path) => resolve(path) + sep,
+  );
   const isRelated = (path: string) =>
     wanted.some((root) => root.startsWith(path + sep) || (path + sep).startsWith(root));
   const watcher = watch(['.', settings.handlersDir, settings.sourcesDir], {
@@ -39,7 +46,7 @@ export async function serveAndWatch(): Promise<void> {
   });
   let timer: NodeJS.Timeout | undefined;
   watcher.on('all', (_change, path) => {
-    if (!/\.([cm]?[jt]s|json|env)$/.test(path) || path.includes('.test.')) return;
+    if (!/\.([cm]?[jt]sx?|json|env)$/.test(path) || /\.(test|spec)\./.test(basename(path))) return;
     clearTimeout(timer);
     timer = setTimeout(() => {
       console.error(`Restarting, because ${path} changed.`);

@@ -1,44 +1,59 @@
-import { existsSync, readdirSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join, parse, resolve } from 'node:path';
-import { createJiti, type Jiti } from 'jiti';
 import type { Settings } from '../../config.js';
 import { type Candidate, type CheckedHandler, checkHandlers } from '../../handlers/check.js';
-import * as api from '../../index.js';
-import * as recipes from '../../recipes/index.js';
 import { UserError } from '../../runtime/user-error.js';
 import { registryWith, type SourceRegistry } from '../../sources/registry.js';
-import { describeError, placeOf } from '../../telemetry/describe-error.js';
+import { loadModule, wasLoaded } from './loader.js';
 
-let loader: Jiti | undefined;
+const LOADED = /\.m?[jt]s$/;
+const CODE = /\.[cm]?[jt]sx?$/;
+// Dot files are what editors and macOS leave beside the real ones.
+const SET_ASIDE = /^[_.]|^node_modules$|\.(test|spec|e2e-spec|test-d)\.|\.d\.[cm]?ts$/;
+const EXPORTS_DEFAULT = /\bexport\s+default\b|\bexport\s*\{[^}]*\bdefault\b|\bmodule\.exports\s*=/;
 
-async function load(file: string): Promise<unknown> {
-  // Modules get the running copy of the package, so they need no installed one beside them.
-  loader ??= createJiti(import.meta.url, {
-    virtualModules: { 'webhook-inbox': api, 'webhook-inbox/recipes': recipes },
-  });
-  try {
-    const module = await loader.import<{ default?: unknown }>(resolve(file));
-    return module?.default;
-  } catch (error) {
-    const report = describeError(error);
-    const place = placeOf(report);
-    throw new UserError(`Cannot load ${file}: ${report.message.trim()}${place ? `\n  at ${place}` : ''}`);
-  }
-}
+const namesIn = (folder: string) =>
+  readdirSync(folder)
+    .filter((name) => !SET_ASIDE.test(name))
+    .sort();
+const isFolder = (path: string) => Boolean(statSync(path, { throwIfNoEntry: false })?.isDirectory());
 
 async function loadFolder(folder: string, setting: string, mayBeMissing: boolean): Promise<Required<Candidate>[]> {
   if (!existsSync(folder) && mayBeMissing) return [];
-  if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) {
+  if (!isFolder(folder)) {
     throw new UserError(`${setting} is ${resolve(folder)}, which is not a folder. Create it, or correct ${setting}.`);
   }
   const modules = [];
-  for (const name of readdirSync(folder).sort()) {
-    // Dot files are what editors and macOS leave beside the real ones.
-    if (!/\.m?[jt]s$/.test(name) || /^[_.]|\.test\.|\.d\.m?ts$/.test(name)) continue;
+  for (const name of namesIn(folder)) {
     const origin = join(folder, name);
-    if (statSync(origin).isFile()) modules.push({ origin, defaultName: parse(name).name, value: await load(origin) });
+    if (LOADED.test(name) && !isFolder(origin))
+      modules.push({ origin, defaultName: parse(name).name, value: await loadModule(origin) });
   }
   return modules;
+}
+
+function skippedIn(folder: string, isTop: boolean): string[] {
+  return readdirSync(folder, { withFileTypes: true }).flatMap((entry) => {
+    const path = join(folder, entry.name);
+    if (SET_ASIDE.test(entry.name)) return [];
+    // Links are followed only at the top, so that a circle of them ends.
+    if (isTop ? isFolder(path) : entry.isDirectory()) return skippedIn(path, false);
+    if (!CODE.test(entry.name) || (isTop && LOADED.test(entry.name)) || wasLoaded(path)) return [];
+    return existsSync(path) && !isFolder(path) && EXPORTS_DEFAULT.test(readFileSync(path, 'utf8')) ? path : [];
+  });
+}
+
+/** Once handlers and sources are loaded: the files that look like one, and that nothing has imported. */
+export function skippedFileWarnings({ handlersDir, sourcesDir }: Settings): string[] {
+  return [handlersDir, sourcesDir]
+    .filter(isFolder)
+    .flatMap((folder) =>
+      skippedIn(folder, true).map(
+        (path) =>
+          `${path} is not loaded: only .ts, .mts, .js and .mjs files directly in ${folder} are. ` +
+          "Move it there, or start its name or its folder's with _ if it is a helper.",
+      ),
+    );
 }
 
 export async function loadHandlers({ handlersDir, role }: Settings): Promise<CheckedHandler[]> {

@@ -6,7 +6,7 @@ import { UserError } from '../../../runtime/user-error.js';
 import type { SourceRegistry } from '../../../sources/registry.js';
 import { print } from '../../output.js';
 import { inspectProject } from '../../project/inspect.js';
-import { loadHandlers } from '../../project/modules.js';
+import { loadHandlers, skippedFileWarnings } from '../../project/modules.js';
 import { readUserFile } from '../../project/read-file.js';
 import { findKeys, type SigningKey } from '../../project/secrets.js';
 import { checkDatabase } from './database.js';
@@ -48,17 +48,18 @@ function report(findings: Finding[]): void {
 }
 
 export async function doctor({ body, signature }: { body?: string; signature?: string }): Promise<void> {
-  const { settings, registry, problems, embedded } = await inspectProject();
+  const { settings, registry, problems, warnings, embedded } = await inspectProject();
   const { keys } = findKeys(settings, registry);
   if (body || signature) {
     if (!body || !signature) throw new UserError('--body and --signature go together.');
     return report([...problems.map(problem), checkSignature(readUserFile(body), signature, registry, keys)]);
   }
   const { databaseUrl } = settings;
-  report([...problems.map(problem), ...(await examine(() => checkSettings(settings)))]);
+  report([...problems.map(problem), ...warnings.map(warning), ...(await examine(() => checkSettings(settings)))]);
   if (!process.exitCode) report([ok('The settings are valid.')]);
   report(checkSources(registry, keys, embedded));
   report(await examine(() => checkHandlers(settings, registry)));
+  report(skippedFileWarnings(settings).map(warning));
   if (databaseUrl) report(await examine(() => checkDatabase(databaseUrl, settings)));
   else if (embedded)
     report([warning('The embedded database is for trying things out. For real use, set DATABASE_URL.')]);

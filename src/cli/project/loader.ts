@@ -1,0 +1,80 @@
+import { resolve } from 'node:path';
+import { createJiti, type TransformOptions } from 'jiti';
+import * as api from '../../index.js';
+import * as recipes from '../../recipes/index.js';
+import { UserError } from '../../runtime/user-error.js';
+import { describeError, placeOf } from '../../telemetry/describe-error.js';
+import { type Compiled, compile, compilerOptionsFor } from './compile.js';
+
+// jiti hands out each module behind a proxy that remembers the first value it read of an export. Two entities that
+// import each other would stay undefined for good, so the user's modules get each other's exports directly.
+const LIVE_EXPORTS = `'use strict'; exports[Symbol.for('webhook-inbox.exports')] = exports;
+  jitiImport = ((load) => (...args) => load(...args).then((m) => m?.[Symbol.for('webhook-inbox.exports')] ?? m))(jitiImport);`.replace(
+  '\n',
+  '',
+);
+
+type Place = { line: number; column: number };
+type BabelNode = { loc?: { start: Place; end: Place } | null };
+type Babel = { types: { traverseFast(root: BabelNode, visit: (node: BabelNode) => void): void } };
+
+/** Babel prints each node on the line that the node claims, so stack traces get the lines of the user's file. */
+const keepLines = ({ sourceLineOf }: Compiled) => {
+  const moved = ({ line, column }: Place) => ({ line: sourceLineOf(line, column), column });
+  return ({ types }: Babel) => ({
+    pre: ({ ast }: { ast: BabelNode }) =>
+      types.traverseFast(ast, (node) => {
+        node.loc &&= { start: moved(node.loc.start), end: moved(node.loc.start) };
+      }),
+  });
+};
+
+// Only turns imports into calls of the loader.
+const linker = createJiti(import.meta.url, { fsCache: false });
+const compiledFiles = new Set<string>();
+
+function transform(options: TransformOptions): { code: string } {
+  const file = options.filename as string;
+  compiledFiles.add(file);
+  // Tells `serve --watch` of the app's own files that handlers import.
+  if (process.env.WEBHOOK_INBOX_WATCHED && process.connected) process.send?.(file);
+  const compiled = options.ts || file.endsWith('x') ? compile(file, options.source) : undefined;
+  const babel = { comments: false, plugins: compiled ? [keepLines(compiled)] : [] };
+  const source = compiled?.code ?? options.source;
+  return { code: LIVE_EXPORTS + linker.transform({ ...options, source, ts: false, jsx: false, babel }) };
+}
+
+const createLoader = (file: string) =>
+  createJiti(file, {
+    transform,
+    // Its cache would not notice a changed tsconfig.json.
+    fsCache: false,
+    jsx: true,
+    tsconfigPaths: true,
+    // Modules get the running copy of the package, so they need no installed one beside them.
+    virtualModules: { 'webhook-inbox': api, 'webhook-inbox/recipes': recipes },
+  });
+
+export const wasLoaded = (file: string) => compiledFiles.has(resolve(file));
+
+/** The default export of one of the user's modules. */
+export async function loadModule(file: string): Promise<unknown> {
+  try {
+    const path = resolve(file);
+    // Before jiti reads tsconfig.json, since its errors give no fix.
+    compilerOptionsFor(path);
+    const module = await createLoader(path).import<{ default?: unknown }>(path);
+    return module?.default;
+  } catch (error) {
+    const report = describeError(error);
+    const place = placeOf(report);
+    const message = report.message
+      .trim()
+      // Babel's own advice is about a Babel that the user cannot configure.
+      .replace(
+        /.*experimental syntax.*decorators.*?(?=\S+:\d+:\d+$)/s,
+        'Decorators need "experimentalDecorators": true in tsconfig.json.\n  at ',
+      );
+    throw new UserError(`Cannot load ${file}: ${message}${place ? `\n  at ${place}` : ''}`);
+  }
+}
