@@ -1,30 +1,45 @@
--- Returns whether a group became complete.
+-- Puts new events into their groups. Returns whether the inbox made an event for one of them.
 create function webhook_inbox.add_parts(parts jsonb) returns boolean language plpgsql as $$
 declare
   touched uuid[];
+  -- Groups that got a new part, for a new index or in place of another.
+  changed uuid[];
+  contenders webhook_inbox.group_parts[];
+  contender webhook_inbox.group_parts;
 begin
   -- Locks each group, in key order. Counting without the lock, two replicas with the last two parts both come one short.
-  with locked as (
-    insert into webhook_inbox.groups as g (key, source, kind, group_id, total)
-    select webhook_inbox.group_key(source, kind, id), source, kind, id, max(total)
+  with given as materialized (
+    select webhook_inbox.group_key(source, kind, id) as key, source, kind, id, max(total) as total
     from jsonb_to_recordset(parts) as p (source text, kind text, id text, total bigint)
-    group by source, kind, id order by 1
-    on conflict (key) do update set total = excluded.total where g.total < excluded.total
+    group by source, kind, id
+  ), locked as (
+    insert into webhook_inbox.groups as g (key, source, kind, group_id, total)
+    select * from given order by key
+    on conflict (key) do update set total = excluded.total, last_part_at = now(),
+      incomplete_event_id = case when g.received < g.total then g.incomplete_event_id else webhook_inbox.end_chase(g) end
+    where g.total < excluded.total
   )
-  select array_agg(distinct webhook_inbox.group_key(source, kind, id)) into touched
-  from jsonb_to_recordset(parts) as p (source text, kind text, id text);
+  select array_agg(key) into touched from given;
 
-  with added as (
-    insert into webhook_inbox.group_parts (group_key, index, event_id)
-    select webhook_inbox.group_key(source, kind, id), index, "eventId"
-    from jsonb_to_recordset(parts) as p (source text, kind text, id text, index bigint, "eventId" bigint)
-    order by "eventId"
-    on conflict do nothing returning group_key
+  with given as materialized (
+    select webhook_inbox.group_key(source, kind, id) as group_key, index, "eventId" as event_id, coalesce(rank, 0) as rank
+    from jsonb_to_recordset(parts) as p (source text, kind text, id text, index bigint, "eventId" bigint, rank float8)
+  ), added as (
+    insert into webhook_inbox.group_parts (group_key, index, event_id, rank) select * from given
+    on conflict do nothing returning group_key, index, event_id, rank
+  ), counted as (
+    update webhook_inbox.groups g set received = g.received + a.count, last_part_at = now()
+    from (select group_key, count(*) from added group by group_key) a where g.key = a.group_key
+    returning g.key
   )
-  update webhook_inbox.groups g set received = g.received + a.count, last_part_at = now()
-  from (select group_key, count(*) from added group by group_key) a where g.key = a.group_key;
+  select array(select key from counted),
+    array(select rest::webhook_inbox.group_parts from (select * from given except select * from added) rest)
+  into changed, contenders;
 
-  update webhook_inbox.groups g set complete_event_id = webhook_inbox.announce_group('group.complete', g)
-  where key = any (touched) and received >= total and complete_event_id is null;
-  return found;
+  foreach contender in array contenders loop
+    if webhook_inbox.contest_part(contender) then
+      changed := changed || contender.group_key;
+    end if;
+  end loop;
+  return webhook_inbox.announce_whole(touched, changed);
 end $$;

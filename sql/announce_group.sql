@@ -1,3 +1,9 @@
-create function webhook_inbox.announce_group(name text, g webhook_inbox.groups) returns bigint language sql
-return webhook_inbox.announce(name, g.key::text, format(
-  '{"source":"%s","kind":"%s","groupId":"%s","total":%s,"received":%s}', g.source, g.kind, g.group_id, g.total, g.received));
+-- The caller stores the id that this returns, and adds one to the group's `announcements`.
+create function webhook_inbox.announce_group(name text, g webhook_inbox.groups) returns bigint language plpgsql as $$
+begin
+  return webhook_inbox.announce(
+    name,
+    g.key::text || case when g.complete_event_id is null then '' else ':' || coalesce(g.announcements, 0)::text end,
+    format('{"source":"%s","kind":"%s","groupId":"%s","total":%s,"received":%s%s}', g.source, g.kind, g.group_id, g.total, g.received,
+      case when g.received < g.total then ',"missing":' || to_json(webhook_inbox.missing_indexes(g, 10000))::text end));
+end $$;

@@ -32,13 +32,13 @@ test.each([
   const send = (n, note = n) => inbox.send({ note, ...part(groupId, first + n, 12, kind) });
   await Promise.all([7, 2, 11, 0, 5, 9, 1, 10, 3, 8, 6].map((n) => send(n)));
   await send(7, 'a second event for one index');
+  await send(7);
   await inbox.send({ webhookType: 'batch_extraction', ...part(groupId, first + 4, 12, kind) });
   await inbox.send();
   await inbox.settled();
   expect(handler.groups).toEqual([]);
 
-  await Promise.all([send(4), send(4)]);
-  await send(3, 'after the end');
+  await send(4);
 
   await inbox.settled();
   const notes = Array.from({ length: 12 }, (_, n) => n);

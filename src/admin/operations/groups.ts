@@ -1,5 +1,13 @@
 import * as z from 'zod';
-import { type GroupRecord, readGroups, readPartIds } from '../../store/reports/groups.js';
+import { tidy } from '../../runtime/pasted-text.js';
+import type { Sql } from '../../store/db/database.js';
+import {
+  type GroupRecord,
+  type GroupScope,
+  readAnnouncements,
+  readGroups,
+  readPartIds,
+} from '../../store/reports/groups.js';
 import { notFound } from '../problem.js';
 import type { Admin } from './context.js';
 import { type EventSummary, summarise } from './events.js';
@@ -9,6 +17,8 @@ const PAGE_SIZE = 50;
 
 export const groupListRule = z.strictObject({
   state: z.literal('unfinished', 'must be "unfinished"').optional(),
+  id: z.string('must be given once, as text').optional(),
+  limit: z.coerce.number().int().min(1).max(1_000, 'must be at most 1,000').optional(),
   cursor: z.templateLiteral([z.int(), '_', z.guid()], 'must come from an earlier answer').optional(),
 });
 
@@ -17,35 +27,50 @@ export const groupRule = z.strictObject({
   cursor: z.coerce.number().int().default(-1),
 });
 
+export type GroupSummary = GroupRecord;
+
 export interface GroupDetail extends GroupRecord {
-  parts: Page<EventSummary & { index: number }>;
+  parts: Page<EventSummary & { index: number; otherIds: string[] }>;
+  /** The inbox's own events for it, newest first. */
+  announcements: EventSummary[];
+}
+
+/** The groups that a person means by this text: a sender's id for one, or the inbox's key. */
+export async function groupsNamed(sql: Sql, typed: string, scope: GroupScope, limit: number) {
+  const text = tidy(typed);
+  const groups = await readGroups(sql, { ...scope, groupId: text }, limit);
+  if (groups.length > 0 || !z.guid().safeParse(text).success) return groups;
+  return readGroups(sql, { ...scope, key: text }, limit);
 }
 
 export async function listGroups(
   { database }: Admin,
-  { state, cursor }: z.output<typeof groupListRule>,
+  { state, id = '', limit = PAGE_SIZE, cursor }: z.output<typeof groupListRule>,
 ): Promise<Page<GroupRecord>> {
   const [micros, key] = cursor?.split('_') ?? [];
   const after = micros && key ? { micros, key } : undefined;
-  const groups = await readGroups(database.admin, { unfinished: state === 'unfinished', after }, PAGE_SIZE + 1);
+  const groups = await groupsNamed(database.admin, id, { unfinished: state === 'unfinished', after }, limit + 1);
   return {
-    items: groups.slice(0, PAGE_SIZE),
-    nextCursor: groups.length > PAGE_SIZE ? (groups[PAGE_SIZE - 1]?.cursor ?? null) : null,
+    items: groups.slice(0, limit),
+    nextCursor: groups.length > limit ? (groups[limit - 1]?.cursor ?? null) : null,
   };
 }
 
 export async function showGroup(admin: Admin, { key, cursor }: z.output<typeof groupRule>): Promise<GroupDetail> {
-  const [group] = await readGroups(admin.database.admin, { key }, 1);
+  const sql = admin.database.admin;
+  const [group] = await readGroups(sql, { key }, 1);
   if (!group) throw notFound(`There is no group ${key}.`);
-  const found = await readPartIds(admin.database.admin, key, cursor, PAGE_SIZE + 1);
+  const found = await readPartIds(sql, key, cursor, PAGE_SIZE + 1);
   const parts = found.slice(0, PAGE_SIZE);
-  const events = await summarise(
-    admin,
-    parts.map(({ eventId }) => eventId),
-  );
-  const items = parts.map(({ index, eventId }) => ({
-    index,
+  const announced = (await readAnnouncements(sql, [key], PAGE_SIZE)).map(({ id }) => id);
+  const events = await summarise(admin, [...parts.map(({ eventId }) => eventId), ...announced]);
+  const items = parts.map(({ eventId, ...place }) => ({
+    ...place,
     ...(events.find(({ id }) => id === eventId) as EventSummary),
   }));
-  return { ...group, parts: { items, nextCursor: found.length > PAGE_SIZE ? String(parts.at(-1)?.index) : null } };
+  return {
+    ...group,
+    parts: { items, nextCursor: found.length > PAGE_SIZE ? String(parts.at(-1)?.index) : null },
+    announcements: events.filter(({ id }) => announced.includes(id)),
+  };
 }

@@ -1,45 +1,112 @@
 import { fn } from '../../generated/sql.js';
+import type { GroupPart } from '../../sources/define.js';
 import type { Sql } from '../db/database.js';
 import { toStored } from '../db/text.js';
-import { type EventRow, type StoredEvent, toEvent } from '../jobs/queue.js';
+import { type EventRow, type StoredEvent, toEvent } from './stored-event.js';
 
-const PARTS_PER_READ = 50;
+const MEMBERS_PER_READ = 50;
 const BYTES_PER_READ = 4 * 2 ** 20;
 
-export interface Part {
+/** As `add_parts` and `index_held` take them. */
+export const toPartRows = (parts: GroupPart[] | undefined) =>
+  parts?.length
+    ? parts.map(({ kind, id, index, total, rank }) => ({ kind: toStored(kind), id: toStored(id), index, total, rank }))
+    : undefined;
+
+/** One of a group's events. */
+export interface Member {
   index: string;
   eventId: string;
+  /** False if a better event has its index. */
+  isPart: boolean;
   /** Absent if it was erased. */
   event: StoredEvent | undefined;
 }
 
-/** The next few parts after this index. */
-export async function readParts(
+/** The next few parts, or with `all` the next few events, by index and then by age. */
+export async function readMembers(
   sql: Sql,
   group: { source: string; kind: string; groupId: string },
-  afterIndex: string,
-): Promise<Part[]> {
-  const { rows } = await sql.query<EventRow & { index: string }>(
-    `select index, id, source, type, dedupe_key, body from (
-       select p.index, e.*, sum(e.size) over (order by p.index) - e.size as bytes_before
-       from (select * from webhook_inbox.group_parts
-             where group_key = (select webhook_inbox.group_key($1, $2, $3)) and index > $4 order by index limit $5) p,
-         lateral (select * from webhook_inbox.events where id = p.event_id limit 1) e
-     ) sized where bytes_before < $6 order by index`,
-    [group.source, toStored(group.kind), toStored(group.groupId), afterIndex, PARTS_PER_READ, BYTES_PER_READ],
+  all: boolean,
+  after: Member | undefined,
+): Promise<Member[]> {
+  const { rows } = await sql.query<EventRow & { index: string; is_part: boolean }>(
+    `with next as materialized (
+       select *, row_number() over (order by index, event_id) as n from (
+         (select index, event_id, true as is_part from webhook_inbox.group_parts
+          where group_key = (select webhook_inbox.group_key($1, $2, $3))
+            and index >= $5 and (index > $5 or $4 and event_id > $6) order by index limit $7)
+         union all
+         (select index, event_id, false from webhook_inbox.group_runners_up
+          where $4 and group_key = (select webhook_inbox.group_key($1, $2, $3)) and (index, event_id) > ($5, $6)
+          order by index, event_id limit $7)
+         order by index, event_id limit $7) members
+     )
+     select index, is_part, e.* from next join ${fn.read_events}(array(select event_id from next order by n), $8) e using (n)
+     order by n`,
+    [
+      group.source,
+      toStored(group.kind),
+      toStored(group.groupId),
+      all,
+      after?.index ?? -1,
+      after?.eventId ?? 0,
+      MEMBERS_PER_READ,
+      BYTES_PER_READ,
+    ],
   );
-  return rows.map((row) => ({ index: row.index, eventId: row.id, event: row.body ? toEvent(row) : undefined }));
+  return rows.map((row) => ({
+    index: row.index,
+    eventId: row.id,
+    isPart: row.is_part,
+    event: row.body ? toEvent(row) : undefined,
+  }));
 }
 
-/** Announces up to `limit` groups that have waited too long for a part, and returns how many. */
+/** Announces up to `limit` groups that have waited too long for a part, and returns how many it dealt with. */
 export async function timeOutGroups(sql: Sql, timeoutSeconds: number, limit: number): Promise<number> {
+  // One for each of the two indexes of unfinished groups. An older build's erasure did not mark the group.
+  const overdue = (completed: string) =>
+    `select key, ${fn.has_erased_part}(key) as erased from webhook_inbox.groups
+     where complete_event_id is ${completed} and received < total and incomplete_event_id is null and erased_at is null
+       and last_part_at < now() - make_interval(secs => $1)
+     order by last_part_at limit $2 for update skip locked`;
   const { rowCount } = await sql.query(
-    `update webhook_inbox.groups g set incomplete_event_id = ${fn.announce_group}('group.incomplete', g)
-     where key = any (array(
-       select key from webhook_inbox.groups
-       where complete_event_id is null and incomplete_event_id is null and last_part_at < now() - make_interval(secs => $1)
-       order by last_part_at limit $2 for update skip locked))`,
+    `with never_whole as (${overdue('null')}), grown as (${overdue('not null')}),
+       overdue as materialized (table never_whole union all table grown limit $2)
+     update webhook_inbox.groups g set erased_at = case when overdue.erased then now() end,
+       announcements = coalesce(announcements, 0) + 1,
+       incomplete_event_id = case when not overdue.erased then ${fn.announce_group}('group.incomplete', g) end
+     from overdue where g.key = overdue.key and g.key = any (array(select key from overdue))`,
     [timeoutSeconds, limit],
   );
   return rowCount ?? 0;
+}
+
+/**
+ * For an operator's erasure: stops the chase for each group that has one of these events as a part. Returns the inbox's
+ * own events for their groups, whose handlers may have quoted them in errors. Call it before taking a serial lock, since
+ * intake locks groups first.
+ */
+export async function eraseFromGroups(sql: Sql, eventIds: string[]): Promise<string[]> {
+  const locked = await sql.query(
+    `select key from webhook_inbox.groups
+     where key = any (array(select group_key from webhook_inbox.group_members where event_id = any ($1))) order by key for update`,
+    [eventIds],
+  );
+  if (locked.rowCount === 0) return [];
+  await sql.query(
+    `with marked as (
+       update webhook_inbox.groups set erased_at = now()
+       where key = any (array(select group_key from webhook_inbox.group_parts where event_id = any ($1)))
+       returning incomplete_event_id
+     )
+     select ${fn.cancel_chase}(incomplete_event_id) from marked where incomplete_event_id is not null`,
+    [eventIds],
+  );
+  const { rows } = await sql.query(
+    'select event_id from webhook_inbox.group_announcements where group_key = any ($1)',
+    [locked.rows.map((row) => row.key)],
+  );
+  return rows.map((row) => row.event_id);
 }

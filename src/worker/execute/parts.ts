@@ -1,25 +1,29 @@
 import { PermanentError } from '../../handlers/errors.js';
+import { parseBody } from '../../sources/body.js';
 import type { GroupPayload, InboxEvent } from '../../sources/event-types.js';
-import { parseBody } from '../../sources/interpret.js';
 import type { Sql } from '../../store/db/database.js';
-import { readParts } from '../../store/events/groups.js';
-import type { StoredEvent } from '../../store/jobs/queue.js';
+import { type Member, readMembers } from '../../store/events/groups.js';
+import type { StoredEvent } from '../../store/events/stored-event.js';
 import { toInboxEvent } from '../event.js';
 
-export async function* partsOf(event: StoredEvent, sql: () => Sql): AsyncGenerator<InboxEvent> {
+export async function* partsOf(
+  event: Pick<StoredEvent, 'type' | 'body'>,
+  sql: () => Sql,
+  options?: { all?: boolean | undefined },
+): AsyncGenerator<InboxEvent> {
   if (!event.type.startsWith('inbox:group.')) {
-    throw new PermanentError('parts() works only for inbox:group.complete and inbox:group.incomplete.');
+    throw new PermanentError('parts() works only for inbox:group.complete, .changed and .incomplete.');
   }
   const group = parseBody(event.body) as GroupPayload;
-  let after = '-1';
+  let last: Member | undefined;
   for (;;) {
-    const parts = await readParts(sql(), group, after);
-    if (parts.length === 0) return;
-    for (const { index, eventId, event: part } of parts) {
+    const members = await readMembers(sql(), group, Boolean(options?.all), last);
+    if (members.length === 0) return;
+    for (last of members) {
+      if (last.event) yield toInboxEvent(last.event);
       // Skipping it would pass off a part of the set as the whole.
-      if (!part) throw new PermanentError(`Part ${index} of this group, event ${eventId}, was erased.`);
-      yield toInboxEvent(part);
-      after = index;
+      else if (last.isPart)
+        throw new PermanentError(`Part ${last.index} of this group, event ${last.eventId}, was erased.`);
     }
   }
 }

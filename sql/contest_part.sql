@@ -1,0 +1,35 @@
+-- Weighs an event against the part that has its index, and keeps the loser as a runner-up. Returns whether the part
+-- is now another event. The caller has locked the group. Calling it again with the same event changes nothing.
+create function webhook_inbox.contest_part(contender webhook_inbox.group_parts) returns boolean language plpgsql as $$
+declare
+  holder webhook_inbox.group_parts;
+  loser webhook_inbox.group_parts;
+  wins boolean;
+begin
+  select * into holder from webhook_inbox.group_parts where group_key = contender.group_key and index = contender.index;
+  if not found then return false; end if;
+
+  if holder.event_id = contender.event_id then
+    -- The backfill has brought the part's own rank, which may be below a runner-up's.
+    holder := contender;
+    update webhook_inbox.group_parts set rank = holder.rank where group_key = holder.group_key and index = holder.index;
+    select group_key, index, event_id, rank into contender from webhook_inbox.group_runners_up
+    where group_key = holder.group_key and index = holder.index order by rank desc, event_id desc limit 1;
+    if not found then return false; end if;
+  end if;
+
+  wins := (contender.rank, contender.event_id) > (holder.rank, holder.event_id);
+  loser := case when wins then holder else contender end;
+  insert into webhook_inbox.group_runners_up values (loser.group_key, loser.index, loser.event_id, loser.rank)
+  on conflict (group_key, index, event_id) do update set rank = excluded.rank;
+  if not wins then return false; end if;
+
+  delete from webhook_inbox.group_runners_up
+  where group_key = holder.group_key and index = holder.index and event_id = contender.event_id;
+  update webhook_inbox.group_parts set event_id = contender.event_id, rank = contender.rank
+  where group_key = holder.group_key and index = holder.index;
+  update webhook_inbox.groups set last_part_at = greatest(last_part_at, webhook_inbox.time_of(contender.event_id)),
+    erased_at = case when erased_at is not null and webhook_inbox.has_erased_part(key) then erased_at end
+  where key = holder.group_key;
+  return true;
+end $$;

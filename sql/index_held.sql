@@ -1,0 +1,11 @@
+-- Records what held deliveries are about, and the places in groups that they would take. The arguments are add_refs's.
+create function webhook_inbox.index_held(deliveries jsonb, ids bigint[]) returns void language plpgsql as $$
+begin
+  perform webhook_inbox.add_refs(deliveries, ids);
+  insert into webhook_inbox.held_parts (group_key, index, held_id)
+  select webhook_inbox.group_key(d.source, p.kind, p.id), p.index, d.id
+  from rows from (unnest(ids), jsonb_to_recordset(deliveries) as (source text, parts jsonb)) as d (id, source, parts),
+    jsonb_to_recordset(d.parts) as p (kind text, id text, index bigint)
+  where d.id is not null
+  on conflict do nothing;
+end $$;

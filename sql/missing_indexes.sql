@@ -1,0 +1,17 @@
+-- The lowest indexes that a group lacks. Senders count from 0 or from 1, so until a part shows which, both 0 and the
+-- total are among them.
+create function webhook_inbox.missing_indexes(g webhook_inbox.groups, at_most int) returns bigint[] language plpgsql as $$
+declare
+  has_zero boolean := exists (select from webhook_inbox.group_parts where group_key = g.key and index = 0);
+  has_total boolean := exists (select from webhook_inbox.group_parts where group_key = g.key and index = g.total);
+  -- A group that was once whole without a 0 counts from 1.
+  lowest bigint := case when has_total or g.complete_event_id is not null then 1 else 0 end;
+  highest bigint := case when has_zero and not has_total then g.total - 1 else g.total end;
+begin
+  if g.received >= g.total then return '{}'; end if;
+  -- The total is the sender's, and may be huge.
+  return array(
+    select generate_series(lowest, least(highest, g.received + at_most))
+    except select index from webhook_inbox.group_parts where group_key = g.key
+    order by 1 limit at_most);
+end $$;

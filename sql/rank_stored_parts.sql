@@ -1,0 +1,25 @@
+-- For events stored by a build that kept only the first event for each index. It adds no group and no index, and
+-- announces nothing that happened wholly before `upgrade_id`.
+create function webhook_inbox.rank_stored_parts(parts jsonb, upgrade_id bigint) returns void language plpgsql as $$
+declare
+  contender webhook_inbox.group_parts;
+  g webhook_inbox.groups;
+  changed uuid[] := '{}';
+begin
+  for contender in
+    select webhook_inbox.group_key(source, kind, id), index, "eventId", coalesce(rank, 0)
+    from jsonb_to_recordset(parts) as p (source text, kind text, id text, index bigint, "eventId" bigint, rank float8)
+    -- The order in which intake locks groups.
+    order by 1, 2, 3 desc
+  loop
+    select * into g from webhook_inbox.groups where key = contender.group_key for update;
+    if webhook_inbox.contest_part(contender)
+      and greatest(contender.event_id, g.complete_event_id, g.changed_event_id) >= upgrade_id then
+      changed := changed || g.key;
+    end if;
+    if g.received >= g.total and g.incomplete_event_id is not null then
+      update webhook_inbox.groups set incomplete_event_id = webhook_inbox.end_chase(g) where key = g.key;
+    end if;
+  end loop;
+  perform webhook_inbox.announce_whole(changed, changed);
+end $$;

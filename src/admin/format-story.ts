@@ -1,0 +1,65 @@
+// How the dashboard and the commands both put groups and stories into words.
+import { formatCount, formatTime, plural } from './format.js';
+
+interface Lacking {
+  total: number;
+  received: number;
+  missing: number[];
+  held: { index: number }[];
+}
+
+/** Such as "7 (held), 9-11". Empty if nothing is missing. */
+export function describeMissing({ total, received, missing, held }: Lacking): string {
+  const isHeld = (index: number) => held.some((each) => each.index === index);
+  const runs: [from: number, to: number][] = [];
+  for (const index of missing) {
+    const last = runs.at(-1);
+    if (last?.[1] === index - 1 && !isHeld(index) && !isHeld(index - 1)) last[1] = index;
+    else runs.push([index, index]);
+  }
+  const list = runs.map(([from, to]) => (from < to ? `${from}-${to}` : isHeld(from) ? `${from} (held)` : from));
+  const unlisted = total - received - missing.length;
+  if (unlisted > 0) return `${list.join(', ')} and ${formatCount(unlisted)} more`;
+  return unlisted < 0 && missing[0] === 0 && missing.at(-1) === total
+    ? `${list.join(', ')} (only one of 0 and ${total})`
+    : list.join(', ');
+}
+
+/** Why a delivery is in a story. `text` is a name as it was sent, a group's id, or the id of another event. */
+export interface Link {
+  by: 'match' | 'ref' | 'emitted' | 'parent' | 'conflict' | 'released' | 'group' | 'about';
+  text: string;
+}
+
+const LINK_WORDS: Record<Link['by'], string> = {
+  match: 'matches',
+  ref: 'also names',
+  emitted: 'emitted by',
+  parent: 'led to',
+  conflict: 'conflicts with',
+  released: 'released from',
+  group: 'for the group',
+  about: 'subject of',
+};
+
+export const describeLink = ({ by, text }: Link) => `${LINK_WORDS[by]} ${text}`;
+
+interface Gaps {
+  truncated: boolean;
+  unindexed: { before: Date | string | null; recent: number } | null;
+}
+
+/** What a story may leave out. */
+export function describeGaps({ truncated, unindexed }: Gaps): string[] {
+  const gaps = truncated ? ["There is more than fits here. Search for one document's id to see all of it."] : [];
+  if (unindexed?.before) {
+    gaps.push(
+      `Deliveries from before ${formatTime(unindexed.before)} are still being indexed, and may be missing here.`,
+    );
+  }
+  if (unindexed?.recent) {
+    const count = plural(unindexed.recent, 'newer delivery is', 'newer deliveries are');
+    gaps.push(`At least ${count} still being indexed, and may be missing here.`);
+  }
+  return gaps;
+}

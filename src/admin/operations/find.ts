@@ -1,0 +1,131 @@
+import * as z from 'zod';
+import { tidy } from '../../runtime/pasted-text.js';
+import type { Sql } from '../../store/db/database.js';
+import { timeOf } from '../../store/db/ids.js';
+import { type Backlog, readBacklog, takeQueued } from '../../store/events/backfill.js';
+import { indexStored } from '../../store/events/indexing.js';
+import { type GroupRecord, readAnnouncements, readGroups } from '../../store/reports/groups.js';
+import { readOwnMentions } from '../../store/reports/mentions.js';
+import { type HeldRecord, readEvents, readHeld } from '../../store/reports/records.js';
+import { readNamed, readOffspring, readOrigins } from '../../store/reports/relatives.js';
+import type { Link } from '../format-story.js';
+import type { Admin } from './context.js';
+import { type EventSummary, summarise } from './events.js';
+import { idRule } from './filter.js';
+import { groupsNamed } from './groups.js';
+import { subjectOf } from './links.js';
+import { MAX_DELIVERIES, Trail } from './story-trail.js';
+
+export type { Link };
+
+/** Tried when nothing has the name as it was typed, since people leave them off. */
+const EXTENSIONS = [
+  'pdf',
+  'zip',
+  'png',
+  'jpg',
+  'jpeg',
+  'tif',
+  'tiff',
+  'xlsx',
+  'xls',
+  'csv',
+  'docx',
+  'doc',
+  'eml',
+  'xml',
+];
+const MAX_GROUPS = 20;
+/** Up to so many deliveries that wait for the indexer are indexed first. */
+const MAX_INDEXED_FIRST = 20;
+
+export const findRule = z.strictObject({
+  text: z
+    .string('must be given once: a file name or an id')
+    .max(1_024, 'must be at most 1,024 characters')
+    .refine(tidy, 'must not be blank'),
+});
+
+export type StoryItem = { at: Date } & (
+  | { kind: 'event'; event: EventSummary; link: Link }
+  | { kind: 'held'; held: HeldRecord; link: Link }
+);
+
+export interface Story {
+  /** What was searched for, without the quotes and spaces around it. */
+  text: string;
+  /** Oldest first. */
+  items: StoryItem[];
+  /** Whether there are more deliveries than the 200 that a story holds. */
+  truncated: boolean;
+  groups: GroupRecord[];
+  /** Ids that these deliveries share with other documents, such as a run's. Each has a story of its own. */
+  shared: string[];
+  unindexed: Backlog | null;
+}
+
+async function catchUpIndex({ database, registry }: Admin): Promise<Backlog | null> {
+  const backlog = await readBacklog(database.admin);
+  if (!backlog?.recent || backlog.recent > MAX_INDEXED_FIRST) return backlog;
+  await indexStored(database.admin, registry, (sql) => takeQueued(sql, true));
+  return readBacklog(database.admin);
+}
+
+/** Adds what has this text as its own id or dedupe key, and what that came from. Returns the keys of groups it names. */
+async function addNamed(admin: Admin, trail: Trail, text: string): Promise<string[]> {
+  const sql = admin.database.admin;
+  const ids = await readNamed(sql, idRule.safeParse(text).data, [...admin.registry.keys(), 'app', 'inbox'], text);
+  if (ids.length === 0) return [];
+  const groupKeys: string[] = [];
+  for (const id of ids) trail.add(id, { by: 'match', text });
+  for (const event of await readEvents(sql, ids)) {
+    const subject = await subjectOf(admin, event);
+    if (subject?.kind === 'group') groupKeys.push(subject.id);
+    else if (subject) trail.add(subject.id, { by: 'about', text: event.id });
+  }
+  await trail.addRelatives(trail.ids, (some) => readOrigins(sql, some));
+  return groupKeys;
+}
+
+async function addGroups(sql: Sql, trail: Trail, named: GroupRecord[]): Promise<GroupRecord[]> {
+  const joined = await readGroups(sql, { memberIds: trail.ids }, MAX_GROUPS);
+  const groups = new Map([...named, ...joined].map((group) => [group.key, group]));
+  for (const { id, key } of await readAnnouncements(sql, [...groups.keys()], MAX_DELIVERIES)) {
+    trail.add(id, { by: 'group', text: groups.get(key)?.groupId as string });
+  }
+  return [...groups.values()];
+}
+
+async function readItems(admin: Admin, { ids, links }: Trail): Promise<StoryItem[]> {
+  const about = (id: string) => ({ at: timeOf(id), link: links.get(id) as Link });
+  const events = (await summarise(admin, ids)).map((event) => ({ kind: 'event' as const, ...about(event.id), event }));
+  const held = (await readHeld(admin.database.admin, ids)).map((each) => ({
+    kind: 'held' as const,
+    ...about(each.id),
+    held: each,
+  }));
+  // Each list comes newest first, and the sort keeps the order within a millisecond.
+  return [...held, ...events].reverse().sort((a, b) => a.at.getTime() - b.at.getTime());
+}
+
+/** Every event and held delivery about a file name or an id, in time order. */
+export async function findStory(admin: Admin, input: z.output<typeof findRule>): Promise<Story> {
+  const sql = admin.database.admin;
+  const text = tidy(input.text) ?? '';
+  // Before the search, so that what is indexed meanwhile is at worst reported as missing though it is there.
+  const unindexed = await catchUpIndex(admin);
+  const trail = new Trail(sql);
+
+  const named = await groupsNamed(sql, text, {}, MAX_GROUPS);
+  for (const key of await addNamed(admin, trail, text)) named.push(...(await readGroups(sql, { key }, 1)));
+  const mentions = await readOwnMentions(sql, trail.ids);
+  mentions.push(...(await trail.addMatches([text, input.text, ...named.map(({ groupId }) => groupId)])));
+  if (trail.links.size === 0) mentions.push(...(await trail.addMatches(EXTENSIONS.map((each) => `${text}.${each}`))));
+
+  await trail.follow(mentions);
+  await trail.addRelatives(trail.ids, (ids) => readOrigins(sql, ids));
+  const groups = await addGroups(sql, trail, named);
+  await trail.addRelatives(trail.ids, (ids) => readOffspring(sql, ids, MAX_DELIVERIES + 1));
+  const items = await readItems(admin, trail);
+  return { text, items, truncated: trail.truncated, groups, shared: [...trail.shared], unindexed };
+}

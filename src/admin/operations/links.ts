@@ -1,0 +1,20 @@
+import { type EventRecord, readBody } from '../../store/reports/records.js';
+import type { Admin } from './context.js';
+
+export interface Subject {
+  kind: 'group' | 'event' | 'held';
+  /** For a group, its key. */
+  id: string;
+}
+
+/** What one of the inbox's own events is about. */
+export async function subjectOf(
+  { database }: Admin,
+  { id, type, dedupeKey }: Pick<EventRecord, 'id' | 'type' | 'dedupeKey'>,
+): Promise<Subject | null> {
+  const key = dedupeKey.split(':')[1] as string;
+  if (type.startsWith('inbox:group.')) return { kind: 'group', id: key };
+  if (type === 'inbox:delivery.held') return { kind: 'held', id: key };
+  const body = type === 'inbox:job.dead' && (await readBody(database.admin, id));
+  return body ? { kind: 'event', id: JSON.parse(body.toString()).eventId } : null;
+}

@@ -1,0 +1,113 @@
+import type { Sql } from '../../store/db/database.js';
+import { fold, isFileName } from '../../store/db/fold.js';
+import { type Mention, readMentions } from '../../store/reports/mentions.js';
+import type { Relative } from '../../store/reports/relatives.js';
+import type { Link } from '../format-story.js';
+
+export const MAX_DELIVERIES = 200;
+/** An id with more mentions than this is no single document's. */
+const MAX_MENTIONS_OF_ONE = 100;
+const MAX_MENTIONS_READ = 1_000;
+const MAX_HOPS = 3;
+const MAX_SHARED = 20;
+
+const isAboutSeveral = (mentions: Mention[]) =>
+  mentions.length > MAX_MENTIONS_OF_ONE ||
+  mentions.some(({ names }) => names.length === 0) ||
+  new Set(mentions.flatMap(({ names }) => names.filter(isFileName).map(fold))).size > 1;
+
+/** The events and held deliveries of one story, gathered closest first until it is full. */
+export class Trail {
+  readonly links = new Map<string, Link>();
+  /** Ids that other documents have too. */
+  readonly shared = new Set<string>();
+  truncated = false;
+  readonly #sql: Sql;
+  /** Names that were looked up, or that must not be. */
+  readonly #known = new Set<string>();
+
+  constructor(sql: Sql) {
+    this.#sql = sql;
+  }
+
+  get ids(): string[] {
+    return [...this.links.keys()];
+  }
+
+  /** Returns whether it is new to the story. */
+  add(id: string, link: Link): boolean {
+    if (this.links.has(id)) return false;
+    if (this.links.size < MAX_DELIVERIES) return Boolean(this.links.set(id, link));
+    this.truncated = true;
+    return false;
+  }
+
+  /** Adds what `read` gives for these ids, then what it gives for those, and so on. */
+  async addRelatives(ids: string[], read: (ids: string[]) => Promise<Relative[]>): Promise<void> {
+    for (let next = ids; next.length > 0; ) {
+      const relatives = await read(next);
+      next = relatives.filter(({ id, by, ofId }) => this.add(id, { by, text: ofId })).map(({ id }) => id);
+    }
+  }
+
+  /** Adds the deliveries that name any of these, however it is spelled. */
+  async addMatches(typed: string[]): Promise<Mention[]> {
+    const mentions = await this.#read(typed, MAX_DELIVERIES + 1);
+    for (const { id, text } of mentions) {
+      this.add(id, { by: 'match', text });
+      this.#known.add(text);
+    }
+    return mentions;
+  }
+
+  /** Adds the deliveries that name the same documents by their other ids. */
+  async follow(start: Mention[]): Promise<void> {
+    let mentions = start;
+    for (let hop = 0; hop < MAX_HOPS && mentions.length > 0; hop++) {
+      const leads = this.#leadsOf(mentions);
+      const found = await this.#readExactly(leads, MAX_MENTIONS_OF_ONE + 1);
+      mentions = [];
+      for (const text of leads) {
+        const same = found.filter((mention) => mention.text === text);
+        if (isAboutSeveral(same)) this.#share(text);
+        else mentions.push(...same);
+      }
+      for (const { id, text } of mentions) this.add(id, { by: 'ref', text });
+    }
+    this.#leadsOf(mentions);
+    await this.#addNewsOfShared();
+  }
+
+  /** The ids in these mentions that are still to be looked up. A file name is none: many documents are scan.pdf. */
+  #leadsOf(mentions: Mention[]): string[] {
+    const inStory = mentions.filter(({ id }) => this.links.has(id));
+    for (const { shared } of inStory) for (const text of shared) if (!this.#known.has(text)) this.#share(text);
+    const names = new Set(inStory.flatMap(({ names }) => names).filter((name) => !this.#known.has(name)));
+    for (const name of names) this.#known.add(name);
+    return [...names].filter((name) => !isFileName(name) && !this.shared.has(name));
+  }
+
+  #share(text: string): void {
+    if (this.shared.size < MAX_SHARED) this.shared.add(text);
+  }
+
+  /** What is said of a whole run, and of no other document, belongs to the story of each document in it. */
+  async #addNewsOfShared(): Promise<void> {
+    const each = Math.min(MAX_DELIVERIES, Math.floor((MAX_MENTIONS_READ - 1) / this.shared.size));
+    for (const { id, text, names } of await this.#readExactly([...this.shared], each)) {
+      if (names.length > 0 && names.every((name) => this.shared.has(name))) this.add(id, { by: 'ref', text });
+    }
+  }
+
+  /** Two ids that differ only in case are two ids. */
+  async #readExactly(texts: string[], each: number): Promise<Mention[]> {
+    const wanted = new Set(texts);
+    return (await this.#read(texts, each)).filter(({ text }) => wanted.has(text));
+  }
+
+  async #read(texts: string[], each: number): Promise<Mention[]> {
+    const mentions = await readMentions(this.#sql, [...new Set(texts.map(fold))], each, MAX_MENTIONS_READ);
+    if (mentions.length === MAX_MENTIONS_READ) this.truncated = true;
+    return mentions;
+  }
+}

@@ -1,0 +1,36 @@
+const PLAIN = /^[\w.:-]*$/;
+const EXTENSION = /\.[a-z][a-z\d]{1,4}$/i;
+
+// What Unicode does not split into a plain letter and an accent.
+const STAND_INS: Record<string, string> = {
+  ß: 'ss',
+  æ: 'ae',
+  œ: 'oe',
+  ø: 'o',
+  ł: 'l',
+  đ: 'd',
+  ı: 'i',
+  ς: 'σ',
+};
+const HAS_STAND_IN = new RegExp(`[${Object.keys(STAND_INS).join('')}]`, 'g');
+
+export const isFileName = (text: string) => EXTENSION.test(text);
+
+/**
+ * The form in which a name is stored and looked up, so that it matches however a person types it.
+ * Stored refs have been through it: after a change here, they must be written again.
+ */
+export function fold(text: string): string {
+  if (PLAIN.test(text)) return text.toLowerCase();
+  const folded = text
+    .replace(/[‘’‚ʼ′´`]/g, "'")
+    .replace(/[“”„″]/g, '"')
+    .normalize('NFKD')
+    .toLowerCase()
+    .replace(/[\u0300-\u036f]|\p{Cf}/gu, '')
+    .replace(HAS_STAND_IN, (letter) => STAND_INS[letter] as string)
+    .replace(/[\p{Pd}−]/gu, '-')
+    .replace(/\s+/g, ' ')
+    .trim();
+  return isFileName(folded) ? folded.slice(Math.max(folded.lastIndexOf('/'), folded.lastIndexOf('\\')) + 1) : folded;
+}

@@ -1,0 +1,116 @@
+import { fn } from '../../generated/sql.js';
+import type { Valid } from '../../sources/interpret.js';
+import type { Sql } from '../db/database.js';
+import { timeOf } from '../db/ids.js';
+import { fromStored } from '../db/text.js';
+import { toPartRows } from './groups.js';
+import { toRefRows } from './refs.js';
+
+const ROWS_PER_STEP = 500;
+// A megabyte of a run's rows can hold 20,000 refs.
+const BYTES_PER_STEP = 2 ** 20;
+const MAX_COUNTED = 1_000;
+
+export interface StoredDelivery {
+  id: string;
+  source: string;
+  /** Null for a held delivery. */
+  type: string | null;
+  body: Buffer | null;
+}
+
+/** What `find` cannot see yet. */
+export interface Backlog {
+  /** Deliveries older than this. */
+  before: Date | null;
+  /** Newer ones, counted up to 1,000. */
+  recent: number;
+}
+
+export async function readBacklog(sql: Sql): Promise<Backlog | null> {
+  const { rows } = await sql.query(
+    `select (select before_id from webhook_inbox.backfill) as "beforeId",
+       (select count(*)::int from (select from webhook_inbox.unindexed order by id desc limit $1) queued) as recent`,
+    [MAX_COUNTED],
+  );
+  const { beforeId, recent } = rows[0];
+  return beforeId || recent ? { before: beforeId && timeOf(beforeId), recent } : null;
+}
+
+/** Whether everything that was stored before the upgrade has been through the pass. */
+export const isBackfillDone = async (sql: Sql) => !(await readBacklog(sql))?.before;
+
+/** As many of these, in order, as one step takes. */
+async function readDeliveries(sql: Sql, ids: string[]): Promise<StoredDelivery[]> {
+  const { rows } = await sql.query<StoredDelivery>(
+    `select id, source, type, body from (
+       select n, id, source, type, body, sum(size) over (order by n) - size as bytes_before
+       from unnest($1::bigint[]) with ordinality as wanted (id, n) left join lateral (
+         select source, type, body, coalesce(length(body), 0) as size from webhook_inbox.events where id = wanted.id
+         union all select source, null, body, coalesce(length(body), 0) from webhook_inbox.held where id = wanted.id limit 1
+       ) stored on true
+     ) sized where coalesce(bytes_before, 0) < $2 order by n`,
+    [ids, BYTES_PER_STEP],
+  );
+  return rows.map((row) => ({ ...row, type: row.type && fromStored(row.type) }));
+}
+
+// Both of these must run in the transaction that indexes what they return. Their locks keep other replicas off it, and
+// make an erasure wait, so that no ref outlives its body.
+
+/** Takes the newest deliveries off the queue. With `wait`, not before a step that is under way has ended. */
+export async function takeQueued(sql: Sql, wait: boolean): Promise<StoredDelivery[]> {
+  const { rows } = await sql.query(
+    `select id from webhook_inbox.unindexed order by id desc limit $1 for update ${wait ? '' : 'skip locked'}`,
+    [ROWS_PER_STEP],
+  );
+  if (rows.length === 0) return [];
+  const taken = await readDeliveries(
+    sql,
+    rows.map(({ id }) => id),
+  );
+  await sql.query('delete from webhook_inbox.unindexed where id = any ($1)', [taken.map(({ id }) => id)]);
+  return taken;
+}
+
+/** Takes the next deliveries from before the upgrade, newest first, since those are the ones that people look for. */
+export async function takeHistory(sql: Sql): Promise<StoredDelivery[]> {
+  const position = await sql.query(
+    'select before_id from webhook_inbox.backfill where before_id is not null for update skip locked',
+  );
+  if (position.rowCount === 0) return [];
+  const { rows } = await sql.query(
+    `(select id from webhook_inbox.events where id < $1 order by id desc limit $2)
+     union all (select id from webhook_inbox.held where id < $1 order by id desc limit $2)
+     order by id desc limit $2`,
+    [position.rows[0].before_id, ROWS_PER_STEP],
+  );
+  const ids = rows.map(({ id }) => id);
+  const taken = await readDeliveries(sql, ids);
+  const isLast = ids.length < ROWS_PER_STEP && taken.length === ids.length;
+  await sql.query('update webhook_inbox.backfill set before_id = $1', [isLast ? null : taken.at(-1)?.id]);
+  return taken;
+}
+
+/** Writes these deliveries' refs afresh, and gives their events their ranks in their groups. */
+export async function writeIndex(sql: Sql, described: (StoredDelivery & Pick<Valid, 'refs' | 'parts'>)[]) {
+  const rowsOf = (held: boolean) => {
+    const some = described.filter(({ type }) => (type === null) === held);
+    const rows = some.map((each) => ({ source: each.source, refs: toRefRows(each), parts: toPartRows(each.parts) }));
+    return [JSON.stringify(rows), some.map(({ id }) => id)];
+  };
+  await sql.query(
+    `delete from webhook_inbox.refs where ctid = any (array(
+       select r.ctid from unnest($1::bigint[]) wanted, lateral (select ctid from webhook_inbox.refs where id = wanted offset 0) r))`,
+    [described.map(({ id }) => id)],
+  );
+  await sql.query(`select ${fn.add_refs}($1, $2), ${fn.index_held}($3, $4)`, [...rowsOf(false), ...rowsOf(true)]);
+
+  const parts = described.flatMap(({ id, source, type, parts }) =>
+    type === null ? [] : (toPartRows(parts) ?? []).map((part) => ({ ...part, source, eventId: id })),
+  );
+  if (parts.length === 0) return;
+  await sql.query(`select ${fn.rank_stored_parts}($1, (select upgrade_id from webhook_inbox.backfill))`, [
+    JSON.stringify(parts),
+  ]);
+}

@@ -1,0 +1,35 @@
+import type pg from 'pg';
+import { describeStored } from '../../sources/interpret.js';
+import type { SourceRegistry } from '../../sources/registry.js';
+import { codeOf, inTransaction, type Sql } from '../db/database.js';
+import { type StoredDelivery, writeIndex } from './backfill.js';
+
+// Less than Postgres takes to notice a deadlock, so that it is never intake or an erasure that fails.
+const LOCK_WAIT_MS = 500;
+const LOCK_NOT_AVAILABLE = '55P03';
+
+function describe(registry: SourceRegistry, delivery: StoredDelivery) {
+  const { source: name, type, body } = delivery;
+  const source = registry.get(name);
+  return { ...delivery, ...(source && body && describeStored(source, body, type?.slice(name.length + 1))) };
+}
+
+/** Does for the stored deliveries that `take` gives what intake does for new ones. Returns whether there were any. */
+export async function indexStored(
+  pool: pg.Pool,
+  registry: SourceRegistry,
+  take: (sql: Sql) => Promise<StoredDelivery[]>,
+): Promise<boolean> {
+  try {
+    return await inTransaction(pool, async (sql) => {
+      await sql.query(`set local lock_timeout = ${LOCK_WAIT_MS}`);
+      const described = (await take(sql)).map((delivery) => describe(registry, delivery));
+      if (described.length === 0) return false;
+      await writeIndex(sql, described);
+      return true;
+    });
+  } catch (error) {
+    if (codeOf(error) === LOCK_NOT_AVAILABLE) return false;
+    throw error;
+  }
+}

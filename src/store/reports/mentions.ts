@@ -1,0 +1,53 @@
+import type { Sql } from '../db/database.js';
+import { fromStored, toStored } from '../db/text.js';
+
+const MAX_NAMES = 20;
+
+/** A place where an event or a held delivery names something. */
+export interface Mention {
+  id: string;
+  /** As it was sent. */
+  text: string;
+  /** The names of the same document there, itself among them. None if it is something that documents share. */
+  names: string[];
+  /** What the delivery's documents share, such as their run. */
+  shared: string[];
+}
+
+const namesIn = (id: string, document: string) =>
+  `array(select coalesce(sent, folded) from webhook_inbox.refs where id = ${id} and document = ${document} limit ${MAX_NAMES})`;
+
+const toMention = ({ id, text, names, shared }: Mention): Mention => ({
+  id,
+  text: fromStored(text),
+  names: names.map(fromStored),
+  shared: shared.map(fromStored),
+});
+
+/** The newest `each` mentions of each of these folded names, and at most `limit` in all. */
+export async function readMentions(sql: Sql, folded: string[], each: number, limit: number): Promise<Mention[]> {
+  if (folded.length === 0) return [];
+  // `= any` and the order by hash keep the planner off the index by id, whatever it believes of a common name.
+  const { rows } = await sql.query<Mention>(
+    `select r.id, coalesce(r.sent, r.folded) as text, ${namesIn('r.id', 'nullif(r.document, 0)')} as names,
+       ${namesIn('r.id', '0')} as shared
+     from unnest($1::text[]) as wanted (folded), lateral (
+       select * from webhook_inbox.refs where hashtextextended(folded, 0) = any (array[hashtextextended(wanted.folded, 0)])
+       order by hashtextextended(folded, 0) desc, id desc limit $2) r
+     where r.folded = wanted.folded limit $3`,
+    [folded.map(toStored), each, limit],
+  );
+  return rows.map(toMention);
+}
+
+/** What these deliveries name. One that is about several documents gives only what they share. */
+export async function readOwnMentions(sql: Sql, ids: string[]): Promise<Mention[]> {
+  const isAlone = '(select true from webhook_inbox.refs where id = wanted.id and document = 2 limit 1) is null';
+  const { rows } = await sql.query<Mention>(
+    `select id, '' as text, case when ${isAlone} then ${namesIn('wanted.id', '1')} else '{}' end as names,
+       ${namesIn('wanted.id', '0')} as shared
+     from unnest($1::bigint[]) as wanted (id)`,
+    [ids],
+  );
+  return rows.map(toMention);
+}
