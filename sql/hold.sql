@@ -1,24 +1,37 @@
 -- For the deliveries of a batch that made no event: holds those that are invalid or differ from the event that has
 -- their key. A statement of its own, because the one that lost a race cannot see the winner's row.
+--
+-- Deliveries with one body can differ in the headers that give their id, and emitted events in their key. So a held
+-- row's `body_hash` is that of its body, followed by that of those.
 create function webhook_inbox.hold(deliveries jsonb, bodies bytea, ids bigint[], stored bigint[], out outcomes json, out announced boolean)
 language plpgsql as $$
 begin
   with rest as materialized (
     select d.*, ids[d.n] as id, e.id as original_id, e.body_hash as original_hash, e.erased_by,
+      e.content_hash = decode(d."contentHash", 'hex') as same_content,
       sha256(substring(bodies from d.start for d.size)) as body_hash
     from jsonb_to_recordset(deliveries) as d (n int, source text, key text, start int, size int, issues text, headers text,
-      "parentId" bigint)
+      "parentId" bigint, "contentHash" text, "caughtUp" boolean)
     left join lateral (
       select * from webhook_inbox.events where key_hash = webhook_inbox.hash_key(d.source || ':' || d.key) limit 1
     ) e on true
     where stored[d.n] is null
+  ), differing as (
+    select *, body_hash || coalesce(
+      sha256(convert_to(case when source = 'app' then key else nullif(headers, '{}') end, 'UTF8')), '') as held_hash
+    from rest
+    where not coalesce("caughtUp", same_content, body_hash = original_hash, false)
+      -- A reworded copy of what an operator erased must not bring it back.
+      and erased_by is distinct from 'operator'
+      -- A row that was held without its headers' hash stands for the same headers, or for any once it is erased.
+      and (select true from webhook_inbox.held h where h.source = rest.source and h.body_hash = rest.body_hash
+           and (h.headers::text = rest.headers or h.body is null and h.released_as is null)) is null
+    order by source, held_hash
   ), kept as (
     insert into webhook_inbox.held (id, source, reason, original_id, size, issues, headers, body_hash, body, parent_id)
     select id, source, case when key is null then 'invalid' else 'conflict' end, original_id, size, issues::json,
-      headers::json, body_hash, substring(bodies from start for size), "parentId"
-    from (select * from rest order by source, body_hash) sorted
-    -- A reworded copy of what an operator erased must not bring it back.
-    where body_hash is distinct from original_hash and erased_by is distinct from 'operator'
+      headers::json, held_hash, substring(bodies from start for size), "parentId"
+    from differing
     on conflict (source, body_hash) do nothing
     returning id, source, reason
   ), told as materialized (

@@ -1,10 +1,15 @@
 import { gzipSync } from 'node:zlib';
 import express from 'express';
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
+import { createInbox, defineSource, hexSignature } from 'webhook-inbox';
+import * as z from 'zod';
 import { withPrototypesOf } from '../src/intake/http/server.js';
-import { recorder, startInbox } from './support/inbox.js';
+import { emitEvent } from '../src/store/events/emitted.js';
+import { recorder, startInbox, startMock } from './support/inbox.js';
 import { call, KEYS, portalBody, sign, signatureFor, talonicBody } from './support/sender.js';
+import { emptyStorage, ON_POSTGRES } from './support/storage.js';
+import { eventually } from './support/wait.js';
 
 test('a signed delivery reaches a handler as an event, and is logged without its payload', async () => {
   const handler = recorder();
@@ -24,6 +29,7 @@ test('a signed delivery reaches a handler as an event, and is logged without its
       receivedAt: expect.any(Date),
       payload: JSON.parse(body),
       rawBody: Buffer.from(body),
+      headers: {},
     },
   ]);
   expect(Math.abs(Date.now() - event.receivedAt)).toBeLessThan(30_000);
@@ -233,4 +239,99 @@ test("requests are born with Express's prototypes, so its swap changes nothing",
   expect(Object.getPrototypeOf(request)).toBe(app.request);
   expect(Object.getPrototypeOf(new ServerResponse(request))).toBe(app.response);
   expect(request.app).toBe(app);
+});
+
+const byHeader = defineSource({
+  secretEnv: 'SHOP_SECRET',
+  signature: hexSignature('x-signature'),
+  headers: ['x-id'],
+  envelope: z.looseObject({ total: z.number() }),
+  events: {},
+  typeOf: () => 'order',
+  dedupeKey: (_payload, { headers }) => headers['x-id'],
+});
+const startShop = async (options = {}) => {
+  const inbox = await startInbox({ sources: { shop: byHeader }, keys: { shop: KEYS.portal }, ...options });
+  const order = async (id, body) => (await inbox.post('shop', body, { 'x-id': id, 'x-signature': sign(body) })).status;
+  return { ...inbox, order };
+};
+
+test('deliveries with one body and different ids are each held once, until an operator erases them', async () => {
+  const { order, api } = await startShop();
+  const heldReasons = async () => (await api.items('/held')).map(({ reason }) => reason).sort();
+  expect(await Promise.all(['a', 'b', 'a'].map((id) => order(id, '{}')))).toEqual([202, 202, 202]);
+  for (const body of ['{"total":1}', '{"total":2}', '{"total":2}']) for (const id of ['c', 'd']) await order(id, body);
+  expect(await heldReasons()).toEqual(['conflict', 'conflict', 'invalid', 'invalid']);
+
+  await api('/erase', { containing: '{}' });
+  expect(await order('a', '{}')).toBe(202);
+  expect(await heldReasons()).toEqual(['conflict', 'conflict']);
+  await order('e', '{}');
+  expect(await heldReasons()).toEqual(['conflict', 'conflict', 'invalid']);
+});
+
+test.runIf(ON_POSTGRES)('emitted conflicts with one body and different keys are each held once', async () => {
+  const inbox = await startInbox();
+  const sql = { query: async (text, values) => ({ rows: await inbox.sql(text, values) }) };
+  for (const payload of [1, 2, 2]) for (const key of ['a', 'b']) await emitEvent(sql, { type: 'app:x', key, payload });
+
+  expect(new Set((await inbox.api.items('/held')).map(({ originalId }) => originalId)).size).toBe(2);
+  expect(await inbox.api.items('/held')).toHaveLength(2);
+});
+
+test.runIf(ON_POSTGRES)('held bytes that retention erased are kept when they are sent again', async () => {
+  const first = await startShop({ retentionDays: 0.5 / 86_400 });
+  await first.order('a', '{}');
+  await eventually(async () => (await first.api.items('/held')).length === 0);
+  await first.stop();
+
+  const { order, api } = await startShop({ storage: first.storage });
+  expect([await order('a', '{}'), await order('a', '{}')]).toEqual([202, 202]);
+  expect(await api.items('/held')).toHaveLength(1);
+});
+
+test('a URL that can mean only one source is accepted, and other paths are noted without their tokens', async () => {
+  const inbox = await startInbox();
+  const token = 'secret-token-'.repeat(3);
+  const deliver = (path, body = portalBody()) =>
+    call(inbox.url + path, { method: 'POST', body, headers: signatureFor('portal', body) });
+  const near = [
+    '//webhooks/portal',
+    '/webhooks//portal/',
+    '/Webhooks/Portal',
+    '/webhooks/portal%20',
+    '/webhooks/portal.',
+  ];
+  for (const path of [...near, '/webhook/portal?a=1', '/api/webhooks/portal', '/webhooks/webhooks/portal'])
+    expect([path, (await deliver(path)).body.status]).toEqual([path, 'accepted']);
+  expect((await deliver('/webhooks/portal')).headers.get('keep-alive')).toBe('timeout=620');
+
+  const paths = async () => (await inbox.sql('select path from webhook_inbox.wrong_paths')).map(({ path }) => path);
+  const wrong = ['/', `/hooks/${token}`, `/webhooks/talonic/${token}`, `/webhooks/protal/secret?${token}`, "/it's"];
+  for (const path of wrong) expect((await deliver(path)).status).toBe(404);
+  const shown = ['/', '/hooks/…', '/it?s', '/webhooks/protal/…', '/webhooks/talonic/…'];
+  await eventually(async () => (await paths()).length === 5);
+  expect((await paths()).sort()).toEqual(shown);
+
+  for (let n = 0; n < 100; n++)
+    await call(`${inbox.url}/scan-${n}`, { method: 'POST', headers: { 'content-type': 'application/json' } });
+  await eventually(async () => (await paths()).length === 20);
+  expect(await paths()).toEqual(expect.arrayContaining(shown));
+  expect(JSON.stringify(inbox.logs)).not.toContain('secret');
+});
+
+test("a mounted router passes on whatever is not its own sources' URL", async () => {
+  const inbox = createInbox({ ...(await emptyStorage()), keys: { portal: KEYS.portal }, logLevel: 'silent' });
+  onTestFinished(inbox.stop);
+  const { url } = await startMock(
+    express().use(inbox.router, (_request, response) => response.json({ status: 'own' })),
+  );
+  const deliver = async (path, body = portalBody()) =>
+    (await call(url + path, { method: 'POST', body, headers: signatureFor('portal', body) })).body.status;
+
+  expect(await deliver('/webhooks/stripe')).toBe('own');
+  await inbox.start();
+  for (const path of ['/webhooks/stripe', '/webhooks/portal/settings', '/api/webhooks/portal', '/webhooks/%E0%A4'])
+    expect([path, await deliver(path)]).toEqual([path, 'own']);
+  expect(await deliver('//webhooks/portal')).toBe('accepted');
 });

@@ -1,11 +1,16 @@
 import type { ServerResponse } from 'node:http';
+import type { Issue } from '../sources/interpret.js';
 
 export interface Answer {
   status: number;
-  /** JSON. */
+  /** JSON, unless `headers` has another content type. */
   body: string;
   headers?: Record<string, string>;
+  /** What became of a delivery that was kept, whatever form of answer its sender needs. */
+  kept?: Kept;
 }
+
+export type Kept = { status: 'accepted' | 'duplicate' } | { status: 'held'; issues: Issue[] };
 
 /** A delivery that is not kept. Its code is a fixed word, fit to be a metric's label. */
 export class Refusal implements Answer {
@@ -26,8 +31,11 @@ export class Refusal implements Answer {
   }
 }
 
-export const ACCEPTED: Answer = { status: 200, body: '{"status":"accepted"}' };
-export const DUPLICATE: Answer = { status: 200, body: '{"status":"duplicate"}' };
+/** `own` is the reply that the source's sender needs, if it needs one. */
+export function answerFor(kept: Kept, own: Answer | undefined): Answer {
+  if (own) return { ...own, headers: { ...own.headers, 'webhook-inbox-status': kept.status }, kept };
+  return { status: kept.status === 'held' ? 202 : 200, body: JSON.stringify(kept), kept };
+}
 
 export const NOT_FOUND = new Refusal(404, 'not_found', 'Nothing is here. Deliveries go to POST /webhooks/<source>.');
 export const UNKNOWN_SOURCE = new Refusal(404, 'unknown_source', 'There is no such source, or its key is not set.');
@@ -46,6 +54,7 @@ export const MISMATCH = new Refusal(
   'signature_mismatch',
   'The signature does not match the body. The key is wrong, or the bytes changed on the way.',
 );
+export const WRONG_TOKEN = new Refusal(401, 'token_mismatch', 'The token in the URL is wrong.');
 export const UNAVAILABLE = new Refusal(503, 'database_unavailable', 'The delivery could not be stored. Send it again.');
 export const OVERLOADED = new Refusal(503, 'overloaded', 'Too many bytes are waiting. Send the delivery again.');
 export const STOPPING = new Refusal(
@@ -71,8 +80,15 @@ export const BROKEN = new Refusal(503, 'internal_error', 'The receiver failed. S
 export const tooLarge = (limit: number) =>
   new Refusal(413, 'body_too_large', `The body is over this receiver's limit of ${limit} bytes (MAX_BODY_BYTES).`);
 
+export const REFUSAL_CODES = [
+  ...['missing', 'malformed', 'scheme', 'expired', 'mismatch'].map((problem) => `signature_${problem}`),
+  ...[WRONG_TOKEN, UNKNOWN_SOURCE, NOT_POST, ENCODED, TOO_SLOW, CUT_OFF, tooLarge(0)].map(({ code }) => code),
+  ...[UNAVAILABLE, OVERLOADED, STOPPING, CONSUMED, BROKEN].map(({ code }) => code),
+];
+
 // `res.json` would serialise again, and work out a charset and an ETag.
 export function send(response: ServerResponse, { status, body, headers }: Answer): void {
+  if (status === 204) return void response.writeHead(status, headers).end();
   response.writeHead(status, {
     'content-type': 'application/json',
     'content-length': Buffer.byteLength(body),

@@ -2,8 +2,9 @@ import type { Sql } from '../store/db/database.js';
 import { recordActivity, type SourceActivity } from '../store/events/activity.js';
 import type { Delivery, Receipt } from '../store/events/deliveries.js';
 import type { Logger } from '../telemetry/log.js';
-import type { Metrics } from '../telemetry/metrics.js';
-import type { Refusal } from './answers.js';
+import { type Metrics, startAtZero } from '../telemetry/metrics.js';
+import type { InboxSpan } from '../telemetry/tracing.js';
+import { BROKEN, CONSUMED, REFUSAL_CODES, type Refusal, UNKNOWN_SOURCE } from './answers.js';
 
 /** Stands for every name that is not a source, since a stranger chooses those. */
 export const NO_SOURCE = '(unknown)';
@@ -11,7 +12,18 @@ export const NO_SOURCE = '(unknown)';
 const LINES_PER_REASON = 10;
 const LOG_WINDOW_MS = 60_000;
 
-/** Notes what became of each delivery: in the log, the metrics and the dashboard's counts. */
+interface RefusalDetails {
+  span?: InboxSpan | undefined;
+  /** For the log alone. */
+  cause?: string | undefined;
+  claimsSignature?: boolean;
+}
+
+/** A browser's GET, a broken upload or our own outage says nothing of how the sender or the receiver is set up. */
+const blamesSetUp = (refusal: Refusal) =>
+  [401, 404, 413, 415].includes(refusal.status) || refusal === CONSUMED || refusal === BROKEN;
+
+/** Notes what became of each delivery: in the log, the metrics, its span and the dashboard's counts. */
 export class DeliveryStats {
   readonly #log: Logger;
   readonly #metrics: Metrics;
@@ -24,27 +36,48 @@ export class DeliveryStats {
     this.#metrics = metrics;
   }
 
-  kept({ source, parsed }: Delivery, { status, eventId, heldId }: Receipt): void {
+  /** A rate over a counter misses the step by which its series appears. */
+  startCounters(sources: Iterable<string>): void {
+    const { deliveries } = this.#metrics;
+    startAtZero(deliveries, { source: sources, outcome: ['accepted', 'duplicate', 'held', ...REFUSAL_CODES] });
+    startAtZero(deliveries, { source: [NO_SOURCE], outcome: [UNKNOWN_SOURCE.code] });
+  }
+
+  kept({ source, body, parsed }: Delivery, { status, eventId, heldId }: Receipt, span: InboxSpan | undefined): void {
     const activity = this.#count(source, status);
     if (status !== 'held') activity.refusedSince = 0;
-    const line = { source, type: 'type' in parsed ? parsed.type : undefined, eventId, heldId, outcome: status };
+    const type = 'type' in parsed ? parsed.type : undefined;
+    const line = { source, type, eventId, heldId, outcome: status, ...span?.logFields };
+    span?.end({ outcome: status, eventId, type, bytes: body.length });
     if (heldId || status === 'held') this.#log.warn(line, 'delivery');
     else this.#log.info(line, 'delivery');
   }
 
-  /** `cause` is for the log alone. */
-  refused(source: string, { status, code, advice }: Refusal, cause = advice): void {
+  /** Returns `refusal`. */
+  refused(
+    source: string,
+    refusal: Refusal,
+    { span, cause = refusal.advice, claimsSignature }: RefusalDetails,
+  ): Refusal {
+    const { status, code } = refusal;
     const activity = this.#count(source, code);
-    // A browser's GET, a broken upload or our own outage says nothing of how the sender is set up.
-    if (source !== NO_SOURCE && [401, 404, 413, 415].includes(status)) {
+    span?.end({ outcome: code, errorType: code });
+    if (source !== NO_SOURCE && blamesSetUp(refusal)) {
       activity.refusedSince++;
       activity.lastRefusal = code;
     }
+    // It is not sealed, and each retry will fare the same, however many other deliveries get in.
+    if (claimsSignature && (status === 413 || status === 415))
+      activity.lost = { count: (activity.lost?.count ?? 0) + 1, reason: code };
+
     const key = `${source} ${code}`;
     const lines = this.#refusalLines.get(key) ?? { source, outcome: code, count: 0 };
     this.#refusalLines.set(key, lines);
-    if (++lines.count > LINES_PER_REASON) return;
-    this.#log[status === 503 ? 'error' : 'warn']({ source, outcome: code, status, cause }, 'delivery refused');
+    if (++lines.count <= LINES_PER_REASON) {
+      const line = { source, outcome: code, status, cause, ...span?.logFields };
+      this.#log[status === 503 ? 'error' : 'warn'](line, 'delivery refused');
+    }
+    return refusal;
   }
 
   #activityOf(source: string): SourceActivity {
@@ -63,21 +96,25 @@ export class DeliveryStats {
     return activity;
   }
 
-  async save(sql: Sql): Promise<void> {
+  /** Returns the activity of the sources that may be due an alert. */
+  async save(sql: Sql): Promise<SourceActivity[]> {
     if (Date.now() >= this.#windowEndsAt) this.#closeLogWindow();
     const activity = [...this.#unsaved.values()];
-    if (activity.length === 0) return;
+    if (activity.length === 0) return [];
     this.#unsaved = new Map();
     try {
       await recordActivity(sql, activity);
     } catch (error) {
       // Kept, so that the chart shows an outage once it is over.
-      for (const { source, counts } of activity) {
-        const later = this.#activityOf(source).counts;
-        for (const [outcome, count] of Object.entries(counts)) later[outcome] = (later[outcome] ?? 0) + count;
+      for (const { source, counts, lost } of activity) {
+        const later = this.#activityOf(source);
+        later.lost ??= lost;
+        for (const [outcome, count] of Object.entries(counts))
+          later.counts[outcome] = (later.counts[outcome] ?? 0) + count;
       }
       throw error;
     }
+    return activity.filter(({ refusedSince, lost }) => refusedSince > 0 || lost);
   }
 
   #closeLogWindow(): void {

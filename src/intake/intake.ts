@@ -1,23 +1,42 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Settings } from '../config.js';
 import { type Loop, repeat, until, within } from '../runtime/async.js';
+import type { Keys } from '../sources/keys.js';
 import type { SourceRegistry } from '../sources/registry.js';
 import type { Headers } from '../sources/signature.js';
 import type { Database } from '../store/db/database.js';
 import type { Logger } from '../telemetry/log.js';
 import type { Metrics } from '../telemetry/metrics.js';
-import { CONSUMED, ENCODED, NOT_POST, type Refusal, STOPPING, send, tooLarge, UNAVAILABLE } from './answers.js';
-import { DeliveryStats } from './delivery-stats.js';
+import {
+  type Answer,
+  CONSUMED,
+  ENCODED,
+  NOT_POST,
+  type Refusal,
+  STOPPING,
+  send,
+  tooLarge,
+  UNAVAILABLE,
+  UNKNOWN_SOURCE,
+} from './answers.js';
+import { sealedSeconds, startBackground } from './background.js';
+import { DeliveryStats, NO_SOURCE } from './delivery-stats.js';
 import { DeliveryWriter, type Dispatcher } from './delivery-writer.js';
 import { BodyReader } from './http/body-reader.js';
-import { type Keys, Receiver } from './receiver.js';
+import type { Address } from './http/paths.js';
+import { answerProbe, PROBE_HEADER } from './probe.js';
+import { type CompiledSource, compileSources, Receiver } from './receiver.js';
+import { Sealer } from './unverified/sealer.js';
+import { WrongPaths } from './wrong-paths.js';
 
 const LINGER_MS = 5_000;
 const LAST_COMMIT_MS = 8_000;
+const LAST_SAVE_MS = 2_000;
 
 export interface IntakeOptions {
   registry: SourceRegistry;
   keys: Keys;
+  urlTokens?: Keys | undefined;
   settings: Settings;
   database: Database;
   log: Logger;
@@ -25,8 +44,13 @@ export interface IntakeOptions {
   dispatcher: Dispatcher | undefined;
 }
 
+type Request = IncomingMessage & { originalUrl: string };
+
 /** Closing at once would reset the connection, and a sender that is still writing would never see its answer. */
-function discardRest(request: IncomingMessage): void {
+export function answerAndDiscard(request: IncomingMessage, response: ServerResponse, answer: Answer): void {
+  // In a user's app, a timeout of theirs may have answered first.
+  if (!response.headersSent) send(response, answer);
+  if (request.readableEnded || request.destroyed) return;
   const timer = setTimeout(() => request.destroy(), LINGER_MS).unref();
   request.once('close', () => clearTimeout(timer)).resume();
 }
@@ -34,51 +58,75 @@ function discardRest(request: IncomingMessage): void {
 /** The receiving side of the service, over HTTP. */
 export class Intake {
   readonly receiver: Receiver;
+  readonly sources: ReadonlyMap<string, CompiledSource>;
+  readonly wrongPaths = new WrongPaths();
+  readonly #options: IntakeOptions;
   readonly #writer: DeliveryWriter;
   readonly #bodies: BodyReader;
-  readonly #metrics: Metrics;
-  readonly #maxBodyBytes: number;
+  readonly #stats: DeliveryStats;
   readonly #loops: Loop[];
-  readonly #saveStats: () => Promise<void>;
   #unanswered = 0;
+  #lastKeptAt = -Infinity;
   #stopping = false;
 
   constructor(options: IntakeOptions) {
-    const { settings, database, log, metrics } = options;
-    const stats = new DeliveryStats(log, metrics);
+    const { registry, keys, urlTokens, settings, database, log } = options;
+    const sources = compileSources(registry, { keys, urlTokens, publicUrl: settings.publicUrl });
+    const stats = new DeliveryStats(log, options.metrics);
+    const sealer = new Sealer({
+      pool: database.admin,
+      limits: { maxBytes: settings.unverifiedMaxBytes, keepSeconds: sealedSeconds(settings) },
+      keyIdsOf: (source) => sources.get(source)?.verifier.keyIds ?? [],
+      lastVerifiedAt: () => this.#lastKeptAt,
+    });
+    if (settings.role !== 'worker') stats.startCounters(registry.keys());
+    this.#options = options;
+    this.#stats = stats;
     this.#writer = new DeliveryWriter(database, settings.leaseSeconds, options.dispatcher);
     this.#bodies = new BodyReader(settings.maxBodyBytes);
-    this.#metrics = metrics;
-    this.#maxBodyBytes = settings.maxBodyBytes;
-    this.receiver = new Receiver(options.registry, options.keys, this.#writer, stats);
-    this.#saveStats = () => stats.save(database.queue);
+    this.sources = sources;
+    this.receiver = new Receiver(sources, this.#writer, sealer, stats);
     this.#loops = [
-      repeat('save delivery counts', 1_000, log, this.#saveStats),
+      startBackground(options, { sources, stats, sealer, wrongPaths: this.wrongPaths }),
       repeat('drop slow uploads', 1_000, log, async () => this.#bodies.dropSlow()),
     ];
   }
 
-  async handle(source: string, request: IncomingMessage, response: ServerResponse): Promise<void> {
+  async handle({ source, token }: Address, request: Request, response: ServerResponse): Promise<void> {
     const startedAt = performance.now();
-    this.#unanswered++;
-    const answer = await this.receiver.receive({
+    const incoming = {
       source,
+      token,
+      method: request.method,
+      path: request.originalUrl,
       headers: request.headers as Headers,
       earlyRefusal: this.#earlyRefusalOf(request),
       readBody: () => this.#bodies.read(request, startedAt),
-    });
+    };
+    if (request.headers[PROBE_HEADER]) {
+      const answer = await answerProbe(incoming, this.#options, () => this.notReadyReason());
+      return answerAndDiscard(request, response, answer);
+    }
+    this.#unanswered++;
+    const answer = await this.receiver.receive(incoming);
     this.#unanswered--;
-    // In a user's app, a timeout of theirs may have answered first.
-    if (!response.headersSent) send(response, answer);
-    if (!request.readableEnded && !request.destroyed) discardRest(request);
-    this.#metrics.answerSeconds.observe((performance.now() - startedAt) / 1000);
+    answerAndDiscard(request, response, answer);
+    const endedAt = performance.now();
+    if (answer.kept) this.#lastKeptAt = endedAt;
+    this.#options.metrics.answerSeconds.observe((endedAt - startedAt) / 1000);
+  }
+
+  /** Counts a delivery to a path that names no source. */
+  refuseUnknown(): Refusal {
+    return this.#stats.refused(NO_SOURCE, UNKNOWN_SOURCE, {});
   }
 
   #earlyRefusalOf({ method, headers, readableDidRead, readableEnded }: IncomingMessage): Refusal | undefined {
+    const { maxBodyBytes } = this.#options.settings;
     const encoding = headers['content-encoding'];
     if (method !== 'POST') return NOT_POST;
     if (encoding && encoding.toLowerCase() !== 'identity') return ENCODED;
-    if (Number(headers['content-length']) > this.#maxBodyBytes) return tooLarge(this.#maxBodyBytes);
+    if (Number(headers['content-length']) > maxBodyBytes) return tooLarge(maxBodyBytes);
     if (readableDidRead || readableEnded) return CONSUMED;
     return this.#stopping ? STOPPING : undefined;
   }
@@ -96,10 +144,6 @@ export class Intake {
     await until(answered, graceMs);
     this.#bodies.dropAll(STOPPING);
     await until(answered, LAST_COMMIT_MS);
-    const saved = Promise.all(this.#loops.map((loop) => loop.stop())).then(this.#saveStats);
-    await within(
-      1_000,
-      saved.catch(() => {}),
-    );
+    await within(LAST_SAVE_MS, Promise.all(this.#loops.map((loop) => loop.stop())));
   }
 }

@@ -8,6 +8,7 @@ import { findProgram } from '../support/programs.js';
 import { portalBody, sign } from '../support/sender.js';
 import { eventually } from '../support/wait.js';
 
+const TIME = expect.stringMatching(/^\d{4}-.*Z$/);
 const doomed = (on) => ({ on, handle: () => Promise.reject(new PermanentError('private text')) });
 const scrape = async (inbox) => (await fetch(`${inbox.adminUrl}/metrics`)).text();
 const missign = (inbox) => inbox.post('portal', portalBody(), { 'x-signature': sign('other') });
@@ -45,7 +46,14 @@ test('a source that refuses several deliveries and accepts none is reported, at 
   await counted(10);
   await inbox.settled();
   expect(alerts.events.map(({ payload }) => payload)).toEqual([
-    { source: 'portal', reason: 'signature_mismatch', count: 3, lastAcceptedAt: expect.stringMatching(/^\d{4}-.*Z$/) },
+    {
+      source: 'portal',
+      reason: 'signature_mismatch',
+      count: 3,
+      lastAcceptedAt: TIME,
+      unverified: expect.any(Number),
+      firstExpiresAt: TIME,
+    },
   ]);
 });
 

@@ -1,26 +1,71 @@
-import express, { type ErrorRequestHandler, type Express, type IRouter } from 'express';
-import { NOT_FOUND, STOPPING, send } from '../answers.js';
-import type { Intake } from '../intake.js';
+import express, { type Express, type IRouter, type Request, type RequestHandler } from 'express';
+import { hideUrlToken } from '../../telemetry/tracing.js';
+import { NOT_FOUND, STOPPING, send, UNKNOWN_SOURCE } from '../answers.js';
+import { answerAndDiscard, type Intake } from '../intake.js';
+import { PROBE_HEADER } from '../probe.js';
+import { type Address, addressReader, shownPath } from './paths.js';
 
-/** `intake` gives nothing while the inbox has not started. */
-export function addWebhookRoute(router: IRouter, intake: () => Intake | undefined): void {
-  router.all('/webhooks/:source', (request, response) => {
+function hideToken({ source, token }: Address): void {
+  if (token !== undefined) hideUrlToken(`/webhooks/${source}/REDACTED`);
+}
+
+const exists = (intake: Intake, { source, token }: Address) =>
+  token === undefined || intake.sources.get(source)?.verifier.takesToken;
+
+const pathShown = (intake: Intake, { baseUrl, path }: Request) =>
+  shownPath(baseUrl + path, (name) => intake.sources.has(name.toLowerCase()));
+
+/**
+ * For a user's own app: takes `/webhooks/<source>` for these sources, and passes on everything else.
+ * `intake` gives nothing while the inbox has not started.
+ */
+export function addWebhookRoute(
+  router: IRouter,
+  intake: () => Intake | undefined,
+  sources: Iterable<string> = ['portal', 'talonic'],
+): void {
+  const addressOf = addressReader(sources);
+  router.use((request, response, next) => {
+    const address = addressOf(request.path);
     const started = intake();
-    if (started) return started.handle(request.params.source, request, response);
-    return send(response, STOPPING);
+    if (address?.usual) {
+      hideToken(address);
+      if (!started) return send(response, STOPPING);
+      if (exists(started, address)) return started.handle(address, request, response);
+    }
+    if (started && request.method === 'POST' && /webhook/i.test(request.path)) {
+      const path = pathShown(started, request);
+      response.once('finish', () => response.statusCode === 404 && started.wrongPaths.add(path, request));
+    }
+    return next();
   });
+}
+
+/** On a port of its own, a path that can mean only one source is that source's, whatever comes before it. */
+function takeDeliveries(intake: Intake): RequestHandler {
+  const addressOf = addressReader(intake.sources.keys());
+  return (request, response, next) => {
+    const address = addressOf(request.path);
+    if (address && exists(intake, address)) {
+      hideToken(address);
+      return intake.handle(address, request, response);
+    }
+    const path = pathShown(intake, request);
+    hideUrlToken(path);
+    if (request.headers[PROBE_HEADER]) return answerAndDiscard(request, response, UNKNOWN_SOURCE);
+    const isDelivery = intake.wrongPaths.add(path, request) || /^\/webhooks\/[^/]/.test(request.path);
+    return isDelivery ? answerAndDiscard(request, response, intake.refuseUnknown()) : next();
+  };
 }
 
 /** What the public port serves. A worker takes no deliveries, but has health checks too. */
 export function createPublicApp(intake: Intake, receives: boolean): Express {
   const app = express().disable('x-powered-by');
-  if (receives) addWebhookRoute(app, () => intake);
+  if (receives) app.use(takeDeliveries(intake));
   app.get('/healthz', (_request, response) => send(response, { status: 200, body: '{"status":"alive"}' }));
   app.get('/readyz', async (_request, response) => {
     send(response, (await intake.notReadyReason()) ?? { status: 200, body: '{"status":"ready"}' });
   });
-  app.use((_request, response) => send(response, NOT_FOUND));
-  // The one error that Express can raise here is a path that does not decode.
-  app.use(((_error, _request, response, _next) => send(response, NOT_FOUND)) as ErrorRequestHandler);
+  app.use((request, response) => answerAndDiscard(request, response, NOT_FOUND));
   return app;
 }

@@ -8,8 +8,9 @@ import { repeat } from '../../runtime/async.js';
 import { messageOf, UserError } from '../../runtime/user-error.js';
 import type { Logger } from '../../telemetry/log.js';
 
-// Longer than the 60 s of common load balancers. The side that closes first must be theirs, or requests race the close.
-const KEEP_ALIVE_MS = 125_000;
+// Longer than any load balancer's: Google's is 600 s. The side that closes first must be theirs, or requests race the close.
+const KEEP_ALIVE_MS = 620_000;
+const HEADERS_MS = 125_000;
 const CERTIFICATE_POLL_MS = 2_000;
 
 export interface TlsFiles {
@@ -29,7 +30,7 @@ export function readCertificate({ certFile, keyFile }: TlsFiles): { cert: Buffer
 }
 
 export function createPublicServer(app: Express, tls: TlsFiles | undefined, log: Logger): http.Server {
-  const options = { ...withPrototypesOf(app), keepAliveTimeout: KEEP_ALIVE_MS, headersTimeout: KEEP_ALIVE_MS };
+  const options = { ...withPrototypesOf(app), keepAliveTimeout: KEEP_ALIVE_MS, headersTimeout: HEADERS_MS };
   if (!tls) return http.createServer(options, app);
 
   let current = readCertificate(tls);

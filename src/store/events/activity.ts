@@ -8,11 +8,20 @@ export interface SourceActivity {
   /** Refusals after the last delivery that was accepted or a duplicate. */
   refusedSince: number;
   lastRefusal?: string;
+  /** Refusals of signed requests that no retry can get past, such as for their size, and the code of the last. */
+  lost?: { count: number; reason: string };
 }
 
-const REFUSALS_BEFORE_ALERT = 3;
+export interface WrongPathCount {
+  path: string;
+  count: number;
+  signed: boolean;
+}
 
-/** Adds to the counts, and announces the sources that have been refusing everything. */
+export const MAX_WRONG_PATHS = 20;
+const REFUSALS_BEFORE_ALERT = 3;
+const ISO_FORMAT = 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"';
+
 export async function recordActivity(sql: Sql, activity: SourceActivity[]): Promise<void> {
   await sql.query(
     `with news as (
@@ -22,28 +31,69 @@ export async function recordActivity(sql: Sql, activity: SourceActivity[]): Prom
        select date_trunc('minute', now()), source, key, value::bigint from news, jsonb_each_text(counts) order by source, key
        on conflict (minute, source, outcome) do update set count = c.count + excluded.count
      )
-     insert into webhook_inbox.sources as s (name, last_accepted_at, refused_since_accepted, last_refusal)
-     select source, case when counts ?| '{accepted,duplicate}' then now() end, "refusedSince", "lastRefusal" from news order by source
+     insert into webhook_inbox.sources as s (name, last_accepted_at, refused_since_accepted, last_refusal, refusing_since, last_refused_at)
+     select source, case when counts ?| '{accepted,duplicate}' then now() end, "refusedSince", "lastRefusal",
+       case when "refusedSince" > 0 then now() end, case when "lastRefusal" is not null then now() end
+     from news order by source
      on conflict (name) do update set
        last_accepted_at = coalesce(excluded.last_accepted_at, s.last_accepted_at),
        last_refusal = coalesce(excluded.last_refusal, s.last_refusal),
+       last_refused_at = coalesce(excluded.last_refused_at, s.last_refused_at),
+       refusing_since = case when excluded.last_accepted_at is null and s.refused_since_accepted > 0
+         then coalesce(s.refusing_since, s.last_accepted_at, excluded.refusing_since) else excluded.refusing_since end,
        refused_since_accepted = excluded.refused_since_accepted
          + case when excluded.last_accepted_at is null then s.refused_since_accepted else 0 end`,
     [JSON.stringify(activity)],
   );
-  const refusing = activity.filter(({ refusedSince }) => refusedSince > 0).map(({ source }) => source);
-  if (refusing.length === 0) return;
+}
+
+/** Announces, at most hourly for each, the sources that have been refusing everything or have lost a delivery. */
+export async function announceRefusals(sql: Sql, activity: SourceActivity[]): Promise<void> {
   await sql.query(
-    `update webhook_inbox.sources set alerted_at = now()
-     where name = any ($1) and refused_since_accepted >= $2 and alerted_at < now() - interval '1 hour'
-     returning ${fn.announce}('source.rejecting', gen_random_uuid()::text, json_build_object(
-       'source', name, 'reason', last_refusal, 'count', refused_since_accepted,
-       'lastAcceptedAt', to_char(last_accepted_at at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"'))::text)`,
-    [refusing, REFUSALS_BEFORE_ALERT],
+    `update webhook_inbox.sources s set alerted_at = now()
+     from jsonb_to_recordset($1) as a (source text, count bigint, reason text)
+     where name = a.source and (refused_since_accepted >= $2 or a.count > 0) and alerted_at < now() - interval '1 hour'
+     returning ${fn.announce}('source.rejecting', gen_random_uuid()::text, (
+       select json_build_object(
+         'source', name, 'reason', coalesce(a.reason, last_refusal), 'count', greatest(refused_since_accepted, a.count),
+         'lastAcceptedAt', to_char(last_accepted_at at time zone 'UTC', $3),
+         'unverified', count(*), 'firstExpiresAt', to_char(min(expires_at) at time zone 'UTC', $3))::text
+       from webhook_inbox.unverified u where u.source = s.name))`,
+    [JSON.stringify(activity.map(({ source, lost }) => ({ source, ...lost }))), REFUSALS_BEFORE_ALERT, ISO_FORMAT],
+  );
+}
+
+/** Announces a source that has been quiet for too long, once for each such silence. */
+export async function announceSilence(sql: Sql, source: string, maxSeconds: number): Promise<void> {
+  await sql.query(
+    `with seen as (insert into webhook_inbox.sources (name) values ($1) on conflict do nothing)
+     update webhook_inbox.sources set silence_alerted_at = now()
+     where name = $1 and coalesce(last_accepted_at, first_seen_at) between silence_alerted_at and now() - make_interval(secs => $2)
+     returning ${fn.announce}('source.silent', gen_random_uuid()::text, json_build_object(
+       'source', name, 'lastAcceptedAt', to_char(last_accepted_at at time zone 'UTC', $3),
+       'quietSeconds', floor(extract(epoch from now() - coalesce(last_accepted_at, first_seen_at))))::text)`,
+    [source, maxSeconds, ISO_FORMAT],
+  );
+}
+
+export async function recordWrongPaths(sql: Sql, paths: WrongPathCount[]): Promise<void> {
+  await sql.query(
+    `insert into webhook_inbox.wrong_paths as w (path, count, signed)
+     select * from jsonb_to_recordset($1) as p (path text, count bigint, signed boolean) order by path
+     on conflict (path) do update set count = w.count + excluded.count, signed = w.signed or excluded.signed, last_at = now()`,
+    [JSON.stringify(paths)],
+  );
+  await sql.query(
+    `delete from webhook_inbox.wrong_paths where path in (
+       select path from webhook_inbox.wrong_paths where path not in (
+         select path from webhook_inbox.wrong_paths order by signed desc, last_at desc, count desc limit $1)
+       for update skip locked)`,
+    [MAX_WRONG_PATHS],
   );
 }
 
 /** The dashboard's longest chart covers a week. */
 export async function dropOldCounts(sql: Sql): Promise<void> {
   await sql.query(`delete from webhook_inbox.delivery_counts where minute < now() - interval '8 days'`);
+  await sql.query(`delete from webhook_inbox.wrong_paths where last_at < now() - interval '8 days'`);
 }

@@ -7,6 +7,8 @@ export interface Delivery {
   source: string;
   body: Buffer;
   parsed: Valid | Invalid;
+  /** The W3C traceparent of the span that made it. */
+  trace?: string | undefined;
   /** For an event that a job or the user's app emitted. */
   emitted?: { parentId?: string | undefined; depth?: number | undefined; delayMs?: number | undefined };
 }
@@ -43,14 +45,26 @@ interface Accepted extends Omit<Commit, 'receipts'> {
   others: { n: number; eventId: string | null; heldId: string | null }[];
 }
 
-function toRow({ source, body, parsed, emitted }: Delivery, n: number, start: number) {
+function toRow({ source, body, parsed, trace, emitted }: Delivery, n: number, start: number) {
   const size = body.length;
   const headers = parsed.headers && JSON.stringify(parsed.headers);
   if ('issues' in parsed) return { n, source, start, size, headers, issues: JSON.stringify(parsed.issues) };
   const parts = parsed.parts?.length
     ? parsed.parts.map(({ kind, id, index, total }) => ({ kind: toStored(kind), id: toStored(id), index, total }))
     : undefined;
-  const row = { n, source, start, size, headers, type: toStored(parsed.type), key: toStored(parsed.dedupeKey), parts };
+  const row = {
+    n,
+    source,
+    start,
+    size,
+    headers,
+    type: toStored(parsed.type),
+    key: toStored(parsed.dedupeKey),
+    parts,
+    trace,
+    contentHash: parsed.contentHash,
+    catchUpId: parsed.catchUpId && toStored(parsed.catchUpId),
+  };
   return emitted ? { ...row, ...emitted } : row;
 }
 
@@ -68,8 +82,10 @@ export async function commitDeliveries(
   });
   // One binary parameter, because pg would send an array of them as hex.
   const bodies = Buffer.concat(deliveries.map(({ body }) => body));
+  const mayBeCaughtUp = described.some((row) => 'catchUpId' in row && row.catchUpId);
+  const batch = mayBeCaughtUp ? `${fn.match_caught_up}($1)` : '$1';
   // The answer is text, because `sql` may be a client of the user's, with type parsers of its own.
-  const { rows } = await sql.query(`select ${fn.accept}($1, $2, $3, $4)::text as accept`, [
+  const { rows } = await sql.query(`select ${fn.accept}(${batch}, $2, $3, $4)::text as accept`, [
     JSON.stringify(described),
     bodies,
     JSON.stringify(offers),

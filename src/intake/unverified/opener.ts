@@ -1,0 +1,83 @@
+import type pg from 'pg';
+import { Batcher } from '../../runtime/batcher.js';
+import { messageOf } from '../../runtime/user-error.js';
+import { blamesARow } from '../../store/db/database.js';
+import { commitDeliveries, type Delivery, type Receipt } from '../../store/events/deliveries.js';
+import { readUntried, removeUnverified } from '../../store/events/unverified.js';
+import type { Logger } from '../../telemetry/log.js';
+import { startDeliverySpan } from '../../telemetry/tracing.js';
+import type { DeliveryStats } from '../delivery-stats.js';
+import type { CompiledSource } from '../receiver.js';
+
+const PAGE = { limit: 500, maxBytes: 2 * 2 ** 20 };
+
+/**
+ * Lets in a source's sealed deliveries that this process's keys verify. It goes on looking, since in a rolling restart
+ * a replica with the wrong key still seals more.
+ */
+export class Opener {
+  readonly #source: string;
+  readonly #compiled: CompiledSource;
+  readonly #pool: pg.Pool;
+  readonly #stats: DeliveryStats;
+  readonly #log: Logger;
+  readonly #writer: Batcher<Delivery, Receipt>;
+  #triedUpTo = '0';
+
+  constructor(source: string, compiled: CompiledSource, pool: pg.Pool, stats: DeliveryStats, log: Logger) {
+    this.#source = source;
+    this.#compiled = compiled;
+    this.#pool = pool;
+    this.#stats = stats;
+    this.#log = log;
+    // One statement at a time, so that events get their ids in the order of arrival.
+    this.#writer = new Batcher({
+      send: async (deliveries) => (await commitDeliveries(pool, deliveries)).receipts,
+      blamesAnItem: blamesARow,
+      maxInFlight: 1,
+      eagerItems: PAGE.limit,
+      maxItems: PAGE.limit,
+    });
+  }
+
+  /** Returns whether there may be more. A row goes only after its event is committed, and a repeat is a duplicate. */
+  async pass(): Promise<boolean> {
+    const { keyIds } = this.#compiled.verifier;
+    const { deliveries, last } = await readUntried(this.#pool, this.#source, keyIds, this.#triedUpTo, PAGE);
+    if (!last) return false;
+    const opened = await Promise.all(deliveries.map(({ request, body }) => this.#open(request, body)));
+    const positions = deliveries.filter((_, n) => opened[n]).map(({ position }) => position);
+    if (positions.length > 0) {
+      await removeUnverified(this.#pool, this.#source, positions);
+      this.#log.info({ source: this.#source, count: positions.length }, 'sealed deliveries verified and let in');
+    }
+    this.#triedUpTo = last;
+    return true;
+  }
+
+  /** Resolves to whether the row is no longer needed. */
+  async #open(request: string, body: Buffer): Promise<boolean> {
+    const source = this.#source;
+    const { verifier, interpret } = this.#compiled;
+    let headers: ReturnType<typeof verifier.unseal>;
+    try {
+      headers = verifier.unseal(request, body);
+    } catch {
+      // A scheme's own code met bytes that it cannot read, which must not hold up the rows behind them.
+    }
+    if (!headers) return false;
+    if (verifier.handshake(body, headers)) return true;
+
+    const span = startDeliverySpan(source);
+    const delivery = { source, body, parsed: interpret(body, headers), trace: span?.traceparent };
+    try {
+      this.#stats.kept(delivery, await this.#writer.add(delivery), span);
+      return true;
+    } catch (error) {
+      span?.end({ outcome: 'database_unavailable', errorType: 'database_unavailable' });
+      if (!blamesARow(error)) throw error;
+      this.#log.error({ source, cause: messageOf(error) }, 'a sealed delivery was verified, but could not be stored');
+      return false;
+    }
+  }
+}

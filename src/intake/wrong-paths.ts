@@ -1,0 +1,28 @@
+import type { IncomingMessage } from 'node:http';
+import type { Sql } from '../store/db/database.js';
+import { MAX_WRONG_PATHS, recordWrongPaths, type WrongPathCount } from '../store/events/activity.js';
+
+const SIGNATURE_HEADER = /signature|hmac/;
+
+/** Counts the paths that senders post to in vain. */
+export class WrongPaths {
+  #unsaved = new Map<string, WrongPathCount>();
+
+  /** Returns whether the request looks like a delivery. Most of what scanners send does not, and is left out. */
+  add(path: string, { method, headers }: IncomingMessage): boolean {
+    const signed = Object.keys(headers).some((name) => SIGNATURE_HEADER.test(name));
+    if (method !== 'POST' || !(signed || headers['content-type']?.includes('json'))) return false;
+    const seen = this.#unsaved.get(path) ?? { path, count: 0, signed };
+    seen.count++;
+    seen.signed ||= signed;
+    // Unsigned requests cannot take all the places.
+    if (this.#unsaved.size < MAX_WRONG_PATHS * (signed ? 2 : 1)) this.#unsaved.set(path, seen);
+    return true;
+  }
+
+  async save(sql: Sql): Promise<void> {
+    const paths = [...this.#unsaved.values()];
+    this.#unsaved = new Map();
+    if (paths.length > 0) await recordWrongPaths(sql, paths);
+  }
+}
