@@ -1,65 +1,147 @@
-import { type ErrorRequestHandler, json, type Request, type RequestHandler, Router } from 'express';
-import { readDeadGroups } from '../store/reports/status.js';
+import { type ErrorRequestHandler, json, type Request, Router, raw } from 'express';
+import * as z from 'zod';
+import type { Settings } from '../config.js';
+import { messageOf } from '../runtime/user-error.js';
+import { parseBody } from '../sources/body.js';
+import { emitEvent } from '../store/events/emitted.js';
 import type { Logger } from '../telemetry/log.js';
-import { downloadBody, idOf } from './download.js';
-import { bulkRule, eraseStep, replayStep } from './operations/bulk.js';
+import { downloadBody, downloadEvents, idOf } from './download.js';
+import { auditListRule, listAudit, stampRule } from './operations/audit.js';
+import { bulkRule, bulkStep, VERBS, type Verb } from './operations/bulk.js';
 import type { Admin } from './operations/context.js';
+import { deadListRule, listDead } from './operations/dead.js';
 import { listEvents, listJobs, showEvent } from './operations/events.js';
-import { listRule } from './operations/filter.js';
+import { type Filter, filterRule, listRule } from './operations/filter.js';
 import { groupListRule, groupRule, listGroups, showGroup } from './operations/groups.js';
 import { forgetHandler, pauseHandler } from './operations/handlers.js';
 import { listHeld, releaseHeld, showHeld } from './operations/held.js';
+import { watched } from './operations/outage.js';
 import { readStatus } from './operations/status.js';
-import { notFound, Problem, parseInput, toProblem, withoutBlanks } from './problem.js';
-import { matchesSecret } from './token.js';
+import { flagRule } from './operations/verbs/verb.js';
+import { asProblem, badRequest, notFound, Problem, parseInput, toProblem, withoutBlanks } from './problem.js';
+import { actorOf, type Tokens, tokensOf } from './token.js';
+import type * as wire from './wire.js';
 
-function requireToken(token: string | undefined): RequestHandler {
-  return (request, response, next) => {
-    if (token && matchesSecret(/^Bearer +(.+)$/i.exec(request.headers.authorization ?? '')?.[1], token)) return next();
-    response.set('www-authenticate', 'Bearer');
-    const message = token
-      ? 'The token is missing or wrong. Send "Authorization: Bearer <ADMIN_TOKEN>".'
-      : 'The admin API is off. Set ADMIN_TOKEN on the service and restart it.';
+/** Gives the name that a request's actions go on record under, or throws a Problem. */
+export type Authenticate = (request: Request) => string | Promise<string>;
+
+export function bearerActor(tokens: Tokens): Authenticate {
+  return (request) => {
+    const actor = actorOf(/^Bearer +(.+)$/i.exec(request.headers.authorization ?? '')?.[1], tokens);
+    if (actor) return actor;
+    request.res?.set('www-authenticate', 'Bearer');
+    const message =
+      Object.keys(tokens).length > 0
+        ? 'The token is missing or wrong. Send "Authorization: Bearer <ADMIN_TOKEN>".'
+        : 'The admin API is off. Set ADMIN_TOKEN on the service and restart it.';
     throw new Problem(401, 'unauthorized', message);
   };
 }
 
-export function createApi(admin: Admin, token: string | undefined, log: Logger): Router {
-  const api = Router().use(requireToken(token), json({ type: () => true }));
-  const route = (method: 'get' | 'post') => (path: string, work: (request: Request) => Promise<unknown>) =>
-    api[method](path, async (request, response) => response.json(await work(request)));
-  const [get, post] = [route('get'), route('post')];
+/** What becomes this wire type on its way through JSON. */
+type Before<Wire> = Wire extends string
+  ? Wire | Date
+  : Wire extends object
+    ? { [Key in keyof Wire]: Before<Wire[Key]> }
+    : Wire;
 
-  for (const [path, list] of Object.entries({ '/events': listEvents, '/jobs': listJobs, '/held': listHeld })) {
-    get(path, ({ query }) => {
+// Room for the fields around an emitted payload.
+const EMISSION_BYTES = 16_384;
+const field = z.unknown().optional();
+const emissionRule = z.strictObject({ type: field, payload: field, key: field, delayMs: field });
+const exportRule = filterRule.extend({ reason: stampRule.shape.reason });
+
+/** As intake reads a body, so that no number loses its digits. */
+function readEmission({ body }: Request) {
+  try {
+    return parseInput(emissionRule, parseBody(body ?? Buffer.alloc(0)));
+  } catch (error) {
+    throw badRequest(`${messageOf(error)} Send { type, payload, key, delayMs }.`);
+  }
+}
+
+export function createApiRouter(
+  admin: Admin & { settings: Settings; log: Logger },
+  authenticate: Authenticate,
+): Router {
+  const { maxBodyBytes } = admin.settings;
+  const api = Router().use(async (request, response, next) => {
+    response.locals.actor = await authenticate(request);
+    next();
+  });
+  api.use('/emit', raw({ type: () => true, limit: maxBodyBytes + EMISSION_BYTES }));
+  api.use(json({ type: () => true }));
+
+  const get = <Wire>(path: string, work: (request: Request) => Promise<Before<Wire>>) =>
+    api.get(path, async (request, response) => response.json(await watched(admin, () => work(request))));
+  const post = <Wire>(path: string, work: (request: Request) => Promise<Before<Wire>>) =>
+    api.post(path, async (request, response) => response.json(await work(request)));
+  const fieldsOf = ({ query, body }: Request) => ({ ...query, ...body });
+  const actorFor = (request: Request): string => request.res?.locals.actor;
+  const stampOf = (request: Request) => ({ ...parseInput(stampRule, fieldsOf(request)), actor: actorFor(request) });
+  const flag = (request: Request, name: string) =>
+    parseInput(z.object({ [name]: flagRule }), fieldsOf(request))[name] ?? false;
+  const nameOf = ({ params }: Request) => String(params.name);
+  const listing =
+    <Page>(list: (admin: Admin, filter: Filter, limit: number) => Page) =>
+    ({ query }: Request) => {
       const { limit, ...filter } = parseInput(listRule, withoutBlanks(query));
       return list(admin, filter, limit);
-    });
-  }
-  for (const [path, step] of Object.entries({ '/replay': replayStep, '/erase': eraseStep })) {
-    post(path, ({ body, query }) => {
-      const { dryRun, ...filter } = parseInput(bulkRule, { ...query, ...body });
-      return step(admin, filter, dryRun);
-    });
-  }
-  get('/status', () => readStatus(admin));
-  get('/events/:id', (request) => showEvent(admin, idOf(request)));
-  get('/held/:id', (request) => showHeld(admin.database.admin, idOf(request)));
-  get('/dead', async () => ({ items: await readDeadGroups(admin.database.admin) }));
+    };
+
+  get<wire.Status>('/status', () => readStatus(admin));
+  get<wire.Page<wire.Event>>('/events', listing(listEvents));
+  get<wire.Page<wire.Job>>('/jobs', listing(listJobs));
+  get<wire.Page<wire.Held>>('/held', listing(listHeld));
+  get<wire.EventDetail>('/events/:id', (request) => showEvent(admin, idOf(request)));
+  get<wire.Held>('/held/:id', (request) => showHeld(admin.database.admin, idOf(request)));
+  get<wire.Page<wire.DeadGroup>>('/dead', ({ query }) =>
+    listDead(admin, parseInput(deadListRule, withoutBlanks(query))),
+  );
+  get<wire.Page<wire.Action>>('/audit', ({ query }) =>
+    listAudit(admin, parseInput(auditListRule, withoutBlanks(query))),
+  );
   get('/groups', ({ query }) => listGroups(admin, parseInput(groupListRule, query)));
   get('/groups/:key', ({ query, params }) => showGroup(admin, parseInput(groupRule, { ...query, ...params })));
-  post('/held/:id/release', (request) => releaseHeld(admin, idOf(request), request.body?.force === true));
-  post('/handlers/:name/pause', ({ params }) => pauseHandler(admin, String(params.name), true));
-  post('/handlers/:name/resume', ({ params }) => pauseHandler(admin, String(params.name), false));
-  post('/handlers/:name/forget', ({ params }) => forgetHandler(admin, String(params.name)));
   api.get(['/events/:id/body', '/held/:id/body'], downloadBody(admin));
+  api.get('/export', (request, response) => {
+    const { reason, ...filter } = parseInput(exportRule, request.query);
+    return downloadEvents(admin, filter, { actor: actorFor(request), reason }, response);
+  });
+
+  for (const verb of Object.keys(VERBS) as Verb[])
+    post(`/${verb}`, (request) => bulkStep(admin, verb, parseInput(bulkRule, fieldsOf(request)), actorFor(request)));
+  const refusingDryRun = (request: Request) => {
+    if (flag(request, 'dryRun')) throw badRequest('This route has no dry run.', 'dryRun');
+    return stampOf(request);
+  };
+  post<wire.Release>('/held/:id/release', (request) =>
+    releaseHeld(admin, idOf(request), flag(request, 'force'), refusingDryRun(request)),
+  );
+  for (const [action, paused] of Object.entries({ pause: true, resume: false })) {
+    post<wire.HandlerChange>(`/handlers/:name/${action}`, (request) =>
+      pauseHandler(admin, nameOf(request), paused, refusingDryRun(request)),
+    );
+  }
+  post<wire.HandlerChange>('/handlers/:name/forget', (request) =>
+    forgetHandler(admin, nameOf(request), { dryRun: flag(request, 'dryRun') }, stampOf(request)),
+  );
+  post('/emit', (request) =>
+    watched(admin, async () => emitEvent(admin.database.intake, readEmission(request), maxBodyBytes)),
+  );
 
   api.use(() => {
     throw notFound('The admin API has no such route.');
   });
-  api.use(((error, _request, response, _next) => {
-    const { status, code, message } = toProblem(error, log);
-    response.status(status).json({ error: { code, message } });
+  api.use(((error, request, response, _next) => {
+    // After a first step, only the client knows how much of its action was done.
+    const { status, code, message, field } = (request.body?.cursor ? asProblem : toProblem)(error, admin.log);
+    response.status(status).json({ error: { code, message, field, changed: error.changed } });
   }) as ErrorRequestHandler);
   return api;
+}
+
+/** @deprecated Use `createApiRouter`. */
+export function createApi(admin: Parameters<typeof createApiRouter>[0], _token: string | undefined, _log: Logger) {
+  return createApiRouter(admin, bearerActor(tokensOf(admin)));
 }

@@ -1,8 +1,12 @@
-import type { Request, RequestHandler } from 'express';
+import { pipeline } from 'node:stream/promises';
+import type { Request, RequestHandler, Response } from 'express';
 import * as z from 'zod';
+import type { Stamp } from './operations/audit.js';
 import type { Admin } from './operations/context.js';
 import { bodyOf } from './operations/events.js';
-import { idRule } from './operations/filter.js';
+import { exportEvents } from './operations/export.js';
+import { type Filter, idRule } from './operations/filter.js';
+import { watched } from './operations/outage.js';
 import { parseInput } from './problem.js';
 
 export const idOf = ({ params }: Request): string => parseInput(z.object({ id: idRule }), params).id;
@@ -11,7 +15,18 @@ export const idOf = ({ params }: Request): string => parseInput(z.object({ id: i
 export function downloadBody(admin: Admin): RequestHandler {
   return async (request, response) => {
     const id = idOf(request);
-    const body = await bodyOf(admin, id);
+    const body = await watched(admin, () => bodyOf(admin, id));
     response.attachment(`${id}.json`).type('application/octet-stream').send(body);
   };
+}
+
+/** Streams events as JSON lines. A failure after the first breaks the connection, so the file cannot pass for whole. */
+export async function downloadEvents(admin: Admin, filter: Filter, stamp: Stamp, response: Response): Promise<void> {
+  const pieces = exportEvents(admin, filter, stamp);
+  const { value: first } = await pieces.next();
+  response
+    .attachment('events.jsonl')
+    .type('application/jsonl')
+    .write(first ?? '');
+  await pipeline(pieces, response).catch(() => {});
 }

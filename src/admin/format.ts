@@ -1,5 +1,4 @@
 // How the dashboard and the commands both put things into words.
-import type { HandlerStatus } from '../store/reports/status.js';
 
 type Moment = Date | string;
 
@@ -25,17 +24,25 @@ export function formatSize(bytes: number): string {
   return bytes < 1_000_000 ? `${(bytes / 1_000).toFixed(1)} KB` : `${(bytes / 1_000_000).toFixed(1)} MB`;
 }
 
-export function conditionOf({
-  processes,
-  paused,
-  pausedUntil,
-}: Pick<HandlerStatus, 'processes' | 'paused'> & { pausedUntil: Moment | null }): string {
-  if (processes === 0) return 'not running';
-  if (!paused) return 'active';
-  return pausedUntil ? `paused, resumes ${formatAge(pausedUntil)}` : 'paused';
+interface Condition {
+  processes: number;
+  paused: boolean;
+  pausedUntil: Moment | null;
+  rateLimited?: boolean;
+  rateLimit?: { max: number; perMs: number } | null;
 }
 
-export const unservedAdvice = ({ name, unserved }: Pick<HandlerStatus, 'name' | 'unserved'>) =>
+export function conditionOf({ processes, paused, pausedUntil, rateLimited, rateLimit }: Condition): string {
+  if (processes === 0) return 'not running';
+  if (paused) return pausedUntil ? `paused, resumes ${formatAge(pausedUntil)}` : 'paused';
+  if (!rateLimited || !rateLimit) return 'active';
+  return `waits for its rate limit (${formatCount(rateLimit.max)} per ${formatCount(rateLimit.perMs / 1000)} s)`;
+}
+
+export const awaitingAdvice = (since: Moment) =>
+  `No worker has started yet. The events since ${formatTime(since)} are stored, and get their jobs when the first one does.`;
+
+export const unservedAdvice = ({ name, unserved }: { name: string; unserved: number }) =>
   `No process will take ${plural(unserved, 'job')} of ${name}. Start a worker that has this handler, or run: webhook-inbox forget ${name}`;
 
 export const formatIssue = ({ path, message }: { path: string; message: string }) =>
@@ -47,6 +54,81 @@ export function describeRelease(release: { status: string; eventId?: string }): 
   if (release.status === 'held') return 'It is still not valid, so it stays held.';
   return `It is valid now, but event ${release.eventId} has its key and other bytes. It stays held, as a conflict.`;
 }
+
+export const BULK_WORDS = {
+  replay: { past: 'Replayed' },
+  retry: { past: 'Retried' },
+  cancel: { past: 'Cancelled' },
+  dismiss: { past: 'Dismissed' },
+  release: { past: 'Released' },
+  erase: { past: 'Erased' },
+};
+
+type Verb = keyof typeof BULK_WORDS;
+type Asked = { state?: string | undefined; held?: unknown };
+
+const USUAL_STATE = { replay: 'dead', retry: 'waiting', cancel: 'unfinished', dismiss: 'dead' };
+
+/** What a verb acts on, as in "94 done jobs". */
+export function describeBulk(verb: Verb, { state, held }: Asked, count: number): string {
+  if (verb === 'erase') return plural(count, 'stored body', 'stored bodies');
+  if (verb === 'release' || held) return plural(count, 'held delivery', 'held deliveries');
+  return plural(count, `${state?.toLowerCase() ?? USUAL_STATE[verb]} job`);
+}
+
+interface Details {
+  handlers: { name: string; count: number; waits: string | null }[];
+  errors: { error: string; count: number }[];
+  conflicts: number;
+  emitted: number;
+  leftCount: number;
+  left: { id: string; why: string }[];
+  sealed?: { count: number; lastExpiresAt: string } | undefined;
+}
+
+const MAX_ERRORS = 5;
+
+/** A line for each thing to know beside the count. For a verb that ends jobs, nothing is said of waiting. */
+export function bulkDetails(details: Details, verb?: Verb): string[] {
+  const { handlers, errors, conflicts, emitted, leftCount, left, sealed } = details;
+  const runsThem = verb !== 'cancel' && verb !== 'dismiss';
+  const lines = [
+    ...handlers.map(({ name, count, waits }) => {
+      const waiting = waits && runsThem ? `, which will only wait: the handler is ${waits}` : '';
+      return `${name}: ${plural(count, 'job')}${waiting}`;
+    }),
+    ...errors.slice(0, MAX_ERRORS).map(({ error, count }) => `${formatCount(count)} failed with ${error}`),
+    errors.length > MAX_ERRORS && 'Others failed with other errors.',
+    conflicts > 0 &&
+      `Among them: ${plural(conflicts, 'conflict')}. Each runs its handlers again, beside its original and with a new idempotency key.`,
+    emitted > 0 && `The events that came from them go too: ${formatCount(emitted)} at most.`,
+    ...left.map(({ id, why }) => `Left ${id}: ${why}`),
+    leftCount > left.length && `Left ${formatCount(leftCount - left.length)} more.`,
+    sealed !== undefined &&
+      `Could not search ${plural(sealed.count, 'unverified delivery', 'unverified deliveries')}, sealed until ${formatTime(sealed.lastExpiresAt)} at most. If a key lets any in before then, erase again.`,
+  ];
+  return lines.filter((line) => line !== false);
+}
+
+interface Audited {
+  action: string;
+  handler: string | null;
+  filter: Record<string, string>;
+  count: number;
+  finished: boolean;
+}
+
+function describeAction({ action, handler, filter, count }: Audited): string {
+  if (action === 'pause' || action === 'resume') return `${action}d ${handler}`;
+  if (action === 'forget') return `forgot ${handler} and its ${plural(count, 'job')}`;
+  if (action === 'export') return `exported ${plural(count, 'event')}`;
+  if (!(action in BULK_WORDS)) return `ran ${action} for ${plural(count, 'event')}`;
+  const verb = action as Verb;
+  return `${BULK_WORDS[verb].past.toLowerCase()} ${describeBulk(verb, filter, count)}${handler ? ` of ${handler}` : ''}`;
+}
+
+/** As in "replayed 94 done jobs of save-invoices". */
+export const describeAudit = (record: Audited) => describeAction(record) + (record.finished ? '' : ' (not finished)');
 
 const MAX_INDENT = 24;
 const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"?|[[{]\s*[\]}]|[[\]{},:]|\s+/gs;

@@ -6,3 +6,18 @@ export function matchesSecret(given: unknown, secret: string): boolean {
     typeof given === 'string' && timingSafeEqual(hash('sha256', given, 'buffer'), hash('sha256', secret, 'buffer'))
   );
 }
+
+/** By the name that their actions go on record under. */
+export type Tokens = Readonly<Record<string, string>>;
+
+export function tokensOf(deps: {
+  settings: { adminToken?: string | undefined };
+  adminTokens?: Tokens | undefined;
+}): Tokens {
+  const { adminToken } = deps.settings;
+  return { ...deps.adminTokens, ...(adminToken && { admin: adminToken }) };
+}
+
+export function actorOf(given: unknown, tokens: Tokens): string | undefined {
+  return Object.entries(tokens).filter(([, token]) => matchesSecret(given, token))[0]?.[0];
+}

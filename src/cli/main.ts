@@ -1,9 +1,10 @@
 #!/usr/bin/env node
 // Each command is loaded when it is run, so that --help stays quick.
 import { createRequire } from 'node:module';
-import { type Command, program } from 'commander';
+import { program } from 'commander';
 import { UserError } from '../runtime/user-error.js';
 import { printableLines } from '../telemetry/printable.js';
+import { addClientCommands } from './client-commands.js';
 
 const { version } = createRequire(import.meta.url)('../../package.json');
 
@@ -43,64 +44,12 @@ program
 program
   .command('doctor')
   .description('check the set-up, or which key signed a body')
+  .option('--url [url]', 'check the service from outside, at this address or PUBLIC_URL')
   .option('--body <file>', 'a saved body')
   .option('--signature <value>', 'the signature header that came with it')
   .action(async (options) => (await import('./commands/doctor/index.js')).doctor(options));
 
-program.commandsGroup('Operate a running service:');
-const client = (name: string, description: string) =>
-  program.command(name).description(description).option('--json', 'print JSON, for scripts');
-
-const filtered = (command: Command) =>
-  command
-    .option('--source <name>', 'from this source')
-    .option('--type <type>', 'of this type, or a prefix ending in *')
-    .option('--handler <name>', 'with a job of this handler')
-    .option('--state <state>', 'with a job that is pending, running, done, dead or missed')
-    .option('--since <time>', 'received from then on: 2h, 7d, 2027-01-31 or 2027-01-31T09:30:00Z')
-    .option('--until <time>', 'received before then')
-    .option('--containing <text>', "whose body holds this text, such as a document's id");
-
-const listing = (name: string, description: string) =>
-  filtered(client(name, description))
-    .option('--limit <count>', 'how many, newest first', '50')
-    .option('--cursor <cursor>', 'go on from an earlier listing');
-
-const bulk = (name: string, description: string) =>
-  filtered(client(name, description))
-    .argument('[id]', 'only this one')
-    .option('-y, --yes', 'do not ask')
-    .option('--dry-run', 'only count');
-
-client('status', 'show handlers, backlogs and sources').action(async (options) =>
-  (await import('./commands/status.js')).status(options),
-);
-listing('events', 'list events').action(async (options) => (await import('./commands/events.js')).events(options));
-client('show', 'show an event or a held delivery')
-  .argument('<id>')
-  .option('--raw', 'print only the exact bytes')
-  .action(async (id, options) => (await import('./commands/show.js')).show(id, options));
-listing('jobs', 'list jobs').action(async (options) => (await import('./commands/jobs.js')).jobs(options));
-bulk('replay', 'run dead jobs again, or with --state, done or missed ones').action(async (id, options) =>
-  (await import('./commands/replay.js')).replay(id, options),
-);
-listing('held', 'list held deliveries').action(async (options) => (await import('./commands/held.js')).held(options));
-client('release', 'check invalid deliveries again, or make conflicts events of their own')
-  .argument('<id...>')
-  .option('--force', 'even if that runs a handler that is not replayable')
-  .action(async (ids, options) => (await import('./commands/release.js')).release(ids, options));
-client('pause', "make a handler's jobs wait")
-  .argument('<handler>')
-  .action(async (name, options) => (await import('./commands/pause.js')).setPaused(name, true, options));
-client('resume', 'end a pause')
-  .argument('<handler>')
-  .action(async (name, options) => (await import('./commands/pause.js')).setPaused(name, false, options));
-client('forget', 'drop a handler that no longer runs, and cancel its jobs')
-  .argument('<handler>')
-  .action(async (name, options) => (await import('./commands/forget.js')).forget(name, options));
-bulk('erase', 'remove bodies, held copies and error messages for good').action(async (id, options) =>
-  (await import('./commands/erase.js')).erase(id, options),
-);
+addClientCommands(program);
 
 // A reader such as `head` may leave before the output ends.
 process.stdout.on('error', () => process.exit());

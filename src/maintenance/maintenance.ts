@@ -2,8 +2,8 @@ import type { Settings } from '../config.js';
 import { type Loop, repeat } from '../runtime/async.js';
 import type { Database } from '../store/db/database.js';
 import { dropOldCounts } from '../store/events/activity.js';
-import { eraseHeld, expireEvents, findExpiredHeld } from '../store/events/erasure.js';
 import { timeOutGroups } from '../store/events/groups.js';
+import { expireEvents, expireHeld } from '../store/events/retention.js';
 import { withAdminLock } from '../store/jobs/replay.js';
 import type { Logger } from '../telemetry/log.js';
 
@@ -16,7 +16,7 @@ function retentionPass({ admin }: Database, days: number): () => Promise<boolean
   let afterId: string | undefined;
   return () =>
     withAdminLock(admin, async (sql) => {
-      const held = await eraseHeld(sql, await findExpiredHeld(sql, days, BATCH));
+      const held = await expireHeld(sql, days, BATCH);
       afterId = await expireEvents(sql, days, afterId ?? '0', BATCH);
       return afterId !== undefined || held === BATCH;
     });

@@ -107,7 +107,8 @@ test('replay takes dead jobs, done ones only by handler, and never those of a ha
   await inbox.settled();
   expect((await inbox.api('/replay', { state: 'done' })).status).toBe(400);
   expect((await inbox.api('/replay', { state: 'done', handler: 'pay' })).status).toBe(409);
-  expect((await inbox.api('/replay', { state: 'missed', handler: 'pay' })).body.count).toBe(0);
+  expect((await inbox.api('/replay', { state: 'missed', handler: 'pay' })).status).toBe(409);
+  expect((await inbox.api('/replay', { state: 'missed', handler: 'pay', force: true })).body.count).toBe(0);
   expect((await inbox.api('/replay', { state: 'done', handler: 'picky' })).body.count).toBe(2);
   const [{ eventId }] = await inbox.settled();
   expect([picky.events.length, pay.events.length]).toEqual([4, 2]);

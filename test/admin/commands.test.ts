@@ -77,11 +77,14 @@ test('replay and erase show a count and change nothing without a yes', async () 
     code: 1,
     stderr: expect.stringContaining('replay 2 dead jobs. Go on?'),
   });
-  expect(await cli('erase --containing acme')).toMatchObject({ code: 1, stderr: expect.stringContaining('--yes') });
+  expect(await cli('erase --containing acme --force')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('--yes'),
+  });
   expect(await attempts()).toBe(2);
   expect(await cli('replay', { input: 'y\n' })).toMatchObject({ code: 0, stdout: 'Replayed 2 dead jobs.\n' });
   await eventually(async () => (await attempts()) === 4);
-  expect(await json('erase --containing acme --yes')).toEqual({ count: 1 });
+  expect(await json('erase --containing acme --force --yes')).toEqual({ count: 1 });
   expect((await json('jobs')).items).toHaveLength(1);
 });
 
@@ -97,7 +100,7 @@ test('status, pause, resume and forget report what they did, and failures exit w
     [await cli('forget invoices'), 'still runs'],
     [await cli('show 12'), 'no event 12'],
     [await cli('replay 12 --yes'), 'nothing to replay'],
-    [await cli('events --since yesterday'), 'since must be'],
+    [await cli('events --since 01/02/2027'), 'since must be'],
     [await cli('status', { env: { ADMIN_TOKEN: 'wrong' } }), 'refused ADMIN_TOKEN'],
     [await cli('status', { env: { ADMIN_URL: `http://127.0.0.1:${await freePort()}` } }), 'ECONNREFUSED'],
   ];

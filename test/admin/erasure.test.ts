@@ -36,8 +36,8 @@ test('erase removes every trace of a text, spares the rest, and no redelivery br
   for (const blank of [{}, { source: 'portal', containing: '' }, { source: 'portal', id: '' }, { source: ' ' }]) {
     expect((await inbox.api('/erase', blank)).status).toBe(400);
   }
-  expect((await inbox.api('/erase', { containing: 'acme', dryRun: true })).body.count).toBe(3);
-  expect((await inbox.api('/erase', { containing: 'acme' })).body.count).toBe(3);
+  expect((await inbox.api('/erase', { containing: 'acme', force: true, dryRun: true })).body.count).toBe(3);
+  expect((await inbox.api('/erase', { containing: 'acme', force: true })).body.count).toBe(3);
 
   expect((await deliver()).map(({ body }) => body.status)).toEqual(['duplicate', 'duplicate', 'held']);
   expect((await inbox.send({ eventId: 'theirs', customer: 'acme', reworded: true })).body.status).toBe('duplicate');
@@ -56,7 +56,7 @@ test('a job that is running when its event is erased commits nothing', async () 
   const inbox = await startInbox({ handlers: { slow: withEffects({ handle }) } });
   await inbox.send();
   await started.opened;
-  await inbox.api('/erase', { source: 'portal' });
+  await inbox.api('/erase', { source: 'portal', force: true });
   finish.open();
 
   await eventually(() => inbox.logs.some(({ msg }) => msg.includes('taken over or cancelled')));

@@ -1,80 +1,135 @@
+import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
 import type { Sql } from '../../store/db/database.js';
-import { eraseEvents, eraseHeld } from '../../store/events/erasure.js';
-import { replayDead, replayDone, replayMissed, withAdminLock, withBodies } from '../../store/jobs/replay.js';
-import { findHeld, findJobs, type Position } from '../../store/reports/listings.js';
-import { readHeld } from '../../store/reports/records.js';
-import { badRequest, Problem } from '../problem.js';
+import { type Change, readTime, rewriteReasons } from '../../store/reports/audit.js';
+import { readHandlerRecords } from '../../store/reports/handlers.js';
+import type { Position } from '../../store/reports/listings.js';
+import { addOutcomes, type Outcome, runSteps, type Step, type Verb } from '../outcome.js';
+import { badRequest, parseInput } from '../problem.js';
+import { onRecord } from './audit.js';
 import type { Admin } from './context.js';
-import { eventFinder } from './events.js';
-import { type Filter, filterRule } from './filter.js';
-import { findHandler } from './handlers.js';
-import { canMatchHeld } from './held.js';
-import { type Finder, findPage } from './search.js';
+import { type Filter, filterRule, toCursor } from './filter.js';
+import { findHandler } from './handler-names.js';
+import { inChange, watched } from './outage.js';
+import { findPage } from './search.js';
+import { erase } from './verbs/erase.js';
+import { dismissDeliveries, release } from './verbs/held.js';
+import { cancel, dismissJobs, replay, retry } from './verbs/jobs.js';
+import { type BulkRequest, bulkRule, type Plan, type Planner } from './verbs/verb.js';
+
+export { type BulkRequest, bulkRule, type Outcome, type Step, type Verb };
 
 // Each step is a short transaction, so live traffic goes on beside it and the caller can show progress.
 const ROWS_PER_STEP = 1_000;
+const STEP_MS = 2_000;
 
-export const bulkRule = filterRule.extend({ dryRun: z.boolean().default(false) });
+const dismiss: Planner = (request, ...rest) => (request.held ? dismissDeliveries : dismissJobs)(request, ...rest);
+export const VERBS: Record<Verb, Planner> = { replay, retry, cancel, dismiss, release, erase };
 
-export interface Step {
-  count: number;
-  /** Send the same request with this as `cursor` for the next step. Null after the last. */
-  nextCursor: string | null;
-  /** As the first `cursor` of a later run, it leaves out whatever has arrived since this one. */
-  startCursor: string | null;
+/** Where an action stands. A cursor carries it, so that a client need only send that back. */
+interface Progress {
+  actionId: string;
+  seenAt: Date;
+  place: string | undefined;
 }
 
-function toStep(count: number, { items, nextCursor }: { items: Position[]; nextCursor: string | null }): Step {
-  return { count, nextCursor, startCursor: items[0] ? String(BigInt(items[0].id) + 1n) : null };
+async function progressOf(sql: Sql, { cursor, actionId, seenAt }: BulkRequest): Promise<Progress> {
+  if (!cursor) return { actionId: actionId ?? randomUUID(), seenAt: seenAt ?? (await readTime(sql)), place: undefined };
+  const [, id, ms, place] = /^(.{36})_(\d{1,13})_(.+)$/s.exec(cursor) ?? [];
+  if (!z.guid().safeParse(id).success) throw badRequest('cursor must come from an earlier step.', 'cursor');
+  parseInput(filterRule, { cursor: place });
+  return { actionId: id as string, seenAt: new Date(Number(ms)), place };
 }
 
-export async function replayStep({ database }: Admin, filter: Filter, dryRun: boolean): Promise<Step> {
-  const { state = 'dead', handler = '' } = filter;
-  if (state === 'pending' || state === 'running')
-    throw badRequest(`A ${state} job has not ended. Replay takes dead, done or missed ones.`);
-  if (state !== 'dead' && !handler)
-    throw badRequest(`Replaying ${state} jobs needs a handler: say which one should run.`);
-  if (state === 'done' && !(await findHandler(database.admin, handler)).replayable) {
-    throw new Problem(
-      409,
-      'not_replayable',
-      `The handler "${handler}" is not replayable, so its done jobs never run again.`,
+async function countByHandler(sql: Sql, rows: Position[]): Promise<Outcome['handlers']> {
+  const handlers = rows.some(({ handler }) => handler) ? await readHandlerRecords(sql) : [];
+  return handlers
+    .map(({ name, storedName, waits }) => ({
+      name,
+      waits,
+      count: rows.filter((row) => row.handler === storedName).length,
+    }))
+    .filter(({ count }) => count > 0);
+}
+
+async function takeStep(sql: Sql, plan: Plan, request: BulkRequest, progress: Progress): Promise<Change<Step>> {
+  const { actionId, seenAt, place } = progress;
+  const page = await findPage(sql, plan.find, { ...request, ...plan.narrow, seenAt, cursor: place }, ROWS_PER_STEP);
+  const none = { count: 0, handlers: [], errors: [], conflicts: 0, emitted: 0, leftCount: 0, left: [] };
+  let outcome: Outcome = { ...none, actionId, seenAt: seenAt.toISOString(), sealed: plan.sealed };
+  const subjectIds: string[][] = [];
+  let next = page.nextCursor;
+  const endsAt = Date.now() + STEP_MS;
+  while (page.items.length > 0) {
+    const rows = page.items.splice(0, plan.rowsAtOnce ?? ROWS_PER_STEP);
+    const { changed, alsoAbout = [], ...rest } = await plan.apply(rows);
+    const handlers = await countByHandler(sql, changed);
+    outcome = addOutcomes(outcome, { ...rest, handlers, count: changed.length, leftCount: rest.left?.length ?? 0 });
+    subjectIds.push(
+      changed.map(({ id }) => id),
+      alsoAbout,
     );
+    if (page.items.length > 0 && Date.now() > endsAt) {
+      next = toCursor(rows.at(-1) as Position);
+      break;
+    }
   }
-  const page = await findPage(database.admin, findJobs, { ...filter, state }, ROWS_PER_STEP);
-  const ids = page.items.map(({ id }) => id);
-  if (dryRun) return toStep(state === 'done' ? (await withBodies(database.admin, ids)).length : ids.length, page);
-  const count = await withAdminLock(database.admin, (sql) => {
-    if (state === 'dead') return replayDead(sql, page.items);
-    return (state === 'done' ? replayDone : replayMissed)(sql, handler, ids);
-  });
-  return toStep(count, page);
+  const answer = { ...outcome, nextCursor: next && `${actionId}_${seenAt.getTime()}_${next}` };
+  return { answer, count: outcome.count, subjectIds: subjectIds.flat(), finished: next === null };
 }
 
-/** Events and held deliveries in one order, which works because they never share an id. */
-function erasableFinder(filter: Filter): Finder {
-  const findEvents = eventFinder(filter);
-  if (!canMatchHeld(filter)) return findEvents;
-  return async (sql, scope, limit) => {
-    const found = [...(await findEvents(sql, scope, limit)), ...(await findHeld(sql, scope, limit))];
-    return found.sort((a, b) => (BigInt(a.id) < BigInt(b.id) ? 1 : -1)).slice(0, limit);
+const NOT_KEPT = '(not kept)';
+
+/** A filter as it goes on record. Text that was searched for may be a person's, which a later erasure must not leave. */
+export function recordedFilter(request: BulkRequest): Record<string, string> {
+  const { id, source, type, state, error, kind, held, force, since, until, containing, message, messageHash } = request;
+  const given = {
+    ...{ id, source, type, state, error, kind, held, force },
+    since: since?.toISOString(),
+    until: until?.toISOString(),
+    containing: containing && NOT_KEPT,
+    message: (message ?? messageHash) && NOT_KEPT,
   };
+  return Object.fromEntries(Object.entries(given).flatMap(([name, value]) => (value ? [[name, String(value)]] : [])));
 }
 
-async function countErasable(sql: Sql, ids: string[]): Promise<number> {
-  return (await withBodies(sql, ids)).length + (await readHeld(sql, ids)).length;
+/** Takes what an erasure searched for out of every reason, its own included. */
+async function censorReasons(sql: Sql, { containing, message }: BulkRequest): Promise<void> {
+  for (const searched of [containing, message]) {
+    const text = searched?.replace(/^"(.+)"$/s, '$1').normalize();
+    if (!text) continue;
+    const pattern = new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'), 'giu');
+    await rewriteReasons(sql, (reason) => reason.normalize().replace(pattern, '…'));
+  }
 }
 
-export async function eraseStep({ database }: Admin, filter: Filter, dryRun: boolean): Promise<Step> {
-  const { cursor: _, ...conditions } = filter;
-  if (Object.keys(conditions).length === 0)
-    throw badRequest('Erasing needs a filter. To erase everything so far, use until: 0s.');
-  const page = await findPage(database.admin, erasableFinder(filter), filter, ROWS_PER_STEP);
-  const ids = page.items.map(({ id }) => id);
-  if (dryRun) return toStep(await countErasable(database.admin, ids), page);
-  return toStep(
-    await withAdminLock(database.admin, async (sql) => (await eraseHeld(sql, ids)) + (await eraseEvents(sql, ids))),
-    page,
-  );
+/** Does the next part of a bulk action, or with `dryRun` says what that would do. */
+export function bulkStep(admin: Admin, verb: Verb, request: BulkRequest, actor: string): Promise<Step> {
+  if (request.dryRun) {
+    return watched(admin, async () => {
+      const sql = admin.database.admin;
+      const plan = await VERBS[verb](request, sql, admin);
+      return (await takeStep(sql, plan, request, await progressOf(sql, request))).answer;
+    });
+  }
+  return inChange(admin, async (sql) => {
+    const plan = await VERBS[verb](request, sql, admin);
+    const progress = await progressOf(sql, request);
+    const handler = request.handler && (await findHandler(sql, request.handler)).storedName;
+    const stamp = { actor, reason: request.reason, actionId: progress.actionId };
+    const action = { action: verb, handler, filter: recordedFilter(request), step: progress.place ?? '' };
+    const step = await onRecord(sql, stamp, action, () => takeStep(sql, plan, request, progress));
+    if (verb === 'erase' && !progress.place) await censorReasons(sql, request);
+    return step;
+  });
+}
+
+/** All the steps of a bulk action, or of its dry run. */
+export function runBulk(admin: Admin, verb: Verb, request: BulkRequest, actor: string): Promise<Outcome> {
+  return runSteps((cursor) => bulkStep(admin, verb, { ...request, cursor }, actor));
+}
+
+/** @deprecated Use `runBulk`. */
+export async function replayStep(admin: Admin, filter: Filter, dryRun: boolean) {
+  return { count: (await runBulk(admin, 'replay', { ...filter, dryRun }, 'admin')).count };
 }

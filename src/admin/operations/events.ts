@@ -1,16 +1,19 @@
+import { type AuditRecord, readActionsOn } from '../../store/reports/audit.js';
 import { type GroupRecord, readGroups } from '../../store/reports/groups.js';
+import { readHandlerRecords } from '../../store/reports/handlers.js';
 import { findEvents, findJobs } from '../../store/reports/listings.js';
 import {
   type AttemptRecord,
+  type EventLinks,
   type EventRecord,
   type JobRecord,
   readAttempts,
   readBody,
-  readConflictIds,
+  readEventLinks,
   readEvents,
   readJobs,
 } from '../../store/reports/records.js';
-import { notFound } from '../problem.js';
+import { badRequest, notFound } from '../problem.js';
 import type { Admin } from './context.js';
 import { type Filter, isAboutJobs } from './filter.js';
 import { type Finder, findPage, type Page } from './search.js';
@@ -19,11 +22,11 @@ export interface EventSummary extends EventRecord {
   jobs: JobRecord[];
 }
 
-export interface EventDetail extends EventSummary {
+export interface EventDetail extends EventSummary, EventLinks {
   attempts: AttemptRecord[];
   groups: GroupRecord[];
-  /** Held deliveries with this event's key and other bytes. */
-  conflictIds: string[];
+  /** What operators did to it, oldest first. */
+  actions: AuditRecord[];
 }
 
 /** A filter on jobs selects the events that have such a job. */
@@ -49,30 +52,27 @@ export async function summarise({ database }: Admin, ids: string[]): Promise<Eve
   return [...events.values()];
 }
 
+async function summarisePage(admin: Admin, find: Finder, filter: Filter, limit: number) {
+  if (filter.kind) throw badRequest('Only held deliveries have a kind.', 'kind');
+  const page = await findPage(admin.database.admin, find, filter, limit);
+  const ids = page.items.map(({ id }) => id);
+  return { page, events: await summarise(admin, ids) };
+}
+
 export async function listEvents(admin: Admin, filter: Filter, limit: number): Promise<Page<EventSummary>> {
-  const page = await findPage(admin.database.admin, eventFinder(filter), filter, limit);
-  return {
-    ...page,
-    items: await summarise(
-      admin,
-      page.items.map(({ id }) => id),
-    ),
-  };
+  const { page, events } = await summarisePage(admin, eventFinder(filter), filter, limit);
+  return { ...page, items: events };
 }
 
 export async function listJobs(admin: Admin, filter: Filter, limit: number): Promise<Page<JobRecord>> {
-  const page = await findPage(admin.database.admin, findJobs, filter, limit);
-  const events = new Map(
-    (
-      await summarise(
-        admin,
-        page.items.map(({ id }) => id),
-      )
-    ).map((event) => [event.id, event]),
-  );
-  const items = page.items.map(({ id, handler }): JobRecord => {
-    const { type, jobs } = events.get(id) as EventSummary;
-    const none = { attempts: 0, replayable: true, dueAt: null, finishedAt: null, error: null, message: null };
+  const { page, events } = await summarisePage(admin, findJobs, filter, limit);
+  const byId = new Map(events.map((event) => [event.id, event]));
+  const handlers = await readHandlerRecords(admin.database.admin);
+  const items = page.items.map(({ id, handler: storedName }): JobRecord => {
+    const { type, jobs } = byId.get(id) as EventSummary;
+    const { name: handler = storedName, replayable = true } =
+      handlers.find((each) => each.storedName === storedName) ?? {};
+    const none = { attempts: 0, replayable, erased: false, dueAt: null, finishedAt: null, error: null, message: null };
     return jobs.find((job) => job.handler === handler) ?? { eventId: id, handler, type, state: 'missed', ...none };
   });
   return { ...page, items };
@@ -86,7 +86,8 @@ export async function showEvent(admin: Admin, id: string): Promise<EventDetail> 
     ...event,
     attempts: await readAttempts(sql, id),
     groups: await readGroups(sql, { partId: id }, 10),
-    conflictIds: await readConflictIds(sql, id),
+    actions: await readActionsOn(sql, [id]),
+    ...(await readEventLinks(sql, id)),
   };
 }
 

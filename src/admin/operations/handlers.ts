@@ -1,48 +1,67 @@
-import { suggest } from '../../runtime/user-error.js';
 import type { Sql } from '../../store/db/database.js';
-import { cancelJobs } from '../../store/jobs/cancel.js';
-import { withAdminLock } from '../../store/jobs/replay.js';
-import { dropEndedSubscriptions, readHandlers, setPaused } from '../../store/jobs/subscriptions.js';
-import { notFound, Problem } from '../problem.js';
+import { deleteJobs, readUnservedJobs } from '../../store/jobs/cancel.js';
+import { setPaused } from '../../store/jobs/pause.js';
+import { dropEndedSubscriptions } from '../../store/jobs/subscriptions.js';
+import { readAudit } from '../../store/reports/audit.js';
+import { type HandlerRecord, readHandlerRecords } from '../../store/reports/handlers.js';
+import { Problem } from '../problem.js';
+import { onRecord, type Stamp } from './audit.js';
 import type { Admin } from './context.js';
+import { findHandler } from './handler-names.js';
+import { inChange } from './outage.js';
+import { idRange } from './times.js';
 
-export async function findHandler(sql: Sql, name: string): Promise<{ name: string; replayable: boolean }> {
-  const handlers = await readHandlers(sql);
-  const handler = handlers.find((each) => each.name === name);
-  if (handler) return handler;
-  throw notFound(
-    `There is no handler "${name}".${suggest(
-      name,
-      handlers.map((each) => each.name),
-    )}`,
-  );
+export async function listHandlerNames({ database }: Admin): Promise<string[]> {
+  return (await readHandlerRecords(database.admin)).map(({ name }) => name);
 }
 
-export async function pauseHandler(
-  { database }: Admin,
+/** A pause that somebody made since the operator looked has a reason that the operator does not know. */
+async function refuseUnseenPause(sql: Sql, { name, storedName }: HandlerRecord, seenAt: Date): Promise<void> {
+  const { start, end } = idRange({ since: seenAt });
+  const scope = { fromId: String(start), toId: String(end), action: 'pause', handler: storedName };
+  const [pause] = await readAudit(sql, scope, 1);
+  if (pause) throw new Problem(409, 'changed', `${pause.actor} has paused ${name} since you looked. Look again first.`);
+}
+
+export function pauseHandler(
+  admin: Admin,
   name: string,
   paused: boolean,
+  stamp: Stamp = { actor: 'admin' },
 ): Promise<{ handler: string; paused: boolean }> {
-  await findHandler(database.admin, name);
-  await withAdminLock(database.admin, (sql) => setPaused(sql, name, paused));
-  return { handler: name, paused };
+  return inChange(admin, async (sql) => {
+    const handler = await findHandler(sql, name);
+    return onRecord(sql, stamp, { action: paused ? 'pause' : 'resume', handler: handler.storedName }, async () => {
+      if (!paused && stamp.seenAt) await refuseUnseenPause(sql, handler, stamp.seenAt);
+      await setPaused(sql, handler.storedName, paused);
+      return { answer: { handler: handler.name, paused }, count: 1, subjectIds: [], finished: true };
+    });
+  });
 }
 
-/** Stops making jobs that no running process would take, and cancels those that exist. */
-export async function forgetHandler(
-  { database }: Admin,
-  name: string,
+/** Stops making jobs that no running process would take, and deletes those that exist. */
+export function forgetHandler(
+  admin: Admin,
+  typed: string,
+  { dryRun }: { dryRun?: boolean | undefined },
+  stamp: Stamp,
 ): Promise<{ handler: string; cancelled: number }> {
-  await findHandler(database.admin, name);
-  return withAdminLock(database.admin, async (sql) => {
-    const stillRuns = await dropEndedSubscriptions(sql, name);
-    const cancelled = await cancelJobs(sql, { handler: name });
-    if (!stillRuns) await setPaused(sql, name, false);
-    if (!stillRuns || cancelled > 0) return { handler: name, cancelled };
-    throw new Problem(
-      409,
-      'still_running',
-      `A process still runs "${name}". Remove its file and restart first, or pause it.`,
-    );
+  return inChange(admin, async (sql) => {
+    const { name, storedName, waits } = await findHandler(sql, typed);
+    const readJobs = async () => {
+      const jobs = await readUnservedJobs(sql, storedName);
+      if (jobs.length > 0 || waits === 'not running') return jobs;
+      const advice = 'Remove its file and restart first, or pause it.';
+      throw new Problem(409, 'still_running', `A process still runs "${name}". ${advice}`);
+    };
+    if (dryRun) return { handler: name, cancelled: (await readJobs()).length };
+
+    return onRecord(sql, stamp, { action: 'forget', handler: storedName }, async () => {
+      const stillRuns = await dropEndedSubscriptions(sql, storedName);
+      const subjectIds = (await deleteJobs(sql, await readJobs())).map(({ id }) => id);
+      if (!stillRuns) await setPaused(sql, storedName, false);
+      const count = subjectIds.length;
+      return { answer: { handler: name, cancelled: count }, count, subjectIds, finished: true };
+    });
   });
 }

@@ -1,4 +1,10 @@
-import { type HandlerStatus, readHandlerStatus, readSourceStatus } from '../../store/reports/status.js';
+import { type IntakeStatus, readIntakeStatus } from '../../store/reports/intake.js';
+import {
+  type HandlerStatus,
+  readAwaitingSince,
+  readHandlerStatus,
+  readSourceStatus,
+} from '../../store/reports/status.js';
 import type { Admin } from './context.js';
 
 export interface SourceSummary {
@@ -7,6 +13,7 @@ export interface SourceSummary {
   off: boolean;
   lastAcceptedAt: Date | null;
   held: number;
+  oldestHeldAt: Date | null;
   /** Over the last 24 hours, as is `refusals`. */
   accepted: number;
   refusals: Record<string, number>;
@@ -15,6 +22,9 @@ export interface SourceSummary {
 export interface Status {
   handlers: HandlerStatus[];
   sources: SourceSummary[];
+  intake: IntakeStatus;
+  /** Set while events are stored and no worker has ever started. The first workers will make their jobs. */
+  awaitingHandlersSince: Date | null;
 }
 
 export async function readStatus({ database, registry, keyed }: Admin): Promise<Status> {
@@ -22,9 +32,11 @@ export async function readStatus({ database, registry, keyed }: Admin): Promise<
   const sources = await readSourceStatus(database.admin, [...registry.keys()]);
   return {
     handlers,
-    sources: sources.map(({ name, lastAcceptedAt, held, recent }) => {
+    intake: await readIntakeStatus(database.admin, registry),
+    awaitingHandlersSince: await readAwaitingSince(database.admin),
+    sources: sources.map(({ name, recent, ...rest }) => {
       const { accepted = 0, duplicate: _duplicate, held: _held, ...refusals } = recent;
-      return { name, off: registry.has(name) && keyed?.has(name) === false, lastAcceptedAt, held, accepted, refusals };
+      return { name, off: registry.has(name) && keyed?.has(name) === false, ...rest, accepted, refusals };
     }),
   };
 }

@@ -8,6 +8,7 @@ export class ApiError extends UserError {
   constructor(
     readonly code: string,
     message: string,
+    readonly changed?: 'no' | 'unknown',
   ) {
     super(message);
   }
@@ -19,6 +20,13 @@ export type Sent<Value> = Value extends Date
   : Value extends object
     ? { [Key in keyof Value]: Sent<Value[Key]> }
     : Value;
+
+type Query = Record<string, string | undefined>;
+
+function withQuery(path: string, query: Query): string {
+  const given = Object.entries(query).filter((entry): entry is [string, string] => entry[1] !== undefined);
+  return `${path}?${new URLSearchParams(given)}`;
+}
 
 export class AdminClient {
   readonly #url: string;
@@ -39,17 +47,22 @@ export class AdminClient {
     const headers = { authorization: `Bearer ${this.#token}`, 'content-type': 'application/json' };
     const response = await request(`${this.#url}/api${path}`, { ...init, headers }, 'ADMIN_URL');
     if (response.ok) return response;
-    const { error } = (await response.json().catch(() => ({}))) as { error?: { code: string; message: string } };
+    const { error } = (await response.json().catch(() => ({}))) as { error?: ApiError };
     if (response.status === 401 && error) throw new UserError(`The service refused ADMIN_TOKEN. ${error.message}`);
     throw new ApiError(
       error?.code ?? 'unknown',
       error?.message ?? `${this.#url} answered ${response.status}. Is it the admin port?`,
+      error?.changed,
     );
   }
 
-  async get<Result>(path: string, query: Record<string, string | undefined> = {}): Promise<Sent<Result>> {
-    const given = Object.entries(query).filter((entry): entry is [string, string] => entry[1] !== undefined);
-    return (await this.#call(`${path}?${new URLSearchParams(given)}`)).json() as Promise<Sent<Result>>;
+  async get<Result>(path: string, query: Query = {}): Promise<Sent<Result>> {
+    return (await this.#call(withQuery(path, query))).json() as Promise<Sent<Result>>;
+  }
+
+  /** For an answer that may take any time. */
+  async stream(path: string, query: Query): Promise<AsyncIterable<Uint8Array>> {
+    return (await this.#call(withQuery(path, query), { signal: null })).body as AsyncIterable<Uint8Array>;
   }
 
   async post<Result>(path: string, body: object = {}): Promise<Sent<Result>> {

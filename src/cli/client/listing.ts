@@ -1,14 +1,11 @@
 import { formatTime } from '../../admin/format.js';
-import type { Page } from '../../admin/operations/search.js';
+import type { Page } from '../../admin/wire.js';
 import { UserError } from '../../runtime/user-error.js';
 import { type Columns, note, type OutputOptions, printJson, printTable, progress } from '../output.js';
 import { AdminClient, type Sent } from './admin-client.js';
 
-export type Filters = Partial<
-  Record<'source' | 'type' | 'handler' | 'state' | 'since' | 'until' | 'containing', string>
->;
-
-export interface ListOptions extends Filters, OutputOptions {
+/** Any other option is a filter. */
+export interface ListOptions extends OutputOptions {
   limit: string;
   cursor?: string;
 }

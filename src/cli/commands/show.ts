@@ -1,8 +1,15 @@
-import { formatAge, formatIssue, formatSize, formatTime, indentJson } from '../../admin/format.js';
-import type { EventDetail } from '../../admin/operations/events.js';
-import type { HeldRecord } from '../../store/reports/records.js';
+import {
+  describeAudit,
+  formatAge,
+  formatCount,
+  formatIssue,
+  formatSize,
+  formatTime,
+  indentJson,
+} from '../../admin/format.js';
+import type { Action, EventDetail, Held, Page } from '../../admin/wire.js';
 import { printable } from '../../telemetry/printable.js';
-import { AdminClient, ApiError, type Sent } from '../client/admin-client.js';
+import { AdminClient, ApiError } from '../client/admin-client.js';
 import { note, type OutputOptions, print, printJson } from '../output.js';
 
 const MAX_SHOWN_BYTES = 1_000_000;
@@ -11,7 +18,8 @@ function printFacts(facts: Record<string, string | null>): void {
   for (const [name, value] of Object.entries(facts)) if (value) print(`${name.padEnd(12)}${printable(value)}`);
 }
 
-function printEvent(event: Sent<EventDetail>): void {
+function printEvent(event: EventDetail): void {
+  const more = event.childCount - event.childIds.length;
   printFacts({
     Event: event.id,
     Type: event.type,
@@ -23,7 +31,11 @@ function printEvent(event: Sent<EventDetail>): void {
       .map(({ kind, groupId, received, total }) => `${kind} group ${groupId} (${received} of ${total})`)
       .join(', '),
     Conflicts: event.conflictIds.join(', '),
+    'Came from': event.parentId,
+    Timer: event.notBefore && `${formatTime(event.notBefore)} (${formatAge(event.notBefore)})`,
+    Emitted: event.childIds.join(', ') + (more > 0 ? ` and ${formatCount(more)} more` : ''),
   });
+  for (const [name, value] of Object.entries(event.headers)) printFacts({ Header: `${name}: ${value}` });
   if (event.jobs.length === 0) print('\nIt has no jobs.');
   for (const { handler, state, dueAt } of event.jobs) {
     print(`\n${handler}: ${state}${dueAt ? `, due ${formatAge(dueAt)}` : ''}`);
@@ -36,7 +48,7 @@ function printEvent(event: Sent<EventDetail>): void {
   }
 }
 
-function printHeld(held: Sent<HeldRecord>): void {
+function printHeld(held: Held): void {
   printFacts({
     Delivery: held.id,
     State: `${held.state} (${held.reason})`,
@@ -44,9 +56,18 @@ function printHeld(held: Sent<HeldRecord>): void {
     Received: formatTime(held.receivedAt),
     Size: formatSize(held.size),
     Original: held.originalId,
+    'Came from': held.parentId,
     'Released as': held.releasedAs,
   });
   for (const issue of held.issues) printFacts({ Issue: formatIssue(issue) });
+}
+
+function printActions(actions: Action[]): void {
+  if (actions.length > 0) print();
+  for (const action of actions) {
+    const why = action.reason ? `: ${action.reason}` : '';
+    print(printable(`${formatTime(action.at)}  ${action.actor} ${describeAudit(action)}${why}`));
+  }
 }
 
 function unlessMissing(error: unknown): undefined {
@@ -61,13 +82,16 @@ export async function show(id: string, { json, raw }: OutputOptions & { raw?: bo
     const bytes = await client.bytes(`/events/${path}/body`);
     return process.stdout.isTTY ? print(bytes.toString()) : void process.stdout.write(bytes);
   }
-  const held = await client.get<HeldRecord>(`/held/${path}`).catch(unlessMissing);
+  const held = await client.get<Held>(`/held/${path}`).catch(unlessMissing);
   const record = held ?? (await client.get<EventDetail>(`/events/${path}`));
   const body = await client.bytes(`/events/${path}/body`).catch(unlessMissing);
   if (json) return printJson({ ...record, body: body?.toString() ?? null });
 
   if ('reason' in record) printHeld(record);
   else printEvent(record);
+  printActions(
+    'actions' in record ? record.actions : (await client.get<Page<Action>>('/audit', { id })).items.reverse(),
+  );
   if (body) print(`\n${indentJson(body.toString('utf8', 0, MAX_SHOWN_BYTES))}`);
   if (body && body.length > MAX_SHOWN_BYTES)
     note(`That is the first ${formatSize(MAX_SHOWN_BYTES)}. For all of it, add --raw.`);

@@ -1,20 +1,24 @@
-import { conditionOf, formatAge, formatCount, unservedAdvice } from '../../admin/format.js';
-import type { Status } from '../../admin/operations/status.js';
+import { awaitingAdvice, conditionOf, formatAge, formatCount, unservedAdvice } from '../../admin/format.js';
+import { intakeNotices } from '../../admin/intake-notices.js';
+import type { Status } from '../../admin/wire.js';
 import { AdminClient } from '../client/admin-client.js';
 import { type OutputOptions, print, printJson, printTable } from '../output.js';
 
 export async function status({ json }: OutputOptions): Promise<void> {
-  const { handlers, sources } = await new AdminClient().get<Status>('/status');
-  if (json) return printJson({ handlers, sources });
+  const answer = await new AdminClient().get<Status>('/status');
+  if (json) return printJson(answer);
 
-  if (handlers.length === 0) print('No handler has registered.');
-  else {
+  const { handlers, sources, intake, awaitingHandlersSince } = answer;
+  if (awaitingHandlersSince) print(awaitingAdvice(awaitingHandlersSince));
+  else if (handlers.length === 0) print('No handler has registered.');
+  if (handlers.length > 0) {
     printTable(handlers, {
       HANDLER: ({ name }) => name,
       STATE: conditionOf,
       BACKLOG: ({ pending }) => formatCount(pending),
       'OLDEST WAITING': ({ oldestPendingAt }) => oldestPendingAt && formatAge(oldestPendingAt),
       RUNNING: ({ running }) => formatCount(running),
+      SCHEDULED: ({ scheduled }) => formatCount(scheduled),
       DEAD: ({ dead }) => formatCount(dead),
     });
   }
@@ -29,5 +33,6 @@ export async function status({ json }: OutputOptions): Promise<void> {
         .map(([reason, count]) => `${formatCount(count)} ${reason}`)
         .join(', ') || 'none',
   });
+  for (const { text, fix } of intakeNotices(intake)) print(`\n${text}\n${fix}`);
   for (const handler of handlers) if (handler.unserved > 0) print(`\n${unservedAdvice(handler)}`);
 }

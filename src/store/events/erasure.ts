@@ -1,26 +1,68 @@
 import type { Sql } from '../db/database.js';
-import { cancelJobs } from '../jobs/cancel.js';
+import { deleteJobs, readOpenJobs } from '../jobs/cancel.js';
 import { withBodies } from '../jobs/replay.js';
+import { SHOWN_NAME } from '../reports/handlers.js';
 
-/** Removes these events' bodies, held copies and error messages, and cancels their jobs. */
-export async function eraseEvents(sql: Sql, ids: string[]): Promise<number> {
-  const count = (await withBodies(sql, ids)).length;
+const EVENTS_PER_STATEMENT = 5_000;
+
+export interface Family {
+  id: string;
+  /** Events with a body that came from it, at any depth. */
+  emitted: number;
+  /** The handlers that have an unfinished or dead job for it, or for one of those. */
+  neededBy: string[];
+}
+
+export async function readFamilies(sql: Sql, ids: string[]): Promise<Family[]> {
+  const { rows } = await sql.query(
+    `with recursive family (root, id, kept) as (
+       select id, id, false from unnest($1::bigint[]) id
+       union all
+       select root, child.id, child.erased_by is null from family,
+         lateral (select id, erased_by from webhook_inbox.events where parent_id = family.id offset 0) child
+     )
+     select root as id, (count(distinct id) filter (where kept))::int as emitted,
+       array_remove(array_agg(distinct ${SHOWN_NAME}), null) as "neededBy"
+     from family left join lateral (select handler from webhook_inbox.jobs where event_id = family.id offset 0) j on true
+     left join webhook_inbox.handlers h on h.name = j.handler
+     group by root order by root desc`,
+    [ids],
+  );
+  return rows;
+}
+
+/** Returns the ids of those that had a body. */
+export async function eraseHeld(sql: Sql, ids: string[]): Promise<string[]> {
+  const { rows } = await sql.query(
+    `update webhook_inbox.held set body = null, issues = null, headers = null
+     where id = any ($1) and body is not null returning id`,
+    [ids],
+  );
+  return rows.map((row) => row.id);
+}
+
+/** Returns the ids of the events that these ones' jobs emitted. */
+async function eraseGeneration(sql: Sql, ids: string[]): Promise<string[]> {
+  // First, since it waits for a job that is committing, and stops any other from adding an event or a message later.
+  await deleteJobs(sql, await readOpenJobs(sql, ids));
   // Also where retention came first, because only an operator's erasure keeps reworded copies out.
+  // The key of an emitted event is made from a payload, so only its hash may stay.
   const copies = await sql.query(
     `with erased as (
-       update webhook_inbox.events set body = null, erased_by = 'operator'
+       update webhook_inbox.events
+       set body = null, headers = null, erased_by = 'operator', dedupe_key = case when source = 'app' then '' else dedupe_key end
        where id = any ($1) and erased_by is distinct from 'operator' returning source, body_hash
      )
-     select id from webhook_inbox.held where original_id = any ($1)
-     union select id from webhook_inbox.held join erased using (source, body_hash)`,
+     select id from webhook_inbox.held where original_id = any ($1) or parent_id = any ($1)
+     union select h.id from erased e join webhook_inbox.held h on h.source = e.source
+       -- A held delivery's hash starts with that of its body.
+       and h.body_hash >= e.body_hash and h.body_hash < e.body_hash || decode(repeat('ff', 48), 'hex')`,
     [ids],
   );
   await eraseHeld(
     sql,
     copies.rows.map((row) => row.id),
   );
-  // After the slow part, as it locks serial keys. Before the messages, so that no attempt can add one afterwards.
-  await cancelJobs(sql, { eventIds: ids });
   // The handler of a group reads its parts, so its errors may quote them too.
   await sql.query(
     `update webhook_inbox.attempts set message = null
@@ -29,54 +71,21 @@ export async function eraseEvents(sql: Sql, ids: string[]): Promise<number> {
        where key in (select group_key from webhook_inbox.group_parts where event_id = any ($1))))`,
     [ids],
   );
-  return count;
-}
-
-export async function eraseHeld(sql: Sql, ids: string[]): Promise<number> {
-  const { rowCount } = await sql.query(
-    'update webhook_inbox.held set body = null, issues = null, headers = null where id = any ($1) and body is not null',
-    [ids],
-  );
-  return rowCount ?? 0;
-}
-
-export async function findExpiredHeld(sql: Sql, days: number, limit: number): Promise<string[]> {
-  const { rows } = await sql.query(
-    `select id from webhook_inbox.held
-     where body is not null and id < webhook_inbox.id_at(now() - $1 * interval '24 hours') order by id limit $2`,
-    [days, limit],
-  );
+  const { rows } = await sql.query('select id from webhook_inbox.events where parent_id = any ($1)', [ids]);
   return rows.map((row) => row.id);
 }
 
 /**
- * Looks at up to `limit` old events after `afterId`, and erases those that nothing needs.
- * Returns the last id that it looked at, or nothing at the end.
+ * Removes the bodies, headers, held copies, error messages and unfinished jobs of these events, and of all that came
+ * from them. Returns the ids of those that had a body.
  */
-export async function expireEvents(
-  sql: Sql,
-  days: number,
-  afterId: string,
-  limit: number,
-): Promise<string | undefined> {
-  const { rows } = await sql.query(
-    `with old as (
-       select id from webhook_inbox.events
-       where erased_by is null and id > $2 and id < webhook_inbox.id_at(now() - $1 * interval '24 hours') order by id limit $3
-     ), unneeded as (
-       select id from old
-       where (select true from webhook_inbox.jobs where event_id = old.id limit 1) is null
-         and (select true from webhook_inbox.group_parts p join webhook_inbox.groups g on g.key = p.group_key
-              where p.event_id = old.id and (g.complete_event_id is null or (
-                select true from webhook_inbox.jobs
-                where event_id in (g.complete_event_id, g.incomplete_event_id) limit 1)) limit 1) is null
-     ), forgotten as (
-       delete from webhook_inbox.attempts where event_id = any (array(select id from unneeded))
-     ), erased as (
-       update webhook_inbox.events set body = null, erased_by = 'retention' where id = any (array(select id from unneeded))
-     )
-     select max(id) as last from old`,
-    [days, afterId, limit],
-  );
-  return rows[0].last ?? undefined;
+export async function eraseEvents(sql: Sql, ids: string[]): Promise<string[]> {
+  const erased: string[] = [];
+  const queue = [...ids];
+  while (queue.length > 0) {
+    const next = queue.splice(0, EVENTS_PER_STATEMENT);
+    erased.push(...(await withBodies(sql, next)));
+    for (const child of await eraseGeneration(sql, next)) queue.push(child);
+  }
+  return erased;
 }

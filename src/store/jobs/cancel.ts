@@ -1,31 +1,35 @@
 import { fn } from '../../generated/sql.js';
 import type { Sql } from '../db/database.js';
+import { columnsOf, type JobKey } from './states.js';
 
-/** Deletes the jobs of these events, or the jobs of this handler that no running process subscribes to. */
-export async function cancelJobs(sql: Sql, which: { eventIds: string[] } | { handler: string }): Promise<number> {
-  await sql.query(
-    'select pg_advisory_xact_lock(webhook_inbox.serial_lock(name)) from (select name from webhook_inbox.handlers order by name) h',
-  );
+async function endJobs(sql: Sql, jobs: JobKey[], recorded: boolean): Promise<JobKey[]> {
+  if (jobs.length === 0) return [];
+  const { rows } = await sql.query(`select event_id as id, handler from ${fn.cancel_jobs}($1, $2, $3)`, [
+    ...columnsOf(jobs),
+    recorded,
+  ]);
+  return rows;
+}
+
+/** Ends unfinished jobs as cancelled, and dead ones as dismissed. Returns those that were still there. */
+export const cancelJobs = (sql: Sql, jobs: JobKey[]) => endJobs(sql, jobs, true);
+
+/** Leaves nothing of the jobs, so that their events count as missed. */
+export const deleteJobs = (sql: Sql, jobs: JobKey[]) => endJobs(sql, jobs, false);
+
+export async function readOpenJobs(sql: Sql, eventIds: string[]): Promise<JobKey[]> {
+  const { rows } = await sql.query('select event_id as id, handler from webhook_inbox.jobs where event_id = any ($1)', [
+    eventIds,
+  ]);
+  return rows;
+}
+
+/** A handler's jobs that no running process subscribes to. */
+export async function readUnservedJobs(sql: Sql, handler: string): Promise<JobKey[]> {
   const { rows } = await sql.query(
-    `with cancelled as (
-       delete from webhook_inbox.jobs j
-       where ($1::bigint[] is null or event_id = any ($1)) and ($2::text is null or handler = $2 and not exists (
-         select from webhook_inbox.subscriptions where handler = $2 and running_until > now() and j.type ~ pattern))
-       returning handler, serial_key, state
-     )
-     select handler, count(*)::int, array_agg(distinct serial_key) filter (where serial_key is not null) as keys,
-       array_agg(serial_key) filter (where state = 'running') as busy
-     from cancelled group by handler`,
-    'handler' in which ? [null, which.handler] : [which.eventIds, null],
+    `select event_id as id, handler from webhook_inbox.jobs j where handler = $1 and not exists (
+       select from webhook_inbox.subscriptions where handler = $1 and running_until > now() and j.type ~ pattern)`,
+    [handler],
   );
-  for (const { handler, keys, busy } of rows.filter((row) => row.keys)) {
-    await sql.query(`select ${fn.advance_keys}($1, $2)`, [handler, keys]);
-    // A running attempt learns that it was cancelled at its next renewal, and until then its key is not really free.
-    await sql.query(
-      `update webhook_inbox.jobs set due_at = now() + interval '5 seconds'
-       where handler = $1 and serial_key = any ($2) and state = 'front'`,
-      [handler, busy],
-    );
-  }
-  return rows.reduce((sum, row) => sum + row.count, 0);
+  return rows;
 }

@@ -1,10 +1,10 @@
 import type pg from 'pg';
 import { fn } from '../../generated/sql.js';
 import { exclusively, type Sql } from '../db/database.js';
-import type { Position } from '../reports/listings.js';
+import { columnsOf, hasNoJob, type JobKey, PENDING } from './states.js';
 
 /**
- * Replays, releases and erasures take turns. Side by side, one could make a job for a body that another is erasing,
+ * Operators' actions and retention take turns. Side by side, one could make a job for a body that another is erasing,
  * or two could both find the same event missed.
  */
 export function withAdminLock<Result>(pool: pg.Pool, work: (sql: Sql) => Promise<Result>): Promise<Result> {
@@ -14,48 +14,70 @@ export function withAdminLock<Result>(pool: pg.Pool, work: (sql: Sql) => Promise
   });
 }
 
-const columns = (jobs: Position[]) => [jobs.map((job) => job.id), jobs.map((job) => job.handler)];
+/** A job is due from its event's own time, so that it runs before the jobs of later events. */
+const DUE_AT = 'coalesce(not_before, webhook_inbox.time_of(event_id))';
 
-// Each of these checks the job's state again, and returns how many jobs it changed.
-
-export async function replayDead(sql: Sql, jobs: Position[]): Promise<number> {
-  const { rowCount } = await sql.query(
-    `update webhook_inbox.jobs j
-     set state = 'ready', due_at = now(), attempts = 0, crashes = 0, serial_key = null, deferred_since = null, error = null
-     from unnest($1::bigint[], $2::text[]) as wanted (event_id, handler)
-     where j.event_id = any ($1) and j.event_id = wanted.event_id and j.handler = wanted.handler and j.state::text = 'dead'`,
-    columns(jobs),
-  );
-  return rowCount ?? 0;
+async function lockJobs(sql: Sql, jobs: JobKey[]): Promise<string[]> {
+  const { rows } = await sql.query(`select row_id::text from ${fn.lock_jobs}($1, $2)`, columnsOf(jobs));
+  return rows.map((row) => row.row_id);
 }
 
-export async function replayDone(sql: Sql, handler: string, eventIds: string[]): Promise<number> {
-  const { rowCount } = await sql.query(
+// Each of these checks the jobs' state again, and returns those that it changed.
+
+export async function replayDead(sql: Sql, jobs: JobKey[]): Promise<JobKey[]> {
+  const { rows } = await sql.query(
+    `update webhook_inbox.jobs
+     set state = 'ready', due_at = ${DUE_AT}, attempts = 0, crashes = 0, serial_key = null, deferred_since = null,
+       error = null, batch_limit = null
+     where ctid = any ($1::tid[]) and state::text = 'dead' returning event_id as id, handler`,
+    [await lockJobs(sql, jobs)],
+  );
+  return rows;
+}
+
+/** For jobs that are done, cancelled or dismissed. A cancelled timer goes back to waiting for its time. */
+export async function replayEnded(sql: Sql, jobs: JobKey[]): Promise<JobKey[]> {
+  const { rows } = await sql.query(
     `with undone as (
-       delete from webhook_inbox.done_jobs d using webhook_inbox.events e
-       where e.id = any ($2) and e.erased_by is null and d.handler = $1 and d.type = e.type and d.event_id = e.id
-         and (select replayable from webhook_inbox.handlers where name = $1)
-       returning d.*
+       delete from webhook_inbox.done_jobs d
+       using unnest($1::bigint[], $2::text[]) as wanted (id, handler), webhook_inbox.events e
+       where e.id = any ($1) and e.id = wanted.id and e.erased_by is null
+         and d.handler = wanted.handler collate "C" and d.type = e.type and d.event_id = e.id
+         and (d.ended_as is not null or (select replayable from webhook_inbox.handlers where name = d.handler))
+       returning d.*, case when d.ended_as = 'cancelled' or e.not_before is null then e.not_before
+         else least(e.not_before, d.finished_at) end as not_before
      ), remembered as (
        insert into webhook_inbox.attempts (event_id, handler, attempt, outcome, finished_at, duration_ms)
-       select event_id, handler, attempts, 'done', finished_at, duration_ms from undone
+       select event_id, handler, attempts, 'done', finished_at, duration_ms from undone where ended_as is null
      )
-     insert into webhook_inbox.jobs (event_id, handler, type) select event_id, handler, type from undone`,
-    [handler, eventIds],
+     insert into webhook_inbox.jobs (event_id, handler, type, not_before, due_at)
+     select event_id, handler, type, not_before, ${DUE_AT} from undone returning event_id as id, handler`,
+    columnsOf(jobs),
   );
-  return rowCount ?? 0;
+  return rows;
 }
 
-export async function replayMissed(sql: Sql, handler: string, eventIds: string[]): Promise<number> {
-  const { rowCount } = await sql.query(
-    `insert into webhook_inbox.jobs (event_id, handler, type)
-     select id, $1, type from webhook_inbox.events e
-     where id = any ($2) and erased_by is null
-       and (select true from webhook_inbox.jobs where event_id = e.id and handler = $1) is null
-       and (select true from webhook_inbox.done_jobs where handler = $1 and type = e.type and event_id = e.id) is null`,
-    [handler, eventIds],
+export async function replayMissed(sql: Sql, jobs: JobKey[]): Promise<JobKey[]> {
+  const { rows } = await sql.query(
+    `insert into webhook_inbox.jobs (event_id, handler, type, not_before, due_at)
+     select event_id, name, type, not_before, ${DUE_AT}
+     from unnest($1::bigint[], $2::text[]) as wanted (event_id, name) join webhook_inbox.events e on e.id = event_id
+     where e.id = any ($1) and erased_by is null and ${hasNoJob('wanted.name collate "C"')}
+     on conflict do nothing returning event_id as id, handler`,
+    columnsOf(jobs),
   );
-  return rowCount ?? 0;
+  return rows;
+}
+
+/** Makes waiting jobs due now, timers too. */
+export async function retryJobs(sql: Sql, jobs: JobKey[]): Promise<JobKey[]> {
+  const { rows } = await sql.query(
+    `update webhook_inbox.jobs
+     set due_at = least(now(), ${DUE_AT}), not_before = case when not_before > now() then now() else not_before end
+     where ctid = any ($1::tid[]) and state::text in ${PENDING} and due_at > now() returning event_id as id, handler`,
+    [await lockJobs(sql, jobs)],
+  );
+  return rows;
 }
 
 /** Those of these events that still have their body. */

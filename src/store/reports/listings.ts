@@ -1,32 +1,50 @@
 import type { Sql } from '../db/database.js';
+import { hasNoJob, JOB_STATES, type JobKey, type JobState, SHOWN_STATE } from '../jobs/states.js';
 
-export const JOB_STATES = ['pending', 'running', 'done', 'dead', 'missed'] as const;
-export type JobState = (typeof JOB_STATES)[number];
+export { JOB_STATES, type JobState };
 
-/** A place in a listing, which runs from new to old. Rows about no handler have ''. */
-export interface Position {
-  id: string;
-  handler: string;
-}
+/** A place in a listing. With the handler '', it stands for all the rows of its id. */
+export type Position = JobKey;
 
 export interface Scope {
   types: string[];
-  fromId: string;
+  /** Otherwise rows run from new to old. */
+  oldestFirst?: boolean | undefined;
   /** Rows come from after this place. */
   after: Position;
+  /** The last id that rows may have, in their order. */
+  fromId: string;
   source?: string | undefined;
+  /** Its stored name. */
   handler?: string | undefined;
   state?: JobState | undefined;
+  /** Any of these, where no one `state` is given. */
+  states?: readonly JobState[] | undefined;
   error?: string | undefined;
+  /** A part of the last error's message, in any case. */
+  message?: string | undefined;
+  messageHash?: string | undefined;
+  kind?: 'invalid' | 'conflict' | undefined;
+  /** Leaves out jobs that ended, and held deliveries that changed, after this. */
+  seenAt?: Date | undefined;
+  /** Only jobs that are not due yet. */
+  dueLater?: boolean | undefined;
 }
 
-const LIVE_STATES = {
-  pending: ['ready', 'front', 'behind', 'suspect'],
-  running: ['running'],
-  dead: ['dead'],
-  done: [],
-  missed: [],
-};
+/** The scope's ids, both ends included, and the SQL for its direction. */
+export function walk({ oldestFirst, after, fromId }: Scope) {
+  const skip = after.handler === '' ? 1n : 0n;
+  return oldestFirst
+    ? { low: String(BigInt(after.id) + skip), high: fromId, order: 'asc', beyond: '>' }
+    : { low: fromId, high: String(BigInt(after.id) - skip), order: 'desc', beyond: '<' };
+}
+
+/** SQL: the message of the last failed attempt of the job `j`. */
+export const LAST_MESSAGE = `(select message from webhook_inbox.attempts a
+  where a.event_id = j.event_id and a.handler = j.handler and a.error is not null order by position desc limit 1)`;
+
+/** SQL: a short name for a message of any length. */
+export const hashOf = (message: string) => `webhook_inbox.hash_key(coalesce(${message}, ''))`;
 
 export async function storedTypes(
   sql: Sql,
@@ -41,82 +59,106 @@ export async function storedTypes(
   return rows.map((row) => row.type);
 }
 
-// Each query takes the newest rows of every type and merges them, so a rare type costs no more than a common one.
+// Each query takes the first rows of every type and merges them, so a rare type costs no more than a common one.
 // `= any` and the order by type keep the planner on the index that starts with the type.
 
-export async function findEvents(sql: Sql, { types, fromId, after }: Scope, limit: number): Promise<Position[]> {
+export async function findEvents(sql: Sql, scope: Scope, limit: number): Promise<Position[]> {
+  const { low, high, order } = walk(scope);
   const { rows } = await sql.query(
     `select e.id, '' as handler from unnest($1::text[]) as t (type), lateral (
-       select id from webhook_inbox.events where type = any (array[t.type]) and id >= $2 and id < $3
-       order by type desc, id desc limit $4) e
-     order by e.id desc limit $4`,
-    [types, fromId, after.id, limit],
+       select id from webhook_inbox.events where type = any (array[t.type]) and id between $2 and $3
+       order by type ${order}, id ${order} limit $4) e
+     order by e.id ${order} limit $4`,
+    [scope.types, low, high, limit],
   );
   return rows;
 }
 
-async function findMissed(sql: Sql, { types, fromId, after, handler }: Scope, limit: number): Promise<Position[]> {
+async function findMissed(sql: Sql, scope: Scope, limit: number): Promise<Position[]> {
+  const { low, high, order } = walk({ ...scope, after: { id: scope.after.id, handler: '' } });
   const { rows } = await sql.query(
     `select e.id, $5 as handler from webhook_inbox.events e
-     where e.erased_by is null and e.id >= $2 and e.id < $3
+     where e.erased_by is null and e.id between $2 and $3
        and e.type = any (array(
          select t from unnest($1::text[]) t
          where exists (select from webhook_inbox.subscriptions where handler = $5 and t ~ pattern)))
-       and not exists (select from webhook_inbox.jobs where event_id = e.id and handler = $5)
-       and not exists (select from webhook_inbox.done_jobs where handler = $5 and type = e.type and event_id = e.id)
-     order by e.id desc limit $4`,
-    [types, fromId, after.id, limit, handler],
+       and ${hasNoJob('$5')}
+     order by e.id ${order} limit $4`,
+    [scope.types, low, high, limit, scope.handler],
   );
   return rows;
 }
 
 export async function findJobs(sql: Sql, scope: Scope, limit: number): Promise<Position[]> {
   if (scope.state === 'missed') return findMissed(sql, scope, limit);
-  const { types, fromId, after, handler, state, error } = scope;
+  const { low, high, order, beyond } = walk(scope);
+  const { types, after, handler, error, message, messageHash, seenAt, dueLater } = scope;
+  const states = scope.state ? [scope.state] : (scope.states ?? JOB_STATES);
+  const anyOf = (...wanted: JobState[]) => wanted.some((state) => states.includes(state));
+  const matching = (
+    errorColumn: string,
+  ) => `j.event_id between $2 and $3 and (j.event_id <> $4 or j.handler ${beyond} $5)
+    and ($9::text is null or ${errorColumn} = $9)
+    and ($10::text is null or ${errorColumn} is not null and strpos(lower(${LAST_MESSAGE}), lower($10)) > 0)
+    and ($11::uuid is null or ${errorColumn} is not null and ${hashOf(LAST_MESSAGE)} = $11)`;
   const { rows } = await sql.query(
     `select event_id as id, handler from (
-       (select event_id, handler from webhook_inbox.jobs
-        where event_id >= $2 and (event_id, handler) < ($3, $4) and type = any ($1) and ($6::text is null or handler = $6)
-          and state = any ($7) and cardinality($7::webhook_inbox.job_state[]) > 0 and ($9::text is null or error = $9)
-        order by event_id desc, handler desc limit $5)
+       (select event_id, handler from webhook_inbox.jobs j
+        where $14 and type = any ($1) and ($7::text is null or handler = $7) and ${SHOWN_STATE} = any ($8)
+          and ${matching('error')} and (state <> 'dead' or due_at <= $12) and (not $13 or due_at > now())
+        order by event_id ${order}, handler ${order} limit $6)
        union all
        select d.event_id, h.name from webhook_inbox.handlers h, unnest($1::text[]) as t (type), lateral (
-         select event_id from webhook_inbox.done_jobs
-         where handler = h.name and type = t.type and event_id >= $2 and event_id <= $3 and (event_id < $3 or h.name < $4)
-         order by event_id desc limit $5) d
-       where $8 and ($6::text is null or h.name = $6)
-     ) found order by event_id desc, handler desc limit $5`,
+         select event_id from webhook_inbox.done_jobs j
+         where handler = h.name and type = t.type and ($16 or ended_as is not null) and coalesce(ended_as, 'done') = any ($8)
+           and ${matching('last_error')} and finished_at <= $12
+         order by event_id ${order} limit $6) d
+       where $15 and ($7::text is null or h.name = $7)
+     ) found order by event_id ${order}, handler ${order} limit $6`,
     [
-      types,
-      fromId,
-      after.id,
-      after.handler,
-      limit,
-      handler,
-      state ? LIVE_STATES[state] : Object.values(LIVE_STATES).flat(),
-      (state ?? 'done') === 'done' && error === undefined,
-      error,
+      ...[types, low, high, after.id, after.handler, limit, handler, states, error, message, messageHash],
+      seenAt ?? 'infinity',
+      dueLater ?? false,
+      anyOf('scheduled', 'pending', 'running', 'dead'),
+      anyOf('done', 'cancelled', 'dismissed'),
+      anyOf('done') && !(error || message || messageHash),
     ],
   );
   return rows;
 }
 
-export async function findHeld(sql: Sql, { source, fromId, after }: Scope, limit: number): Promise<Position[]> {
+/** Those that still have their body. Dismissed ones come only when their state is asked for. */
+export async function findHeld(sql: Sql, scope: Scope, limit: number): Promise<Position[]> {
+  const { low, high, order } = walk(scope);
+  const { source, kind, state, states, seenAt } = scope;
   const { rows } = await sql.query(
     `select id, '' as handler from webhook_inbox.held
-     where body is not null and id >= $1 and id < $2 and ($3::text is null or source = $3) order by id desc limit $4`,
-    [fromId, after.id, source, limit],
+     where body is not null and id between $1 and $2 and ($3::text is null or source = $3) and ($5::text is null or reason = $5)
+       and case when dismissed_at is null then $6::boolean else $7::boolean end
+       and (greatest(dismissed_at, conflict_at) > $8) is not true
+     order by id ${order} limit $4`,
+    [
+      low,
+      high,
+      source,
+      limit,
+      kind,
+      state !== 'dismissed',
+      state === 'dismissed' || Boolean(states?.includes('dismissed')),
+      seenAt,
+    ],
   );
   return rows;
 }
 
-/** The lowest id of the next `count` stored events, or the scope's own if there are fewer. */
-export async function stretchFrom(sql: Sql, { fromId, after }: Scope, count: number): Promise<string> {
+/** The id at which the next `count` stored events end, or the scope's own end if there are fewer. */
+export async function stretchFrom(sql: Sql, scope: Scope, count: number): Promise<string> {
+  const { low, high, order } = walk({ ...scope, after: { id: scope.after.id, handler: '' } });
   const { rows } = await sql.query(
-    'select id from webhook_inbox.events where erased_by is null and id >= $1 and id < $2 order by id desc offset $3 limit 1',
-    [fromId, after.id, count - 1],
+    `select id from webhook_inbox.events where erased_by is null and id between $1 and $2 order by id ${order} offset $3 limit 1`,
+    [low, high, count - 1],
   );
-  return rows[0]?.id ?? fromId;
+  return rows[0]?.id ?? scope.fromId;
 }
 
 /** Tests the bodies of as many of these events or held deliveries, in order, as make up `maxBytes`. */

@@ -1,8 +1,13 @@
+import { fn } from '../../generated/sql.js';
 import type { Issue } from '../../sources/interpret.js';
 import type { Headers } from '../../sources/signature.js';
 import type { Sql } from '../db/database.js';
+import { timeOf } from '../db/ids.js';
 import { fromStored } from '../db/text.js';
-import type { JobState } from './listings.js';
+import { type EventRow, toEvent } from '../events/stored-event.js';
+import { type JobState, PENDING, SHOWN_STATE } from '../jobs/states.js';
+import { SHOWN_NAME } from './handlers.js';
+import { LAST_MESSAGE } from './listings.js';
 
 export interface EventRecord {
   id: string;
@@ -12,11 +17,16 @@ export interface EventRecord {
   receivedAt: Date;
   size: number;
   erasedBy: 'retention' | 'operator' | null;
+  /** The event whose job emitted it. */
+  parentId: string | null;
+  /** For a timer, when its jobs are first due. */
+  notBefore: Date | null;
 }
 
 export async function readEvents(sql: Sql, ids: string[]): Promise<EventRecord[]> {
   const { rows } = await sql.query<EventRecord>(
-    `select id, source, type, dedupe_key as "dedupeKey", webhook_inbox.time_of(id) as "receivedAt", size, erased_by as "erasedBy"
+    `select id, source, type, dedupe_key as "dedupeKey", webhook_inbox.time_of(id) as "receivedAt", size, erased_by as "erasedBy",
+       parent_id as "parentId", not_before as "notBefore"
      from webhook_inbox.events where id = any ($1) order by id desc`,
     [ids],
   );
@@ -30,6 +40,8 @@ export interface JobRecord {
   state: JobState;
   attempts: number;
   replayable: boolean;
+  /** Its event has no body any more. */
+  erased: boolean;
   /** When a pending job may next run. */
   dueAt: Date | null;
   finishedAt: Date | null;
@@ -41,17 +53,15 @@ const maybeStored = (stored: string | null) => stored && fromStored(stored);
 
 export async function readJobs(sql: Sql, eventIds: string[]): Promise<JobRecord[]> {
   const { rows } = await sql.query<JobRecord>(
-    `select j.event_id as "eventId", j.handler, j.type,
-       case when j.state in ('running', 'dead') then j.state::text else 'pending' end as state, j.attempts, h.replayable,
-       case when j.state not in ('running', 'dead') then j.due_at end as "dueAt",
-       case when j.state = 'dead' then j.due_at end as "finishedAt", j.error,
-       (select message from webhook_inbox.attempts a where a.event_id = j.event_id and a.handler = j.handler and j.error is not null
-        order by position desc limit 1) as message
+    `select j.event_id as "eventId", ${SHOWN_NAME} as handler, j.type, ${SHOWN_STATE} as state, j.attempts, h.replayable, false as erased,
+       case when j.state in ${PENDING} then j.due_at end as "dueAt", case when j.state = 'dead' then j.due_at end as "finishedAt",
+       j.error, case when j.error is not null then ${LAST_MESSAGE} end as message
      from webhook_inbox.jobs j join webhook_inbox.handlers h on h.name = j.handler where j.event_id = any ($1)
      union all
-     select e.id, h.name, e.type, 'done', d.attempts, h.replayable, null, d.finished_at, null, null
+     select e.id, ${SHOWN_NAME}, e.type, coalesce(j.ended_as, 'done'), j.attempts, h.replayable, e.erased_by is not null, null, j.finished_at,
+       j.last_error, case when j.last_error is not null then ${LAST_MESSAGE} end
      from webhook_inbox.events e, webhook_inbox.handlers h, lateral (
-       select * from webhook_inbox.done_jobs where handler = h.name and type = e.type and event_id = e.id limit 1) d
+       select * from webhook_inbox.done_jobs where handler = h.name and type = e.type and event_id = e.id limit 1) j
      where e.id = any ($1)
      order by 1 desc, 2`,
     [eventIds],
@@ -77,13 +87,13 @@ export interface AttemptRecord {
 
 export async function readAttempts(sql: Sql, eventId: string): Promise<AttemptRecord[]> {
   const { rows } = await sql.query<AttemptRecord>(
-    `select handler, attempt, outcome, finished_at as "finishedAt", duration_ms as "durationMs", error, message,
+    `select ${SHOWN_NAME} as handler, attempt, outcome, finished_at as "finishedAt", duration_ms as "durationMs", error, message,
        coalesce(frames, '{}') as frames
-     from webhook_inbox.attempts where event_id = $1
+     from webhook_inbox.attempts join webhook_inbox.handlers h on h.name = handler where event_id = $1
      union all
-     select handler, attempts, 'done', finished_at, duration_ms, null, null, '{}' from webhook_inbox.done_jobs
-     where event_id = $1 and type = (select type from webhook_inbox.events where id = $1)
-       and handler = any (array(select name from webhook_inbox.handlers))
+     select ${SHOWN_NAME}, attempts, 'done', finished_at, duration_ms, null, null, '{}' from webhook_inbox.handlers h, lateral (
+       select * from webhook_inbox.done_jobs where handler = h.name and event_id = $1 and ended_as is null
+         and type = (select type from webhook_inbox.events where id = $1) limit 1) d
      order by 4`,
     [eventId],
   );
@@ -99,33 +109,53 @@ export interface HeldRecord {
   id: string;
   source: string;
   reason: 'invalid' | 'conflict';
-  state: 'held' | 'released' | 'erased';
+  state: 'held' | 'dismissed' | 'released' | 'erased';
   receivedAt: Date;
   size: number;
   issues: Issue[];
   headers: Headers;
   originalId: string | null;
   releasedAs: string | null;
+  /** The event whose job emitted it. */
+  parentId: string | null;
+  /** When it was dismissed, or found to be a conflict. */
+  changedAt: Date | null;
 }
 
 export async function readHeld(sql: Sql, ids: string[]): Promise<HeldRecord[]> {
   const { rows } = await sql.query(
     `select id, source, reason,
-       case when body is not null then 'held' when released_as is not null then 'released' else 'erased' end as state,
+       case when released_as is not null then 'released' when body is null then 'erased'
+         when dismissed_at is not null then 'dismissed' else 'held' end as state,
        webhook_inbox.time_of(id) as "receivedAt", size, coalesce(issues, '[]') as issues, coalesce(headers, '{}') as headers,
-       original_id as "originalId", released_as as "releasedAs"
+       original_id as "originalId", released_as as "releasedAs", parent_id as "parentId",
+       greatest(dismissed_at, conflict_at) as "changedAt"
      from webhook_inbox.held where id = any ($1) order by id desc`,
     [ids],
   );
   return rows;
 }
 
-export async function readConflictIds(sql: Sql, eventId: string): Promise<string[]> {
+export interface EventLinks {
+  headers: Headers;
+  /** Held deliveries with this event's key and other bytes. */
+  conflictIds: string[];
+  /** The first of the events that its jobs emitted. */
+  childIds: string[];
+  childCount: number;
+}
+
+export async function readEventLinks(sql: Sql, eventId: string): Promise<EventLinks> {
   const { rows } = await sql.query(
-    'select id from webhook_inbox.held where original_id = $1 and body is not null order by id desc limit 20',
+    `select coalesce(headers, '{}') as headers,
+       array(select id from webhook_inbox.held where original_id = $1 and body is not null and dismissed_at is null
+             order by id desc limit 20)::text[] as "conflictIds",
+       array(select id from webhook_inbox.events where parent_id = $1 order by id + 0 limit 20)::text[] as "childIds",
+       (select count(*) from webhook_inbox.events where parent_id = $1)::int as "childCount"
+     from webhook_inbox.events where id = $1`,
     [eventId],
   );
-  return rows.map((row) => row.id);
+  return rows[0];
 }
 
 /** The bytes of an event or a held delivery, which never share an id. Nothing if they are gone. */
@@ -136,4 +166,27 @@ export async function readBody(sql: Sql, id: string, maxBytes = 2 ** 30): Promis
     [id, maxBytes],
   );
   return rows[0]?.body ?? undefined;
+}
+
+export type ExportRow = Pick<EventRecord, 'id' | 'source' | 'type' | 'dedupeKey' | 'receivedAt'> & {
+  headers: Headers;
+  body: Buffer;
+};
+
+/** The first of these events that still have their body, as many as make up `maxBytes`. */
+export async function readForExport(sql: Sql, ids: string[], maxBytes: number): Promise<ExportRow[]> {
+  const { rows } = await sql.query<EventRow>(
+    `select * from ${fn.read_events}(array(
+       select id from webhook_inbox.events where id = any ($1) and erased_by is null order by id), $2) order by n`,
+    [ids, maxBytes],
+  );
+  return rows.map(toEvent).map(({ id, source, type, dedupeKey, headers = {}, body }) => ({
+    id,
+    source,
+    type,
+    dedupeKey,
+    receivedAt: timeOf(id),
+    headers,
+    body,
+  }));
 }

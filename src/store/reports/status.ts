@@ -1,5 +1,8 @@
 import type { Sql } from '../db/database.js';
-import { fromStored } from '../db/text.js';
+import { SHOWN_STATE } from '../jobs/states.js';
+import { SHOWN_NAME } from './handlers.js';
+
+export { type DeadGroup, readDeadGroups } from './dead.js';
 
 export interface HandlerStatus {
   name: string;
@@ -10,36 +13,60 @@ export interface HandlerStatus {
   paused: boolean;
   /** Set when it paused itself. An operator's pause has no end. */
   pausedUntil: Date | null;
+  rateLimit: { max: number; perMs: number } | null;
+  /** Its pending jobs wait for the rate limit. */
+  rateLimited: boolean;
+  /** Jobs whose timer has not run out. They are no backlog. */
+  scheduled: number;
+  nextScheduledAt: Date | null;
   pending: number;
   running: number;
   dead: number;
-  /** Pending jobs that no running process subscribes to. */
+  /** When the first of its dead jobs died. */
+  oldestDeadAt: Date | null;
+  /** Pending and running jobs that no running process subscribes to. */
   unserved: number;
-  /** When the event of its oldest pending job arrived. */
+  /** When the event of its oldest pending job arrived, or its timer ran out. */
   oldestPendingAt: Date | null;
 }
 
 export async function readHandlerStatus(sql: Sql): Promise<HandlerStatus[]> {
   const { rows } = await sql.query(
     `with counted as materialized (
-       select handler, type, state, count(*), min(event_id) as oldest from webhook_inbox.jobs group by handler, type, state
+       select handler, type, ${SHOWN_STATE} as state, count(*), min(due_at) as due_at,
+         least(min(not_before), webhook_inbox.time_of(min(event_id) filter (where not_before is null))) as since
+       from webhook_inbox.jobs j group by 1, 2, 3
      )
-     select h.name, h.replayable, h.paused_until > now() as paused,
+     select ${SHOWN_NAME} as name, h.replayable, h.paused_until > now() as paused,
        case when h.paused_until > now() and isfinite(h.paused_until) then h.paused_until end as "pausedUntil",
        array(select distinct unnest(types) from webhook_inbox.subscriptions where handler = h.name order by 1) as types,
        (select count(*) from webhook_inbox.subscriptions where handler = h.name and running_until > now())::int as processes,
-       coalesce(sum(c.count) filter (where c.state not in ('running', 'dead')), 0)::int as pending,
+       (select json_build_object('max', max_calls, 'perMs', per_ms) from webhook_inbox.rate_limits where handler = h.name) as "rateLimit",
+       count(*) filter (where c.state = 'pending') > 0
+         and exists (select from webhook_inbox.rate_limits where handler = h.name and limited_until > now()) as "rateLimited",
+       coalesce(sum(c.count) filter (where c.state = 'scheduled'), 0)::int as scheduled,
+       coalesce(sum(c.count) filter (where c.state = 'pending'), 0)::int as pending,
        coalesce(sum(c.count) filter (where c.state = 'running'), 0)::int as running,
        coalesce(sum(c.count) filter (where c.state = 'dead'), 0)::int as dead,
-       coalesce(sum(c.count) filter (where c.state <> 'dead' and not exists (
+       coalesce(sum(c.count) filter (where c.state in ('pending', 'running') and not exists (
          select from webhook_inbox.subscriptions where handler = h.name and running_until > now() and c.type ~ pattern)), 0)::int as unserved,
-       webhook_inbox.time_of(min(c.oldest) filter (where c.state not in ('running', 'dead'))) as "oldestPendingAt"
+       min(c.due_at) filter (where c.state = 'dead') as "oldestDeadAt",
+       min(c.since) filter (where c.state = 'scheduled') as "nextScheduledAt",
+       min(c.since) filter (where c.state = 'pending') as "oldestPendingAt"
      from webhook_inbox.handlers h left join counted c on c.handler = h.name
      group by h.name
      having count(c.handler) > 0 or exists (select from webhook_inbox.subscriptions where handler = h.name)
-     order by h.name`,
+     order by 1`,
   );
   return rows;
+}
+
+/** Since when events have been stored with no worker ever started, if that is so. */
+export async function readAwaitingSince(sql: Sql): Promise<Date | null> {
+  const { rows } = await sql.query(
+    'select webhook_inbox.time_of(from_id) as since from webhook_inbox.awaiting_handlers where first_worker_at is null',
+  );
+  return rows[0]?.since ?? null;
 }
 
 export interface SourceStatus {
@@ -48,6 +75,7 @@ export interface SourceStatus {
   /** Over the last 24 hours, by outcome. */
   recent: Record<string, number>;
   held: number;
+  oldestHeldAt: Date | null;
 }
 
 export async function readSourceStatus(sql: Sql, names: string[]): Promise<SourceStatus[]> {
@@ -58,9 +86,11 @@ export async function readSourceStatus(sql: Sql, names: string[]): Promise<Sourc
          where minute > now() - interval '24 hours' group by source, outcome order by outcome) summed
        group by source
      ), held as (
-       select source, count(*)::int from webhook_inbox.held where body is not null group by source
+       select source, count(*)::int, min(id) as oldest from webhook_inbox.held
+       where body is not null and dismissed_at is null group by source
      )
-     select n.name, s.last_accepted_at as "lastAcceptedAt", coalesce(recent.counts, '{}') as recent, coalesce(held.count, 0) as held
+     select n.name, s.last_accepted_at as "lastAcceptedAt", coalesce(recent.counts, '{}') as recent, coalesce(held.count, 0) as held,
+       webhook_inbox.time_of(held.oldest) as "oldestHeldAt"
      from (select unnest($1::text[]) union select source from recent union select source from held) as n (name)
      left join webhook_inbox.sources s using (name) left join recent on recent.source = n.name left join held on held.source = n.name
      order by n.name <> all ($1), n.name`,
@@ -82,24 +112,4 @@ export async function readDeliveryCounts(sql: Sql, since: Date, stepMinutes: num
     [since, stepMinutes],
   );
   return rows;
-}
-
-export interface DeadGroup {
-  handler: string;
-  error: string;
-  count: number;
-  latestEventId: string;
-  lastDiedAt: Date;
-  /** Of the latest event's job. */
-  message: string;
-}
-
-export async function readDeadGroups(sql: Sql): Promise<DeadGroup[]> {
-  const { rows } = await sql.query<DeadGroup>(
-    `select g.*, coalesce((select message from webhook_inbox.attempts
-       where event_id = g."latestEventId" and handler = g.handler order by position desc limit 1), '') as message
-     from (select handler, error, count(*)::int, max(event_id) as "latestEventId", max(due_at) as "lastDiedAt"
-           from webhook_inbox.jobs where state = 'dead' group by handler, error order by 3 desc, 1, 2 limit 100) g`,
-  );
-  return rows.map((row) => ({ ...row, error: fromStored(row.error), message: fromStored(row.message) }));
 }

@@ -1,0 +1,96 @@
+import { randomUUID } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
+import * as z from 'zod';
+import type { Sql } from '../../store/db/database.js';
+import {
+  type AuditRecord,
+  type AuditStep,
+  type Change,
+  readAudit,
+  readStep,
+  readTime,
+  recordStep,
+} from '../../store/reports/audit.js';
+import { Problem } from '../problem.js';
+import type { Admin } from './context.js';
+import { idRange, idRule, limitRule, textRule, timeRange } from './filter.js';
+import { findHandler } from './handler-names.js';
+import type { Page } from './search.js';
+import { timeRule } from './times.js';
+
+export type { AuditRecord };
+
+export const stampRule = z.object({
+  /** Made by the client. A request that is sent again under it changes nothing, and gets the first answer. */
+  actionId: z.guid('must be a UUID').optional(),
+  /** When the operator looked. What arrived, ended or changed later is left alone. */
+  seenAt: timeRule.optional(),
+  reason: z
+    .string('must be text')
+    .trim()
+    .max(1_000, 'must be at most 1,000 characters')
+    .transform((reason) => reason || undefined)
+    .optional(),
+});
+
+export interface Stamp extends z.output<typeof stampRule> {
+  actor: string;
+}
+
+/** The time to give as `seenAt`, for what is read next. */
+export const readClock = ({ database }: Admin) => readTime(database.admin);
+
+type Action = Pick<AuditStep, 'action' | 'handler'> & Partial<Pick<AuditStep, 'filter' | 'step'>>;
+
+/**
+ * Makes a change at most once for its action id, and puts it on record in the same transaction. Call it within
+ * `inChange`, whose lock makes a repeat wait for the first.
+ */
+export async function onRecord<Answer>(
+  sql: Sql,
+  { actor, reason, actionId = randomUUID() }: Stamp,
+  { action, handler, filter = {}, step = '' }: Action,
+  work: () => Promise<Change<Answer>>,
+): Promise<Answer> {
+  const record = { actor, reason, actionId, action, handler, filter, step };
+  const earlier = await readStep<Answer>(sql, record);
+  const isSame = earlier?.action === action && earlier.handler === (handler ?? null);
+  if (earlier && !(isSame && isDeepStrictEqual(withoutTimes(earlier.filter), withoutTimes(filter))))
+    throw new Problem(409, 'action_id_used', 'That actionId was used for another action. Make a new one for each.');
+  if (earlier?.answer) return earlier.answer;
+  const change = await work();
+  await recordStep(sql, record, change);
+  return change.answer;
+}
+
+/** An age such as 2h is another time at each request. */
+const withoutTimes = ({ since: _since, until: _until, ...rest }: Record<string, string>) => rest;
+
+export const auditListRule = z.strictObject({
+  id: idRule.optional(),
+  actor: textRule.trim().optional(),
+  action: textRule
+    .trim()
+    .toLowerCase()
+    .regex(/^[a-z-]+$/, 'must be the name of a command')
+    .optional(),
+  handler: textRule.optional(),
+  ...timeRange,
+  cursor: idRule.optional(),
+  limit: limitRule,
+});
+
+export async function listAudit(
+  { database }: Admin,
+  { id, actor, action, handler, cursor, limit, ...times }: z.output<typeof auditListRule>,
+): Promise<Page<AuditRecord>> {
+  const { start, end } = idRange(times);
+  const scope = {
+    fromId: String(start),
+    toId: cursor && BigInt(cursor) < end ? cursor : String(end),
+    handler: handler && (await findHandler(database.admin, handler)).storedName,
+  };
+  const found = await readAudit(database.admin, { ...scope, subjectId: id, actor, action }, limit + 1);
+  const items = found.slice(0, limit);
+  return { items, nextCursor: found.length > limit ? (items.at(-1)?.id ?? null) : null };
+}

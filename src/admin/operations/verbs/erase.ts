@@ -1,0 +1,61 @@
+import { eraseEvents, eraseHeld, readFamilies } from '../../../store/events/erasure.js';
+import { withBodies } from '../../../store/jobs/replay.js';
+import { JOB_STATES } from '../../../store/jobs/states.js';
+import { countUnverified } from '../../../store/reports/intake.js';
+import { findHeld } from '../../../store/reports/listings.js';
+import { readHeld } from '../../../store/reports/records.js';
+import { badRequest } from '../../problem.js';
+import { eventFinder } from '../events.js';
+import { type Filter, filterRule } from '../filter.js';
+import { canMatchHeld, requireHeldFilter } from '../held.js';
+import type { Finder } from '../search.js';
+import type { Planner } from './verb.js';
+
+/** Events and held deliveries in one order, which works because they never share an id. */
+function erasableFinder(filter: Filter): Finder {
+  if (filter.kind) return findHeld;
+  const findEvents = eventFinder(filter);
+  if (!canMatchHeld(filter)) return findEvents;
+  return async (sql, scope, limit) => {
+    const found = [...(await findEvents(sql, scope, limit)), ...(await findHeld(sql, scope, limit))];
+    return found.sort((a, b) => (BigInt(a.id) < BigInt(b.id) ? 1 : -1)).slice(0, limit);
+  };
+}
+
+export const erase: Planner = async (request, sql) => {
+  const { dryRun, force, held, cursor: _, ...conditions } = request;
+  if (held) throw badRequest('To erase only held deliveries, give their kind: invalid or conflict.');
+  if (!Object.entries(conditions).some(([name, value]) => name in filterRule.shape && value !== undefined))
+    throw badRequest('Erasing needs a filter. To erase everything so far, use until: 0s.');
+  if (request.kind) requireHeldFilter(request);
+  const { count, lastExpiresAt } = await countUnverified(sql, request);
+
+  return {
+    sealed: lastExpiresAt && !request.id ? { count, lastExpiresAt: lastExpiresAt.toISOString() } : undefined,
+    find: erasableFinder(request),
+    narrow: { states: JOB_STATES },
+    // Each may have emitted any number of events, which go in the same transaction.
+    rowsAtOnce: 50,
+    async apply(rows) {
+      const found = rows.map(({ id }) => id);
+      const families = await readFamilies(sql, found);
+      const needed = force ? [] : families.filter(({ neededBy }) => neededBy.length > 0);
+      const erasable = families.filter((family) => !needed.includes(family));
+      const ids = erasable.map(({ id }) => id);
+      const left = needed.map(({ id, neededBy }) => ({
+        id,
+        why: `It, or an event that came from it, has an unfinished or dead job of ${neededBy.join(', ')}. Let that end, or force the erasure.`,
+      }));
+      const toRows = (bodyIds: string[]) => bodyIds.map((id) => ({ id, handler: '' }));
+      if (dryRun) {
+        const heldIds = (await readHeld(sql, ids)).map(({ id }) => id);
+        const emitted = erasable.reduce((sum, family) => sum + family.emitted, 0);
+        return { changed: toRows([...heldIds, ...(await withBodies(sql, ids))]), emitted, left };
+      }
+      const erased = [...(await eraseHeld(sql, ids)), ...(await eraseEvents(sql, ids))];
+      const emittedIds = erased.filter((id) => !ids.includes(id));
+      const changed = toRows(erased.filter((id) => ids.includes(id)));
+      return { changed, emitted: emittedIds.length, alsoAbout: emittedIds, left };
+    },
+  };
+};

@@ -1,0 +1,42 @@
+import * as z from 'zod';
+import type { Sql } from '../../../store/db/database.js';
+import type { Position } from '../../../store/reports/listings.js';
+import type { Outcome } from '../../outcome.js';
+import { stampRule } from '../audit.js';
+import type { Admin } from '../context.js';
+import { type Filter, filterRule, textRule } from '../filter.js';
+import type { Finder } from '../search.js';
+
+export const flagRule = z.union([z.boolean(), z.stringbool()], 'must be true or false').optional();
+
+export const bulkRule = filterRule.extend({
+  ...stampRule.shape,
+  cursor: textRule.optional(),
+  dryRun: flagRule,
+  force: flagRule,
+  /** For `dismiss`: held deliveries, not jobs. */
+  held: flagRule,
+});
+
+export type BulkRequest = z.output<typeof bulkRule>;
+
+/** What was done to some rows, or in a dry run what would be. */
+export interface Effect extends Partial<Pick<Outcome, 'errors' | 'conflicts' | 'emitted' | 'left'>> {
+  changed: Position[];
+  /** Further ids under which the action is to be found. */
+  alsoAbout?: string[];
+}
+
+/** How a verb carries out one request. */
+export interface Plan {
+  find: Finder;
+  /** Added to the request's filter. Verbs that start work go oldest first, and those that end work newest first. */
+  narrow: Filter;
+  /** For slow work: how many rows `apply` takes at once, so that a step can end in time. */
+  rowsAtOnce?: number;
+  sealed?: Outcome['sealed'];
+  apply(rows: Position[]): Promise<Effect>;
+}
+
+/** Throws a Problem if the request makes no sense for this verb. */
+export type Planner = (request: BulkRequest, sql: Sql, admin: Admin) => Plan | Promise<Plan>;

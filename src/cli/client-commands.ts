@@ -1,0 +1,92 @@
+// The commands that talk to a running service. Each is loaded when it is run, so that --help stays quick.
+import type { Command } from 'commander';
+import type { Verb } from '../admin/outcome.js';
+
+const timed = (command: Command) =>
+  command
+    .option('--since <time>', 'from then on: 2h, 7d, yesterday, 2027-01-31 or 2027-01-31T09:30:00Z')
+    .option('--until <time>', 'before then');
+
+const ofDeliveries = (command: Command) =>
+  timed(command)
+    .option('--source <name>', 'from this source')
+    .option('--containing <text>', "whose body holds this text, such as a document's id");
+
+const ofJobs = (command: Command) =>
+  command
+    .option('--handler <name>', 'with a job of this handler')
+    .option('--message <text>', 'with a job whose last error message holds this text');
+
+const filtered = (command: Command) =>
+  ofJobs(ofDeliveries(command))
+    .option('--type <type>', 'of this type, or a prefix ending in *')
+    .option('--state <state>', 'scheduled, pending, running, done, dead, cancelled, dismissed or missed');
+
+const ofKind = (command: Command) => command.option('--kind <kind>', 'held deliveries that are invalid, or a conflict');
+
+const ofHeld = (command: Command) =>
+  ofKind(ofDeliveries(command)).option('--state <state>', 'dismissed, for those in place of the open ones');
+
+const paged = (command: Command) =>
+  command.option('--limit <count>', 'how many', '50').option('--cursor <cursor>', 'go on from an earlier listing');
+
+const recorded = (command: Command) => command.option('--reason <text>', 'why, for the audit');
+
+const asking = (command: Command) =>
+  recorded(command).option('-y, --yes', 'do not ask').option('--dry-run', 'only count');
+
+export function addClientCommands(program: Command): void {
+  const client = (name: string, description: string) =>
+    program.command(name).description(description).option('--json', 'print JSON, for scripts');
+  const listing = (name: 'events' | 'jobs' | 'dead' | 'held' | 'audit', description: string) =>
+    paged(client(name, description)).action(async (options) => (await import('./commands/list.js'))[name](options));
+  const bulk = (verb: Verb, description: string) =>
+    filtered(asking(client(verb, description)))
+      .argument('[id]', 'only this event')
+      .action(async (id, options) => (await import('./commands/bulk.js')).bulk(verb, id, options));
+  const onHandler = (name: 'pause' | 'resume' | 'forget', description: string) =>
+    client(name, description)
+      .argument('<handler>')
+      .action(async (handler, options) => (await import('./commands/handler.js'))[name](handler, options));
+
+  program.commandsGroup('Look at a running service:');
+  client('status', 'show handlers, backlogs and sources').action(async (options) =>
+    (await import('./commands/status.js')).status(options),
+  );
+  filtered(listing('events', 'list events, newest first'));
+  client('show', 'show an event or a held delivery')
+    .argument('<id>')
+    .option('--raw', 'print only the exact bytes')
+    .action(async (id, options) => (await import('./commands/show.js')).show(id, options));
+  filtered(listing('jobs', 'list jobs, newest first'));
+  ofJobs(listing('dead', 'count dead jobs by their error'));
+  ofHeld(listing('held', 'list held deliveries, newest first'));
+  timed(listing('audit', 'list who did what, when, to how many, and why'))
+    .option('--actor <name>', 'by this operator or token')
+    .option('--action <command>', 'such as replay')
+    .option('--handler <name>', 'that named this handler')
+    .option('--id <id>', 'that changed this event or held delivery');
+  filtered(recorded(program.command('export').description('write events as JSON lines, with their exact bytes')))
+    .argument('[id]', 'only this event')
+    .action(async (id, options) => (await import('./commands/export.js')).exportEvents(id, options));
+
+  program.commandsGroup('Change a running service:');
+  bulk('replay', 'run dead jobs again, or with --state, other ones that have ended or were missed').option(
+    '--force',
+    'give missed events even to a handler that is not replayable',
+  );
+  bulk('retry', 'make waiting jobs due now');
+  bulk('cancel', 'end unfinished jobs');
+  ofKind(bulk('dismiss', 'put dead jobs away, out of counts and alerts')).option('--held', 'held deliveries instead');
+  ofHeld(asking(client('release', 'check invalid deliveries again, or make conflicts events of their own')))
+    .argument('[id...]', 'only these')
+    .option('--force', 'even if that runs a handler that is not replayable')
+    .action(async (ids, options) => (await import('./commands/release.js')).release(ids, options));
+  recorded(onHandler('pause', "make a handler's jobs wait"));
+  recorded(onHandler('resume', 'end a pause'));
+  asking(onHandler('forget', 'drop a handler that no longer runs, and cancel its jobs'));
+  ofKind(bulk('erase', 'remove bodies, held copies and error messages for good')).option(
+    '--force',
+    'also events with unfinished or dead jobs, which are cancelled',
+  );
+}

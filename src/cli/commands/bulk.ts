@@ -1,0 +1,53 @@
+import { BULK_WORDS, bulkDetails, describeBulk, formatCount } from '../../admin/format.js';
+import { describeFailure, type Failure, type Outcome, runSteps, type Step, type Verb } from '../../admin/outcome.js';
+import { UserError } from '../../runtime/user-error.js';
+import { AdminClient, ApiError } from '../client/admin-client.js';
+import { type ChangeOptions, confirm } from '../client/confirm.js';
+import { note, printResult, progress } from '../output.js';
+
+export interface BulkOptions extends ChangeOptions {
+  state?: string;
+  held?: boolean;
+  force?: boolean;
+}
+
+/** The API's advice is the dashboard's too, so it names no option. */
+export const withForceHint = (text: string) => text.replace(/force the \w+(?=\.$)/, '$& with --force');
+
+function explain(error: Failure): never {
+  if (!(error instanceof UserError)) throw error;
+  const { message, done } = error as Failure;
+  // Without an answer from the service, its last step may have been made.
+  const changed = error instanceof ApiError ? error.changed : 'unknown';
+  throw new UserError(withForceHint(done ? describeFailure({ ...error, message, done, changed }) : message));
+}
+
+/** Counts, asks, and then does the work in steps. */
+export async function bulk(verb: Verb, id: string | undefined, options: BulkOptions): Promise<void> {
+  const { json: _, yes, dryRun, ...fields } = options;
+  const { past } = BULK_WORDS[verb];
+  const client = new AdminClient();
+  const report = progress();
+  const run = (counting: boolean, { actionId, seenAt }: Partial<Outcome> = {}) =>
+    runSteps(
+      (cursor) => client.post<Step>(`/${verb}`, { ...fields, id, cursor, actionId, seenAt, dryRun: counting }),
+      (count) => report(`${counting ? 'Found' : past} ${formatCount(count)} so far.`),
+    ).catch((error) => explain(Object.assign(error, counting && { done: 0 })));
+  const describe = ({ count }: Outcome) => describeBulk(verb, options, count) + (verb === 'erase' ? ' for good' : '');
+  const detailsOf = (outcome: Outcome) => bulkDetails(outcome, verb).map(withForceHint);
+
+  const found = yes && !dryRun ? undefined : await run(true);
+  const hasWork = found && found.count + found.emitted > 0;
+  if (hasWork && !dryRun) await confirm(`This will ${verb} ${describe(found)}.`, detailsOf(found));
+  const outcome = found && (dryRun || !hasWork) ? found : await run(false, found);
+
+  const { count, emitted, leftCount, left, sealed } = outcome;
+  const foundAny = count + emitted + leftCount > 0;
+  if (!foundAny && id && !dryRun)
+    throw new UserError(`There is nothing to ${verb} under the id ${id}. See: webhook-inbox show ${id}`);
+  const done = foundAny ? `${past} ${describe(outcome)}.` : `There is nothing to ${verb}.`;
+  const result = { count, dryRun, sealed, ...(emitted > 0 && { emitted }), ...(leftCount > 0 && { leftCount, left }) };
+  printResult(options, result, dryRun ? `This would ${verb} ${describe(outcome)}.` : done);
+  if (!options.json) for (const line of detailsOf(outcome)) note(line);
+  if (leftCount > 0) process.exitCode = 1;
+}

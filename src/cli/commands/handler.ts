@@ -1,0 +1,35 @@
+import { plural } from '../../admin/format.js';
+import type { HandlerChange } from '../../admin/wire.js';
+import { AdminClient } from '../client/admin-client.js';
+import { type ChangeOptions, confirm } from '../client/confirm.js';
+import { printResult } from '../output.js';
+
+const post = (name: string, action: string, body: object) =>
+  new AdminClient().post<HandlerChange>(`/handlers/${encodeURIComponent(name)}/${action}`, body);
+
+export async function pause(name: string, options: ChangeOptions): Promise<void> {
+  const result = await post(name, 'pause', { reason: options.reason });
+  printResult(options, result, `Paused ${result.handler}. Its jobs wait until you resume it.`);
+}
+
+export async function resume(name: string, options: ChangeOptions): Promise<void> {
+  const result = await post(name, 'resume', { reason: options.reason });
+  printResult(options, result, `Resumed ${result.handler}.`);
+}
+
+export async function forget(name: string, options: ChangeOptions): Promise<void> {
+  const { yes, dryRun, reason } = options;
+  const jobsOf = ({ cancelled = 0 }: HandlerChange) => plural(cancelled, 'job');
+  if (dryRun || !yes) {
+    const found = await post(name, 'forget', { dryRun: true });
+    const plan = `forget ${found.handler}, and cancel ${jobsOf(found)}.`;
+    if (dryRun) return printResult(options, { ...found, dryRun }, `This would ${plan}`);
+    if (found.cancelled) await confirm(`This will ${plan}`);
+  }
+  const result = await post(name, 'forget', { reason });
+  printResult(
+    options,
+    result,
+    `Forgot ${result.handler}, and cancelled ${jobsOf(result)}. The events are still stored.`,
+  );
+}

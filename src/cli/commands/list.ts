@@ -1,0 +1,64 @@
+import { describeAudit, formatAge, formatCount, formatIssue, formatSize, formatTime } from '../../admin/format.js';
+import type * as wire from '../../admin/wire.js';
+import { type ListOptions, list } from '../client/listing.js';
+
+export function events(options: ListOptions): Promise<void> {
+  return list<wire.Event>('/events', 'events', options, {
+    ID: ({ id }) => id,
+    RECEIVED: ({ receivedAt }) => formatTime(receivedAt),
+    TYPE: ({ type }) => type,
+    SIZE: ({ size, erasedBy }) => (erasedBy ? 'erased' : formatSize(size)),
+    FROM: ({ parentId }) => parentId,
+    JOBS: ({ jobs }) => jobs.map(({ handler, state }) => `${handler}: ${state}`).join(', ') || 'none',
+  });
+}
+
+export function jobs(options: ListOptions): Promise<void> {
+  return list<wire.Job>('/jobs', 'jobs', options, {
+    EVENT: ({ eventId }) => eventId,
+    TYPE: ({ type }) => type,
+    HANDLER: ({ handler }) => handler,
+    STATE: ({ state }) => state,
+    ATTEMPTS: ({ attempts }) => attempts,
+    'ENDED OR DUE': ({ finishedAt, dueAt }) => {
+      const time = finishedAt ?? dueAt;
+      return time && formatAge(time);
+    },
+    'LAST ERROR': ({ error, message }) => (message ? `${error}: ${message}` : error),
+  });
+}
+
+export function dead(options: ListOptions): Promise<void> {
+  return list<wire.DeadGroup>('/dead', 'dead jobs', options, {
+    JOBS: ({ count }) => formatCount(count),
+    HANDLER: ({ handler }) => handler,
+    'LAST DIED': ({ lastDiedAt }) => formatAge(lastDiedAt),
+    'LATEST EVENT': ({ latestEventId }) => latestEventId,
+    MESSAGE: ({ message }) => message,
+    ERROR: ({ error }) => error,
+  });
+}
+
+export function held(options: ListOptions): Promise<void> {
+  return list<wire.Held>('/held', 'held deliveries', options, {
+    ID: ({ id }) => id,
+    RECEIVED: ({ receivedAt }) => formatTime(receivedAt),
+    SOURCE: ({ source }) => source,
+    KIND: ({ reason }) => reason,
+    DETAIL: ({ originalId, issues }) =>
+      originalId ? `differs from event ${originalId}` : issues.map(formatIssue).join('; '),
+  });
+}
+
+export function audit(options: ListOptions): Promise<void> {
+  return list<wire.Action>('/audit', 'actions on record', options, {
+    WHEN: ({ at }) => formatTime(at),
+    WHO: ({ actor }) => actor,
+    WHAT: describeAudit,
+    FILTER: ({ filter }) =>
+      Object.entries(filter)
+        .map(([name, value]) => `${name}=${value}`)
+        .join(' ') || null,
+    WHY: ({ reason }) => reason,
+  });
+}

@@ -1,0 +1,47 @@
+import type { Sql } from '../db/database.js';
+
+/** Erases up to `limit` old held deliveries, and returns how many. */
+export async function expireHeld(sql: Sql, days: number, limit: number): Promise<number> {
+  // The changed hash gives up the row's claim on those bytes, so that a resend is held afresh.
+  const { rowCount } = await sql.query(
+    `update webhook_inbox.held set body = null, issues = null, headers = null, body_hash = body_hash || int8send(id)
+     where id = any (array(
+       select id from webhook_inbox.held
+       where body is not null and id < webhook_inbox.id_at(now() - $1 * interval '24 hours') order by id limit $2))`,
+    [days, limit],
+  );
+  return rowCount ?? 0;
+}
+
+/**
+ * Looks at up to `limit` old events after `afterId`, and erases those that nothing needs.
+ * Returns the last id that it looked at, or nothing at the end.
+ */
+export async function expireEvents(
+  sql: Sql,
+  days: number,
+  afterId: string,
+  limit: number,
+): Promise<string | undefined> {
+  const { rows } = await sql.query(
+    `with old as (
+       select id from webhook_inbox.events
+       where erased_by is null and id > $2 and id < webhook_inbox.id_at(now() - $1 * interval '24 hours') order by id limit $3
+     ), unneeded as (
+       select id from old
+       where (select true from webhook_inbox.jobs where event_id = old.id limit 1) is null
+         and (select true from webhook_inbox.group_parts p join webhook_inbox.groups g on g.key = p.group_key
+              where p.event_id = old.id and (g.complete_event_id is null or (
+                select true from webhook_inbox.jobs
+                where event_id in (g.complete_event_id, g.incomplete_event_id) limit 1)) limit 1) is null
+     ), forgotten as (
+       delete from webhook_inbox.attempts where event_id = any (array(select id from unneeded))
+     ), erased as (
+       update webhook_inbox.events set body = null, headers = null, erased_by = 'retention'
+       where id = any (array(select id from unneeded))
+     )
+     select max(id) as last from old`,
+    [days, afterId, limit],
+  );
+  return rows[0].last ?? undefined;
+}
