@@ -1,4 +1,7 @@
+import querystring from 'node:querystring';
+import { getHeapStatistics } from 'node:v8';
 import { messageOf } from '../runtime/user-error.js';
+import { parseJson } from './numbers.js';
 
 const FORM_START = /^[\w%+.*~-][\w%+.*~[\]-]*=/;
 const FORM_START_BYTES = 256;
@@ -17,15 +20,20 @@ export const contentTypeOf = (body: Buffer): string =>
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
-function parseForm(text: string): unknown {
+export function formFields(text: string): Map<string, string[]> {
   const fields = new Map<string, string[]>();
   for (const [name, value] of new URLSearchParams(text)) {
     if (fields.has(name)) fields.get(name)?.push(value);
     else fields.set(name, [value]);
   }
+  return fields;
+}
+
+function parseForm(text: string): unknown {
+  const fields = formFields(text);
   // GitHub and Slack wrap JSON in a form of this one field.
   const [wrapped, another] = (fields.size === 1 && fields.get('payload')) || [];
-  if (wrapped?.startsWith('{') && another === undefined) return JSON.parse(wrapped);
+  if (wrapped?.startsWith('{') && another === undefined) return parseJson(wrapped);
   return Object.fromEntries([...fields].map(([name, values]) => [name, values.length === 1 ? values[0] : values]));
 }
 
@@ -33,8 +41,40 @@ function parseForm(text: string): unknown {
 export function parseBody(body: Buffer): unknown {
   try {
     const text = utf8.decode(body);
-    return isForm(body) ? parseForm(text) : JSON.parse(text);
+    return isForm(body) ? parseForm(text) : parseJson(text);
   } catch (error) {
     throw new Error(`The body is not UTF-8 JSON: ${messageOf(error)}`);
   }
+}
+
+// Parsing takes up to about 130 bytes of heap for a value, which a body can write in two.
+const HEAP_BYTES_PER_VALUE = 256;
+const MAX_VALUES = Math.floor(getHeapStatistics().heap_size_limit / HEAP_BYTES_PER_VALUE);
+
+const [QUOTE, BACKSLASH, COMMA, OPEN_BRACKET, AMPERSAND] = Buffer.from('"\\,[&');
+
+/** Counts each object and list, and each item after a first, which is near enough. */
+function countJsonValues(json: Buffer): number {
+  let count = 0;
+  for (let at = 0; at < json.length; at++) {
+    const byte = json[at];
+    if (byte === COMMA || byte === OPEN_BRACKET || byte === OPEN_BRACE) count++;
+    else if (byte === QUOTE) for (at++; at < json.length && json[at] !== QUOTE; at++) if (json[at] === BACKSLASH) at++;
+  }
+  return count;
+}
+
+function countValues(body: Buffer): number {
+  if (!isForm(body)) return countJsonValues(body);
+  const fields = body.reduce((count, byte) => count + Number(byte === AMPERSAND), 1);
+  return fields + countJsonValues(Buffer.from(querystring.unescape(body.toString('latin1'))));
+}
+
+/** Why parsing this body could end the process, if it could. */
+export function tooManyValues(body: Buffer): string | undefined {
+  if (body.length <= MAX_VALUES || countValues(body) <= MAX_VALUES) return undefined;
+  return (
+    `The body has over ${MAX_VALUES.toLocaleString('en')} values, which is all that this process has the memory to parse. ` +
+    'To take it, raise --max-old-space-size in NODE_OPTIONS, for workers too, and release it.'
+  );
 }

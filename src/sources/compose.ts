@@ -17,7 +17,8 @@ export function sourceOf(registry: SourceRegistry, type: string): { name: string
 export function sampleOf(registry: SourceRegistry, type: string): object {
   const { name, source } = sourceOf(registry, type);
   const event = type.slice(name.length + 1);
-  if (!Object.hasOwn(source.events, event)) {
+  const takesAnyName = event !== '' && Object.keys(source.events).length === 0;
+  if (!takesAnyName && !Object.hasOwn(source.events, event)) {
     const listed = listedTypes(new Map([[name, source]]));
     throw new UserError(
       `There is no sample of "${type}".${suggest(type, listed)} The types are: ${listed.join(', ')}.`,
@@ -61,7 +62,7 @@ export function signedRequest(source: Source, key: string, body: Buffer, options
   const scheme = source.signature;
   const headers = {
     'content-type': contentTypeOf(body),
-    ...source.sampleHeaders?.(options.event ?? ''),
+    ...source.sampleHeaders?.(options.event ?? '', body),
     ...options.headers,
   };
   if (options.asToken || isUrlToken(scheme)) return { headers, urlSuffix: `/${key}`, token: key };

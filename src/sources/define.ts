@@ -92,7 +92,7 @@ export interface Source<Envelope extends z.ZodType = z.ZodType, Events extends E
   /** A sample's text, where the sender would not write JSON. */
   sampleBody?(payload: z.input<Envelope>): string | undefined;
   /** The headers that go with an event of this name, beside the signature, for `send` and for tests. */
-  sampleHeaders?(name: string): Record<string, string>;
+  sampleHeaders?(name: string, body: Buffer): Record<string, string>;
 }
 
 /** Adds types only: a plain object works too. */

@@ -1,13 +1,38 @@
 import type * as z from 'zod';
 import type { Source } from './define.js';
 import type { portal } from './portal/index.js';
+import type * as presets from './presets/index.js';
+import type { NoEvents } from './presets/preset.js';
+import type { anyRecord } from './talonic/events.js';
 import type { talonic } from './talonic/index.js';
 
-/** Add your own source here, by declaration merging, and handlers get its payload types. */
-export interface Sources {
+/** Add a source of your own here, by declaration merging, and handlers get its payload types. */
+// biome-ignore lint/suspicious/noEmptyInterface: Users fill it by declaration merging.
+export interface Sources {}
+
+// A declaration cannot change a member that an interface already has, so these stand apart from `Sources`.
+interface BuiltIn {
   portal: ReturnType<typeof portal>;
-  talonic: ReturnType<typeof talonic>;
+  talonic: ReturnType<typeof talonic<typeof anyRecord>>;
 }
+
+interface Presets {
+  box: ReturnType<typeof presets.box<NoEvents>>;
+  extend: ReturnType<typeof presets.extend<NoEvents>>;
+  github: ReturnType<typeof presets.github<NoEvents>>;
+  paddle: ReturnType<typeof presets.paddle<NoEvents>>;
+  sendgrid: ReturnType<typeof presets.sendgrid<NoEvents>>;
+  shopify: ReturnType<typeof presets.shopify<NoEvents>>;
+  slack: ReturnType<typeof presets.slack<NoEvents>>;
+  standardWebhooks: ReturnType<typeof presets.standardWebhooks<NoEvents>>;
+  stripe: ReturnType<typeof presets.stripe<NoEvents>>;
+  twilio: ReturnType<typeof presets.twilio<NoEvents>>;
+}
+
+type KnownSources = Omit<BuiltIn & Presets, keyof Sources> & Sources;
+
+/** `*` leaves out the presets that nobody has declared, since most projects have none of them. */
+type DeclaredName = keyof BuiltIn | keyof Sources;
 
 /** Add the events that you emit here, by name without `app:`, and both ends get their payload types. */
 // biome-ignore lint/suspicious/noEmptyInterface: Users fill it by declaration merging.
@@ -74,14 +99,23 @@ type EventsOfSource<Name extends string, S> =
       }[keyof S['events'] & string]
     : never;
 
-type SenderEvent = { [Name in keyof Sources]: EventsOfSource<Name, Sources[Name]> }[keyof Sources];
+type SenderEvent<Name> = Name extends keyof KnownSources & string ? EventsOfSource<Name, KnownSources[Name]> : never;
 type OwnEvent = { [Type in keyof InboxPayloads]: InboxEvent<Type, InboxPayloads[Type]> }[keyof InboxPayloads];
-type AppEvent = { [Name in keyof AppEvents & string]: InboxEvent<`app:${Name}`, AppEvents[Name]> }[keyof AppEvents &
-  string];
-type ListedEvent = SenderEvent | OwnEvent | AppEvent;
+type AppEvent = {
+  [Name in keyof AppEvents & string]: InboxEvent<`app:${Name}`, AppEvents[Name]>;
+}[keyof AppEvents & string];
 
-type EnvelopeOf<Type extends string> = Type extends `${infer Name extends keyof Sources}:${string}`
-  ? z.input<Sources[Name]['envelope']>
+/** The listed events of the source that a pattern names. */
+type ListedFor<Pattern> = Pattern extends `${infer Name}:${string}`
+  ? Name extends 'inbox'
+    ? OwnEvent
+    : Name extends 'app'
+      ? AppEvent
+      : SenderEvent<Name>
+  : SenderEvent<DeclaredName>;
+
+type EnvelopeOf<Type extends string> = Type extends `${infer Name extends keyof KnownSources}:${string}`
+  ? z.input<KnownSources[Name]['envelope']>
   : unknown;
 
 // A wildcard also matches names newer than our list. They get a literal of their own, because `string` would keep
@@ -90,17 +124,21 @@ type Unlisted<Prefix extends string> = Prefix extends `inbox:${string}`
   ? never
   : InboxEvent<`${Prefix}<unlisted>`, EnvelopeOf<Prefix>>;
 
-export type EventType = ListedEvent['type'];
+type SenderType = {
+  [Name in keyof KnownSources]: `${Name}:${keyof KnownSources[Name]['events'] & string}`;
+}[keyof KnownSources];
 
-export type TypePattern = EventType | `${keyof Sources | 'inbox' | 'app'}:*` | '*' | (string & {});
+export type EventType = SenderType | keyof InboxPayloads | AppEvent['type'];
+
+export type TypePattern = EventType | `${keyof KnownSources | 'inbox' | 'app'}:*` | '*' | (string & {});
 
 /** The events that a value of `on` matches. */
 export type EventOf<Pattern extends string> = string extends Pattern
   ? InboxEvent
   : Pattern extends '*'
-    ? SenderEvent | Unlisted<`${keyof Sources}:`>
+    ? SenderEvent<DeclaredName> | Unlisted<`${DeclaredName}:`>
     : Pattern extends `${infer Prefix}*`
-      ? Extract<ListedEvent, { type: `${Prefix}${string}` }> | Unlisted<Prefix>
+      ? Extract<ListedFor<Prefix>, { type: `${Prefix}${string}` }> | Unlisted<Prefix>
       : Pattern extends EventType
-        ? Extract<ListedEvent, { type: Pattern }>
+        ? Extract<ListedFor<Pattern>, { type: Pattern }>
         : InboxEvent<Pattern, EnvelopeOf<Pattern>>;

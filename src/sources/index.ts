@@ -9,5 +9,6 @@ export {
 export type { AppPayload, AppType, EventOf, EventType, InboxEvent, TypePattern } from './event-types.js';
 export type { KeyFormat } from './key-formats.js';
 export { type PortalOptions, portal } from './portal/index.js';
+export * from './presets/index.js';
 export { hexSignature, type Signature, type SignatureProblem, type SignatureScheme, urlToken } from './signature.js';
 export { type TalonicOptions, talonic } from './talonic/index.js';

@@ -1,14 +1,12 @@
 import { hash } from 'node:crypto';
 import * as z from 'zod';
 import { messageOf } from '../runtime/user-error.js';
-import { isForm, parseBody } from './body.js';
+import { isForm, parseBody, tooManyValues } from './body.js';
 import type { DeliveryDetails, GroupPart, Source } from './define.js';
+import { checkFor, type Issue, issue } from './issues.js';
 import type { Headers } from './signature.js';
 
-export interface Issue {
-  path: string;
-  message: string;
-}
+export type { Issue };
 
 /** What a delivery is about. An inner list has the names of one document. */
 export type Refs = (string | string[])[];
@@ -16,6 +14,7 @@ export type Refs = (string | string[])[];
 export interface Valid {
   type: string;
   dedupeKey: string;
+  /** Left out for a large body, which a worker parses again. */
   payload: unknown;
   parts?: GroupPart[];
   refs?: Refs;
@@ -29,14 +28,15 @@ export interface Invalid {
   issues: Issue[];
   /** As many as could be read. */
   refs?: Refs;
+  parts?: GroupPart[];
   /** Those that the source reads, if it reads any. They are kept with a held delivery. */
   headers?: Headers;
 }
 
 export type Interpreter = (body: Buffer, headers: Headers) => Valid | Invalid;
 
-const MAX_ISSUES = 20;
-const MAX_ISSUE_LENGTH = 500;
+// A parsed body can take fifty times its size, so large ones wait for their commit as bytes alone.
+const MAX_KEPT_PAYLOAD_BYTES = 256 * 1024;
 const MAX_REF_LENGTH = 1024;
 
 const textOfAtMost = (characters: number) => z.compile(z.string().regex(new RegExp(`^.{1,${characters}}$`, 'su')));
@@ -54,17 +54,6 @@ const partRule = z.compile(
 );
 
 export { parseBody };
-
-const issue = (message: string, path = ''): Issue[] => [
-  { path: path.slice(0, MAX_ISSUE_LENGTH), message: message.slice(0, MAX_ISSUE_LENGTH) },
-];
-
-function issuesOf(schema: z.ZodType | undefined, payload: unknown): Issue[] | undefined {
-  // Handlers get the payload itself, so the copy that parsing builds is needed only to explain a failure.
-  if (!schema || z.validate(schema, payload)) return undefined;
-  const issues = schema.safeParse(payload).error?.issues.slice(0, MAX_ISSUES);
-  return issues?.flatMap(({ message, path }) => issue(message, path.join('.')));
-}
 
 function refTexts(ref: unknown): string[] {
   if (typeof ref === 'number') return [String(ref)];
@@ -89,19 +78,35 @@ function refsOf(source: Source, payload: unknown, name: string): Refs | undefine
 const partsOf = (source: Source, payload: unknown, name: string) =>
   source.groups?.(payload, name).filter((part) => z.validate(partRule, part));
 
+/** As much as can be read from a payload that may be wrong. */
+function describe(source: Source, payload: unknown, name = ''): Pick<Invalid, 'refs' | 'parts'> {
+  const refs = refsOf(source, payload, name);
+  try {
+    return { refs, parts: partsOf(source, payload, name) };
+  } catch {
+    return { refs };
+  }
+}
+
+function payloadOf(source: Source, body: Buffer): unknown {
+  if (!source.forms && isForm(body)) throw new Error('The body is not UTF-8 JSON: it looks like a form.');
+  const tooMany = tooManyValues(body);
+  if (tooMany) throw new Error(tooMany);
+  return parseBody(body);
+}
+
 /** What can be read from a stored body without checking it. A held delivery has no `name`. It never throws. */
 export function describeStored(
   source: Source,
   body: Buffer,
   name: string | undefined,
 ): Partial<Pick<Valid, 'payload' | 'parts' | 'refs'>> {
-  const described: ReturnType<typeof describeStored> = {};
   try {
-    described.payload = parseBody(body);
-    described.refs = refsOf(source, described.payload, name ?? '');
-    if (name !== undefined) described.parts = partsOf(source, described.payload, name);
-  } catch {}
-  return described;
+    const payload = payloadOf(source, body);
+    return { payload, ...describe(source, payload, name) };
+  } catch {
+    return {};
+  }
 }
 
 /** Of all a request's headers, those that the source lists. */
@@ -114,17 +119,19 @@ const NO_HEADERS: Headers = Object.freeze({});
 
 /** Returns the function that turns a source's verified bytes into an event, or into reasons to hold them. */
 export function interpreterFor(sourceName: string, source: Source): Interpreter {
-  const envelope = z.compile(source.envelope);
-  const schemas = new Map(Object.entries(source.events).map(([name, schema]) => [name, z.compile(schema)]));
+  const checkEnvelope = checkFor(source.envelope);
+  // Hundreds of names may share one schema.
+  const checks = new Map([...new Set(Object.values(source.events))].map((schema) => [schema, checkFor(schema)]));
+  const checksByName = new Map(Object.entries(source.events).map(([name, schema]) => [name, checks.get(schema)]));
 
   function examine(payload: unknown, delivery: DeliveryDetails): Valid | Invalid {
-    const invalid = (issues: Issue[], name = ''): Invalid => ({ issues, refs: refsOf(source, payload, name) });
+    const invalid = (issues: Issue[], name?: string): Invalid => ({ issues, ...describe(source, payload, name) });
     try {
-      const envelopeIssues = issuesOf(envelope, payload);
+      const envelopeIssues = checkEnvelope(payload);
       if (envelopeIssues) return invalid(envelopeIssues);
       const name = source.typeOf(payload, delivery);
       if (!z.validate(nameRule, name)) return invalid(issue('The event type must be a string of 1 to 256 characters.'));
-      const eventIssues = issuesOf(schemas.get(name), payload);
+      const eventIssues = checksByName.get(name)?.(payload);
       if (eventIssues) return invalid(eventIssues, name);
       const dedupeKey = source.dedupeKey(payload, delivery);
       if (!z.validate(dedupeKeyRule, dedupeKey))
@@ -133,7 +140,7 @@ export function interpreterFor(sourceName: string, source: Source): Interpreter 
       return {
         type: `${sourceName}:${name}`,
         dedupeKey,
-        payload,
+        payload: delivery.rawBody.length > MAX_KEPT_PAYLOAD_BYTES ? undefined : payload,
         parts: partsOf(source, payload, name),
         refs: refsOf(source, payload, name),
         contentHash: content === undefined ? undefined : hash('sha256', JSON.stringify(content)),
@@ -150,8 +157,7 @@ export function interpreterFor(sourceName: string, source: Source): Interpreter 
     const headers = listedHeaders(source, allHeaders);
     let payload: unknown;
     try {
-      if (!source.forms && isForm(rawBody)) throw new Error('The body is not UTF-8 JSON: it looks like a form.');
-      payload = parseBody(rawBody);
+      payload = payloadOf(source, rawBody);
     } catch (error) {
       return { issues: issue(messageOf(error)), headers };
     }

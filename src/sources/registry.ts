@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { throwIfAny, UserError } from '../runtime/user-error.js';
 import type { Source } from './define.js';
+import { isSchema } from './issues.js';
 import { KEY_FORMAT_NAMES } from './key-formats.js';
 import { portal } from './portal/index.js';
 import { talonic } from './talonic/index.js';
@@ -8,12 +9,7 @@ import { talonic } from './talonic/index.js';
 export type SourceRegistry = ReadonlyMap<string, Source>;
 
 const method = (fix: string) => z.custom((value) => typeof value === 'function', fix);
-// By shape, because the user's zod may be another copy than ours.
-const schema = z.custom(
-  (value) => typeof value === 'object' && value !== null && '_zod' in value,
-  'must be a zod 4 schema',
-);
-
+const schema = z.custom(isSchema, 'must be a zod 4 schema');
 const variable = z
   .string('must name the variable that holds the key')
   .regex(/^\w+$/, 'must name a variable, not hold the key');

@@ -1,7 +1,11 @@
 import * as z from 'zod';
+import { isInexact } from '../numbers.js';
 
 const text = z.string().nullish();
-const number = z.number().nullish();
+// One with more digits than JavaScript keeps comes as a string, which is no reason to hold a document.
+const number = z
+  .union([z.number(), z.string().refine(isInexact) as unknown as z.ZodNumber], 'Invalid input: expected number')
+  .nullish();
 const unknown = z.unknown().optional();
 
 export const envelope = z.looseObject({
@@ -17,13 +21,17 @@ const withData = <Shape extends z.ZodRawShape>(shape: Shape) => envelope.extend(
 
 const error = z.looseObject({ code: text, message: text });
 
-const record = z.looseObject({
-  document_id: text,
-  filename: text,
-  data: z.looseObject({}),
-  metadata: unknown,
-  batch_id: text,
-});
+export const anyRecord = z.looseObject({});
+
+/** `data` checks the values of each row. */
+export const runCompleted = <Data extends z.ZodType>(data: Data) =>
+  withData({
+    records: z.array(z.looseObject({ document_id: text, filename: text, data, metadata: unknown, batch_id: text })),
+    pipeline_id: text,
+    schema_id: text,
+    status: text,
+    run_id: text,
+  });
 
 export const events = {
   'extraction.complete': withData({
@@ -51,13 +59,7 @@ export const events = {
   'delivery.failed': envelope,
   'process.completed': envelope,
   'process.failed': withData({ error: error.extend({ step: unknown, error_code: text }).nullish() }),
-  'run.completed': withData({
-    records: z.array(record),
-    pipeline_id: text,
-    schema_id: text,
-    status: text,
-    run_id: text,
-  }),
+  'run.completed': runCompleted(anyRecord),
   'run.failed': withData({ error: unknown }),
   'run.cancelled': withData({ reason: text, cancelled_at: text, run_id: text }),
   'app.run.completed': envelope,

@@ -1,18 +1,22 @@
 import { hash } from 'node:crypto';
 import type * as z from 'zod';
+import { UserError } from '../../runtime/user-error.js';
 import { type DeliveryDetails, defineSource } from '../define.js';
+import { isSchema } from '../issues.js';
 import { hexSignature, type SignatureScheme } from '../signature.js';
-import { envelope, events } from './events.js';
+import { anyRecord, envelope, events, runCompleted } from './events.js';
 import { talonicSample } from './samples.js';
 
 type Payload = z.input<typeof envelope>;
 
-export interface TalonicOptions {
+export interface TalonicOptions<Row extends z.ZodType = z.ZodType> {
   secretEnv?: string;
   /** The default is `TALONIC_URL_TOKEN`, and none for an account with a `secretEnv` of its own. */
   urlTokenEnv?: string;
   /** The longest that it may go without a delivery before an alert fires. */
   quietMs?: number;
+  /** Checks `records[].data` of `run.completed`, and gives it its type. A run with a row that fails is held. */
+  record?: Row;
   /** Your own rule for the dedupe key. Return nothing to leave it to the built-in rules. */
   dedupeKey?(payload: Payload): string | undefined;
 }
@@ -57,20 +61,25 @@ function refs({ data }: Payload): unknown[] {
 
 const SECRET_ENV = 'TALONIC_WEBHOOK_SECRET';
 
-export function talonic({
+export function talonic<Row extends z.ZodType = typeof anyRecord>({
   secretEnv = SECRET_ENV,
   // One account's token must not open another's door.
   urlTokenEnv = secretEnv === SECRET_ENV ? 'TALONIC_URL_TOKEN' : undefined,
   quietMs,
+  record = anyRecord as z.ZodType as Row,
   dedupeKey,
-}: TalonicOptions = {}) {
+}: TalonicOptions<Row> = {}) {
+  if (!isSchema(record))
+    throw new UserError(
+      'talonic({ record }) must be a zod 4 schema, such as z.object({ total_amount: z.number().nullable() }).',
+    );
   return defineSource({
     secretEnv,
     urlTokenEnv,
     quietMs,
     signature,
     envelope,
-    events,
+    events: { ...events, 'run.completed': runCompleted(record) },
     typeOf: (payload) => payload.event,
     dedupeKey: (payload, delivery) => dedupeKey?.(payload) ?? builtInKey(payload, delivery),
     refs,

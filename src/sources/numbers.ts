@@ -1,0 +1,90 @@
+// JSON.parse rounds every number to a double, and on Node 20 a reviver cannot see the digits that were sent. So the
+// rare number that would change is put in quotes before parsing.
+
+const NUMBER = /^(-?)(0|[1-9]\d*)(?:\.(\d+))?(?:[eE]([+-]?\d+))?$/;
+const KEPT_DECIMALS = 6;
+// Any decimal of 15 digits survives a double, and 17 digits name any double.
+const SAFE_DIGITS = 15;
+const DOUBLE_DIGITS = 17;
+const MAX_PRECISION = 100;
+
+/** A number's significant digits, and how many of them come before its point. */
+function decimalOf(text: string): { digits: string; point: number } {
+  const [, , whole = '', fraction = '', exponent = '0'] = NUMBER.exec(text) ?? [];
+  const digits = (whole + fraction).replace(/^0+/, '');
+  return { digits, point: digits.length - fraction.length + Number(exponent) };
+}
+
+/** The whole part and first decimals of a finite number, as one run of digits. */
+function keptDigits(text: string): string {
+  const { digits, point } = decimalOf(text);
+  const length = digits ? Math.max(0, point + KEPT_DECIMALS) : 0;
+  return digits.slice(0, length).padEnd(length, '0');
+}
+
+/** Whether this is a JSON number that a JavaScript number cannot stand for. */
+export function isInexact(text: string): boolean {
+  const value = Number(text);
+  if (/^-?[1-9]\d*$/.test(text)) return !Number.isSafeInteger(value);
+  if (String(value) === text || !NUMBER.test(text)) return false;
+  if (!Number.isFinite(value)) return true;
+  if (keptDigits(text) === keptDigits(String(value))) return false;
+  // C prints 0.97 as 0.96999999999999997. That sender had this very double, so nothing is lost.
+  const { digits, point } = decimalOf(text);
+  const isLongPrint = digits.length >= DOUBLE_DIGITS && digits.length <= MAX_PRECISION;
+  if (!isLongPrint || point + KEPT_DECIMALS > SAFE_DIGITS) return true;
+  return decimalOf(value.toPrecision(digits.length)).digits !== digits;
+}
+
+const IN_NUMBER = new Uint8Array(128);
+for (const character of '0123456789.eE+-') IN_NUMBER[character.charCodeAt(0)] = 1;
+
+const OVERFLOW = /[eE]\+?\d{3,}(?:[\s,\]}]|$)/;
+
+/** Too many digits take 16 characters in a row, so it is enough to look at every sixteenth. Strings count here too. */
+function mayHoldInexact(json: string): boolean {
+  for (let at = SAFE_DIGITS; at < json.length; at += SAFE_DIGITS + 1) {
+    if (!IN_NUMBER[json.charCodeAt(at)]) continue;
+    let start = at;
+    while (start > 0 && IN_NUMBER[json.charCodeAt(start - 1)]) start--;
+    const end = endOfNumber(json, at);
+    if (end - start > SAFE_DIGITS && json[start - 1] !== '"' && isInexact(json.slice(start, end))) return true;
+    at = end - 1;
+  }
+  return OVERFLOW.test(json);
+}
+
+function endOfNumber(json: string, from: number): number {
+  let end = from;
+  while (end < json.length && IN_NUMBER[json.charCodeAt(end)]) end++;
+  return end;
+}
+
+const QUOTE = 0x22;
+const BACKSLASH = 0x5c;
+const BEFORE_COLON = /\s*:/y;
+
+function quoteInexact(json: string): string {
+  const pieces: string[] = [];
+  let copied = 0;
+  for (let at = 0; at < json.length; at++) {
+    const code = json.charCodeAt(at);
+    if (code === QUOTE) {
+      for (at++; at < json.length && json.charCodeAt(at) !== QUOTE; at++) if (json.charCodeAt(at) === BACKSLASH) at++;
+    } else if (IN_NUMBER[code]) {
+      const end = endOfNumber(json, at);
+      const number = json.slice(at, end);
+      BEFORE_COLON.lastIndex = end;
+      // Quotes around a number that stands as a name would make wrong JSON right.
+      if (isInexact(number) && !BEFORE_COLON.test(json)) {
+        pieces.push(`${json.slice(copied, at)}"${number}"`);
+        copied = end;
+      }
+      at = end - 1;
+    }
+  }
+  return pieces.join('') + json.slice(copied);
+}
+
+/** `JSON.parse`, but a number that it would change comes as a string of the digits that were sent. */
+export const parseJson = (json: string): unknown => JSON.parse(mayHoldInexact(json) ? quoteInexact(json) : json);

@@ -1,0 +1,152 @@
+// The names that each sender's own library lists, and the common ones of Shopify, whose library has no list.
+// They give handlers their types and catch misspellings. A name that is not here is still accepted.
+
+export const STRIPE_EVENTS = `
+account.application.authorized account.application.deauthorized account.external_account.created
+account.external_account.deleted account.external_account.updated account.updated application_fee.created
+application_fee.refund.updated application_fee.refunded apps.install.created apps.install.deleted apps.install.updated
+balance.available balance_settings.updated billing.alert.triggered billing.credit_balance_transaction.created
+billing.credit_grant.created billing.credit_grant.updated billing.meter.created billing.meter.deactivated
+billing.meter.reactivated billing.meter.updated billing_portal.configuration.created
+billing_portal.configuration.updated billing_portal.session.created capability.updated cash_balance.funds_available
+charge.captured charge.dispute.closed charge.dispute.created charge.dispute.funds_reinstated
+charge.dispute.funds_withdrawn charge.dispute.updated charge.expired charge.failed charge.pending charge.refund.updated
+charge.refunded charge.succeeded charge.updated checkout.session.async_payment_failed
+checkout.session.async_payment_succeeded checkout.session.completed checkout.session.expired climate.order.canceled
+climate.order.created climate.order.delayed climate.order.delivered climate.order.product_substituted
+climate.product.created climate.product.pricing_updated coupon.created coupon.deleted coupon.updated credit_note.created
+credit_note.updated credit_note.voided customer.created customer.deleted customer.discount.created
+customer.discount.deleted customer.discount.updated customer.source.created customer.source.deleted
+customer.source.expiring customer.source.updated customer.subscription.created customer.subscription.deleted
+customer.subscription.paused customer.subscription.pending_update_applied customer.subscription.pending_update_expired
+customer.subscription.resumed customer.subscription.trial_will_end customer.subscription.updated customer.tax_id.created
+customer.tax_id.deleted customer.tax_id.updated customer.updated customer_cash_balance_transaction.created
+entitlements.active_entitlement_summary.updated file.created financial_connections.account.account_numbers_updated
+financial_connections.account.created financial_connections.account.deactivated
+financial_connections.account.disconnected financial_connections.account.expected_deactivation_date_updated
+financial_connections.account.reactivated financial_connections.account.refreshed_balance
+financial_connections.account.refreshed_ownership financial_connections.account.refreshed_transactions
+financial_connections.account.supported_payment_method_types_updated
+financial_connections.account.upcoming_account_number_expiry financial_connections.account.upcoming_deactivation
+financial_connections.authorization.expected_deactivation_date_updated
+financial_connections.authorization.upcoming_deactivation identity.verification_session.canceled
+identity.verification_session.created identity.verification_session.processing identity.verification_session.redacted
+identity.verification_session.requires_input identity.verification_session.verified invoice.created invoice.deleted
+invoice.finalization_failed invoice.finalized invoice.marked_uncollectible invoice.overdue invoice.overpaid invoice.paid
+invoice.payment_action_required invoice.payment_attempt_required invoice.payment_failed invoice.payment_succeeded
+invoice.sent invoice.upcoming invoice.updated invoice.voided invoice.will_be_due invoice_payment.paid
+invoiceitem.created invoiceitem.deleted issuing_authorization.created issuing_authorization.request
+issuing_authorization.updated issuing_card.created issuing_card.updated issuing_cardholder.created
+issuing_cardholder.updated issuing_dispute.closed issuing_dispute.created issuing_dispute.funds_reinstated
+issuing_dispute.funds_rescinded issuing_dispute.submitted issuing_dispute.updated
+issuing_personalization_design.activated issuing_personalization_design.deactivated
+issuing_personalization_design.rejected issuing_personalization_design.updated issuing_token.created
+issuing_token.updated issuing_transaction.created issuing_transaction.purchase_details_receipt_updated
+issuing_transaction.updated mandate.updated payment_intent.amount_capturable_updated payment_intent.canceled
+payment_intent.created payment_intent.partially_funded payment_intent.payment_failed payment_intent.processing
+payment_intent.requires_action payment_intent.succeeded payment_link.created payment_link.updated
+payment_method.attached payment_method.automatically_updated payment_method.detached payment_method.updated
+payout.canceled payout.created payout.failed payout.paid payout.reconciliation_completed payout.updated person.created
+person.deleted person.updated plan.created plan.deleted plan.updated price.created price.deleted price.updated
+product.created product.deleted product.updated promotion_code.created promotion_code.updated quote.accepted
+quote.canceled quote.created quote.finalized radar.early_fraud_warning.created radar.early_fraud_warning.updated
+refund.created refund.failed refund.updated reporting.report_run.failed reporting.report_run.succeeded
+reporting.report_type.updated reserve.hold.created reserve.hold.updated reserve.plan.created reserve.plan.disabled
+reserve.plan.expired reserve.plan.updated reserve.release.created review.closed review.opened setup_intent.canceled
+setup_intent.created setup_intent.requires_action setup_intent.setup_failed setup_intent.succeeded
+sigma.scheduled_query_run.created source.canceled source.chargeable source.failed source.mandate_notification
+source.refund_attributes_required source.transaction.created source.transaction.updated subscription_schedule.aborted
+subscription_schedule.canceled subscription_schedule.completed subscription_schedule.created
+subscription_schedule.expiring subscription_schedule.released subscription_schedule.updated tax.settings.updated
+tax_rate.created tax_rate.updated terminal.device_asset_version.app_review_approved
+terminal.device_asset_version.app_review_rejected terminal.reader.action_failed terminal.reader.action_succeeded
+terminal.reader.action_updated terminal.reader.deployment_deferred terminal.reader.deployment_failed
+terminal.reader.deployment_succeeded test_helpers.test_clock.advancing test_helpers.test_clock.created
+test_helpers.test_clock.deleted test_helpers.test_clock.internal_failure test_helpers.test_clock.ready
+three_d_secure.authentication.canceled three_d_secure.authentication.challenge_started
+three_d_secure.authentication.errored three_d_secure.authentication.failed
+three_d_secure.authentication.requires_challenge three_d_secure.authentication.requires_submission
+three_d_secure.authentication.succeeded topup.canceled topup.created topup.failed topup.reversed topup.succeeded
+transfer.created transfer.reversed transfer.updated treasury.credit_reversal.created treasury.credit_reversal.posted
+treasury.debit_reversal.completed treasury.debit_reversal.created treasury.debit_reversal.initial_credit_granted
+treasury.financial_account.closed treasury.financial_account.created treasury.financial_account.features_status_updated
+treasury.inbound_transfer.canceled treasury.inbound_transfer.created treasury.inbound_transfer.failed
+treasury.inbound_transfer.succeeded treasury.outbound_payment.canceled treasury.outbound_payment.created
+treasury.outbound_payment.expected_arrival_date_updated treasury.outbound_payment.failed
+treasury.outbound_payment.posted treasury.outbound_payment.returned treasury.outbound_payment.tracking_details_updated
+treasury.outbound_transfer.canceled treasury.outbound_transfer.created
+treasury.outbound_transfer.expected_arrival_date_updated treasury.outbound_transfer.failed
+treasury.outbound_transfer.posted treasury.outbound_transfer.returned
+treasury.outbound_transfer.tracking_details_updated treasury.received_credit.created treasury.received_credit.failed
+treasury.received_credit.succeeded treasury.received_debit.created`;
+
+export const GITHUB_EVENTS = `
+branch_protection_configuration branch_protection_rule check_run check_suite code_scanning_alert commit_comment create
+custom_property custom_property_values delete dependabot_alert deploy_key deployment deployment_protection_rule
+deployment_review deployment_status discussion discussion_comment fork github_app_authorization gollum installation
+installation_repositories installation_target issue_comment issue_dependencies issue_relates_to issues label
+marketplace_purchase member membership merge_group meta milestone org_block organization package page_build
+personal_access_token_request ping project project_card project_column projects_v2 projects_v2_item
+projects_v2_status_update public pull_request pull_request_review pull_request_review_comment pull_request_review_thread
+push registry_package release repository repository_advisory repository_dispatch repository_import repository_ruleset
+repository_vulnerability_alert secret_scanning_alert secret_scanning_alert_location secret_scanning_scan
+security_advisory security_and_analysis sponsorship star status sub_issues team team_add watch workflow_dispatch
+workflow_job workflow_run`;
+
+export const SHOPIFY_EVENTS = `
+app/scopes_update app/uninstalled app_subscriptions/update bulk_operations/finish carts/create carts/update
+checkouts/create checkouts/delete checkouts/update collections/create collections/delete collections/update
+customers/create customers/data_request customers/delete customers/redact customers/update disputes/create
+disputes/update draft_orders/create draft_orders/delete draft_orders/update fulfillments/create fulfillments/update
+inventory_items/create inventory_items/delete inventory_items/update inventory_levels/update order_transactions/create
+orders/cancelled orders/create orders/delete orders/edited orders/fulfilled orders/paid orders/partially_fulfilled
+orders/updated products/create products/delete products/update refunds/create shop/redact shop/update themes/publish`;
+
+export const SLACK_EVENTS = `
+agent_session_stopped agent_session_title_changed app_context_changed app_deleted app_home_opened app_installed
+app_mention app_rate_limited app_requested app_uninstalled app_uninstalled_team assistant_thread_context_changed
+assistant_thread_started call_rejected channel_archive channel_created channel_deleted channel_history_changed
+channel_id_changed channel_left channel_rename channel_shared channel_unarchive channel_unshared dnd_updated
+dnd_updated_user email_domain_changed emoji_changed entity_details_requested file_change file_comment_deleted
+file_created file_deleted file_public file_shared file_unshared function_executed grid_migration_finished
+grid_migration_started group_archive group_close group_deleted group_history_changed group_left group_open group_rename
+group_unarchive im_close im_created im_history_changed im_open invite_requested link_shared member_joined_channel
+member_left_channel message message_metadata_deleted message_metadata_posted message_metadata_updated pin_added
+pin_removed reaction_added reaction_removed shared_channel_invite_accepted shared_channel_invite_approved
+shared_channel_invite_declined shared_channel_invite_received shared_channel_invite_requested star_added star_removed
+subteam_created subteam_members_changed subteam_self_added subteam_self_removed subteam_updated team_access_granted
+team_access_revoked team_domain_change team_join team_rename tokens_revoked user_change user_connection
+user_connection_status_requested user_huddle_changed user_profile_changed user_status_changed workflow_deleted
+workflow_published workflow_step_deleted workflow_step_execute workflow_unpublished`;
+
+export const PADDLE_EVENTS = `
+address.created address.imported address.updated adjustment.created adjustment.updated api_key.created api_key.expired
+api_key.expiring api_key.revoked api_key.updated api_key_exposure.created business.created business.imported
+business.updated client_token.created client_token.revoked client_token.updated customer.created customer.imported
+customer.updated discount.created discount.imported discount.updated discount_group.created discount_group.updated
+payment_method.deleted payment_method.saved payout.created payout.paid price.created price.imported price.updated
+product.created product.imported product.updated report.created report.updated subscription.activated
+subscription.canceled subscription.created subscription.imported subscription.past_due subscription.paused
+subscription.resumed subscription.trialing subscription.updated transaction.billed transaction.canceled
+transaction.completed transaction.created transaction.paid transaction.past_due transaction.payment_failed
+transaction.ready transaction.revised transaction.updated`;
+
+export const BOX_EVENTS = `
+COLLABORATION.ACCEPTED COLLABORATION.CREATED COLLABORATION.REJECTED COLLABORATION.REMOVED COLLABORATION.UPDATED
+COMMENT.CREATED COMMENT.DELETED COMMENT.UPDATED FILE.COPIED FILE.DELETED FILE.DOWNLOADED FILE.LOCKED FILE.MOVED
+FILE.PREVIEWED FILE.RENAMED FILE.RESTORED FILE.TRASHED FILE.UNLOCKED FILE.UPLOADED FOLDER.COPIED FOLDER.CREATED
+FOLDER.DELETED FOLDER.DOWNLOADED FOLDER.MOVED FOLDER.RENAMED FOLDER.RESTORED FOLDER.TRASHED METADATA_INSTANCE.CREATED
+METADATA_INSTANCE.DELETED METADATA_INSTANCE.UPDATED SHARED_LINK.CREATED SHARED_LINK.DELETED SHARED_LINK.UPDATED
+SIGN_REQUEST.COMPLETED SIGN_REQUEST.DECLINED SIGN_REQUEST.EXPIRED SIGN_REQUEST.SIGNER_EMAIL_BOUNCED
+SIGN_REQUEST.SIGN_DOCUMENT_CREATED SIGN_REQUEST.SIGN_ERROR_FINALIZING SIGN_REQUEST.SIGN_SIGNER_SIGNED
+TASK_ASSIGNMENT.CREATED TASK_ASSIGNMENT.UPDATED WEBHOOK.DELETED`;
+
+export const EXTEND_EVENTS = `
+batch_parse_run.failed batch_parse_run.processed batch_processor_run.failed batch_processor_run.processed
+classifier.created classifier.deleted classifier.draft.updated classifier.updated classifier.version.published
+classify_run.failed classify_run.processed edit_run.failed edit_run.processed extract_run.failed extract_run.processed
+extractor.created extractor.deleted extractor.draft.updated extractor.updated extractor.version.published
+parse_run.failed parse_run.processed split_run.failed split_run.processed splitter.created splitter.deleted
+splitter.draft.updated splitter.updated splitter.version.published workflow.created workflow.deleted workflow.deployed
+workflow_run.cancelled workflow_run.completed workflow_run.failed workflow_run.needs_review workflow_run.rejected
+workflow_run.step_run.processed`;

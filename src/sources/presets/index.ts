@@ -1,0 +1,11 @@
+export { box } from './box.js';
+export { extend } from './extend.js';
+export { github } from './github.js';
+export { paddle } from './paddle.js';
+export type { PresetOptions } from './preset.js';
+export { sendgrid } from './sendgrid.js';
+export { shopify } from './shopify.js';
+export { slack } from './slack.js';
+export { type StandardWebhooksOptions, standardWebhooks } from './standard-webhooks.js';
+export { stripe } from './stripe.js';
+export { type TwilioOptions, twilio } from './twilio.js';

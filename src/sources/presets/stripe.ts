@@ -1,0 +1,39 @@
+import { randomUUID } from 'node:crypto';
+import * as z from 'zod';
+import { STRIPE_EVENTS } from './event-names.js';
+import { definePreset, named, textKey } from './preset.js';
+import { fieldsScheme } from './schemes.js';
+
+const envelope = z.looseObject({ id: z.string().min(1), type: z.string() });
+
+// Thin events, whose names start with `v1.` or `v2.`, have no `data.object`.
+const snapshot = envelope.extend({ data: z.looseObject({ object: z.looseObject({}) }) });
+
+export const stripe = definePreset({
+  secretEnv: 'STRIPE_WEBHOOK_SECRET',
+  keyHelp: "Copy the endpoint's signing secret from Webhooks in the Stripe Dashboard, or from `stripe listen`.",
+  signature: {
+    ...fieldsScheme({ header: 'stripe-signature', time: 't=', digest: 'v1=', gap: ',', joint: '.' }),
+    key: textKey('a signing secret, which starts with "whsec_", and not an API key', /^whsec_\S+$/, 'whsec_'),
+  },
+  envelope,
+  events: named(STRIPE_EVENTS, snapshot),
+  typeOf: (payload) => payload.type,
+  dedupeKey: (payload) => payload.id,
+  // It counts the endpoints that have yet to answer, so it falls between retries.
+  contentOf: (payload) => ({ ...payload, pending_webhooks: undefined }),
+  refs(payload) {
+    const { id, filename } = (payload as z.input<typeof snapshot>).data.object;
+    return [[id, filename]];
+  },
+  sample: (type) => ({
+    synthetic: true,
+    id: `evt_${randomUUID()}`,
+    object: 'event',
+    type,
+    created: Math.floor(Date.now() / 1000),
+    livemode: false,
+    pending_webhooks: 1,
+    data: { object: { id: `obj_${randomUUID()}` } },
+  }),
+});

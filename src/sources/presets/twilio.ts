@@ -1,0 +1,96 @@
+import { randomBytes } from 'node:crypto';
+import querystring from 'node:querystring';
+import * as z from 'zod';
+import { formFields, isForm } from '../body.js';
+import type { EventSchemas } from '../define.js';
+import { malformed, missing, type SignatureScheme } from '../signature.js';
+import { type NoEvents, type PresetOptions, sha256, textKey, withOptions } from './preset.js';
+import { base64Digests } from './schemes.js';
+
+const SIGNATURE = 'x-twilio-signature';
+// A form is sorted before anyone knows who sent it. Twilio's are a few kilobytes.
+const MAX_FORM_BYTES = 256 * 1024;
+
+function sortedFields(body: Buffer): string {
+  const fields = formFields(body.toString());
+  const textOf = (name: string) =>
+    [...new Set(fields.get(name))]
+      .sort()
+      .map((value) => name + value)
+      .join('');
+  return [...fields.keys()].sort().map(textOf).join('');
+}
+
+/** Twilio may sign the URL with or without its port, and with its query escaped anew. */
+function spellingsOf(url: string): string[] {
+  const { protocol, hostname, port } = new URL(url);
+  const rest = url.replace(/^[^/]*\/\/[^/?]*/, '');
+  const escaped = rest.replace(/\?(.+)/, (_, query) => `?${querystring.stringify(querystring.parse(query))}`);
+  const ports = ['', `:${port || (protocol === 'https:' ? 443 : 80)}`];
+  return [
+    ...new Set([url, ...[rest, escaped].flatMap((path) => ports.map((at) => `${protocol}//${hostname}${at}${path}`))]),
+  ];
+}
+
+const BODY_HASH = /(?<=[?&]bodySHA256=)[^&]*/;
+
+function signedTexts(body: Buffer, { url }: { url: string }): string[] {
+  // With the real body's hash in the URL, the one comparison covers both.
+  if (BODY_HASH.test(url)) return spellingsOf(url.replace(BODY_HASH, sha256(body)));
+  if (!isForm(body) || body.length > MAX_FORM_BYTES) return [];
+  const fields = sortedFields(body);
+  return spellingsOf(url).map((spelling) => spelling + fields);
+}
+
+const scheme = (hash: 'sha1' | 'sha256'): SignatureScheme => ({
+  key: textKey('the auth token, not a SID that starts with "AC" or "SK"', /^(?!(AC|SK)[0-9a-f]{32}$)/),
+  hash,
+  signsUrl: true,
+  read(headers) {
+    if (!headers[SIGNATURE]) return missing(SIGNATURE);
+    const digests = base64Digests([headers[SIGNATURE]], hash === 'sha1' ? 20 : 32);
+    const form = `an HMAC-${hash.toUpperCase()} in base64. For a shared key's HMAC-SHA256, use twilio({ hash: 'sha256' })`;
+    return digests.length > 0 ? { digests } : malformed(SIGNATURE, form);
+  },
+  signedTexts,
+  query: (body): Record<string, string> => (isForm(body) ? {} : { bodySHA256: sha256(body) }),
+  write: (sign) => ({ [SIGNATURE]: sign().toString('base64') }),
+});
+
+const callback = z.looseObject({});
+const batch = z.array(z.looseObject({}));
+const envelope = z.union([callback, batch]);
+
+export interface TwilioOptions<Own extends EventSchemas = EventSchemas> extends PresetOptions<typeof envelope, Own> {
+  /** `sha256` for a shared key that is set to HMAC_SHA256. */
+  hash?: 'sha1' | 'sha256';
+}
+
+function sample(name: string): object {
+  const sid = `SM${randomBytes(16).toString('hex')}`;
+  if (name === 'batch') return [{ synthetic: true, id: sid, type: 'com.twilio.messaging.message.delivered', data: {} }];
+  return { synthetic: true, MessageSid: sid, From: '+15005550006', To: '+15005550001', Body: 'A made-up message.' };
+}
+
+export function twilio<Own extends EventSchemas = NoEvents>({ hash = 'sha1', ...options }: TwilioOptions<Own> = {}) {
+  return withOptions(
+    {
+      secretEnv: 'TWILIO_AUTH_TOKEN',
+      keyHelp: 'Copy the auth token from Account Info in the Twilio Console.',
+      signature: scheme(hash),
+      forms: true,
+      envelope,
+      events: { callback, batch },
+      typeOf: (payload) => (Array.isArray(payload) ? 'batch' : 'callback'),
+      // What is signed, and not the bytes: a form can be reordered or escaped anew under the same signature.
+      dedupeKey: (_payload, { rawBody }) => sha256(isForm(rawBody) ? sortedFields(rawBody) : rawBody),
+      refs: (payload) => (Array.isArray(payload) ? [] : [[payload.MessageSid, payload.RecordingSid], payload.CallSid]),
+      // Twilio reads the answer as TwiML, and this one does nothing.
+      answer: { body: '<?xml version="1.0" encoding="UTF-8"?><Response/>', headers: { 'content-type': 'text/xml' } },
+      sample,
+      sampleBody: (payload) =>
+        Array.isArray(payload) ? undefined : querystring.stringify(payload as Record<string, string>),
+    },
+    options,
+  );
+}
