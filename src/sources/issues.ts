@@ -55,7 +55,8 @@ function bounded(schema: z.ZodType, copies = new Map<z.ZodType, z.ZodType>()): z
     if (isSchema(part)) changes[name] = copyOf(part);
     else if (Array.isArray(part) && ['options', 'items'].includes(name)) changes[name] = part.map(copyOf);
     else if (name === 'getter' && typeof part === 'function') changes[name] = () => copyOf(part());
-    else if (name === 'shape') changes[name] = Object.fromEntries(Object.entries(part as object).map(([key, field]) => [key, copyOf(field)]));
+    else if (name === 'shape')
+      changes[name] = Object.fromEntries(Object.entries(part as object).map(([key, field]) => [key, copyOf(field)]));
   }
   const copy = Object.keys(changes).length > 0 ? z.clone(schema, { ...definition, ...changes }) : schema;
   if (['array', 'tuple', 'record', 'object'].includes(definition.type)) stopEarly(copy);

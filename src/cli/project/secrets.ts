@@ -1,11 +1,12 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Settings } from '../../config.js';
 import { messageOf, UserError } from '../../runtime/user-error.js';
 import { decodeKey } from '../../sources/key-formats.js';
 import { bySource, type GivenKey, keyProblems, makeKey } from '../../sources/keys.js';
 import type { SourceRegistry } from '../../sources/registry.js';
+import { makeDataFolder } from '../../store/db/embedded.js';
 import { isGiven, readSecret } from './variables.js';
 
 export const madeSecretsFile = ({ dataDir }: Settings) => join(dataDir, 'keys.json');
@@ -32,7 +33,7 @@ export function makeMissingSecrets(settings: Settings, registry: SourceRegistry)
     if (!fits && !isGiven(source.secretEnv)) secrets[source.secretEnv] = makeKey(source);
   }
   const file = madeSecretsFile(settings);
-  mkdirSync(settings.dataDir, { recursive: true, mode: 0o700 });
+  makeDataFolder(settings.dataDir);
   writeFileSync(`${file}.new`, `${JSON.stringify(secrets, null, 2)}\n`, { mode: 0o600 });
   renameSync(`${file}.new`, file);
 }
