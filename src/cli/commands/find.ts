@@ -1,0 +1,90 @@
+import { formatAge, formatIssue, formatTime } from '../../admin/format.js';
+import { describeGaps, describeLink } from '../../admin/format-story.js';
+import type { EventSummary } from '../../admin/operations/events.js';
+import type { Story, StoryItem } from '../../admin/operations/find.js';
+import type { Page } from '../../admin/operations/search.js';
+import type { HeldRecord } from '../../store/reports/records.js';
+import { printable } from '../../telemetry/printable.js';
+import { AdminClient, type Sent } from '../client/admin-client.js';
+import { note, type OutputOptions, print, printJson, printTable, progress } from '../output.js';
+import { groupColumns } from './groups.js';
+
+const MAX_BODIES = 200;
+const MAX_CAUSE_LENGTH = 200;
+
+function describeJob({ handler, state, dueAt, error, message }: Sent<EventSummary>['jobs'][number]): string {
+  const cause = (message ?? error)?.slice(0, MAX_CAUSE_LENGTH);
+  return `${handler}: ${state}${dueAt ? `, due ${formatAge(dueAt)}` : ''}${cause ? ` (${cause})` : ''}`;
+}
+
+/** A heading, and the lines under it. */
+function linesOf(item: Sent<StoryItem>): string[] {
+  if (item.kind === 'held') {
+    const { id, source, state, reason, issues } = item.held;
+    return [`${state} ${source} delivery (${reason})  ${id}  ${describeLink(item.link)}`, ...issues.map(formatIssue)];
+  }
+  const { id, type, erasedBy, jobs } = item.event;
+  return [
+    `${type}${erasedBy ? ' (erased)' : ''}  ${id}  ${describeLink(item.link)}`,
+    ...(jobs.length > 0 ? jobs.map(describeJob) : ['no jobs']),
+  ];
+}
+
+function printItems(items: Sent<StoryItem>[]): void {
+  for (const item of items) {
+    const [heading, ...details] = linesOf(item).map((line) => printable(line));
+    print(`${formatTime(item.at)}  ${heading}`);
+    for (const detail of details) print(`    ${detail}`);
+  }
+}
+
+async function searchBodies<Item>(client: AdminClient, path: string, containing: string): Promise<Sent<Item>[]> {
+  const report = progress();
+  const items: Sent<Item>[] = [];
+  let cursor: string | undefined;
+  do {
+    const page = await client.get<Page<Item>>(path, { containing, cursor, limit: String(MAX_BODIES - items.length) });
+    items.push(...(page.items as Sent<Item>[]));
+    cursor = page.nextCursor ?? undefined;
+    if (page.searchedBackTo) report(`Searched back to ${formatTime(page.searchedBackTo)}.`);
+  } while (cursor && items.length < MAX_BODIES);
+  if (cursor)
+    note(`Over ${MAX_BODIES} bodies match. For all of them, run: webhook-inbox ${path.slice(1)} --containing`);
+  return items;
+}
+
+/** The deliveries that hold the text somewhere and are not in the story. */
+async function findInBodies(client: AdminClient, { text, items }: Sent<Story>): Promise<Sent<StoryItem>[]> {
+  const link = { by: 'match' as const, text };
+  const idOf = (item: Sent<StoryItem>) =>
+    item.kind === 'event' ? item.event.id : item.kind === 'held' && item.held.id;
+  const told = new Set(items.map(idOf));
+  const events = await searchBodies<EventSummary>(client, '/events', text);
+  const held = await searchBodies<HeldRecord>(client, '/held', text);
+  const found = [
+    ...events.map((event) => ({ kind: 'event' as const, at: event.receivedAt, event, link })),
+    ...held.map((each) => ({ kind: 'held' as const, at: each.receivedAt, held: each, link })),
+  ];
+  return found.filter((item) => !told.has(idOf(item))).sort((a, b) => a.at.localeCompare(b.at));
+}
+
+export async function find(text: string, { json, bodies }: OutputOptions & { bodies?: boolean }): Promise<void> {
+  const client = new AdminClient();
+  const story = await client.get<Story>('/find', { text });
+  if (json) return printJson({ ...story, inBodies: bodies ? await findInBodies(client, story) : undefined });
+
+  printItems(story.items);
+  if (story.groups.length > 0) {
+    print();
+    printTable(story.groups, groupColumns);
+  }
+  if (story.shared.length > 0) print(`\nShared with other documents: ${printable(story.shared.join(', '))}`);
+  if (story.items.length === 0) note(`No indexed file name or id matches "${printable(story.text)}".`);
+  for (const gap of describeGaps(story)) note(gap);
+  if (!bodies) return note('To search every body as well, which is slow, add --bodies.');
+
+  const others = await findInBodies(client, story);
+  if (others.length === 0) return note('No other body has this text.');
+  print('\nOther deliveries with this text in their bodies:');
+  printItems(others);
+}

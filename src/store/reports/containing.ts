@@ -1,0 +1,24 @@
+import type { Sql } from '../db/database.js';
+import type { TextSearch } from './body-text.js';
+
+const BYTES_PER_READ = 8 * 2 ** 20;
+
+/** Tests the first of these events or held deliveries, and as many more, in order, as one read takes. */
+export async function testBodies(sql: Sql, ids: string[], search: TextSearch): Promise<boolean[]> {
+  // Only bodies that might match leave the database. A held one may be in any encoding.
+  // `|| ''` with `offset 0` decompresses each just once.
+  const { rows } = await sql.query<{ body: Buffer | null }>(
+    `select case when not is_event or get_byte(body, 0) not in (ascii('{'), ascii('['))
+         or position($2::bytea in body) > 0 or position($3::bytea in body) > 0 then body end as body
+     from (
+       select n, is_event, body || ''::bytea as body from (
+         select n, is_event, body, sum(size) over (order by n) - size as bytes_before
+         from unnest($1::bigint[]) with ordinality as wanted (id, n), lateral (
+           select true as is_event, body, coalesce(length(body), 0) as size from webhook_inbox.events where id = wanted.id
+           union all select false, body, coalesce(length(body), 0) from webhook_inbox.held where id = wanted.id limit 1) stored
+       ) sized where bytes_before < $4 order by n offset 0
+     ) bodies order by n`,
+    [ids, Buffer.from(search.anchor), Buffer.from('\\u00'), BYTES_PER_READ],
+  );
+  return rows.map(({ body }) => body !== null && search.matches(body));
+}
