@@ -49,6 +49,7 @@ create table webhook_inbox.wrong_paths (
 -- Kept for ever, so that an event which came is never caught up, and one that was caught up is a duplicate if it comes.
 create table webhook_inbox.catch_up_ids (
   hash uuid primary key,
-  -- The event that catch-up made. Null if the sender's own delivery was first.
-  dedupe_key text
+  -- Of the first event with this id.
+  caught_up boolean not null,
+  dedupe_key text not null
 );

@@ -13,6 +13,7 @@ declare
   stored bigint[];
   types text[];
   not_befores timestamptz[];
+  has_refs boolean;
   made json;
   parts jsonb;
   others json;
@@ -24,23 +25,27 @@ begin
     select d.*, ids[d.n] as id, webhook_inbox.hash_key(d.source || ':' || d.key) as key_hash,
       clock_timestamp() + make_interval(secs => d."delayMs" / 1000) as not_before
     from jsonb_to_recordset(deliveries) as d (n int, source text, type text collate "C", key text, start int, size int,
-      headers text, parts jsonb, "parentId" bigint, depth smallint, "delayMs" float8, trace text, "contentHash" text)
+      headers text, parts jsonb, "parentId" bigint, depth smallint, "delayMs" float8, trace text, "contentHash" text,
+      "indexLater" boolean, refs jsonb)
   ), inserted as (
     insert into webhook_inbox.events (id, key_hash, size, source, type, dedupe_key, body_hash, body, headers, parent_id, depth, not_before,
-      trace, content_hash)
+      trace, content_hash, indexed)
     select id, key_hash, size, source, type, key, sha256(substring(bodies from start for size)), substring(bodies from start for size),
-      headers::json, "parentId", depth, not_before, trace, decode("contentHash", 'hex')
+      headers::json, "parentId", depth, not_before, trace, decode("contentHash", 'hex'), "indexLater" is null
     -- Sorted so that two replicas inserting the same keys take their locks in the same order.
     from (select * from batch where key is not null order by key_hash, n) sorted
     on conflict (key_hash) do nothing returning id
   ), marked as materialized (
-    select case when id in (select id from inserted) then id end as id, source, type, not_before, batch.parts from batch
+    select case when id in (select id from inserted) then id end as id, source, type, not_before, batch.parts, refs from batch
   )
-  select array_agg(id), array_agg(type), array_agg(not_before),
+  select array_agg(id), array_agg(type), array_agg(not_before), bool_or(id is not null and refs is not null),
     (select jsonb_agg(part || jsonb_build_object('source', source, 'eventId', id))
      from marked, jsonb_array_elements(marked.parts) part where id is not null)
-  into stored, types, not_befores, parts from marked;
+  into stored, types, not_befores, has_refs, parts from marked;
 
+  if has_refs then
+    perform webhook_inbox.add_refs(deliveries, stored);
+  end if;
   made := webhook_inbox.make_jobs(stored, types, not_befores, offers, lease_seconds);
   if array_position(stored, null) is not null then
     select * into others, announced from webhook_inbox.hold(deliveries, bodies, ids, stored);

@@ -5,13 +5,15 @@
 -- row's `body_hash` is that of its body, followed by that of those.
 create function webhook_inbox.hold(deliveries jsonb, bodies bytea, ids bigint[], stored bigint[], out outcomes json, out announced boolean)
 language plpgsql as $$
+declare
+  held_ids bigint[];
 begin
   with rest as materialized (
     select d.*, ids[d.n] as id, e.id as original_id, e.body_hash as original_hash, e.erased_by,
       e.content_hash = decode(d."contentHash", 'hex') as same_content,
       sha256(substring(bodies from d.start for d.size)) as body_hash
     from jsonb_to_recordset(deliveries) as d (n int, source text, key text, start int, size int, issues text, headers text,
-      "parentId" bigint, "contentHash" text, "caughtUp" boolean)
+      "parentId" bigint, "contentHash" text, "caughtUp" boolean, "indexLater" boolean)
     left join lateral (
       select * from webhook_inbox.events where key_hash = webhook_inbox.hash_key(d.source || ':' || d.key) limit 1
     ) e on true
@@ -28,9 +30,9 @@ begin
            and (h.headers::text = rest.headers or h.body is null and h.released_as is null)) is null
     order by source, held_hash
   ), kept as (
-    insert into webhook_inbox.held (id, source, reason, original_id, size, issues, headers, body_hash, body, parent_id)
+    insert into webhook_inbox.held (id, source, reason, original_id, size, issues, headers, body_hash, body, parent_id, indexed)
     select id, source, case when key is null then 'invalid' else 'conflict' end, original_id, size, issues::json,
-      headers::json, held_hash, substring(bodies from start for size), "parentId"
+      headers::json, held_hash, substring(bodies from start for size), "parentId", "indexLater" is null
     from differing
     on conflict (source, body_hash) do nothing
     returning id, source, reason
@@ -39,7 +41,12 @@ begin
       format('{"source":"%s","heldId":"%s","reason":"%s"}', source, id, reason)) as announce
     from kept
   )
-  select json_agg(json_build_object('n', n, 'eventId', original_id::text, 'heldId', told.id::text)), count(told.announce) > 0
-  into outcomes, announced
+  select json_agg(json_build_object('n', n, 'eventId', original_id::text, 'heldId', told.id::text)), count(told.announce) > 0,
+    array_agg(told.id) filter (where told.id is not null)
+  into outcomes, announced, held_ids
   from rest left join told using (id);
+
+  if held_ids is not null then
+    perform webhook_inbox.index_held(deliveries, array(select case when id = any (held_ids) then id end from unnest(ids) id));
+  end if;
 end $$;

@@ -20,8 +20,6 @@ import { type DeliveryStats, NO_SOURCE } from './delivery-stats.js';
 import type { DeliveryWriter } from './delivery-writer.js';
 import type { Sealer } from './unverified/sealer.js';
 
-export type { Keys };
-
 export interface Incoming extends Pick<Arrival, 'path' | 'token'> {
   source: string;
   headers: Headers;

@@ -2,6 +2,9 @@ import { fn } from '../../generated/sql.js';
 import type { Invalid, Valid } from '../../sources/interpret.js';
 import type { Sql } from '../db/database.js';
 import { toStored } from '../db/text.js';
+import { isCaughtUp } from './catch-up.js';
+import { toPartRows } from './groups.js';
+import { refFields } from './refs.js';
 
 export interface Delivery {
   source: string;
@@ -46,26 +49,30 @@ interface Accepted extends Omit<Commit, 'receipts'> {
 }
 
 function toRow({ source, body, parsed, trace, emitted }: Delivery, n: number, start: number) {
-  const size = body.length;
-  const headers = parsed.headers && JSON.stringify(parsed.headers);
-  if ('issues' in parsed) return { n, source, start, size, headers, issues: JSON.stringify(parsed.issues) };
-  const parts = parsed.parts?.length
-    ? parsed.parts.map(({ kind, id, index, total }) => ({ kind: toStored(kind), id: toStored(id), index, total }))
-    : undefined;
-  const row = {
+  const valid = 'issues' in parsed ? undefined : parsed;
+  const { refs, indexLater } = refFields(parsed);
+  const catchUpId = valid?.catchUpId && toStored(valid.catchUpId);
+  // One shape for every row. JSON leaves out what is undefined.
+  return {
     n,
     source,
     start,
-    size,
-    headers,
-    type: toStored(parsed.type),
-    key: toStored(parsed.dedupeKey),
-    parts,
+    size: body.length,
+    headers: parsed.headers && JSON.stringify(parsed.headers),
+    issues: 'issues' in parsed ? JSON.stringify(parsed.issues) : undefined,
+    type: valid && toStored(valid.type),
+    key: valid && toStored(valid.dedupeKey),
+    contentHash: valid?.contentHash,
+    parts: toPartRows(parsed.parts),
+    refs,
+    indexLater,
+    catchUpId,
+    caughtUp: (catchUpId && isCaughtUp(valid?.payload)) || undefined,
     trace,
-    contentHash: parsed.contentHash,
-    catchUpId: parsed.catchUpId && toStored(parsed.catchUpId),
+    parentId: emitted?.parentId,
+    depth: emitted?.depth,
+    delayMs: emitted?.delayMs,
   };
-  return emitted ? { ...row, ...emitted } : row;
 }
 
 export async function commitDeliveries(
@@ -82,7 +89,7 @@ export async function commitDeliveries(
   });
   // One binary parameter, because pg would send an array of them as hex.
   const bodies = Buffer.concat(deliveries.map(({ body }) => body));
-  const mayBeCaughtUp = described.some((row) => 'catchUpId' in row && row.catchUpId);
+  const mayBeCaughtUp = described.some(({ catchUpId }) => catchUpId);
   const batch = mayBeCaughtUp ? `${fn.match_caught_up}($1)` : '$1';
   // The answer is text, because `sql` may be a client of the user's, with type parsers of its own.
   const { rows } = await sql.query(`select ${fn.accept}(${batch}, $2, $3, $4)::text as accept`, [
