@@ -48,6 +48,7 @@ export interface EventDetail extends Event {
   childIds: string[];
   childCount: number;
   actions: Action[];
+  subject: { kind: 'group' | 'event' | 'held'; id: string } | null;
 }
 
 export interface Held {

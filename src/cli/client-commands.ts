@@ -53,6 +53,10 @@ export function addClientCommands(program: Command): void {
   client('status', 'show handlers, backlogs and sources').action(async (options) =>
     (await import('./commands/status.js')).status(options),
   );
+  client('find', 'tell what became of a document')
+    .argument('<text...>', 'a file name, or any id')
+    .option('--bodies', 'then search every body too, which is slow')
+    .action(async (words, options) => (await import('./commands/find.js')).find(words.join(' '), options));
   filtered(listing('events', 'list events, newest first'));
   client('show', 'show an event or a held delivery')
     .argument('<id>')
@@ -61,6 +65,10 @@ export function addClientCommands(program: Command): void {
   filtered(listing('jobs', 'list jobs, newest first'));
   ofJobs(listing('dead', 'count dead jobs by their error'));
   ofHeld(listing('held', 'list held deliveries, newest first'));
+  paged(client('groups', 'list groups, with what each lacks'))
+    .argument('[id]', 'only the group with this id')
+    .option('--state <state>', 'only those that are: unfinished')
+    .action(async (id, options) => (await import('./commands/groups.js')).groups(id, options));
   timed(listing('audit', 'list who did what, when, to how many, and why'))
     .option('--actor <name>', 'by this operator or token')
     .option('--action <command>', 'such as replay')

@@ -31,11 +31,13 @@ program
   .action(async (folder) => (await import('./commands/init.js')).init(folder));
 program
   .command('send')
-  .description('sign and post a sample, or a file')
-  .argument('<type>', 'such as talonic:run.completed; with a file, the source is enough')
-  .argument('[file]', 'a body to send as it is')
+  .description('sign and post a sample, a file or an export')
+  .argument('<type>', 'such as talonic:run.completed or app:invoice.saved, or a .jsonl file from export')
+  .argument('[file]', 'a body to send as it is; with one, the source is enough')
   .option('--url <url>', 'where the service is, if not on this machine')
   .option('--header <line>', 'an extra header, as "Name: value"', collect)
+  .option('--key <key>', 'for app:<name>: its dedupe key; by default a new one')
+  .option('--delay-ms <ms>', 'for app:<name>: how long its jobs wait')
   .action(async (type, file, options) => (await import('./commands/send.js')).send(type, file, options));
 program
   .command('migrate')

@@ -1,11 +1,13 @@
 import type { Settings } from '../config.js';
 import { type Loop, repeat } from '../runtime/async.js';
+import type { SourceRegistry } from '../sources/registry.js';
 import type { Database } from '../store/db/database.js';
 import { dropOldCounts } from '../store/events/activity.js';
 import { timeOutGroups } from '../store/events/groups.js';
 import { expireEvents, expireHeld } from '../store/events/retention.js';
 import { withAdminLock } from '../store/jobs/replay.js';
 import type { Logger } from '../telemetry/log.js';
+import { startIndexer } from './indexer.js';
 
 const BATCH = 500;
 
@@ -23,18 +25,17 @@ function retentionPass({ admin }: Database, days: number): () => Promise<boolean
 }
 
 /** Sweeps that every replica runs. Each is safe beside its twins, so there is no leader. */
-export function startMaintenance({
-  database,
-  settings,
-  log,
-}: {
+export function startMaintenance(deps: {
   database: Database;
   settings: Settings;
+  registry: SourceRegistry;
   log: Logger;
 }): Loop[] {
+  const { database, settings, log } = deps;
   const { groupTimeoutSeconds, retentionDays } = settings;
   const groupsEveryMs = Math.min(groupTimeoutSeconds * 250, 10_000);
   return [
+    startIndexer(deps),
     repeat(
       'time out groups',
       groupsEveryMs,

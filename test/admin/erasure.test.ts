@@ -63,6 +63,45 @@ test('a job that is running when its event is erased commits nothing', async () 
   expect(await effectsOf(inbox)).toEqual([]);
 });
 
+test("erasing a part also removes what its group's handler said of it", async () => {
+  const handle = async (_event, { parts }) => {
+    for await (const { payload } of parts()) throw new PermanentError(`cannot file ${payload.customer}`);
+  };
+  const inbox = await startInbox({ handlers: { filing: { on: 'inbox:group.complete', handle } } });
+  await inbox.send({ customer: 'acme', extractionGroupId: 'g', extractionGroupIndex: 0, extractionGroupTotal: 1 });
+  expect(await inbox.settled()).toMatchObject([{ state: 'dead', message: 'cannot file acme' }]);
+
+  await inbox.api('/erase', { containing: 'acme' });
+  expect(await tablesHolding(inbox, 'acme')).toEqual([]);
+});
+
+test('an event that a job still needs is left and named, unless the erasure is forced', async () => {
+  const inbox = await startInbox({ handlers: { quoting: quoting('*') } });
+  await inbox.send({ rows: ['acme'] });
+  await inbox.send({ rows: ['acme', 'other'], customer: 'other' });
+  const [, dead] = await inbox.settled();
+
+  const left = [{ id: dead.eventId, why: expect.stringContaining('dead job of quoting') }];
+  expect((await inbox.api('/erase', { containing: 'acme', dryRun: true })).body).toMatchObject({ count: 1, left });
+  expect((await inbox.api('/erase', { containing: 'acme' })).body).toMatchObject({ count: 1, left });
+  expect(await inbox.api.items('/jobs?state=dead&containing=other')).toHaveLength(1);
+  expect((await inbox.api('/erase', { containing: 'acme', force: true })).body).toMatchObject({ count: 1, left: [] });
+});
+
+test('the audit keeps no text that an erasure searched for, even in a reason', async () => {
+  const inbox = await startInbox({ handlers: { quoting: quoting('*') } });
+  await inbox.send({ customer: 'acme' });
+  await inbox.settled();
+  await inbox.api('/dismiss', { containing: 'acme', message: 'read acme', reason: 'ACME has left' });
+  await inbox.api('/erase', { containing: '"acme"', reason: 'acme asked, ticket 7' });
+
+  expect(await tablesHolding(inbox, 'acme')).toEqual([]);
+  expect(await inbox.api.items('/audit')).toMatchObject([
+    { action: 'erase', count: 1, reason: '… asked, ticket 7', filter: { containing: '(not kept)' } },
+    { action: 'dismiss', count: 1, reason: '… has left' },
+  ]);
+});
+
 test('retention erases old bodies in batches, spares what is still needed, and keeps the keys', async () => {
   const handlers = {
     quoting: quoting('portal:*'),

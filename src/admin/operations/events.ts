@@ -16,6 +16,7 @@ import {
 import { badRequest, notFound } from '../problem.js';
 import type { Admin } from './context.js';
 import { type Filter, isAboutJobs } from './filter.js';
+import { subjectOf } from './links.js';
 import { type Finder, findPage, type Page } from './search.js';
 
 export interface EventSummary extends EventRecord {
@@ -27,6 +28,8 @@ export interface EventDetail extends EventSummary, EventLinks {
   groups: GroupRecord[];
   /** What operators did to it, oldest first. */
   actions: AuditRecord[];
+  /** What one of the inbox's own events is about. */
+  subject: Awaited<ReturnType<typeof subjectOf>>;
 }
 
 /** A filter on jobs selects the events that have such a job. */
@@ -86,6 +89,7 @@ export async function showEvent(admin: Admin, id: string): Promise<EventDetail> 
     ...event,
     attempts: await readAttempts(sql, id),
     groups: await readGroups(sql, { partId: id }, 10),
+    subject: await subjectOf(admin, event),
     actions: await readActionsOn(sql, [id]),
     ...(await readEventLinks(sql, id)),
   };

@@ -43,10 +43,21 @@ export const timeRule = z
 
 const clamp = (id: bigint) => (id < 0n ? 0n : id > MAX_ID ? MAX_ID : id);
 
-/** The ids of a stretch of time. `end` is exclusive, as `until` is, but one day given as both means that day. */
-export function idRange({ since, until }: { since?: Date | undefined; until?: Date | undefined }) {
-  if (since && until && since > until) throw badRequest('since is later than until, so nothing can match. Swap them.');
-  const isOneDay = since && until && Number(since) === Number(until) && Number(until) % DAY_MS === 0;
-  const end = isOneDay ? new Date(Number(until) + DAY_MS) : until;
-  return { start: since ? clamp(idAt(since)) : 0n, end: end ? clamp(idAt(end)) : MAX_ID };
+interface Times {
+  since?: Date | undefined;
+  until?: Date | undefined;
+}
+
+/** `until` is exclusive, but one day given as both ends means that day. */
+export function untilOf({ since, until }: Times): Date | undefined {
+  if (since && until && since > until)
+    throw badRequest('since is later than until, so nothing can match. Swap them.', 'since');
+  const isOneDay = until && Number(since) === Number(until) && Number(until) % DAY_MS === 0;
+  return isOneDay ? new Date(Number(until) + DAY_MS) : until;
+}
+
+/** The ids of a stretch of time. `end` is exclusive. */
+export function idRange(times: Times): { start: bigint; end: bigint } {
+  const until = untilOf(times);
+  return { start: times.since ? clamp(idAt(times.since)) : 0n, end: until ? clamp(idAt(until)) : MAX_ID };
 }

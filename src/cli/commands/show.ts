@@ -31,6 +31,7 @@ function printEvent(event: EventDetail): void {
       .map(({ kind, groupId, received, total }) => `${kind} group ${groupId} (${received} of ${total})`)
       .join(', '),
     Conflicts: event.conflictIds.join(', '),
+    About: event.subject && `${event.subject.kind} ${event.subject.id}`,
     'Came from': event.parentId,
     Timer: event.notBefore && `${formatTime(event.notBefore)} (${formatAge(event.notBefore)})`,
     Emitted: event.childIds.join(', ') + (more > 0 ? ` and ${formatCount(more)} more` : ''),

@@ -2,6 +2,7 @@ import type { Sql } from '../db/database.js';
 import { deleteJobs, readOpenJobs } from '../jobs/cancel.js';
 import { withBodies } from '../jobs/replay.js';
 import { SHOWN_NAME } from '../reports/handlers.js';
+import { eraseFromGroups } from './groups.js';
 
 const EVENTS_PER_STATEMENT = 5_000;
 
@@ -43,7 +44,8 @@ export async function eraseHeld(sql: Sql, ids: string[]): Promise<string[]> {
 
 /** Returns the ids of the events that these ones' jobs emitted. */
 async function eraseGeneration(sql: Sql, ids: string[]): Promise<string[]> {
-  // First, since it waits for a job that is committing, and stops any other from adding an event or a message later.
+  const announcementIds = await eraseFromGroups(sql, ids);
+  // Before the rest, since it waits for a job that is committing, and stops any other from adding an event or a message later.
   await deleteJobs(sql, await readOpenJobs(sql, ids));
   // Also where retention came first, because only an operator's erasure keeps reworded copies out.
   // The key of an emitted event is made from a payload, so only its hash may stay.
@@ -65,11 +67,8 @@ async function eraseGeneration(sql: Sql, ids: string[]): Promise<string[]> {
   );
   // The handler of a group reads its parts, so its errors may quote them too.
   await sql.query(
-    `update webhook_inbox.attempts set message = null
-     where message is not null and event_id = any ($1::bigint[] || array(
-       select unnest(array[complete_event_id, incomplete_event_id]) from webhook_inbox.groups
-       where key in (select group_key from webhook_inbox.group_parts where event_id = any ($1))))`,
-    [ids],
+    'update webhook_inbox.attempts set message = null where message is not null and event_id = any ($1)',
+    [[...ids, ...announcementIds]],
   );
   const { rows } = await sql.query('select id from webhook_inbox.events where parent_id = any ($1)', [ids]);
   return rows.map((row) => row.id);

@@ -1,3 +1,4 @@
+import { fn } from '../../generated/sql.js';
 import type { Sql } from '../db/database.js';
 
 /** Erases up to `limit` old held deliveries, and returns how many. */
@@ -30,10 +31,7 @@ export async function expireEvents(
      ), unneeded as (
        select id from old
        where (select true from webhook_inbox.jobs where event_id = old.id limit 1) is null
-         and (select true from webhook_inbox.group_parts p join webhook_inbox.groups g on g.key = p.group_key
-              where p.event_id = old.id and (g.complete_event_id is null or (
-                select true from webhook_inbox.jobs
-                where event_id in (g.complete_event_id, g.incomplete_event_id) limit 1)) limit 1) is null
+         and not ${fn.group_needs}(old.id)
      ), forgotten as (
        delete from webhook_inbox.attempts where event_id = any (array(select id from unneeded))
      ), erased as (

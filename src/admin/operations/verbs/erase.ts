@@ -9,6 +9,7 @@ import { eventFinder } from '../events.js';
 import { type Filter, filterRule } from '../filter.js';
 import { canMatchHeld, requireHeldFilter } from '../held.js';
 import type { Finder } from '../search.js';
+import { untilOf } from '../times.js';
 import type { Planner } from './verb.js';
 
 /** Events and held deliveries in one order, which works because they never share an id. */
@@ -28,7 +29,7 @@ export const erase: Planner = async (request, sql) => {
   if (!Object.entries(conditions).some(([name, value]) => name in filterRule.shape && value !== undefined))
     throw badRequest('Erasing needs a filter. To erase everything so far, use until: 0s.');
   if (request.kind) requireHeldFilter(request);
-  const { count, lastExpiresAt } = await countUnverified(sql, request);
+  const { count, lastExpiresAt } = await countUnverified(sql, { ...request, until: untilOf(request) });
 
   return {
     sealed: lastExpiresAt && !request.id ? { count, lastExpiresAt: lastExpiresAt.toISOString() } : undefined,

@@ -1,0 +1,23 @@
+/** Stores `count` portal events, numbered by `n` in their payloads, without jobs. Far quicker than sending them. */
+export function seedEvents(inbox, count) {
+  return inbox.sql(
+    `insert into webhook_inbox.events (id, key_hash, size, source, type, dedupe_key, body_hash, body)
+     select webhook_inbox.id_at(now() - interval '1 hour') + n, gen_random_uuid(), length(body), 'portal',
+       'portal:extraction', n, sha256(body), body
+     from generate_series(1, $1::int) n, convert_to(json_build_object('n', n)::text, 'UTF8') body`,
+    [count],
+  );
+}
+
+/** Repeats a step to the action's end, as the API's manual says, and returns the steps. */
+export async function allSteps(inbox, path, request) {
+  const steps = [];
+  let cursor;
+  do {
+    const { status, body } = await inbox.api(path, { ...request, cursor });
+    if (status !== 200) throw new Error(body.error.message);
+    steps.push(body);
+    cursor = body.nextCursor;
+  } while (cursor);
+  return steps;
+}

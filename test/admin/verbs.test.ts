@@ -1,0 +1,183 @@
+import { expect, test } from 'vitest';
+import { PermanentError, portal, RetryLater, z } from 'webhook-inbox';
+import { gate, recorder, startInbox } from '../support/inbox.js';
+import { ON_POSTGRES } from '../support/storage.js';
+import { eventually } from '../support/wait.js';
+import { allSteps, seedEvents } from './seed.js';
+
+const FOUR_HOURS = 4 * 3_600_000;
+
+/** Fails as `failure` says, until that is unset. */
+function failing(failure, options = {}) {
+  const handler = recorder('*', {
+    ...options,
+    failure,
+    handle(event) {
+      if (handler.failure) throw handler.failure(event.payload);
+      handler.events.push(event);
+    },
+  });
+  return handler;
+}
+
+const statesOf = async (inbox) => (await inbox.api.items('/jobs')).map(({ state }) => state).reverse();
+const handlerOf = async (inbox) => (await inbox.api('/status')).body.handlers[0];
+const putOff = (inbox, count) =>
+  eventually(
+    async () => (await inbox.sql(`select from webhook_inbox.attempts where outcome = 'deferred'`)).length === count,
+  );
+
+test('retry runs a job that is due in four hours now, and a timer only when it is asked for', async () => {
+  const handler = failing(() => new RetryLater({ delayMs: FOUR_HOURS }), { on: ['portal:*', 'app:*'] });
+  const inbox = await startInbox({ handlers: { handler } });
+  await inbox.send();
+  await inbox.api('/emit', { type: 'app:chase', payload: {}, key: 'a', delayMs: FOUR_HOURS });
+  await putOff(inbox, 1);
+  handler.failure = undefined;
+  expect(await handlerOf(inbox)).toMatchObject({ pending: 1, scheduled: 1 });
+
+  expect((await inbox.api('/retry', {})).body.count).toBe(1);
+  await eventually(async () => (await statesOf(inbox)).join() === 'done,scheduled');
+  expect(await handlerOf(inbox)).toMatchObject({ pending: 0, scheduled: 1, oldestPendingAt: null });
+  expect((await inbox.api('/retry', { state: 'scheduled' })).body.count).toBe(1);
+  await inbox.settled();
+  expect(handler.events.map(({ type }) => type)).toEqual(['portal:extraction', 'app:chase']);
+});
+
+test('a cancelled job frees its serial key, is neither backlog nor missed, and can be replayed', async () => {
+  const seen = [];
+  let stuck = true;
+  const handle = ({ payload }) => {
+    if (stuck && payload.n === 1) throw new RetryLater({ delayMs: FOUR_HOURS });
+    seen.push(payload.n);
+  };
+  const inbox = await startInbox({ handlers: { pay: { on: '*', replayable: false, serialKey: () => 'k', handle } } });
+  for (const n of [1, 2]) await inbox.send({ n });
+  await putOff(inbox, 1);
+  const [, { id }] = await inbox.api.items('/events');
+
+  expect((await inbox.api('/cancel', { id })).body.count).toBe(1);
+  expect(await inbox.settled()).toMatchObject([{ state: 'cancelled' }, { state: 'done' }]);
+  expect(await inbox.api.items('/jobs?state=missed&handler=pay')).toEqual([]);
+  expect(await inbox.api.items('/jobs?state=done')).toHaveLength(1);
+  stuck = false;
+  expect((await inbox.api('/replay', { state: 'cancelled' })).body.count).toBe(1);
+  await inbox.settled();
+  expect(seen).toEqual([2, 1]);
+});
+
+test('the key of a cancelled job passes on only after its running attempt has had time to stop', async () => {
+  const [started, finish] = [gate(), gate()];
+  const handle = ({ payload }) => {
+    started.open();
+    return payload.n === 1 ? finish.opened : undefined;
+  };
+  const inbox = await startInbox({ handlers: { serial: { on: '*', serialKey: () => 'k', handle } } });
+  await inbox.send({ n: 1 });
+  await started.opened;
+  await inbox.send({ n: 2 });
+  await eventually(async () => (await inbox.sql(`select from webhook_inbox.jobs where state = 'behind'`)).length === 1);
+
+  const { seenAt } = (await inbox.api('/cancel', { state: 'running' })).body;
+  const [{ state, dueAt, finishedAt }] = await inbox.api.items('/jobs');
+  finish.open();
+  expect(state).not.toBe('running');
+  expect(Date.parse(dueAt ?? finishedAt) - Date.parse(seenAt)).toBeGreaterThanOrEqual(4_990);
+});
+
+test('dead jobs are grouped by message, searched, paged, and dismissed a group at a time', async () => {
+  const handler = failing(({ why }) => new PermanentError(why));
+  const inbox = await startInbox({ handlers: { handler } });
+  for (const why of ['No "vendor"', 'No "vendor"', 'No "vendor" id', 'Too late']) await inbox.send({ why });
+  await inbox.settled();
+
+  const { items, nextCursor } = (await inbox.api('/dead?limit=2')).body;
+  expect([...items, ...(await inbox.api.items(`/dead?cursor=${nextCursor}`))]).toMatchObject([
+    { message: 'No "vendor"', count: 2 },
+    { message: 'Too late', count: 1 },
+    { message: 'No "vendor" id', count: 1 },
+  ]);
+  expect(await inbox.api.items('/dead?message=no "VENDOR')).toHaveLength(2);
+  expect(await inbox.api.items('/jobs?message=no "VENDOR')).toHaveLength(3);
+
+  const { error, messageHash } = items[0];
+  expect((await inbox.api('/dismiss', { error, messageHash })).body.count).toBe(2);
+  expect(await handlerOf(inbox)).toMatchObject({ dead: 2 });
+  expect(await inbox.api.items('/jobs?state=dismissed')).toMatchObject(Array(2).fill({ message: 'No "vendor"' }));
+  handler.failure = undefined;
+  await inbox.api('/handlers/handler/pause', {});
+  expect((await inbox.api('/replay', { state: 'dismissed', dryRun: true })).body).toMatchObject({
+    handlers: [{ name: 'handler', count: 2, waits: 'paused' }],
+    errors: [{ error: expect.stringContaining('No "vendor"'), count: 2 }],
+  });
+  await inbox.api('/handlers/handler/resume', {});
+  await inbox.api('/replay', { state: 'dismissed' });
+  await inbox.settled();
+  expect(await statesOf(inbox)).toEqual(['done', 'done', 'dead', 'dead']);
+});
+
+test('a dismissed conflict stays put away when it is sent again, and keeps its bytes', async () => {
+  const inbox = await startInbox();
+  for (const amount of [1, 2]) await inbox.send({ eventId: 'same', amount });
+  expect((await inbox.api('/dismiss', { held: true })).body.count).toBe(1);
+  await inbox.send({ eventId: 'same', amount: 2 });
+
+  expect(await inbox.api.items('/held')).toEqual([]);
+  expect((await inbox.api('/status')).body.sources[0].held).toBe(0);
+  expect((await inbox.api('/release', {})).body.count).toBe(0);
+  expect(await inbox.api.items('/held?state=dismissed&containing="amount":2')).toMatchObject([{ state: 'dismissed' }]);
+  expect((await inbox.api('/erase', { containing: '"amount":2' })).body.count).toBe(1);
+});
+
+test('a bulk release goes oldest first, names what it leaves, and never takes a conflict that nobody has seen', async () => {
+  const before = await startInbox({ sources: { portal: { ...portal(), envelope: z.never() } } });
+  for (const [n, eventId] of ['a', 'b', 'a'].entries()) await before.send({ eventId, n });
+  await before.post('portal', 'not JSON');
+  await before.stop();
+  const handler = recorder('*', { serialKey: () => 'k' });
+  const inbox = await startInbox({ storage: before.storage, handlers: { handler } });
+  const [broken, third] = await inbox.api.items('/held');
+
+  const { seenAt } = (await inbox.api('/release', { dryRun: true })).body;
+  expect((await inbox.api('/release', { seenAt })).body).toMatchObject({
+    count: 2,
+    left: [
+      { id: third.id, why: expect.stringContaining('as a conflict') },
+      { id: broken.id, why: expect.stringContaining('still not valid') },
+    ],
+  });
+  expect((await inbox.api('/release', { seenAt })).body.count).toBe(0);
+  expect((await inbox.api(`/held/${third.id}/release`, { seenAt })).body.error.code).toBe('changed');
+  await inbox.settled();
+  expect(handler.events.map(({ payload }) => payload.n)).toEqual([0, 1]);
+  expect((await inbox.api('/release', { kind: 'conflict' })).body).toMatchObject({ count: 1, conflicts: 1 });
+});
+
+test("pause and resume over a handler's own pause wakes its job", async () => {
+  const handler = failing(() => new RetryLater({ delayMs: FOUR_HOURS, pauseHandler: true }));
+  const inbox = await startInbox({ handlers: { handler } });
+  await inbox.send();
+  await eventually(async () => (await handlerOf(inbox)).paused);
+  handler.failure = undefined;
+
+  for (const action of ['pause', 'resume']) await inbox.api(`/handlers/handler/${action}`, {});
+  expect(await inbox.settled()).toMatchObject([{ state: 'done' }]);
+});
+
+test.runIf(ON_POSTGRES)("a replay of several steps runs each key's jobs in order", async () => {
+  const handler = recorder('*', { serialKey: ({ payload }) => String(payload.n % 830) });
+  const inbox = await startInbox({ handlers: { handler } });
+  await seedEvents(inbox, 2_490);
+
+  for (const state of ['missed', 'done']) {
+    handler.events.length = 0;
+    const steps = await allSteps(inbox, '/replay', { state, handler: 'handler' });
+    await inbox.settled(60_000);
+
+    const byKey = Array.from({ length: 830 }, () => []);
+    for (const { payload } of handler.events) byKey[payload.n % 830].push(payload.n);
+    expect(steps.map(({ count }) => count)).toEqual([1_000, 1_000, 490]);
+    expect(byKey.filter(([a, b, c]) => !(a < b && b < c))).toEqual([]);
+  }
+  expect(await inbox.api.items('/audit')).toMatchObject(Array(2).fill({ count: 2_490, finished: true }));
+});
