@@ -1,0 +1,48 @@
+import type { Handler } from '../handlers/define.js';
+import { CHECK_OPTIONS } from '../handlers/recipe-hooks.js';
+import { flawOf, tidy } from '../runtime/pasted-text.js';
+import { UserError } from '../runtime/user-error.js';
+
+/** A ready-made handler. */
+export interface Recipe<On extends string, Options> extends Handler<On> {
+  /** The same handler with some options changed, such as the URL of a mock in a test. */
+  with(changes: Partial<Options>): Recipe<On, Options>;
+}
+
+/**
+ * `check` reads the options that the jobs need, and throws if one is wrong. It first runs when an inbox starts, so that a
+ * test can import the handler's file without its environment variables. `build` gets its result through `checked()`.
+ */
+export function recipe<On extends string, Options, Checked>(
+  options: Options,
+  check: (options: Options) => Checked,
+  build: (options: Options, checked: () => Checked) => Handler<On>,
+): Recipe<On, Options> {
+  let result: Checked | undefined;
+  const checked = () => (result ??= check(options));
+  return Object.assign(build(options, checked), {
+    [CHECK_OPTIONS]: checked,
+    with: (changes: Partial<Options>) => recipe({ ...options, ...changes }, check, build),
+  });
+}
+
+/** For an option that usually comes from `process.env`. */
+export function required(recipeName: string, option: string, value: string | undefined): string {
+  const given = tidy(value);
+  if (!given) {
+    throw new UserError(`${recipeName} needs "${option}". If it comes from an environment variable, set that.`);
+  }
+  const flaw = flawOf(given);
+  if (flaw) throw new UserError(`The ${option} of ${recipeName} ${flaw}.`);
+  return given;
+}
+
+/** The log shows an error's code but not its message, and dead jobs are grouped by it. */
+export const withCode = <Thrown extends Error>(error: Thrown, code: string | undefined): Thrown =>
+  Object.assign(error, { code });
+
+export const withStatus = <Thrown extends Error>(error: Thrown, status: number | undefined): Thrown =>
+  withCode(error, `HTTP_${status}`);
+
+/** The wait that a server asked for, or a minute. At least a second, so that "0" makes no busy loop. */
+export const politeWaitMs = (askedMs: number | undefined): number => Math.max(askedMs ?? 60_000, 1_000);
