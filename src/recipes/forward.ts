@@ -1,55 +1,101 @@
-import { createSecretKey } from 'node:crypto';
+import { createHmac } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
-import type { Handler, HandlerOptions } from '../handlers/define.js';
+import type { HandlerOptions } from '../handlers/define.js';
 import { PermanentError, RetryLater } from '../handlers/errors.js';
+import { tidy } from '../runtime/pasted-text.js';
+import { retryAfterMs } from '../runtime/retry-after.js';
 import { UserError } from '../runtime/user-error.js';
+import { isForm } from '../sources/body.js';
 import type { EventOf, InboxEvent, TypePattern } from '../sources/event-types.js';
-import { hmacOf } from '../sources/signature.js';
-import { required, retryAfterMs } from './http.js';
+import { politeWaitMs, type Recipe, recipe, required, withStatus } from './recipe.js';
 
 export interface ForwardOptions<On extends TypePattern> extends HandlerOptions<EventOf<On>> {
   on: On | readonly On[];
   url: string | undefined;
-  /** Base64, with or without `whsec_`, as the Standard Webhooks libraries take it. */
+  /** At least 24 bytes in base64, with or without `whsec_`, as the Standard Webhooks libraries take it. */
   secret: string | undefined;
+  /** While you change the secret: requests are signed with this one too. */
+  previousSecret?: string | undefined;
 }
 
-/** The payload goes in as the text that was sent, so large numbers stay exact. */
-function envelopeOf({ id, type, receivedAt, rawBody }: InboxEvent): Buffer<ArrayBuffer> {
-  const head = JSON.stringify({ type, timestamp: receivedAt, eventId: id }).slice(0, -1);
-  return Buffer.from(`${head},"data":${new TextDecoder().decode(rawBody)}}`);
+const SHORTEST_SECRET_BYTES = 24;
+const OVERLOAD_WAIT_MS = 1_000;
+
+function keyOf(option: string, secret: string | undefined): Buffer {
+  const encoded = required('forward', option, secret).replace(/^whsec_/, '');
+  const key = Buffer.from(encoded, 'base64');
+  if (z.validate(z.base64(), encoded) && key.length >= SHORTEST_SECRET_BYTES) return key;
+  throw new UserError(
+    `The ${option} of forward must be base64, of at least ${SHORTEST_SECRET_BYTES} bytes. ` +
+      'Make one with: openssl rand -base64 32',
+  );
+}
+
+function check({ url, secret, previousSecret }: Pick<ForwardOptions<string>, 'url' | 'secret' | 'previousSecret'>) {
+  const target = URL.parse(required('forward', 'url', url));
+  if (!target || !/^https?:$/.test(target.protocol) || target.username || target.password) {
+    throw new UserError('The url of forward must start with http:// or https://, and hold no user name.');
+  }
+  const keys = [keyOf('secret', secret)];
+  if (tidy(previousSecret)) keys.push(keyOf('previousSecret', previousSecret));
+  return { target, keys };
+}
+
+/** A JSON payload goes in as the text that was sent, so large numbers stay exact. */
+function envelopeOf({ id, type, receivedAt, parentId, headers, payload, rawBody }: InboxEvent): Buffer<ArrayBuffer> {
+  const listed = Object.keys(headers).length > 0 ? headers : undefined;
+  const head = JSON.stringify({ type, timestamp: receivedAt, eventId: id, parentId, headers: listed }).slice(0, -1);
+  const data = isForm(rawBody) ? JSON.stringify(payload) : new TextDecoder().decode(rawBody);
+  return Buffer.from(`${head},"data":${data}}`);
+}
+
+function headersFor(keys: Buffer[], id: string, body: Buffer): Record<string, string> {
+  const timestamp = String(Math.floor(Date.now() / 1000));
+  const signatures = keys.map((key) =>
+    createHmac('sha256', key).update(`${id}.${timestamp}.`).update(body).digest('base64'),
+  );
+  return {
+    'content-type': 'application/json',
+    'webhook-id': id,
+    'webhook-timestamp': timestamp,
+    'webhook-signature': signatures.map((signature) => `v1,${signature}`).join(' '),
+  };
+}
+
+function errorFor({ status, headers }: Response, host: string): Error {
+  const message = `${host} answered ${status}.`;
+  if (status === 410) {
+    return new PermanentError(`${message} It wants no more, so this handler is paused until you resume it.`, {
+      pauseHandler: true,
+    });
+  }
+  const askedMs = retryAfterMs(headers);
+  if (askedMs === undefined && status !== 429) return new Error(message);
+  // These two speak for the whole service. Any other may be about this one event.
+  return new RetryLater({ delayMs: politeWaitMs(askedMs), pauseHandler: status === 429 || status === 503, message });
 }
 
 /** Passes events on to a service of your own, signed as Standard Webhooks. */
-export function forward<const On extends TypePattern>({ url, secret, ...options }: ForwardOptions<On>): Handler<On> {
-  const target = URL.parse(required('forward', 'url', url));
-  if (!target || !/^https?:$/.test(target.protocol) || target.username) {
-    throw new UserError('The url of forward must start with http:// or https://, and hold no user name.');
-  }
-  const encoded = required('forward', 'secret', secret).replace(/^whsec_/, '');
-  if (!encoded || !z.validate(z.base64(), encoded)) {
-    throw new UserError('The secret of forward must be base64. Make one with: openssl rand -base64 32');
-  }
-  const key = createSecretKey(encoded, 'base64');
-
-  return {
-    timeoutMs: 30_000,
-    ...options,
-    async handle(event, { idempotencyKey, signal }) {
-      const body = envelopeOf(event as InboxEvent);
-      const timestamp = String(Math.floor(Date.now() / 1000));
-      const headers = {
-        'content-type': 'application/json',
-        'webhook-id': idempotencyKey,
-        'webhook-timestamp': timestamp,
-        'webhook-signature': `v1,${hmacOf(key, body, `${idempotencyKey}.${timestamp}.`).toString('base64')}`,
-      };
-      // A redirect that was followed would turn into a GET, whose 200 would pass for a delivery.
-      const response = await fetch(target, { method: 'POST', headers, body, signal, redirect: 'manual' });
-      await response.body?.cancel();
-      if (response.status === 429) throw new RetryLater({ delayMs: retryAfterMs(response), pauseHandler: true });
-      if (response.status === 410) throw new PermanentError(`${target.host} answered 410: it wants no more.`);
-      if (!response.ok) throw new Error(`${target.host} answered ${response.status}.`);
-    },
-  };
+export function forward<const On extends TypePattern>(settings: ForwardOptions<On>): Recipe<On, ForwardOptions<On>> {
+  return recipe<On, ForwardOptions<On>, ReturnType<typeof check>>(
+    settings,
+    check,
+    ({ url, secret, previousSecret, ...options }, checked) => ({
+      timeoutMs: 30_000,
+      ...options,
+      async handle(event, { idempotencyKey, signal }) {
+        const { target, keys } = checked();
+        const body = envelopeOf(event as InboxEvent);
+        const headers = headersFor(keys, idempotencyKey, body);
+        // A redirect that was followed would turn into a GET, whose 200 would pass for a delivery.
+        const response = await fetch(target, { method: 'POST', headers, body, signal, redirect: 'manual' });
+        await response.body?.cancel();
+        if (response.ok) return;
+        // The service is overloaded. Keeping this job's slot slows the others, where a pause would let one bad event stop them.
+        if (response.status === 502 || response.status === 504) await sleep(OVERLOAD_WAIT_MS, null, { signal });
+        throw withStatus(errorFor(response, target.host), response.status);
+      },
+    }),
+  );
 }

@@ -1,4 +1,6 @@
-export { type DownloadedFile, type DownloadFileOptions, downloadFile } from './download-file.js';
-export { type Extraction, type FetchExtractionOptions, fetchExtraction } from './fetch-extraction.js';
+export { type DownloadedFile, type DownloadFileOptions, downloadFile } from './download-file/index.js';
 export { type ForwardOptions, forward } from './forward.js';
-export { type SaveRecordsOptions, saveRecords } from './save-records.js';
+export type { Recipe } from './recipe.js';
+export { type SaveRecordsOptions, saveRecords } from './save-records/index.js';
+export { type Extraction, type FetchExtractionOptions, fetchExtraction } from './talonic/fetch-extraction.js';
+export { type RetryExtractionOptions, retryExtraction } from './talonic/retry-extraction.js';

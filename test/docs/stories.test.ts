@@ -22,7 +22,7 @@ test('a lender gets one summary of a whole set, an alert for one that stalls, an
   );
   const project = await makeProject(files, {
     FORWARD_URL: url,
-    FORWARD_SECRET: 'c2VjcmV0',
+    FORWARD_SECRET: 'c2VjcmV0'.repeat(4),
     GROUP_TIMEOUT_SECONDS: '4',
   });
   const service = await project.serve();

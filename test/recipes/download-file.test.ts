@@ -1,6 +1,7 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { createServer } from 'node:https';
 import { join } from 'node:path';
+import { brotliCompressSync, gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { downloadFile } from 'webhook-inbox/recipes';
 import { HAS_OPENSSL, makeAuthority } from '../support/certificates.js';
@@ -13,7 +14,7 @@ import { eventually } from '../support/wait.js';
 const LOCAL = { allowHttp: true, allowAddresses: ['127.0.0.1'] };
 
 async function download(urls, options) {
-  const dir = tempFolder();
+  const dir = join(tempFolder(), 'files');
   const inbox = await startInbox({
     logLevel: 'debug',
     handlers: { files: downloadFile({ dir, maxAttempts: 2, retryDelayMs: () => 0, ...options }) },
@@ -61,6 +62,72 @@ test('a download that is cut off, too large or expired leaves no file, and says 
     [2, expect.stringContaining('503')],
   ]);
   expect(names).toEqual([]);
+});
+
+test('only a 200 is the file: a 202, a 204, a 206 and endless redirects are tried again', async () => {
+  let requests = 0;
+  const { url } = await startMock(({ url: path }, response) => {
+    requests++;
+    response.writeHead(Number(path.slice(1, 4)), { location: path }).end('not the file');
+  });
+  const { jobs, names } = await download(
+    [202, 204, 206, 302].map((status) => `${url}/${status}`),
+    LOCAL,
+  );
+
+  expect(jobs.map(({ attempts, message }) => [attempts, /20\d|more than 5/.exec(message)?.[0]])).toEqual([
+    [2, '202'],
+    [2, '204'],
+    [2, '206'],
+    [2, 'more than 5'],
+  ]);
+  expect({ names, requests }).toEqual({ names: [], requests: 2 * (3 + 6) });
+});
+
+test("a file's bytes are what its name says, whatever encoding they came in, and only its owner can read them", async () => {
+  const csv = Buffer.from('a,b\n1,2\n');
+  const packed = gzipSync(csv);
+  const served = {
+    'labelled.csv.gz': ['gzip', packed, packed],
+    'packed-again.csv.gz': ['gzip', gzipSync(packed), packed],
+    'plain.csv.gz': ['identity', packed, packed],
+    'packed.csv': ['GZIP', packed, csv],
+    'brotli.csv': ['br', brotliCompressSync(csv), csv],
+    'mislabelled.csv': ['UTF-8', csv, csv],
+    'cut.csv': ['gzip', packed.subarray(0, -6), 'download failed'],
+    'bomb.csv': ['gzip', gzipSync(Buffer.alloc(100_000)), 'larger than maxBytes'],
+    'unknown.csv': ['compress', csv, 'cannot be read'],
+  };
+  const { url } = await startMock(({ url: path }, response) => {
+    const [encoding, body] = served[/[^/?]+/.exec(path)[0]];
+    response.writeHead(200, { 'content-encoding': encoding }).end(body);
+  });
+  const { jobs, dir, names } = await download(
+    Object.keys(served).map((name) => `${url}/${name}`),
+    { ...LOCAL, maxBytes: 1_000 },
+  );
+
+  expect(jobs.map(({ message }, n) => message ?? readFileSync(join(dir, names[n])))).toEqual(
+    Object.values(served).map(([, , result]) =>
+      typeof result === 'string' ? expect.stringContaining(result) : result,
+    ),
+  );
+  expect(names).toHaveLength(6);
+  if (process.platform === 'win32') return;
+  const modeOf = (name) => (statSync(join(dir, name)).mode & 0o777).toString(8);
+  expect(['.', ...names].map(modeOf)).toEqual(['700', ...names.map(() => '600')]);
+});
+
+test("the job's timeout ends a download that stalls, and leaves nothing", async () => {
+  let open = 0;
+  const { url } = await startMock((_request, response) => {
+    open++;
+    response.on('close', () => open--).write('half');
+  });
+  const { jobs, dir } = await download([`${url}/slow`], { ...LOCAL, timeoutMs: 300 });
+
+  expect(jobs).toMatchObject([{ state: 'dead', error: expect.stringContaining('TimeoutError') }]);
+  await eventually(() => open === 0 && readdirSync(dir).length === 0);
 });
 
 test('by default it takes only HTTPS to public addresses, however the address is written', async () => {

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { flawOf, tidy } from '../../runtime/pasted-text.js';
 import { UserError } from '../../runtime/user-error.js';
-import { parseBody } from '../interpret.js';
+import { parseBody } from '../body.js';
 import { TalonicError } from './api-error.js';
 
 export interface TalonicAccess {
