@@ -1,5 +1,5 @@
 import type { RequestHandler } from 'express';
-import { Gauge } from 'prom-client';
+import { Counter, Gauge, Registry } from 'prom-client';
 import { within } from '../runtime/async.js';
 import type { Metrics } from '../telemetry/metrics.js';
 import type { Admin } from './operations/context.js';
@@ -8,35 +8,76 @@ import { readStatus, type Status } from './operations/status.js';
 // Well under Prometheus's default scrape timeout, so that an outage shows as a 0 rather than as a missing scrape.
 const READ_MS = 4_000;
 
-export function metricsRoute(admin: Admin, { registry }: Metrics): RequestHandler {
-  const gauge = (name: string, help: string, ...labelNames: string[]) =>
-    new Gauge({ name: `webhook_inbox_${name}`, help, labelNames, registers: [registry] });
-  const up = gauge('database_up', 'Whether the database answered this scrape.');
-  const stored = {
-    backlog: gauge('backlog_jobs', 'Pending jobs.', 'handler'),
-    oldest: gauge('oldest_job_age_seconds', 'Time since the event of the oldest pending job arrived.', 'handler'),
-    dead: gauge('dead_jobs', 'Dead jobs.', 'handler'),
-    unserved: gauge('unserved_jobs', 'Unfinished jobs that no running process subscribes to.', 'handler'),
-    paused: gauge('handler_paused', 'Whether the handler is paused.', 'handler'),
-    held: gauge('held_deliveries', 'Held deliveries that are neither released nor erased.', 'source'),
-  };
+type Table<Row> = [name: string, help: string, value: (row: Row) => number | boolean][];
 
-  function show(status: Status | undefined): void {
-    up.set(status ? 1 : 0);
-    for (const each of Object.values(stored)) each.reset();
-    for (const { name: handler, pending, oldestPendingAt, dead, unserved, paused } of status?.handlers ?? []) {
-      stored.backlog.set({ handler }, pending);
-      stored.oldest.set({ handler }, oldestPendingAt ? Math.max(0, Date.now() - oldestPendingAt.getTime()) / 1000 : 0);
-      stored.dead.set({ handler }, dead);
-      stored.unserved.set({ handler }, unserved);
-      stored.paused.set({ handler }, Number(paused));
+const BY_HANDLER: Table<Status['handlers'][number]> = [
+  ['backlog_jobs', 'Pending jobs.', (h) => h.pending],
+  ['scheduled_jobs', 'Jobs whose timer has not run out.', (h) => h.scheduled],
+  [
+    'oldest_job_age_seconds',
+    'Time since the event of the oldest pending job arrived, or its timer ran out.',
+    (h) => (h.oldestPendingAt ? Math.max(0, Date.now() - h.oldestPendingAt.getTime()) / 1000 : 0),
+  ],
+  ['dead_jobs', 'Dead jobs.', (h) => h.dead],
+  ['unserved_jobs', 'Pending and running jobs that no running process subscribes to.', (h) => h.unserved],
+  ['handler_paused', 'Whether the handler is paused.', (h) => h.paused],
+  ['handler_rate_limited', "Whether jobs wait for the handler's rate limit.", (h) => h.rateLimited],
+];
+
+const BY_SOURCE: Table<Status['sources'][number]> = [
+  ['held_deliveries', 'Held deliveries that are not released, dismissed or erased.', (s) => s.held],
+];
+
+const BY_SOURCE_HEALTH: Table<Status['intake']['sources'][number]> = [
+  ['source_refusing', 'Whether nothing has been accepted since the last refusal.', (s) => s.refusing !== null],
+  ['source_silent', 'Whether the source has been quiet for longer than its quietMs.', (s) => s.silence?.exceeded ?? 0],
+  ['unverified_deliveries', 'Deliveries that are kept sealed until a key verifies them.', (s) => s.unverified.count],
+  ['unverified_bytes', 'The size of their bodies.', (s) => s.unverified.bytes],
+  [
+    'unverified_expiry_timestamp_seconds',
+    'When the first of them expires. +Inf if there are none.',
+    (s) => (s.unverified.firstExpiresAt?.getTime() ?? Infinity) / 1000,
+  ],
+  ['unverified_dropped_total', 'Unverified deliveries that expired or did not fit.', (s) => s.unverified.dropped],
+];
+
+/** The metrics that come from the database. They are made afresh, so that a forgotten handler's series end. */
+function storedMetrics(status: Status | undefined): Registry {
+  const registry = new Registry();
+  const metric = (name: string, help: string, ...labelNames: string[]) =>
+    new (name.endsWith('_total') ? Counter : Gauge)({
+      name: `webhook_inbox_${name}`,
+      help,
+      labelNames,
+      registers: [registry],
+    });
+  function add<Row extends { name: string }>(table: Table<Row>, label: string, rows: Row[]): void {
+    for (const [name, help, valueIn] of table) {
+      const series = metric(name, help, label);
+      for (const row of rows) series.labels(row.name).inc(Number(valueIn(row)));
     }
-    for (const { name: source, held } of status?.sources ?? []) stored.held.set({ source }, held);
   }
 
+  metric('database_up', 'Whether the database answered this scrape.').inc(status ? 1 : 0);
+  if (!status) return registry;
+  metric('awaiting_first_worker', 'Whether a receiver has started, and no worker ever has.').inc(
+    status.awaitingHandlersSince ? 1 : 0,
+  );
+  add(BY_HANDLER, 'handler', status.handlers);
+  add(BY_SOURCE, 'source', status.sources);
+  add(BY_SOURCE_HEALTH, 'source', status.intake.sources);
+  return registry;
+}
+
+export function metricsRoute(admin: Admin, { registry }: Metrics): RequestHandler {
+  // Scrapes need no token and may outrun a slow database, so they share one read.
+  let shared: Promise<Status | undefined> | undefined;
   return async (_request, response) => {
-    const reading = readStatus(admin).catch(() => undefined);
-    show((await within(READ_MS, reading)) ? await reading : undefined);
-    response.type(registry.contentType).send(await registry.metrics());
+    shared ??= readStatus(admin)
+      .catch(() => undefined)
+      .finally(() => (shared = undefined));
+    const reading = shared;
+    const stored = storedMetrics((await within(READ_MS, reading)) ? await reading : undefined);
+    response.type(registry.contentType).send(`${await registry.metrics()}\n${await stored.metrics()}`);
   };
 }
