@@ -22,6 +22,7 @@ test('with no settings at all it starts, says what to do next, and keeps its eve
   await eventually(() => logged(service, 'handled an event').length === 1);
   const keysFile = join(project.cwd, '.data/keys.json');
   expect(statSync(keysFile).mode & 0o077).toBe(0);
+  expect(readFileSync(join(project.cwd, '.data/.gitignore'), 'utf8')).toBe('*\n');
   for (const secret of Object.values(JSON.parse(readFileSync(keysFile, 'utf8'))))
     expect(service.stdout).not.toContain(secret);
 

@@ -2,79 +2,108 @@ import { randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { messageOf, UserError } from '../../runtime/user-error.js';
+import { messageOf, suggest, UserError } from '../../runtime/user-error.js';
+import { PRESETS } from '../../sources/presets/catalog.js';
+import { printable } from '../../telemetry/printable.js';
 import { print } from '../output.js';
+import { addToIgnoreFiles, trackedFiles } from '../project/ignore-files.js';
+import { completeManifest, readManifest } from '../project/manifest.js';
+import { inspectEnvironment } from '../project/settings.js';
+
+type Preset = (typeof PRESETS)[number];
 
 const PACKAGE = fileURLToPath(new URL('../../../', import.meta.url));
+// Compose prefers compose.yaml, which would take the place of a project's own file.
+const OTHER_NAMES: Record<string, string[]> = {
+  'compose.yaml': ['compose.yml', 'docker-compose.yaml', 'docker-compose.yml'],
+};
 
 const shipped = (path: string) => readFileSync(join(PACKAGE, path), 'utf8');
 
-function envFile(): string {
-  return shipped('.env.example').replace(
-    /^# (ADMIN_TOKEN|POSTGRES_PASSWORD)=.*$/gm,
-    (_line, name) => `${name}=${randomBytes(24).toString('hex')}`,
+function presetNamed(typed: string): Preset {
+  const plain = (name: string) => name.toLowerCase().replace(/[^a-z]/g, '');
+  const names = PRESETS.map(({ name }) => name);
+  const preset = PRESETS.find(({ name }) => plain(name) === plain(typed));
+  if (preset) return preset;
+  throw new UserError(
+    `There is no preset "${typed}".${suggest(typed, names)} There are ${names.join(', ')}. portal and talonic are built in.`,
   );
 }
 
-// npm leaves .gitignore out of a package, and a test or tsconfig.json under its own name would be run as ours.
-const files = (): Record<string, string> => ({
-  'handlers/save-invoices.ts': shipped('templates/save-invoices.ts'),
-  'handlers/save-invoices.test.ts': shipped('templates/save-invoices-test.ts'),
-  '.env': envFile(),
-  '.gitignore': shipped('templates/ignore'),
-  '.dockerignore': shipped('templates/ignore'),
+function envFile(presets: Preset[]): string {
+  const keys = presets.map(({ keyHelp, secretEnv }) => `\n# ${keyHelp}\n# ${secretEnv}=\n`);
+  const withSecrets = shipped('.env.example').replace(
+    /^# (ADMIN_TOKEN|POSTGRES_PASSWORD)=.*$/gm,
+    (_line, name) => `${name}=${randomBytes(24).toString('hex')}`,
+  );
+  return withSecrets + keys.join('');
+}
+
+// A test or tsconfig.json under its own name would be run as ours.
+const projectFiles = (handlersDir: string, presets: Preset[]): Record<string, string> => ({
+  [join(handlersDir, 'save-invoices.ts')]: shipped('templates/save-invoices.ts'),
+  [join(handlersDir, 'save-invoices.test.ts')]: shipped('templates/save-invoices-test.ts'),
+  '.env': envFile(presets),
   'tsconfig.json': shipped('templates/tsconfig-template.json'),
   Dockerfile: shipped('templates/Dockerfile'),
   'compose.yaml': shipped('compose.yaml'),
   Caddyfile: shipped('Caddyfile'),
 });
 
-type Manifest = Partial<Record<'scripts' | 'dependencies' | 'devDependencies', Record<string, string>>>;
-
-function readManifest(path: string): Manifest {
-  if (!existsSync(path)) return { private: true, type: 'module' } as Manifest;
-  try {
-    return JSON.parse(new TextDecoder().decode(readFileSync(path)));
-  } catch (error) {
-    throw new UserError(`Cannot read ${path}: ${messageOf(error)}`);
-  }
-}
-
-/** Adds the entries that are missing, and returns their names. */
-function complete(manifest: Manifest): string[] {
-  const { typescript, vitest } = JSON.parse(shipped('package.json')).devDependencies;
-  const wanted = {
-    scripts: { start: 'webhook-inbox serve', dev: 'webhook-inbox serve --watch', test: 'vitest run', typecheck: 'tsc' },
-    dependencies: { 'webhook-inbox': `file:${PACKAGE}` },
-    devDependencies: { typescript, vitest },
-  };
-  // What `npm init` puts there is not the user's.
-  if (manifest.scripts?.test?.includes('no test specified')) delete manifest.scripts.test;
-  const present = { ...manifest.scripts, ...manifest.dependencies, ...manifest.devDependencies };
-  return Object.entries(wanted).flatMap(([section, entries]) => {
-    const missing = Object.entries(entries).filter(([name]) => !(name in present));
-    Object.assign(manifest, { [section]: { ...manifest[section as keyof Manifest], ...Object.fromEntries(missing) } });
-    return missing.map(([name]) => name);
-  });
-}
-
-export function init(folder: string): void {
-  const manifestPath = join(folder, 'package.json');
-  const manifest = readManifest(manifestPath);
-  for (const [name, text] of Object.entries(files())) {
-    const path = join(folder, name);
-    if (existsSync(path)) {
-      print(`kept     ${path}`);
-      continue;
+function create(files: Record<string, string>, folder: string): void {
+  for (const [name, text] of Object.entries(files)) {
+    const existing = [name, ...(OTHER_NAMES[name] ?? [])].find((each) => existsSync(each));
+    if (!existing) {
+      mkdirSync(dirname(name), { recursive: true });
+      writeFileSync(name, text, { flag: 'wx', mode: name === '.env' ? 0o600 : 0o666 });
     }
-    mkdirSync(dirname(path), { recursive: true });
-    writeFileSync(path, text, { flag: 'wx', mode: name === '.env' ? 0o600 : 0o666 });
-    print(`created  ${path}`);
+    print(`${existing ? 'kept   ' : 'created'}  ${join(folder, existing ?? name)}`);
   }
-  const added = complete(manifest);
-  if (added.length > 0) {
-    writeFileSync(manifestPath, `${JSON.stringify(manifest, null, 2)}\n`);
-    print(`added to ${manifestPath}: ${added.join(', ')}`);
+}
+
+function ignoreSecrets(folder: string): void {
+  const patterns = shipped('templates/ignore').trim().split(/\r?\n/);
+  for (const { name, isNew, added } of addToIgnoreFiles(patterns))
+    print(isNew ? `created  ${join(folder, name)}` : `added to ${join(folder, name)}: ${added.join(' ')}`);
+  for (const name of trackedFiles(patterns))
+    print(
+      `warning  git already tracks ${printable(name)}. If it holds secrets or payloads, use git rm --cached, and change the secrets.`,
+    );
+}
+
+function setUp(folder: string, presets: Preset[]): void {
+  const manifest = readManifest();
+  const { handlersDir, sourcesDir, publicUrl } = inspectEnvironment().settings;
+  // Adding a source must not bring back a sample handler that the user has removed.
+  const onlySources = presets.length > 0 && existsSync(handlersDir);
+  // First, so that no secret is ever on disk without its rule.
+  ignoreSecrets(folder);
+  create(Object.fromEntries(presets.map(({ name, fileText }) => [join(sourcesDir, `${name}.ts`), fileText])), folder);
+  if (!onlySources) {
+    create(projectFiles(handlersDir, presets), folder);
+    const added = completeManifest(manifest, PACKAGE);
+    if (added.length > 0) print(`added to ${join(folder, 'package.json')}: ${added.join(', ')}`);
   }
-  print(`\nNext:\n${folder === '.' ? '' : `  cd ${folder}\n`}  npm install\n  npm test\n  npm run dev`);
+
+  print('\nNext:');
+  if (folder !== '.') print(`  cd ${folder}`);
+  if (!onlySources) print('  npm install\n  npx vitest run');
+  // No trial address is written, since in production it would make every signature wrong.
+  if (!publicUrl && presets.some(({ needsPublicUrl }) => needsPublicUrl))
+    print('  Set PUBLIC_URL in .env to the address that senders will use. Any address does for a trial.');
+  print('  npx webhook-inbox serve --watch');
+  for (const { sampleType } of presets) print(`  npx webhook-inbox send ${sampleType}`);
+  for (const { secretEnv, keyHelp } of presets) print(`\nFor real deliveries, set ${secretEnv} in .env. ${keyHelp}`);
+}
+
+export function init(folder: string, { source = [] }: { source?: string[] } = {}): void {
+  const presets = [...new Set(source.flatMap((names) => names.match(/[^\s,]+/g) ?? []).map(presetNamed))];
+  try {
+    mkdirSync(folder, { recursive: true });
+    process.chdir(folder);
+    setUp(folder, presets);
+  } catch (error) {
+    if (!(error as NodeJS.ErrnoException).syscall) throw error;
+    throw new UserError(`Cannot make a project in ${folder}: ${messageOf(error)}`);
+  }
 }

@@ -61,7 +61,7 @@ export async function serve(): Promise<void> {
   const handlers = await loadHandlers(settings);
   for (const warning of [...warnings, ...skippedFileWarnings(settings)]) log.warn(warning);
 
-  const database = await openDatabase(settings);
+  const database = await openDatabase(settings, log);
   if (embedded) {
     makeMissingSecrets(settings, registry);
     settings.host ??= '127.0.0.1';
