@@ -35,7 +35,7 @@ export function signedHeaders(source: Source, key: string, body: Buffer): Record
 }
 
 /** A sample's bytes as its sender would write them. */
-export function bodyOf(source: Source, payload: unknown): Buffer {
+export function bodyOf(source: Source, payload: unknown): Buffer<ArrayBuffer> {
   return Buffer.from(source.sampleBody?.(payload) ?? JSON.stringify(payload));
 }
 
@@ -46,6 +46,8 @@ export interface SignOptions {
   event?: string | undefined;
   /** In lower case. They replace the sample's. */
   headers?: Record<string, string> | undefined;
+  /** `headers` are a real delivery's, so none of the sample's go with them. */
+  isReal?: boolean | undefined;
   /** `key` is the token in the source's `urlTokenEnv`. */
   asToken?: boolean | undefined;
 }
@@ -62,7 +64,7 @@ export function signedRequest(source: Source, key: string, body: Buffer, options
   const scheme = source.signature;
   const headers = {
     'content-type': contentTypeOf(body),
-    ...source.sampleHeaders?.(options.event ?? '', body),
+    ...(options.isReal ? {} : source.sampleHeaders?.(options.event ?? '', body)),
     ...options.headers,
   };
   if (options.asToken || isUrlToken(scheme)) return { headers, urlSuffix: `/${key}`, token: key };

@@ -1,17 +1,40 @@
 import { tidy } from '../../../runtime/pasted-text.js';
+import type { Source } from '../../../sources/define.js';
 import type { SourceRegistry } from '../../../sources/registry.js';
-import { isSignedWith, type Signature } from '../../../sources/signature.js';
+import type { Headers, Signature } from '../../../sources/signature.js';
+import { verifierFor } from '../../../sources/verifier.js';
 import type { SigningKey } from '../../project/secrets.js';
 import { type Finding, ok, problem, warning } from './finding.js';
 
-/** Says which key, if any, signed a body. `pasted` is the header's value, with or without its name. */
-export function checkSignature(body: Buffer, pasted: string, registry: SourceRegistry, keys: SigningKey[]): Finding {
-  const value = tidy(pasted)?.replace(/^[\w-]+:\s+/, '');
+/** One header's value, with or without its name, or several lines of "Name: value". */
+function headersOf(pasted: string): Headers {
+  const text = tidy(pasted) ?? '';
+  const lines = [...text.matchAll(/^\s*([\w-]+):[ \t]+(.*?)\s*$/gm)];
+  if (lines.length > 1) return Object.fromEntries(lines.map(([, name = '', value]) => [name.toLowerCase(), value]));
   // Whichever header a scheme looks in, it finds this value.
-  const headers = new Proxy({}, { get: () => value });
-  const readings = keys.map((key) => ({ ...key, claim: registry.get(key.source)?.signature.read(headers) }));
-  const usable = readings.filter(({ claim }) => claim && 'digests' in claim);
-  const signerOf = (bytes: Buffer) => usable.find(({ key, claim }) => isSignedWith(key, bytes, claim as Signature));
+  return new Proxy({}, { get: () => lines[0]?.[2] ?? text });
+}
+
+/** Says which key, if any, signed a body. It is from the past, so its signed time is not judged. */
+export function checkSignature(
+  body: Buffer,
+  pasted: string,
+  registry: SourceRegistry,
+  keys: SigningKey[],
+  publicUrl?: string,
+): Finding {
+  const headers = headersOf(pasted);
+  const readings = keys.map((key) => {
+    const source = registry.get(key.source) as Source;
+    return {
+      ...key,
+      claim: source.signature.read(headers),
+      verifier: verifierFor(source, { keys: [key.key], publicUrl }),
+    };
+  });
+  const usable = readings.filter(({ claim }) => 'digests' in claim);
+  const signerOf = (bytes: Buffer) =>
+    usable.find(({ source, claim, verifier }) => verifier.verify(claim as Signature, bytes, `/webhooks/${source}`));
 
   const signer = signerOf(body);
   if (signer) return ok(`${signer.variable} signed this body, so it is accepted at /webhooks/${signer.source}.`);
@@ -20,8 +43,10 @@ export function checkSignature(body: Buffer, pasted: string, registry: SourceReg
     return warning(`${trimmed.variable} signed this body without its last line break, which an editor probably added.`);
   if (keys.length === 0) return problem('No key is set, so there is none to try.');
   if (usable.length === 0) {
-    const reasons = new Set(readings.map(({ claim }) => claim && 'message' in claim && claim.message));
-    return problem(`No source can read this signature.\n${[...reasons].join('\n')}`);
+    const reasons = new Set(readings.map(({ claim }) => 'message' in claim && claim.message));
+    return problem(
+      `No source can read this signature. If the sender signs a time, give each of its headers on a line, as "Name: value".\n${[...reasons].join('\n')}`,
+    );
   }
   return problem(
     `No key signed this body. Tried: ${usable.map(({ variable }) => variable).join(', ')}.\n` +
