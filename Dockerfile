@@ -9,6 +9,8 @@ COPY src src
 # Installing also compiles.
 RUN npm ci
 RUN npm prune --omit=dev --ignore-scripts
+# The embedded database is half of the install, and does not run in production.
+RUN rm -rf node_modules/@electric-sql/pglite node_modules/fs-native-extensions
 
 FROM node:24-slim
 ENV NODE_ENV=production

@@ -3,6 +3,8 @@ FROM node:24 AS install
 WORKDIR /app
 COPY package*.json *.tgz ./
 RUN npm ci --omit=dev
+# The embedded database is half of the install, and does not run in production.
+RUN rm -rf node_modules/@electric-sql/pglite node_modules/fs-native-extensions
 
 FROM node:24-slim
 ENV NODE_ENV=production
