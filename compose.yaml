@@ -5,7 +5,10 @@ services:
     restart: unless-stopped
     env_file: .env
     environment:
-      DATABASE_URL: postgres://inbox:${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD in .env}@postgres/inbox
+      # The postgres service below, unless .env names another database.
+      DATABASE_URL: ${DATABASE_URL-postgres://inbox@postgres/inbox}
+      PGPASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD in .env}
+      # Inside the container, where Caddy and the line under `ports` expect them.
       HOST: 0.0.0.0
       PORT: 3000
       ADMIN_HOST: 0.0.0.0

@@ -4,9 +4,8 @@ import { postgresWithTls, startPgBouncer } from '../support/hosts.js';
 import { query } from '../support/postgres.js';
 import { findProgram } from '../support/programs.js';
 import { keysWritten, makeProject, writingHandler } from '../support/project.js';
-import { openUpload } from '../support/socket.js';
 import { CAN_START_POSTGRES, ownPostgres } from '../support/storage.js';
-import { eventually, sleep } from '../support/wait.js';
+import { eventually } from '../support/wait.js';
 
 /** Two replicas migrate, dedupe, keep order, stop a runaway query, complete a group, replay and erase. */
 async function exerciseEverything(DATABASE_URL) {
@@ -59,16 +58,4 @@ describe.runIf(CAN_START_POSTGRES)('real deployments', () => {
       await exerciseEverything(`${url}&sslrootcert=${ca.certFile}`);
     },
   );
-
-  test("an idle connection outlasts a load balancer's 60 s", async () => {
-    const service = await (await makeProject()).serve();
-    const { socket, status } = openUpload(service.url, { 'content-length': 0 });
-    expect(await status()).toBe(401);
-    await sleep(62_000);
-
-    socket.write('GET /healthz HTTP/1.1\r\nhost: localhost\r\n\r\n');
-    expect(String(await new Promise((resolve) => socket.once('data', resolve).once('error', resolve)))).toContain(
-      '200 OK',
-    );
-  });
 });

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { appendFileSync, existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { ROOT, ready } from '../support/child.js';
@@ -41,7 +41,9 @@ async function expectItsImageToWork(project, message) {
 
   expect(image.USER).toBe('node');
   expect(
-    ['node_modules/vitest', 'node_modules/typescript', '.env'].filter((path) => existsSync(join(image.cwd, path))),
+    ['node_modules/vitest', 'node_modules/typescript', 'node_modules/@electric-sql/pglite', '.env'].filter((path) =>
+      existsSync(join(image.cwd, path)),
+    ),
   ).toEqual([]);
   expect(await healthCheck()).toBe(0);
   expect((await service.kill('SIGTERM')).code).toBe(0);
@@ -94,14 +96,18 @@ test.runIf(ON_POSTGRES)("the repository's own Dockerfile makes something that ru
   expectItsImageToWork(ROOT, 'handled an event'),
 );
 
-test('the compose file is valid, and publishes the admin port on loopback only', async () => {
+test('the compose file is valid, publishes the admin port on loopback only, and takes a DATABASE_URL from .env', async () => {
   const cwd = tempFolder({
     'compose.yaml': readFileSync(`${ROOT}compose.yaml`),
     '.env': 'DOMAIN=hooks.example.com\nPOSTGRES_PASSWORD=secret\n',
   });
-  const config = await sh('docker compose config 2>/dev/null || docker-compose config', cwd);
+  const read = () => sh('unset DATABASE_URL; docker compose config 2>/dev/null || docker-compose config', cwd);
+  const config = await read();
 
-  expect(config).toContain('postgres://inbox:secret@postgres/inbox');
+  expect(config).toMatch(/DATABASE_URL: postgres:\/\/inbox@postgres\/inbox\n.*PGPASSWORD: secret\n/s);
   expect(config).toMatch(/127\.0\.0\.1:3001:3001|host_ip: 127\.0\.0\.1\s+target: 3001/);
   expect(config).not.toMatch(/5432|published: "?3000/);
+
+  appendFileSync(join(cwd, '.env'), 'DATABASE_URL=postgres://me@db.example.com/mine\n');
+  expect(await read()).toContain('DATABASE_URL: postgres://me@db.example.com/mine\n');
 });
