@@ -94,7 +94,7 @@ create function webhook_inbox.drop_refs() returns trigger language plpgsql
 set enable_seqscan = off set jit = off as $$
 begin
   -- These two wait for a pass that has already read the body, so that the refs it writes go too.
-  delete from webhook_inbox.unindexed where id = new.id;
+  perform from webhook_inbox.unindexed where id = new.id for share;
   perform from webhook_inbox.backfill where before_id > new.id for share;
   delete from webhook_inbox.refs where id = new.id;
   return null;

@@ -4,6 +4,7 @@ import type { Sql } from '../../store/db/database.js';
 import { timeOf } from '../../store/db/ids.js';
 import { type Backlog, readBacklog, takeQueued } from '../../store/events/backfill.js';
 import { indexStored } from '../../store/events/indexing.js';
+import { type AuditRecord, readActionsOn } from '../../store/reports/audit.js';
 import { type GroupRecord, readAnnouncements, readGroups } from '../../store/reports/groups.js';
 import { readOwnMentions } from '../../store/reports/mentions.js';
 import { type HeldRecord, readEvents, readHeld } from '../../store/reports/records.js';
@@ -49,6 +50,8 @@ export const findRule = z.strictObject({
 export type StoryItem = { at: Date } & (
   | { kind: 'event'; event: EventSummary; link: Link }
   | { kind: 'held'; held: HeldRecord; link: Link }
+  // `subjectIds` are the deliveries of this story that it touched.
+  | { kind: 'action'; action: AuditRecord; subjectIds: string[] }
 );
 
 export interface Story {
@@ -97,15 +100,18 @@ async function addGroups(sql: Sql, trail: Trail, named: GroupRecord[]): Promise<
 }
 
 async function readItems(admin: Admin, { ids, links }: Trail): Promise<StoryItem[]> {
+  const sql = admin.database.admin;
+  const items = new Map<string, StoryItem>();
   const about = (id: string) => ({ at: timeOf(id), link: links.get(id) as Link });
-  const events = (await summarise(admin, ids)).map((event) => ({ kind: 'event' as const, ...about(event.id), event }));
-  const held = (await readHeld(admin.database.admin, ids)).map((each) => ({
-    kind: 'held' as const,
-    ...about(each.id),
-    held: each,
-  }));
-  // Each list comes newest first, and the sort keeps the order within a millisecond.
-  return [...held, ...events].reverse().sort((a, b) => a.at.getTime() - b.at.getTime());
+  for (const event of await summarise(admin, ids)) items.set(event.id, { kind: 'event', ...about(event.id), event });
+  for (const held of await readHeld(sql, ids)) items.set(held.id, { kind: 'held', ...about(held.id), held });
+  for (const { subjectId, ...action } of await readActionsOn(sql, ids)) {
+    const item = items.get(action.id);
+    if (item?.kind === 'action') item.subjectIds.push(subjectId);
+    else items.set(action.id, { kind: 'action', at: action.at, action, subjectIds: [subjectId] });
+  }
+  // Actions take their ids from the same clock and counter.
+  return [...items].sort(([a], [b]) => Number(BigInt(a) - BigInt(b))).map(([, item]) => item);
 }
 
 /** Every event and held delivery about a file name or an id, in time order. */

@@ -1,4 +1,4 @@
-import { formatAge, formatIssue, formatTime } from '../../admin/format.js';
+import { describeAudit, formatAge, formatIssue, formatTime } from '../../admin/format.js';
 import { describeGaps, describeLink } from '../../admin/format-story.js';
 import type { EventSummary } from '../../admin/operations/events.js';
 import type { Story, StoryItem } from '../../admin/operations/find.js';
@@ -19,6 +19,11 @@ function describeJob({ handler, state, dueAt, error, message }: Sent<EventSummar
 
 /** A heading, and the lines under it. */
 function linesOf(item: Sent<StoryItem>): string[] {
+  if (item.kind === 'action') {
+    const { actor, reason } = item.action;
+    const details = [`here: ${item.subjectIds.join(', ')}`, ...(reason ? [`reason: ${reason}`] : [])];
+    return [`${actor}: ${describeAudit(item.action)}`, ...details];
+  }
   if (item.kind === 'held') {
     const { id, source, state, reason, issues } = item.held;
     return [`${state} ${source} delivery (${reason})  ${id}  ${describeLink(item.link)}`, ...issues.map(formatIssue)];

@@ -17,6 +17,8 @@ export interface StoredDelivery {
   /** Null for a held delivery. */
   type: string | null;
   body: Buffer | null;
+  /** Whether intake has already done all that this pass does. */
+  indexed: boolean;
 }
 
 /** What `find` cannot see yet. */
@@ -37,17 +39,15 @@ export async function readBacklog(sql: Sql): Promise<Backlog | null> {
   return beforeId || recent ? { before: beforeId && timeOf(beforeId), recent } : null;
 }
 
-/** Whether everything that was stored before the upgrade has been through the pass. */
-export const isBackfillDone = async (sql: Sql) => !(await readBacklog(sql))?.before;
-
 /** As many of these, in order, as one step takes. */
 async function readDeliveries(sql: Sql, ids: string[]): Promise<StoredDelivery[]> {
   const { rows } = await sql.query<StoredDelivery>(
-    `select id, source, type, body from (
-       select n, id, source, type, body, sum(size) over (order by n) - size as bytes_before
+    `select id, source, type, body, indexed from (
+       select n, id, source, type, body, indexed, sum(size) over (order by n) - size as bytes_before
        from unnest($1::bigint[]) with ordinality as wanted (id, n) left join lateral (
-         select source, type, body, coalesce(length(body), 0) as size from webhook_inbox.events where id = wanted.id
-         union all select source, null, body, coalesce(length(body), 0) from webhook_inbox.held where id = wanted.id limit 1
+         select source, type, body, indexed, coalesce(length(body), 0) as size from webhook_inbox.events where id = wanted.id
+         union all
+         select source, null, body, indexed, coalesce(length(body), 0) from webhook_inbox.held where id = wanted.id limit 1
        ) stored on true
      ) sized where coalesce(bytes_before, 0) < $2 order by n`,
     [ids, BYTES_PER_STEP],

@@ -3,6 +3,7 @@ import { describeStored } from '../../sources/interpret.js';
 import type { SourceRegistry } from '../../sources/registry.js';
 import { codeOf, inTransaction, type Sql } from '../db/database.js';
 import { type StoredDelivery, writeIndex } from './backfill.js';
+import { noteStoredEvents } from './catch-up.js';
 
 // Less than Postgres takes to notice a deadlock, so that it is never intake or an erasure that fails.
 const LOCK_WAIT_MS = 500;
@@ -26,6 +27,11 @@ export async function indexStored(
       const described = (await take(sql)).map((delivery) => describe(registry, delivery));
       if (described.length === 0) return false;
       await writeIndex(sql, described);
+      await noteStoredEvents(
+        sql,
+        registry,
+        described.filter(({ indexed }) => !indexed),
+      );
       return true;
     });
   } catch (error) {
