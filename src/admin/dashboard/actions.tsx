@@ -1,69 +1,76 @@
+import { randomUUID } from 'node:crypto';
 import { type Request, type Response, Router } from 'express';
-import { idOf } from '../download.js';
-import { describeRelease, plural } from '../format.js';
-import { replayStep } from '../operations/bulk.js';
+import { downloadEvents } from '../download.js';
+import { readClock, type Stamp, stampRule } from '../operations/audit.js';
 import type { Admin } from '../operations/context.js';
 import { filterRule } from '../operations/filter.js';
-import { pauseHandler } from '../operations/handlers.js';
-import { releaseHeld } from '../operations/held.js';
-import { runSteps } from '../operations/run-steps.js';
-import { Problem, parseInput } from '../problem.js';
+import { watched } from '../operations/outage.js';
+import { notFound, parseInput } from '../problem.js';
 import { leaveNotice } from './cookies.js';
-import { redirect, render } from './render.js';
-import { ConfirmPage } from './views/notices.js';
+import { queryOf, redirect, render } from './render.js';
+import { type Action, actionsOf } from './verbs.js';
+import { ConfirmPage } from './views/confirm.js';
 
-function done(request: Request, response: Response, notice: string, next: unknown = request.body.back): void {
-  leaveNotice(request, response, { tone: 'good', text: notice });
-  redirect(request, response, next);
+function fieldsOf(request: Request): Record<string, string> {
+  const { back: _, ...fields } = queryOf(request);
+  return fields;
 }
 
+/** Unlike the API, a form must always say which action it is, and what the operator had seen. */
+const stampOf = ({ body }: Request, { locals }: Response): Stamp => ({
+  ...parseInput(stampRule.required({ actionId: true, seenAt: true }), body),
+  actor: locals.inboxActor,
+});
+
+const EXPORT = {
+  label: 'Export these events',
+  effect: 'You get a file of JSON lines with their exact bytes. The command "send" can post it to another inbox.',
+};
+
+/**
+ * An action has one address. Reading it shows what the action would do, in a form that acts once, on what was shown.
+ * So a stray click changes nothing, and an operator who must sign in again comes back to the same question.
+ */
 export function createActions(admin: Admin): Router {
+  const actions = actionsOf(admin);
   const router = Router();
 
-  router.post('/replay', async (request, response) => {
-    const { csrf: _, back, confirmed, ...fields } = request.body;
-    const filter = parseInput(filterRule, fields);
-    const run = (dryRun: boolean) =>
-      runSteps((cursor) => replayStep(admin, { ...filter, cursor }, dryRun), filter.cursor);
-    const state = filter.state ?? 'dead';
-    if (confirmed || (filter.id && state === 'dead'))
-      return done(request, response, `Replaying ${plural((await run(false)).count, 'job')}.`);
+  function actionOf({ params }: Request): Action {
+    const action = actions.get(String(params.name));
+    if (!action) throw notFound('There is no such action.');
+    return action;
+  }
 
-    const { count, startCursor } = await run(true);
-    if (count === 0) return done(request, response, 'There is nothing to replay.');
-    const label = `Replay ${plural(count, `${state} job`)}`;
-    const detail =
-      state === 'done'
-        ? 'Whatever the handler did for these events, it will do again.'
-        : 'Each starts again from its first attempt.';
-    const again = { ...fields, cursor: startCursor, confirmed: 'yes' };
-    render(
-      request,
-      response,
-      <ConfirmPage label={label} detail={detail} action="/replay" fields={again} back={back} />,
+  router.get('/actions/:name', async (request, response) => {
+    const { back } = queryOf(request);
+    const fields = fieldsOf(request);
+    const seenAt = await watched(admin, () => readClock(admin));
+    const answer =
+      request.params.name === 'export'
+        ? { ...EXPORT, filters: fields }
+        : await watched(admin, () => actionOf(request).ask(fields));
+    if ('label' in answer)
+      return render(
+        request,
+        response,
+        <ConfirmPage question={answer} back={back} actionId={randomUUID()} seenAt={seenAt} />,
+      );
+    leaveNotice(request, response, answer);
+    redirect(request, response, answer.next ?? back);
+  });
+
+  router.post('/actions/export', (request, response) =>
+    downloadEvents(admin, parseInput(filterRule, fieldsOf(request)), stampOf(request, response), response),
+  );
+
+  router.post('/actions/:name', async (request, response) => {
+    const result = await actionOf(request).run(
+      fieldsOf(request),
+      stampOf(request, response),
+      request.body.force === 'yes',
     );
-  });
-
-  router.post('/held/:id/release', async (request, response) => {
-    try {
-      const release = await releaseHeld(admin, idOf(request), request.body.force === 'yes');
-      const released = release.status === 'accepted' || release.status === 'duplicate';
-      done(request, response, describeRelease(release), released ? `/events/${release.eventId}` : request.body.back);
-    } catch (error) {
-      if (!(error instanceof Problem && error.code === 'not_replayable')) throw error;
-      const question = {
-        label: 'Force the release',
-        detail: error.message,
-        action: request.path,
-        fields: { force: 'yes' },
-      };
-      render(request, response, <ConfirmPage {...question} back={request.body.back} />);
-    }
-  });
-
-  router.post(['/pause', '/resume'], async (request, response) => {
-    const { handler, paused } = await pauseHandler(admin, String(request.body.handler), request.path === '/pause');
-    done(request, response, paused ? `Paused ${handler}. Its jobs wait until you resume it.` : `Resumed ${handler}.`);
+    leaveNotice(request, response, result);
+    redirect(request, response, result.next ?? queryOf(request).back);
   });
   return router;
 }

@@ -41,7 +41,7 @@ export function endOfValue(text: string, start: number): number {
 export function meaningOf(token: string): string {
   if (token[0] !== '"') return token;
   try {
-    return token.includes('\\') ? JSON.parse(token) : token.slice(1, -1);
+    return token.endsWith('"') && !token.includes('\\') ? token.slice(1, -1) : JSON.parse(token);
   } catch {
     return token;
   }

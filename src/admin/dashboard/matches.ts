@@ -1,3 +1,4 @@
+import { fold } from '../../store/db/fold.js';
 import { asJson, closes, endOfValue, formatPath, meaningOf, opens, type Path, tokenAfter } from './json-text.js';
 
 export interface Match {
@@ -19,9 +20,8 @@ export const MATCHES_PER_PAGE = 10;
 const MAX_RECORD_LENGTH = 20_000;
 const MAX_DEPTH = 100;
 
-/** As people type: without case, accents or curly quotes. */
-export const fold = (text: string) =>
-  text.normalize('NFKD').replace(/\p{M}/gu, '').replace(/[‘’]/g, "'").replace(/[“”]/g, '"').toLowerCase();
+/** As people type it. The full stop keeps `fold` from taking the text for a file's path and dropping its folders. */
+export const plain = (text: string) => fold(`${text}.`).slice(0, -1);
 
 /** The nearest item of an array around a token, or else its object, or else, if those are too long, the token. */
 function recordAround(json: string, path: Path, starts: number[], token: string, wanted: string): string {
@@ -36,14 +36,14 @@ function recordAround(json: string, path: Path, starts: number[], token: string,
   const text = meaningOf(token);
   // Folding can change a text's length, so the place is found in pieces that overlap.
   let from = 0;
-  while (from < text.length && !fold(text.slice(from, from + 4_000)).includes(wanted)) from += 2_000;
+  while (from < text.length && !plain(text.slice(from, from + 4_000)).includes(wanted)) from += 2_000;
   return JSON.stringify(`…${text.slice(from, from + 4_000)}…`);
 }
 
 /** Finds `text` in the keys and values of a body of any size, in one pass. */
 export function findMatches(body: Buffer, text: string, skipped: number): Matches {
   const json = asJson(body);
-  const wanted = fold(text.replace(/^"(.+)"$/, '$1'));
+  const wanted = plain(text.replace(/^"(.+)"$/, '$1'));
   const items: Match[] = [];
   const path: Path = [];
   const starts: number[] = [];
@@ -65,7 +65,7 @@ export function findMatches(body: Buffer, text: string, skipped: number): Matche
       const token = json.slice(span.start, span.end);
       const meaning = meaningOf(token);
       if (typeof step === 'string' && previous !== ':') path[path.length - 1] = meaning;
-      if (fold(meaning).includes(wanted) && ++count > skipped && items.length < MATCHES_PER_PAGE)
+      if (plain(meaning).includes(wanted) && ++count > skipped && items.length < MATCHES_PER_PAGE)
         items.push({ path: formatPath(path), record: recordAround(json, path, starts, token, wanted) });
     }
     previous = first;

@@ -1,54 +1,73 @@
 import { type Request, Router } from 'express';
 import type { VNode } from 'preact';
+import type * as z from 'zod';
 import { fromStored } from '../../store/db/text.js';
-import { readHandlers } from '../../store/jobs/subscriptions.js';
+import { JOB_STATES } from '../../store/jobs/states.js';
+import { readActionsOn } from '../../store/reports/audit.js';
 import { storedTypes } from '../../store/reports/listings.js';
 import { readBody } from '../../store/reports/records.js';
-import { readDeadGroups, readDeliveryCounts } from '../../store/reports/status.js';
+import { readDeliveryCounts } from '../../store/reports/status.js';
 import { downloadBody, idOf } from '../download.js';
+import { BULK_WORDS } from '../format.js';
+import { auditListRule, listAudit } from '../operations/audit.js';
 import type { Admin } from '../operations/context.js';
-import { listEvents, listJobs, showEvent } from '../operations/events.js';
+import { deadListRule, listDead } from '../operations/dead.js';
+import { listEvents, listJobs, showEvent, summarise } from '../operations/events.js';
 import { type Filter, listRule } from '../operations/filter.js';
+import { findRule, findStory } from '../operations/find.js';
 import { groupListRule, groupRule, listGroups, showGroup } from '../operations/groups.js';
+import { listHandlerNames } from '../operations/handlers.js';
 import { listHeld, showHeld } from '../operations/held.js';
+import { subjectOf } from '../operations/links.js';
+import { watched } from '../operations/outage.js';
 import type { Page } from '../operations/search.js';
 import { readStatus } from '../operations/status.js';
 import { Problem, parseInput } from '../problem.js';
 import { differenceOf } from './difference.js';
 import { findMatches } from './matches.js';
 import { queryOf, render, urlOf } from './render.js';
+import { AuditPage } from './views/audit.js';
 import { periodOf } from './views/chart.js';
 import { DeadPage } from './views/dead.js';
 import { EventPage } from './views/event.js';
-import { EventsPage, JobsPage } from './views/events.js';
+import { EventsPage } from './views/events.js';
 import { filtersOf } from './views/filters.js';
+import { FindPage } from './views/find.js';
 import { GroupPage, GroupsPage } from './views/groups.js';
 import { HeldListPage, HeldPage } from './views/held.js';
+import { JobsPage } from './views/jobs.js';
 import { OverviewPage } from './views/overview.js';
 import type { Listing } from './views/paged.js';
 import { PREVIEW_BYTES } from './views/payload.js';
+
+const AUDITED = [...Object.keys(BULK_WORDS), 'pause', 'resume', 'forget', 'export'];
 
 export function createPages(admin: Admin): Router {
   const sql = admin.database.admin;
   const router = Router();
   const page = (path: string, view: (request: Request) => Promise<VNode>) =>
-    router.get(path, async (request, response) => render(request, response, await view(request)));
+    router.get(path, async (request, response) => render(request, response, await watched(admin, () => view(request))));
 
   /** A mistake in the filters goes beside their form, so that the operator keeps what was typed. */
-  async function listed<Item>(
-    list: (admin: Admin, filter: Filter, limit: number) => Promise<Page<Item>>,
+  async function listed<Rule extends z.ZodType, Item>(
     request: Request,
+    rule: Rule,
+    list: (admin: Admin, input: z.output<Rule>) => Promise<Page<Item>>,
   ): Promise<Listing<Item>> {
-    const { cursor, limit: size } = queryOf(request);
+    const { cursor, limit } = queryOf(request);
     try {
-      const { limit, ...filter } = parseInput(listRule, { ...filtersOf(urlOf(request)), cursor, limit: size });
-      return await list(admin, filter, limit);
+      return await list(admin, parseInput(rule, { ...filtersOf(urlOf(request)), cursor, limit }));
     } catch (error) {
       if (!(error instanceof Problem && error.status < 500)) throw error;
       request.res?.status(400);
-      return { items: [], nextCursor: null, mistake: error.message };
+      return { items: [], nextCursor: null, mistake: error };
     }
   }
+
+  const filtered = <Item,>(
+    request: Request,
+    list: (admin: Admin, filter: Filter, limit: number) => Promise<Page<Item>>,
+  ) => listed(request, listRule, (_, { limit, ...filter }) => list(admin, filter, limit));
 
   async function payloadOf(request: Request) {
     const { q, skip } = queryOf(request);
@@ -58,9 +77,11 @@ export function createPages(admin: Admin): Router {
   }
 
   const choices = async () => ({
-    sources: [...admin.registry.keys(), 'inbox'],
-    types: (await storedTypes(sql, undefined, undefined)).slice(0, 200).map(fromStored),
-    handlers: (await readHandlers(sql)).map(({ name }) => name),
+    source: [...admin.registry.keys(), 'app', 'inbox'],
+    type: (await storedTypes(sql, undefined, undefined)).slice(0, 200).map(fromStored),
+    handler: await listHandlerNames(admin),
+    state: JOB_STATES,
+    action: AUDITED,
   });
 
   page('/', async (request) => {
@@ -68,30 +89,52 @@ export function createPages(admin: Admin): Router {
     const counts = await readDeliveryCounts(sql, period.since, period.stepMinutes);
     return <OverviewPage status={await readStatus(admin)} period={period} counts={counts} />;
   });
-  page('/events', async (request) => <EventsPage page={await listed(listEvents, request)} choices={await choices()} />);
-  page('/events/:id', async (request) => (
-    <EventPage event={await showEvent(admin, idOf(request))} {...(await payloadOf(request))} />
+  page('/find', async (request) => (
+    <FindPage story={await findStory(admin, parseInput(findRule.strip(), queryOf(request)))} />
   ));
-  page('/jobs', async (request) => <JobsPage page={await listed(listJobs, request)} choices={await choices()} />);
-  page('/dead', async () => <DeadPage groups={await readDeadGroups(sql)} />);
-  page('/held', async (request) => (
-    <HeldListPage page={await listed(listHeld, request)} sources={[...admin.registry.keys()]} />
+  page('/events', async (request) => (
+    <EventsPage page={await filtered(request, listEvents)} choices={await choices()} />
   ));
-  page('/held/:id', async (request) => {
-    const held = await showHeld(sql, idOf(request));
-    const original = held.originalId && (await readBody(sql, held.originalId));
-    const copy = original && (await readBody(sql, held.id));
-    const difference = original && copy ? differenceOf(original, copy) : undefined;
-    return <HeldPage held={held} difference={difference} {...(await payloadOf(request))} />;
-  });
-  page('/groups', async (request) => (
-    <GroupsPage page={await listGroups(admin, parseInput(groupListRule.strip(), queryOf(request)))} />
+  page('/jobs', async (request) => <JobsPage page={await filtered(request, listJobs)} choices={await choices()} />);
+  page('/held', async (request) => <HeldListPage page={await filtered(request, listHeld)} choices={await choices()} />);
+  page('/dead', async (request) => (
+    <DeadPage page={await listed(request, deadListRule, listDead)} choices={await choices()} />
   ));
+  page('/audit', async (request) => (
+    <AuditPage page={await listed(request, auditListRule, listAudit)} choices={await choices()} />
+  ));
+  page('/groups', async (request) => <GroupsPage page={await listed(request, groupListRule, listGroups)} />);
   page('/groups/:key', async (request) => (
     <GroupPage
       group={await showGroup(admin, parseInput(groupRule.strip(), { ...queryOf(request), ...request.params }))}
     />
   ));
+  page('/events/:id', async (request) => {
+    const event = await showEvent(admin, idOf(request));
+    const emitted = (await summarise(admin, event.childIds)).reverse();
+    return (
+      <EventPage
+        event={event}
+        subject={await subjectOf(admin, event)}
+        emitted={emitted}
+        payload={await payloadOf(request)}
+      />
+    );
+  });
+  page('/held/:id', async (request) => {
+    const held = await showHeld(sql, idOf(request));
+    const original = held.originalId && (await readBody(sql, held.originalId));
+    const copy = original && (await readBody(sql, held.id));
+    return (
+      <HeldPage
+        held={held}
+        difference={original && copy ? differenceOf(original, copy) : undefined}
+        actions={await readActionsOn(sql, [held.id])}
+        readable={held.source === 'app' || admin.registry.has(held.source)}
+        payload={await payloadOf(request)}
+      />
+    );
+  });
   router.get(['/events/:id/body', '/held/:id/body'], downloadBody(admin));
   return router;
 }

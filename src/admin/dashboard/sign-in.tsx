@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { type Request, Router } from 'express';
-import type { Sql } from '../../store/db/database.js';
 import { addSession, deleteSession, findSession } from '../../store/sessions.js';
-import { matchesSecret } from '../token.js';
+import type { Admin } from '../operations/context.js';
+import { watched } from '../operations/outage.js';
+import { actorOf } from '../token.js';
 import { clearCookie, readCookie, setCookie, sign } from './cookies.js';
 import { isRead, redirect, render, urlOf } from './render.js';
 import { SignInPage } from './views/notices.js';
@@ -17,16 +18,18 @@ function signInPageFor(request: Request) {
 }
 
 /** Lets through those who gave one of the tokens, as its actor. Sessions are in the database, so every replica agrees. */
-export function createSignIn(sql: Sql, tokens: [actor: string, token: string][]): Router {
+export function createSignIn(admin: Admin, tokens: Record<string, string>): Router {
+  const sql = admin.database.admin;
   const router = Router();
 
   router.post('/sign-in', async (request, response) => {
     const { token: given, next } = request.body;
-    const [, token] = tokens.find(([, token]) => matchesSecret(String(given).trim(), token)) ?? [];
+    const actor = actorOf(String(given).trim(), tokens);
+    const token = actor && tokens[actor];
     if (!token)
       return render(request, response.status(401), <SignInPage next={next} problem="That is not an admin token." />);
     const cookie = randomUUID();
-    await addSession(sql, sign(token, cookie), SESSION_SECONDS);
+    await watched(admin, () => addSession(sql, sign(token, cookie), SESSION_SECONDS));
     setCookie(request, response, 'session', cookie, SESSION_SECONDS);
     redirect(request, response, next);
   });
@@ -35,18 +38,18 @@ export function createSignIn(sql: Sql, tokens: [actor: string, token: string][])
 
   router.use(async (request, response, next) => {
     const cookie = readCookie(request, response, 'session');
-    const actors = new Map(cookie ? tokens.map(([actor, token]) => [sign(token, cookie), actor]) : []);
-    const session = cookie && (await findSession(sql, [...actors.keys()]));
+    const actors = new Map(cookie ? Object.entries(tokens).map(([actor, token]) => [sign(token, cookie), actor]) : []);
+    const session = cookie && (await watched(admin, () => findSession(sql, [...actors.keys()])));
     if (!session) return render(request, response.status(401), signInPageFor(request));
-    Object.assign(response.locals, { actor: actors.get(session), inboxSession: session });
+    Object.assign(response.locals, { inboxActor: actors.get(session), inboxSession: session });
     next();
   });
   return router;
 }
 
-export function createSignOut(sql: Sql): Router {
+export function createSignOut(admin: Admin): Router {
   return Router().post('/sign-out', async (request, response) => {
-    await deleteSession(sql, response.locals.inboxSession);
+    await watched(admin, () => deleteSession(admin.database.admin, response.locals.inboxSession));
     clearCookie(response, 'session');
     redirect(request, response, '/');
   });

@@ -27,7 +27,7 @@ export function Form({ to, fields, children, ...rest }: FormProps) {
   const csrf = useVisit().operator?.csrf;
   return (
     <form action={useAddress(to)} {...rest}>
-      {entriesOf({ ...fields, csrf: rest.method && csrf }).map(([name, value]) => (
+      {entriesOf({ csrf: rest.method && csrf, ...fields }).map(([name, value]) => (
         <input type="hidden" name={name} value={value} />
       ))}
       {children}
@@ -36,17 +36,18 @@ export function Form({ to, fields, children, ...rest }: FormProps) {
 }
 
 interface ActionProps {
-  to: string;
+  name: string;
   label: string;
-  fields?: Fields;
-  tone?: 'primary' | 'quiet';
+  /** The filters that select what it acts on. */
+  on: Fields;
+  primary?: boolean;
 }
 
-/** A button that changes something, and then comes back to this page. */
-export function Action({ to, label, fields, tone }: ActionProps) {
+/** A button that asks to confirm an action, which then comes back to this page. */
+export function Action({ name, label, on, primary }: ActionProps) {
   return (
-    <Form method="post" to={to} class="action" fields={{ back: pathOf(useVisit().url), ...fields }}>
-      <button type="submit" class={tone}>
+    <Form to={`/actions/${name}`} fields={{ ...on, back: pathOf(useVisit().url) }}>
+      <button type="submit" class={primary ? 'primary' : undefined}>
         {label}
       </button>
     </Form>

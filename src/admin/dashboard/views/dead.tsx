@@ -1,40 +1,55 @@
-import type { DeadGroup } from '../../../store/reports/status.js';
+import type { DeadGroup } from '../../../store/reports/dead.js';
 import { printable } from '../../../telemetry/printable.js';
 import { Action, Link } from './controls.js';
+import { type Choices, Filters, NoMatch, useFilters } from './filters.js';
 import { Layout } from './layout.js';
-import { CountLink, Empty, Table, Time } from './parts.js';
+import { type Listing, Paged } from './paged.js';
+import { CountLink, Empty, Time } from './parts.js';
 import { linkTo } from './visit.js';
 
-export function DeadPage({ groups }: { groups: DeadGroup[] }) {
-  if (groups.length === 0) {
-    return (
-      <Layout title="Dead jobs">
-        <Empty title="No job is dead">
-          Jobs that run out of attempts wait here to be replayed. To hear of one at once, write a handler for{' '}
-          <code>inbox:job.dead</code>.
-        </Empty>
-      </Layout>
-    );
-  }
+const jobsOf = ({ handler, error, messageHash }: DeadGroup) => ({ state: 'dead', handler, error, messageHash });
+
+export function DeadPage({ page, choices }: { page: Listing<DeadGroup>; choices: Choices }) {
+  const filters = useFilters();
+  const isFiltered = Object.keys(filters).length > 0;
+  const actions = page.items.length > 0 && (
+    <>
+      <Action name="replay" label="Replay all" on={filters} primary />
+      <Action name="dismiss" label="Dismiss all" on={filters} />
+    </>
+  );
   return (
-    <Layout title="Dead jobs" aside={<Action to="/replay" label="Replay all" tone="primary" />}>
-      <Table
-        rows={groups}
+    <Layout title="Dead jobs" aside={actions}>
+      {(isFiltered || actions) && <Filters fields={['message', 'handler']} choices={choices} mistake={page.mistake} />}
+      <Paged
+        page={page}
         columns={{
           Error: ({ error, message, latestEventId }) => (
             <>
-              <Link to={`/events/${latestEventId}`}>{printable(error)}</Link>
-              <small>{printable(message.slice(0, 200))}</small>
+              <Link to={`/events/${latestEventId}`}>{printable((message || error).slice(0, 300))}</Link>
+              {message && <small>{printable(error)}</small>}
             </>
           ),
           Handler: ({ handler }) => handler,
-          Jobs: ({ count, handler, error }) => (
-            <CountLink count={count} to={linkTo('/jobs', { state: 'dead', handler, error })} />
-          ),
+          Jobs: (group) => <CountLink count={group.count} to={linkTo('/jobs', jobsOf(group))} />,
           'Last died': ({ lastDiedAt }) => <Time at={lastDiedAt} />,
-          Action: ({ handler, error }) => <Action to="/replay" label="Replay these" fields={{ handler, error }} />,
+          Action: (group) => (
+            <div class="buttons">
+              <Action name="replay" label="Replay these" on={jobsOf(group)} />
+              <Action name="dismiss" label="Dismiss" on={jobsOf(group)} />
+            </div>
+          ),
         }}
-      />
+      >
+        {isFiltered ? (
+          <NoMatch />
+        ) : (
+          <Empty title="No job is dead">
+            Jobs that run out of attempts wait here to be replayed. To hear of one at once, write a handler for{' '}
+            <code>inbox:job.dead</code>.
+          </Empty>
+        )}
+      </Paged>
     </Layout>
   );
 }

@@ -1,13 +1,16 @@
 import type { AttemptRecord, JobRecord } from '../../../store/reports/records.js';
 import { printable, printableLines } from '../../../telemetry/printable.js';
-import { formatCount, formatSize } from '../../format.js';
-import type { EventDetail } from '../../operations/events.js';
-import type { Matches } from '../matches.js';
-import { Link } from './controls.js';
-import { ReplayOne } from './events.js';
+import { formatCount, formatSize, plural } from '../../format.js';
+import type { EventDetail, EventSummary } from '../../operations/events.js';
+import type { Subject } from '../../operations/links.js';
+import { ActionsTaken } from './audit.js';
+import { Action, Link } from './controls.js';
+import { eventColumns } from './events.js';
+import { JobLine } from './job-actions.js';
 import { Layout } from './layout.js';
-import { Badge, Empty, Facts, Time } from './parts.js';
-import { Payload } from './payload.js';
+import { Badge, Empty, EventLink, Facts, HeldLink, Table, Time } from './parts.js';
+import { Payload, type PayloadView } from './payload.js';
+import { linkTo } from './visit.js';
 
 function Attempt({ attempt, outcome, finishedAt, durationMs, error, message, frames }: AttemptRecord) {
   return (
@@ -31,21 +34,10 @@ function Attempt({ attempt, outcome, finishedAt, durationMs, error, message, fra
   );
 }
 
-function Job({ job, attempts, erased }: { job: JobRecord; attempts: AttemptRecord[]; erased: boolean }) {
+function Job({ job, attempts }: { job: JobRecord; attempts: AttemptRecord[] }) {
   return (
     <article class="card job">
-      <div class="heading">
-        <div class="line">
-          <h3>{job.handler}</h3>
-          <Badge state={job.state} />
-          {job.dueAt && (
-            <span class="faint">
-              due <Time at={job.dueAt} />
-            </span>
-          )}
-        </div>
-        {!erased && <ReplayOne job={job} />}
-      </div>
+      <JobLine job={job} />
       {attempts.length > 0 && (
         <ol>
           {attempts.map((attempt) => (
@@ -57,60 +49,93 @@ function Job({ job, attempts, erased }: { job: JobRecord; attempts: AttemptRecor
   );
 }
 
-export function EventPage({
-  event,
-  body,
-  matches,
-}: {
-  event: EventDetail;
-  body: Buffer | undefined;
-  matches: Matches | undefined;
-}) {
-  const { id, jobs, attempts, groups, conflictIds, erasedBy } = event;
+function SubjectLink({ kind, id }: Subject) {
+  if (kind === 'group') return <Link to={`/groups/${id}`}>its group</Link>;
+  return kind === 'event' ? <EventLink id={id} /> : <HeldLink id={id} />;
+}
+
+function EventFacts({ event, subject }: { event: EventDetail; subject: Subject | null }) {
+  const { groups, conflictIds, parentId, notBefore } = event;
+  const headers = Object.entries(event.headers);
   return (
-    <Layout title={printable(event.type)}>
-      <Facts
-        facts={{
-          Event: <span class="id">{id}</span>,
-          Received: <Time at={event.receivedAt} exact />,
-          'Dedupe key': <span class="id">{printable(event.dedupeKey)}</span>,
-          Size: formatSize(event.size),
-          'Erased by': erasedBy,
-          'Part of':
-            groups.length > 0 &&
-            groups.map(({ key, kind, received, total }) => (
-              <Link to={`/groups/${key}`}>{`${kind} group, ${received} of ${total}`}</Link>
-            )),
-          'Held conflicts':
-            conflictIds.length > 0 &&
-            conflictIds.map((heldId) => (
-              <Link class="id" to={`/held/${heldId}`}>
-                {heldId}
-              </Link>
-            )),
-        }}
-      />
+    <Facts
+      facts={{
+        Event: <span class="id">{event.id}</span>,
+        Received: <Time at={event.receivedAt} exact />,
+        'Timer runs out': notBefore && <Time at={notBefore} exact />,
+        'Dedupe key': <span class="id">{printable(event.dedupeKey)}</span>,
+        Size: formatSize(event.size),
+        'Erased by': event.erasedBy,
+        About: subject && <SubjectLink {...subject} />,
+        'Emitted by': parentId && <EventLink id={parentId} />,
+        'Part of':
+          groups.length > 0 &&
+          groups.map(({ key, kind, received, total }) => (
+            <Link to={`/groups/${key}`}>{`${kind} group, ${received} of ${total}`}</Link>
+          )),
+        'Held conflicts': conflictIds.length > 0 && conflictIds.map((id) => <HeldLink id={id} />),
+        Headers:
+          headers.length > 0 &&
+          headers.map(([name, value]) => <span class="id">{printable(`${name}: ${value}`)}</span>),
+      }}
+    />
+  );
+}
+
+interface EventProps {
+  event: EventDetail;
+  /** What one of the inbox's own events is about. */
+  subject: Subject | null;
+  /** The first of the events that its jobs emitted. */
+  emitted: EventSummary[];
+  payload: PayloadView;
+}
+
+export function EventPage({ event, subject, emitted, payload }: EventProps) {
+  const { id, jobs, attempts, childCount, erasedBy } = event;
+  const { Event, Type, Jobs } = eventColumns();
+  const buttons = (
+    <>
+      <Link class="button" to={linkTo('/find', { text: id })}>
+        Timeline
+      </Link>
+      {!erasedBy && <Action name="erase" label="Erase" on={{ id }} />}
+    </>
+  );
+  return (
+    <Layout title={printable(event.type)} aside={buttons}>
+      <EventFacts event={event} subject={subject} />
       <div class="columns">
         <section>
           <div class="heading">
             <h2>Handlers</h2>
           </div>
           {jobs.map((job) => (
-            <Job job={job} attempts={attempts.filter(({ handler }) => handler === job.handler)} erased={!body} />
+            <Job job={job} attempts={attempts.filter(({ handler }) => handler === job.handler)} />
           ))}
           {jobs.length === 0 && (
             <Empty title="This event has no jobs">
-              {body ? (
+              {erasedBy ? (
+                'It was erased.'
+              ) : (
                 <>
                   A handler added later gets it through <code>webhook-inbox replay --state missed --handler NAME</code>
                 </>
-              ) : (
-                'It was erased.'
               )}
             </Empty>
           )}
+          {childCount > 0 && (
+            <>
+              <h2>
+                Emitted {plural(childCount, 'event')}
+                {childCount > emitted.length && `, of which these are the first ${emitted.length}`}
+              </h2>
+              <Table rows={emitted} columns={{ Event, Type, Jobs }} />
+            </>
+          )}
+          <ActionsTaken actions={event.actions} />
         </section>
-        <Payload title="Payload" body={body} size={event.size} matches={matches} path={`/events/${id}`} />
+        <Payload title="Payload" size={event.size} {...payload} />
       </div>
     </Layout>
   );

@@ -1,21 +1,34 @@
-import { JOB_STATES } from '../../../store/reports/listings.js';
 import { printable } from '../../../telemetry/printable.js';
-import { filterRule } from '../../operations/filter.js';
+import type { Problem } from '../../problem.js';
 import { Form, Link } from './controls.js';
 import { Empty } from './parts.js';
 import { useVisit } from './visit.js';
 
-export interface Choices {
-  sources: string[];
-  types?: string[];
-  handlers?: string[];
-}
+const FIELDS = {
+  containing: { label: 'Body contains', hint: 'Any text' },
+  message: { label: 'Message contains', hint: 'Any text' },
+  id: { label: 'Id', hint: '' },
+  source: { label: 'Source' },
+  type: { label: 'Type', hint: 'talonic:job.*' },
+  handler: { label: 'Handler' },
+  state: { label: 'State' },
+  kind: { label: 'Reason' },
+  error: { label: 'Error', hint: '' },
+  messageHash: { label: 'Message hash', hint: '' },
+  actor: { label: 'Who', hint: 'admin' },
+  action: { label: 'Action' },
+  since: { label: 'Since', hint: '2h, yesterday' },
+  until: { label: 'Until', hint: '2027-01-31' },
+};
+
+export type FieldName = keyof typeof FIELDS;
+
+/** The values to offer. A field with a hint takes any other too. */
+export type Choices = Partial<Record<FieldName, readonly string[]>>;
 
 /** The filters in an address, without the blanks that forms send and the parameters that links pick up on the way. */
-export function filtersOf({ searchParams }: URL): Record<string, string> {
-  const isFilter = (name: string) => Object.hasOwn(filterRule.shape, name) && name !== 'cursor';
-  return Object.fromEntries([...searchParams].filter(([name, value]) => value.trim() && isFilter(name)));
-}
+export const filtersOf = ({ searchParams }: URL): Partial<Record<FieldName, string>> =>
+  Object.fromEntries([...searchParams].filter(([name, value]) => value.trim() && Object.hasOwn(FIELDS, name)));
 
 export const useFilters = () => filtersOf(useVisit().url);
 
@@ -25,50 +38,71 @@ export const NoMatch = () => (
   </Empty>
 );
 
-export function Filters({ sources, types, handlers, mistake }: Choices & { mistake: string | undefined }) {
-  const given = useFilters();
-  const field = (name: string, label: string, placeholder: string, list?: string) => (
-    <label class={name}>
-      {label}
-      <input name={name} value={given[name]} placeholder={placeholder} list={list} autocomplete="off" />
-    </label>
-  );
-  const select = (name: string, label: string, options: readonly string[]) => (
+interface FieldProps {
+  name: FieldName;
+  options: readonly string[] | undefined;
+  blank: string | undefined;
+  wrong: boolean;
+}
+
+function Field({ name, options = [], blank = 'Any', wrong }: FieldProps) {
+  const field = FIELDS[name];
+  const given = useFilters()[name];
+  if ('hint' in field) {
+    return (
+      <label class={name}>
+        {field.label}
+        <input
+          name={name}
+          aria-invalid={wrong}
+          value={given}
+          placeholder={field.hint}
+          list={`${name}-options`}
+          autocomplete="off"
+        />
+        <datalist id={`${name}-options`}>
+          {options.map((option) => (
+            <option value={option} />
+          ))}
+        </datalist>
+      </label>
+    );
+  }
+  return (
     <label>
-      {label}
-      <select name={name}>
-        <option value="">Any</option>
-        {[...new Set([...options, given[name] ?? []].flat())].map((option) => (
-          <option value={option} selected={option === given[name]}>
-            {option}
+      {field.label}
+      <select name={name} aria-invalid={wrong}>
+        <option value="">{blank}</option>
+        {[...new Set([...options, given ?? []].flat())].map((option) => (
+          <option value={option} selected={option === given}>
+            {printable(option)}
           </option>
         ))}
       </select>
     </label>
   );
+}
+
+interface FiltersProps {
+  /** A filter that came in a link is shown as well, since it applies. */
+  fields: FieldName[];
+  choices: Choices;
+  /** What a list shows when a field is left blank, if not all. */
+  defaults?: Partial<Record<FieldName, string>>;
+  mistake: Problem | undefined;
+}
+
+export function Filters({ fields, choices, defaults, mistake }: FiltersProps) {
+  const names = new Set([...fields, ...(Object.keys(useFilters()) as FieldName[])]);
   return (
     <Form to={useVisit().url.pathname} class="filters">
-      {field('containing', 'Body contains', 'An id or a file name')}
-      {select('source', 'Source', sources)}
-      {types && field('type', 'Type', 'talonic:job.*', 'types')}
-      {types && (
-        <datalist id="types">
-          {types.map((type) => (
-            <option value={type} />
-          ))}
-        </datalist>
-      )}
-      {handlers && select('handler', 'Handler', handlers)}
-      {handlers && select('state', 'Job state', JOB_STATES)}
-      {field('since', 'Since', '2h')}
-      {field('until', 'Until', '2027-01-31')}
-      {given.error && field('error', 'Error', '')}
-      <button type="submit" class="primary">
-        Filter
-      </button>
+      {[...names].map((name) => (
+        <Field name={name} options={choices[name]} blank={defaults?.[name]} wrong={mistake?.field === name} />
+      ))}
+      <button type="submit">Filter</button>
       {mistake && (
         <p class="failure" role="alert">
-          {printable(mistake)}
+          {printable(mistake.message)}
         </p>
       )}
     </Form>

@@ -1,14 +1,14 @@
 import type { GroupRecord } from '../../../store/reports/groups.js';
 import { printable } from '../../../telemetry/printable.js';
 import { formatCount } from '../../format.js';
+import { describeMissing } from '../../format-story.js';
 import type { GroupDetail } from '../../operations/groups.js';
-import type { Page } from '../../operations/search.js';
-import { Link, Tabs } from './controls.js';
+import { Link } from './controls.js';
 import { eventColumns } from './events.js';
-import { useFilters } from './filters.js';
+import { Filters, NoMatch, useFilters } from './filters.js';
 import { Layout } from './layout.js';
-import { Paged } from './paged.js';
-import { Badge, Empty, EventLink, Facts, Time } from './parts.js';
+import { type Listing, Paged } from './paged.js';
+import { Badge, Empty, EventLink, Facts, HeldLink, Table, Time } from './parts.js';
 
 const nameOf = ({ groupId }: GroupRecord) => printable(groupId.slice(0, 100));
 
@@ -19,56 +19,81 @@ const Progress = ({ received, total }: GroupRecord) => (
   </span>
 );
 
-export function GroupsPage({ page }: { page: Page<GroupRecord> }) {
-  const { state } = useFilters();
-  const tabs = (
-    <Tabs
-      label="Which groups"
-      tabs={[
-        { name: 'All', to: '/groups', current: !state },
-        { name: 'Unfinished', to: '/groups?state=unfinished', current: Boolean(state) },
-      ]}
-    />
-  );
+export const groupColumns = {
+  Group: (group: GroupRecord) => (
+    <Link class="id" to={`/groups/${group.key}`}>
+      {nameOf(group)}
+    </Link>
+  ),
+  Kind: ({ source, kind }: GroupRecord) => `${source} ${kind}`,
+  Parts: (group: GroupRecord) => <Progress {...group} />,
+  Missing: (group: GroupRecord) => describeMissing(group),
+  State: ({ state }: GroupRecord) => <Badge state={state} />,
+  'Last part': ({ lastPartAt }: GroupRecord) => <Time at={lastPartAt} />,
+};
+
+export function GroupsPage({ page }: { page: Listing<GroupRecord> }) {
   return (
-    <Layout title="Groups" aside={tabs}>
-      <Paged
-        page={page}
-        columns={{
-          Group: (group) => (
-            <Link class="id" to={`/groups/${group.key}`}>
-              {nameOf(group)}
-            </Link>
-          ),
-          Kind: ({ source, kind }) => `${source} ${kind}`,
-          Parts: (group) => <Progress {...group} />,
-          State: (group) => <Badge state={group.state} />,
-          'Last part': ({ lastPartAt }) => <Time at={lastPartAt} />,
-        }}
-      >
-        <Empty title={state ? 'No group is unfinished' : 'No groups yet'}>
-          A file that holds several documents arrives as a group of deliveries. Try one part:{' '}
-          <code>npx webhook-inbox send portal:classification</code>
-        </Empty>
+    <Layout title="Groups">
+      <Filters fields={['id', 'state']} choices={{ state: ['unfinished'] }} mistake={page.mistake} />
+      <Paged page={page} columns={groupColumns}>
+        {Object.keys(useFilters()).length > 0 ? (
+          <NoMatch />
+        ) : (
+          <Empty title="No groups yet">
+            A file that holds several documents arrives as a group of deliveries. Try one part:{' '}
+            <code>npx webhook-inbox send portal:classification</code>
+          </Empty>
+        )}
       </Paged>
     </Layout>
   );
 }
 
 export function GroupPage({ group }: { group: GroupDetail }) {
+  const { Event, Type, Received, Jobs } = eventColumns();
   return (
     <Layout title={`Group ${nameOf(group)}`}>
       <Facts
         facts={{
           Kind: `${group.source} ${group.kind}`,
           Parts: <Progress {...group} />,
+          Missing: describeMissing(group),
           State: <Badge state={group.state} />,
           'Last part': <Time at={group.lastPartAt} exact />,
-          'Announced by': group.eventId && <EventLink id={group.eventId} />,
         }}
       />
+      {group.held.map(({ index, heldId }) => (
+        <p class="warning">
+          Index {index} has come, but is held as <HeldLink id={heldId} />. It joins the group when it is released.
+        </p>
+      ))}
       <h2>Parts that have come</h2>
-      <Paged page={group.parts} columns={{ Index: ({ index }) => index, ...eventColumns }} />
+      <Paged
+        page={group.parts}
+        columns={{
+          Index: ({ index }) => index,
+          Event: (part) => (
+            <>
+              {Event(part)}
+              {part.otherIds.map((id) => (
+                <small>
+                  in place of <EventLink id={id} />
+                </small>
+              ))}
+            </>
+          ),
+          Type,
+          Received,
+          Jobs,
+        }}
+      />
+      {group.announcements.length > 0 && (
+        <>
+          <h2>Announcements</h2>
+          <Table rows={group.announcements} columns={{ Event, Type, Received, Jobs }} />
+        </>
+      )}
     </Layout>
   );
 }

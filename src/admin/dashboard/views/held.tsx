@@ -1,27 +1,41 @@
+import type { AuditRecord } from '../../../store/reports/audit.js';
 import type { HeldRecord } from '../../../store/reports/records.js';
 import { printable } from '../../../telemetry/printable.js';
 import { formatIssue, formatSize } from '../../format.js';
 import type { Difference } from '../difference.js';
-import type { Matches } from '../matches.js';
-import { Action, Link } from './controls.js';
-import { Filters, NoMatch, useFilters } from './filters.js';
+import { ActionsTaken } from './audit.js';
+import { Changes } from './changes.js';
+import { Action } from './controls.js';
+import { type Choices, Filters, NoMatch, useFilters } from './filters.js';
 import { Layout } from './layout.js';
 import { type Listing, Paged } from './paged.js';
-import { Badge, Empty, EventLink, Facts, Time } from './parts.js';
-import { Changes, Payload } from './payload.js';
+import { Badge, Empty, EventLink, Facts, HeldLink, Time } from './parts.js';
+import { Payload, type PayloadView } from './payload.js';
 
-export function HeldListPage({ page, sources }: { page: Listing<HeldRecord>; sources: string[] }) {
+export function HeldListPage({ page, choices }: { page: Listing<HeldRecord>; choices: Choices }) {
+  const filters = useFilters();
+  // Conflicts are released one by one, from the page that shows how each differs.
+  const canRelease = page.items.some(({ reason }) => reason === 'invalid');
+  const actions = page.items.length > 0 && (
+    <>
+      {canRelease && (
+        <Action name="release" label="Check the invalid ones again" on={{ ...filters, kind: 'invalid' }} primary />
+      )}
+      {!filters.state && <Action name="dismiss" label="Dismiss all" on={{ ...filters, held: 'yes' }} />}
+    </>
+  );
   return (
-    <Layout title="Held deliveries">
-      <Filters sources={sources} mistake={page.mistake} />
+    <Layout title="Held deliveries" aside={actions}>
+      <Filters
+        fields={['containing', 'source', 'kind', 'state', 'since', 'until']}
+        choices={{ ...choices, kind: ['invalid', 'conflict'], state: ['dismissed'] }}
+        defaults={{ state: 'held' }}
+        mistake={page.mistake}
+      />
       <Paged
         page={page}
         columns={{
-          Delivery: ({ id }) => (
-            <Link class="id" to={`/held/${id}`}>
-              {id}
-            </Link>
-          ),
+          Delivery: ({ id }) => <HeldLink id={id} searched={filters.containing} />,
           Source: ({ source }) => source,
           Received: ({ receivedAt }) => <Time at={receivedAt} exact />,
           Reason: ({ reason }) => <Badge state={reason} />,
@@ -35,7 +49,7 @@ export function HeldListPage({ page, sources }: { page: Listing<HeldRecord>; sou
             ),
         }}
       >
-        {Object.keys(useFilters()).length > 0 ? (
+        {Object.keys(filters).length > 0 ? (
           <NoMatch />
         ) : (
           <Empty title="Nothing is held">
@@ -48,27 +62,28 @@ export function HeldListPage({ page, sources }: { page: Listing<HeldRecord>; sou
   );
 }
 
-export function HeldPage({
-  held,
-  body,
-  difference,
-  matches,
-}: {
+interface HeldProps {
   held: HeldRecord;
-  body: Buffer | undefined;
+  payload: PayloadView;
+  /** From the original, while both bodies are stored. */
   difference: Difference | undefined;
-  matches: Matches | undefined;
-}) {
-  const { id, state, issues, originalId, releasedAs } = held;
-  const release = (
-    <Action
-      to={`/held/${id}/release`}
-      label={originalId ? 'Release as a new event' : 'Check again and release'}
-      tone="primary"
-    />
+  actions: AuditRecord[];
+  /** This process has its source. */
+  readable: boolean;
+}
+
+export function HeldPage({ held, payload, difference, actions, readable }: HeldProps) {
+  const { id, state, reason, issues, originalId, releasedAs, parentId } = held;
+  const release = originalId ? 'Release as a new event' : 'Check again and release';
+  const buttons = payload.body && (
+    <>
+      {readable && <Action name="release-one" label={release} on={{ id, kind: reason }} primary={!originalId} />}
+      {state === 'held' && <Action name="dismiss" label="Dismiss" on={{ id, held: 'yes' }} />}
+      <Action name="erase" label="Erase" on={{ id }} />
+    </>
   );
   return (
-    <Layout title={originalId ? 'Conflicting delivery' : 'Invalid delivery'} aside={state === 'held' && release}>
+    <Layout title={originalId ? 'Conflicting delivery' : 'Invalid delivery'} aside={buttons}>
       <Facts
         facts={{
           Delivery: <span class="id">{id}</span>,
@@ -77,9 +92,14 @@ export function HeldPage({
           Received: <Time at={held.receivedAt} exact />,
           Size: formatSize(held.size),
           'Same key as': originalId && <EventLink id={originalId} />,
+          'Emitted by': parentId && <EventLink id={parentId} />,
           'Released as': releasedAs && <EventLink id={releasedAs} />,
         }}
       />
+      {payload.body && !readable && <p class="warning">It cannot be released here: this process lacks its source.</p>}
+      {payload.body && originalId && !difference && (
+        <p class="warning">The original's body is no longer stored, so there is nothing to compare with.</p>
+      )}
       {issues.length > 0 && (
         <ul class="warning">
           {issues.map((issue) => (
@@ -88,13 +108,8 @@ export function HeldPage({
         </ul>
       )}
       {difference && <Changes difference={difference} />}
-      <Payload
-        title={originalId ? 'Held copy' : 'Payload'}
-        body={body}
-        size={held.size}
-        matches={matches}
-        path={`/held/${id}`}
-      />
+      <ActionsTaken actions={actions} />
+      <Payload title={originalId ? 'Held copy' : 'Payload'} size={held.size} {...payload} />
     </Layout>
   );
 }

@@ -10,6 +10,7 @@ export const SECTIONS = {
   dead: 'Dead jobs',
   held: 'Held',
   groups: 'Groups',
+  audit: 'Audit',
 };
 
 function Navigation() {
@@ -25,10 +26,11 @@ function Navigation() {
           </Link>
         ))}
       </nav>
-      <Form to="/events" class="search">
+      <Form to="/find" class="search">
         <input
           type="search"
-          name="containing"
+          name="text"
+          value={current === 'find' ? (url.searchParams.get('text') ?? '') : undefined}
           placeholder="Document id or file name"
           aria-label="Document id or file name"
           required

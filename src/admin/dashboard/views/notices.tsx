@@ -1,8 +1,8 @@
 import { printable } from '../../../telemetry/printable.js';
 import type { Problem } from '../../problem.js';
-import { Action, Form, Link } from './controls.js';
+import { Form, Link } from './controls.js';
 import { Layout } from './layout.js';
-import { ownPath, pathOf, useVisit } from './visit.js';
+import { type Fields, ownPath, pathOf, useVisit } from './visit.js';
 
 export function SignInPage({ next, problem }: { next: unknown; problem?: string }) {
   return (
@@ -29,52 +29,38 @@ export function SignInPage({ next, problem }: { next: unknown; problem?: string 
   );
 }
 
-interface ConfirmProps {
-  label: string;
-  detail: string;
-  action: string;
-  fields: Record<string, string | undefined>;
-  back: unknown;
-}
-
-export function ConfirmPage({ label, detail, action, fields, back }: ConfirmProps) {
-  return (
-    <Layout title={`${label}?`}>
-      <div class="card dialog">
-        <p>{detail}</p>
-        <div class="buttons">
-          <Action to={action} label={label} tone="primary" fields={{ ...fields, back: ownPath(back) }} />
-          <Link class="button" to={ownPath(back)}>
-            Cancel
-          </Link>
-        </div>
-      </div>
-    </Layout>
-  );
-}
-
 function titleOf({ status, code }: Problem): string {
   if (code === 'database_unreachable') return 'The database cannot be reached';
   if (status >= 500) return 'The request failed';
   return status === 404 ? 'Not found' : 'That cannot be done';
 }
 
-export function ProblemPage({ problem }: { problem: Problem }) {
+/** `sent` is the form of an action that failed. Sent again, it goes on from where it stopped and repeats nothing. */
+export function ProblemPage({ problem, sent }: { problem: Problem; sent: Fields | undefined }) {
   const { url } = useVisit();
+  const resend = problem.status >= 500 && sent;
   const mayPass = problem.status >= 500 || problem.code === 'forbidden';
+  const back = url.searchParams.get('back');
   return (
     <Layout title={titleOf(problem)}>
       <p class="failure" role="alert">
         {printable(problem.message)}
       </p>
       <div class="buttons">
-        {mayPass && (
+        {resend && (
+          <Form method="post" to={pathOf(url)} fields={resend}>
+            <button type="submit" class="primary">
+              Go on from where it stopped
+            </button>
+          </Form>
+        )}
+        {mayPass && !resend && (
           <Link class="button primary" to={pathOf(url)}>
             Try again
           </Link>
         )}
-        <Link class="button" to="/">
-          Go to the overview
+        <Link class="button" to={ownPath(back)}>
+          {back ? 'Go back' : 'Go to the overview'}
         </Link>
       </div>
     </Layout>

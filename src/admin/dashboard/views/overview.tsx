@@ -1,6 +1,8 @@
 import type { CountAt, HandlerStatus } from '../../../store/reports/status.js';
-import { conditionOf, formatCount, unservedAdvice } from '../../format.js';
+import { conditionOf, formatCount } from '../../format.js';
+import { explainRefusal } from '../../intake-notices.js';
 import type { SourceSummary, Status } from '../../operations/status.js';
+import { Attention } from './attention.js';
 import { Chart, type Period } from './chart.js';
 import { Action, Link } from './controls.js';
 import { Layout } from './layout.js';
@@ -33,13 +35,30 @@ function Handlers({ handlers }: { handlers: HandlerStatus[] }) {
             <small>{types.join(', ')}</small>
           </>
         ),
-        State: (handler) => <Badge state={conditionOf(handler).split(',')[0] as string}>{conditionOf(handler)}</Badge>,
+        State: (handler) => {
+          const { processes, paused, rateLimited } = handler;
+          const state = processes === 0 ? 'not running' : paused ? 'paused' : rateLimited ? 'waiting' : 'active';
+          return <Badge state={state}>{conditionOf(handler)}</Badge>;
+        },
         Backlog: ({ name, pending }) => <CountLink count={pending} to={jobs(name, 'pending')} />,
         'Oldest waiting': ({ oldestPendingAt }) => <Time at={oldestPendingAt} />,
         Running: ({ name, running }) => <CountLink count={running} to={jobs(name, 'running')} />,
-        Dead: ({ name, dead }) => <CountLink count={dead} to={jobs(name, 'dead')} alarming />,
-        Action: ({ name, paused }) => (
-          <Action to={paused ? '/resume' : '/pause'} label={paused ? 'Resume' : 'Pause'} fields={{ handler: name }} />
+        Timers: ({ name, scheduled, nextScheduledAt }) => (
+          <>
+            <CountLink count={scheduled} to={jobs(name, 'scheduled')} />
+            {nextScheduledAt && (
+              <small>
+                next <Time at={nextScheduledAt} />
+              </small>
+            )}
+          </>
+        ),
+        Dead: ({ name, dead }) => <CountLink count={dead} to={linkTo('/dead', { handler: name })} alarming />,
+        Action: ({ name: handler, paused, processes }) => (
+          <div class="buttons">
+            {processes === 0 && <Action name="forget" label="Forget" on={{ handler }} />}
+            <Action name={paused ? 'resume' : 'pause'} label={paused ? 'Resume' : 'Pause'} on={{ handler }} />
+          </div>
         ),
       }}
     />
@@ -66,7 +85,9 @@ function Sources({ sources }: { sources: SourceSummary[] }) {
             <span class="faint">none</span>
           ) : (
             Object.entries(refusals).map(([reason, count]) => (
-              <Badge state="refused">{`${formatCount(count)} × ${reason}`}</Badge>
+              <div>
+                <span class="alarm">{formatCount(count)}</span> where {explainRefusal(reason).why}
+              </div>
             ))
           ),
       }}
@@ -77,7 +98,7 @@ function Sources({ sources }: { sources: SourceSummary[] }) {
 export function OverviewPage({ status, period, counts }: { status: Status; period: Period; counts: CountAt[] }) {
   return (
     <Layout title="Overview">
-      {status.handlers.map((handler) => handler.unserved > 0 && <p class="warning">{unservedAdvice(handler)}</p>)}
+      <Attention status={status} />
       {status.sources.every(({ lastAcceptedAt }) => !lastAcceptedAt) && <FirstEvent />}
       <Chart period={period} counts={counts} />
       <h2>Handlers</h2>

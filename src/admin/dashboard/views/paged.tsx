@@ -1,13 +1,14 @@
 import type { ComponentChildren } from 'preact';
 import { formatTime } from '../../format.js';
 import type { Page } from '../../operations/search.js';
+import type { Problem } from '../../problem.js';
 import { Link } from './controls.js';
 import { Table, type TableProps } from './parts.js';
 import { linkTo, useVisit } from './visit.js';
 
 export interface Listing<Row> extends Page<Row> {
   /** What is wrong with the filters, if they could not be used. */
-  mistake?: string;
+  mistake?: Problem;
 }
 
 // Cursors only lead onward, so the address keeps those of the last pages as the way back.

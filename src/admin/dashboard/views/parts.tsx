@@ -1,6 +1,7 @@
 import type { ComponentChildren } from 'preact';
 import { formatAge, formatCount, formatTime } from '../../format.js';
 import { Link } from './controls.js';
+import { linkTo } from './visit.js';
 
 export function Badge({ state, children }: { state: string; children?: ComponentChildren }) {
   return (
@@ -28,17 +29,22 @@ export function CountLink({ count, to, alarming }: { count: number; to: string; 
   );
 }
 
-export const EventLink = ({ id }: { id: string }) => (
-  <Link class="id number" to={`/events/${id}`}>
-    {id}
-  </Link>
-);
+interface RecordLinkProps {
+  id: string;
+  /** Text to find in its payload. */
+  searched?: string | undefined;
+}
 
-export const HeldLink = ({ id }: { id: string }) => (
-  <Link class="id number" to={`/held/${id}`}>
-    {id}
-  </Link>
-);
+const recordLink =
+  (list: string) =>
+  ({ id, searched }: RecordLinkProps) => (
+    <Link class="id number" to={linkTo(`${list}/${id}`, { q: searched })}>
+      {id}
+    </Link>
+  );
+
+export const EventLink = recordLink('/events');
+export const HeldLink = recordLink('/held');
 
 export function Empty({ title, children }: { title: string; children: ComponentChildren }) {
   return (

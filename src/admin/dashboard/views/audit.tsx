@@ -1,0 +1,51 @@
+import type { AuditRecord } from '../../../store/reports/audit.js';
+import { printable } from '../../../telemetry/printable.js';
+import { describeAudit } from '../../format.js';
+import { Link } from './controls.js';
+import { type Choices, Filters, NoMatch, useFilters } from './filters.js';
+import { Layout } from './layout.js';
+import { type Listing, Paged } from './paged.js';
+import { Empty, Table, Time } from './parts.js';
+import { linkTo } from './visit.js';
+
+const columns = {
+  When: ({ at }: AuditRecord) => <Time at={at} exact />,
+  Who: ({ actor }: AuditRecord) => <Link to={linkTo('/audit', { actor })}>{printable(actor)}</Link>,
+  What: (record: AuditRecord) => printable(describeAudit(record)),
+  'Selected by': ({ filter }: AuditRecord) =>
+    Object.entries(filter).map(([name, value]) => (
+      <small>
+        {name}: {name === 'id' ? <Link to={linkTo('/find', { text: value })}>{value}</Link> : printable(value)}
+      </small>
+    )),
+  Why: ({ reason }: AuditRecord) => reason && printable(reason),
+};
+
+export function AuditPage({ page, choices }: { page: Listing<AuditRecord>; choices: Choices }) {
+  return (
+    <Layout title="Audit">
+      <Filters fields={['actor', 'action', 'handler', 'since', 'until']} choices={choices} mistake={page.mistake} />
+      <Paged page={page} columns={columns}>
+        {Object.keys(useFilters()).length > 0 ? (
+          <NoMatch />
+        ) : (
+          <Empty title="No operator has changed anything">
+            Every action is listed here, from the dashboard, the commands and the API. To see who took it, give each
+            operator an <code>ADMIN_TOKEN_&lt;NAME&gt;</code>.
+          </Empty>
+        )}
+      </Paged>
+    </Layout>
+  );
+}
+
+export function ActionsTaken({ actions }: { actions: AuditRecord[] }) {
+  if (actions.length === 0) return null;
+  const { When, Who, What, Why } = columns;
+  return (
+    <>
+      <h2>What operators did</h2>
+      <Table rows={actions} columns={{ When, Who, What, Why }} />
+    </>
+  );
+}

@@ -1,0 +1,104 @@
+import { parse } from 'node:querystring';
+import { type Request, type RequestHandler, type Response, Router } from 'express';
+import { UserError } from '../runtime/user-error.js';
+import { createApiRouter } from './api.js';
+import type { AdminDeps } from './app.js';
+import { isRead, urlOf } from './dashboard/render.js';
+import { createDashboard } from './dashboard/routes.js';
+import { SECTIONS } from './dashboard/views/layout.js';
+import { protectiveHeaders } from './headers.js';
+import { badRequest, Problem } from './problem.js';
+
+type Actor = string | null | undefined | false;
+
+export interface AdminOptions {
+  /** The name of the operator who is signed in to your app, for the record of actions. Nothing refuses the request. */
+  actor(request: Request, response: Response): Actor | Promise<Actor>;
+}
+
+const OWN_PATHS = new Set([...Object.keys(SECTIONS), 'actions', 'api', 'assets', 'find']);
+
+function requireActor(request: Request): string {
+  const actor: unknown = request.res?.locals.inboxActor;
+  if (typeof actor === 'string' && actor.trim()) return actor;
+  if (actor) throw new UserError('The actor of inbox.admin() must return a name as a string, or nothing.');
+  const outcome = isRead(request) ? '' : ' Nothing was done.';
+  throw new Problem(403, 'not_signed_in', `You are not signed in to this app as an operator of its inbox.${outcome}`);
+}
+
+/** Browsers say where a request comes from. Other programs say nothing, and carry no cookie unasked. */
+function isFromAnotherSite({ headers: { 'sec-fetch-site': site, origin, host } }: Request): boolean {
+  if (site) return site !== 'same-origin' && site !== 'none';
+  return origin !== undefined && !(URL.canParse(origin) && new URL(origin).host === host);
+}
+
+/** The host's sign-in is likely a cookie, which a browser also sends with a request that another site makes it send. */
+function apiActor(request: Request): string {
+  const actor = requireActor(request);
+  if (isFromAnotherSite(request))
+    throw new Problem(403, 'forbidden', 'The admin API takes no request from another site.');
+  if (!isRead(request) && !/^application\/json\s*(;|$)/i.test(request.headers['content-type'] ?? ''))
+    throw new Problem(415, 'bad_request', 'Send "Content-Type: application/json".');
+  return actor;
+}
+
+/** Sixteen digits are more than a JavaScript number is sure to keep. */
+function refuseRounded(key: string, value: unknown): unknown {
+  if (typeof value !== 'number' || Math.abs(value) < 1e9 || /^-?(\d\.?){1,15}$/.test(String(value))) return value;
+  throw badRequest(
+    `The app's JSON parser may have rounded "${key}". Send it as a string, or mount inbox.admin() before express.json().`,
+  );
+}
+
+/** Gives the request the query and body that our own parsers would have, whichever of the host's ran first. */
+function undoHostParsers(request: Request): void {
+  Object.defineProperty(request, 'query', { value: parse(urlOf(request).search.slice(1)), configurable: true });
+  const { body } = request;
+  if (body === undefined || !request.readableEnded) return;
+  const isUnparsed = typeof body === 'string' || Buffer.isBuffer(body);
+  if (/^\/emit\/?$/i.test(request.path)) {
+    request.body = Buffer.from(isUnparsed ? body : JSON.stringify(body, refuseRounded));
+  } else if (isUnparsed) {
+    try {
+      request.body = request.is('json') ? JSON.parse(String(body) || '{}') : parse(String(body));
+    } catch {
+      throw badRequest('The body is not JSON.');
+    }
+  }
+}
+
+function createRoutes(admin: AdminDeps): Router {
+  const authenticate: RequestHandler = (request, _response, next) => {
+    requireActor(request);
+    undoHostParsers(request);
+    next();
+  };
+  const api = createApiRouter(admin, (request) => {
+    const actor = apiActor(request);
+    undoHostParsers(request);
+    return actor;
+  });
+  return Router().use('/api', api).use(createDashboard(admin, authenticate));
+}
+
+/** The dashboard and the API, for a host app to mount. `current` gives nothing while the inbox is stopped. */
+export function createAdminRouter(current: () => AdminDeps | undefined, options: AdminOptions): Router {
+  if (typeof options?.actor !== 'function') {
+    throw new UserError(
+      'inbox.admin() needs to know who is signed in, as in: inbox.admin({ actor: (request) => request.user?.email })',
+    );
+  }
+  const routes = new WeakMap<AdminDeps, Router>();
+  return Router()
+    .use((request, _response, next) => next(OWN_PATHS.has(request.path.split('/')[1] ?? '') ? undefined : 'router'))
+    .use(protectiveHeaders)
+    .use(async (request, response, next) => {
+      const admin = current();
+      if (!admin) return response.status(503).type('text').send('The inbox is not running.\n');
+      response.locals.inboxActor = await options.actor(request, response);
+      if (response.headersSent) return;
+      const router = routes.get(admin) ?? createRoutes(admin);
+      routes.set(admin, router);
+      router(request, response, next);
+    });
+}
