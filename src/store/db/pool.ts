@@ -27,16 +27,16 @@ type Connected = (error: Error | undefined, client: pg.PoolClient | undefined, d
 export class ElasticPool extends pg.Pool {
   readonly #group: PoolGroup;
   readonly #fullSize: number;
-  /** Whether its work is short enough to run on another pool's connection, and lets others run on its own. */
-  readonly #shares: boolean;
+  readonly #lender: ElasticPool | undefined;
   readonly #open = new Set<pg.PoolClient>();
   #growth: NodeJS.Timeout | undefined;
 
-  constructor(config: ServerConfig, group: PoolGroup, shares: boolean) {
+  /** While it can get no connection at all, its work runs on one of `lender`'s. */
+  constructor(config: ServerConfig, group: PoolGroup, lender?: ElasticPool) {
     super({ ...config, Client: ServerClient });
     this.#group = group;
     this.#fullSize = this.options.max;
-    this.#shares = shares;
+    this.#lender = lender;
     group.pools.push(this);
     this.on('error', () => {});
     this.on('connect', (client) => this.#open.add(client));
@@ -63,10 +63,8 @@ export class ElasticPool extends pg.Pool {
       this.#group.onRefused(error);
       this.#resize(this.#open.size);
       if (this.#open.size === 0) {
-        const others = this.#group.pools.toSorted((a, b) => b.#open.size - a.#open.size);
-        if (others[0]) others[0].#giveOneUp();
-        const lender = this.#shares && others.find((pool) => pool.#shares && pool.#open.size > 0);
-        if (lender) return lender.connect();
+        this.#group.pools.reduce((a, b) => (b.#open.size > a.#open.size ? b : a)).#giveOneUp();
+        if (this.#lender && this.#lender.#open.size > 0) return this.#lender.connect();
         await sleep(RETRY_MS);
       }
       try {

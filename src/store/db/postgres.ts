@@ -35,22 +35,22 @@ export async function openPostgres(route: Route, size: number, warn: (text: stri
       warn(`The database refused a connection (${message}), so this process uses fewer. Lower DATABASE_POOL_SIZE.`);
     },
   };
-  const pool = (max: number, query_timeout: number, min: number) => {
+  const pool = (max: number, query_timeout: number, min: number, lender?: ElasticPool) => {
     const connectionTimeoutMillis = Math.max(config.connectionTimeoutMillis ?? 0, query_timeout / 2);
-    return new ElasticPool({ ...config, connectionTimeoutMillis, max, min, query_timeout }, group, true);
+    return new ElasticPool({ ...config, connectionTimeoutMillis, max, min, query_timeout }, group, lender);
   };
   const shares = sharesOf(poolSizeWithin(facts.connectionLimit, size));
   const queue = pool(shares.queue, QUEUE_QUERY_MS, 1);
   // Opened now and kept while idle, so that it is there when the server has no more to give.
-  const intake = pool(shares.intake, PROMPT_QUERY_MS, 1);
+  const intake = pool(shares.intake, PROMPT_QUERY_MS, 1, queue);
   await intake.query('').catch(() => {});
   return {
     embedded: false,
     intake,
-    leases: shares.leases ? pool(shares.leases, PROMPT_QUERY_MS, 1) : queue,
+    leases: shares.leases ? pool(shares.leases, PROMPT_QUERY_MS, 1, queue) : queue,
     queue,
-    admin: shares.admin ? pool(shares.admin, ADMIN_QUERY_MS, 0) : queue,
-    handlers: new ElasticPool({ ...config, max: shares.handlers }, group, false),
+    admin: shares.admin ? pool(shares.admin, ADMIN_QUERY_MS, 0, queue) : queue,
+    handlers: new ElasticPool({ ...config, max: shares.handlers }, group),
     async close() {
       await within(1_000, Promise.all(group.pools.map((each) => each.end())));
     },

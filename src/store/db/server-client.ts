@@ -17,8 +17,13 @@ export class ServerClient extends InboxClient {
   declare readonly secretKey: number;
   declare readonly saslSession: { mechanism: string } | null;
 
+  // pg reports a query's error before the server says that it is ready again.
+  #hasJustFailed = false;
+
   constructor(config?: ServerConfig) {
     super(config);
+    this.connection.on('errorMessage', () => (this.#hasJustFailed = true));
+    this.connection.on('readyForQuery', () => (this.#hasJustFailed = false));
     if (config?.requireChannelBinding) this.#refuseOtherSignIns();
   }
 
@@ -38,7 +43,8 @@ export class ServerClient extends InboxClient {
 
   override end(callback?: (error: Error) => void): Promise<void> {
     const end = () => super.end(callback as () => void) as unknown as Promise<void>;
-    if (this.readyForQuery || this.processID === null || this.connection.stream.destroyed) return end();
+    const isRunning = !this.readyForQuery && !this.#hasJustFailed;
+    if (!isRunning || this.processID === null || this.connection.stream.destroyed) return end();
     // The server notices a closed connection only when the query ends, which behind a lock may be never. The cancel
     // goes first because PgBouncer forgets a closed client. The pause keeps pg from sending what it has queued.
     this.connection.stream.pause();
