@@ -8,6 +8,7 @@ import type { Logger } from '../telemetry/log.js';
 import { downloadBody, downloadEvents, idOf } from './download.js';
 import { auditListRule, listAudit, stampRule } from './operations/audit.js';
 import { bulkRule, bulkStep, VERBS, type Verb } from './operations/bulk.js';
+import { catchUpRule, catchUpStep } from './operations/catch-up.js';
 import type { Admin } from './operations/context.js';
 import { deadListRule, listDead } from './operations/dead.js';
 import { listEvents, listJobs, showEvent } from './operations/events.js';
@@ -128,6 +129,7 @@ export function createApiRouter(
   post<wire.HandlerChange>('/handlers/:name/forget', (request) =>
     forgetHandler(admin, nameOf(request), { dryRun: flag(request, 'dryRun') }, stampOf(request)),
   );
+  post('/catch-up', (request) => catchUpStep(admin, parseInput(catchUpRule, fieldsOf(request)), actorFor(request)));
   post('/emit', (request) =>
     watched(admin, async () => emitEvent(admin.database.intake, readEmission(request), maxBodyBytes)),
   );

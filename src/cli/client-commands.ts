@@ -2,10 +2,9 @@
 import type { Command } from 'commander';
 import type { Verb } from '../admin/outcome.js';
 
-const timed = (command: Command) =>
-  command
-    .option('--since <time>', 'from then on: 2h, 7d, yesterday, 2027-01-31 or 2027-01-31T09:30:00Z')
-    .option('--until <time>', 'before then');
+const SINCE = 'from then on: 2h, 7d, yesterday, 2027-01-31 or 2027-01-31T09:30:00Z';
+
+const timed = (command: Command) => command.option('--since <time>', SINCE).option('--until <time>', 'before then');
 
 const ofDeliveries = (command: Command) =>
   timed(command)
@@ -90,6 +89,13 @@ export function addClientCommands(program: Command): void {
     .argument('[id...]', 'only these')
     .option('--force', 'even if that runs a handler that is not replayable')
     .action(async (ids, options) => (await import('./commands/release.js')).release(ids, options));
+  recorded(client('catch-up', "make the events that never came, from the sender's own list"))
+    .argument('<source>', 'such as talonic')
+    .requiredOption('--since <time>', SINCE)
+    .option('--until <time>', 'before then')
+    .option('--cursor <cursor>', 'go on after an interruption')
+    .option('--dry-run', 'only count')
+    .action(async (source, options) => (await import('./commands/catch-up.js')).catchUp(source, options));
   recorded(onHandler('pause', "make a handler's jobs wait"));
   recorded(onHandler('resume', 'end a pause'));
   asking(onHandler('forget', 'drop a handler that no longer runs, and cancel its jobs'));

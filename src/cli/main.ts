@@ -20,15 +20,16 @@ program.commandsGroup('Set up and run:');
 program
   .command('serve')
   .description('receive deliveries and run handlers')
-  .option('--watch', 'restart when a handler, a source or .env changes')
+  .option('--watch', 'restart when a handler, a source, what they import or .env changes')
   .action(async ({ watch }) =>
     watch ? (await import('./commands/watch.js')).serveAndWatch() : (await import('./commands/serve.js')).serve(),
   );
 program
   .command('init')
-  .description('make a project, overwriting nothing')
+  .description('make a project, or add a source to one, overwriting nothing')
   .argument('[folder]', 'where', '.')
-  .action(async (folder) => (await import('./commands/init.js')).init(folder));
+  .option('--source <preset>', 'add a sender, such as stripe; may be repeated', collect)
+  .action(async (folder, options) => (await import('./commands/init.js')).init(folder, options));
 program
   .command('send')
   .description('sign and post a sample, a file or an export')

@@ -52,6 +52,12 @@ test('listings filter by source, type, handler, state, time and text', async () 
   expect(await keys({ type: '*', since: '1h', until: receivedAt.replace('T', ' ').replace('Z', '') })).toEqual([
     'early',
   ]);
+  const day = receivedAt.slice(0, 10);
+  expect(await keys({ since: day, until: day, containing: 'escaped' })).toEqual(['escaped']);
+  expect(await keys({ until: day, containing: 'escaped' })).toEqual([]);
+  for (const since of ['2H', '2 hours ago', '1.5d', 'Yesterday'])
+    expect(await keys({ type: 'job.started', since })).toEqual(['late']);
+  expect(await keys({ type: 'job.*', handler: ' ALL', state: 'Done' })).toEqual(['late']);
   expect(await keys({ containing: 'März/a.pdf' })).toEqual(['late', 'escaped']);
   expect(await keys({ containing: "%' or \0" })).toEqual([]);
   expect(await inbox.api.items('/jobs?state=dead')).toMatchObject([{ handler: 'picky', message: 'cannot read early' }]);
@@ -62,6 +68,8 @@ test('a bad filter is refused with its name', async () => {
   const cases = {
     'since=01/02/2027': 'since must be',
     'until=2027-02-30': 'until must be',
+    'until=6M': 'until must be',
+    'since=1h&until=2h': 'since is later than until',
     'state=gone': 'state must be',
     'cursor=x': 'cursor must',
     'handler=invoice': 'Did you mean "invoices"?',
@@ -201,6 +209,26 @@ test('releasing a conflict makes an event of its own, but not a second payment u
   await inbox.settled();
   expect(pay.events.map(({ payload }) => payload.amount)).toEqual([1, 2]);
   expect(await inbox.api.items('/held')).toEqual([]);
+});
+
+test('an event emitted through the API keeps its digits, is made once, and its conflict can be released', async () => {
+  const handler = recorder('app:*');
+  const inbox = await startInbox({ handlers: { handler } });
+  const emit = async (body) =>
+    (await call(`${inbox.adminUrl}/api/emit`, { method: 'POST', body, headers: { authorization: `Bearer ${TOKEN}` } }))
+      .body;
+  const paid = (id) => `{"type":"app:paid","key":"a","payload":{"id":${id}}}`;
+
+  expect(await emit(paid('900000000000000001'))).toMatchObject({ status: 'accepted' });
+  expect(await emit(paid('900000000000000001'))).toMatchObject({ status: 'duplicate' });
+  const { heldId } = await emit(paid('2'));
+  expect((await inbox.api(`/held/${heldId}/release`, {})).body.status).toBe('accepted');
+  await inbox.settled();
+  expect(handler.events.map(({ payload }) => payload.id)).toEqual(['900000000000000001', 2]);
+
+  const mistakes = { '{': 'not UTF-8 JSON', '{"type":"app:paid","payload":1}': 'needs a key', '{"delay":1}': 'delay' };
+  for (const [body, message] of Object.entries(mistakes))
+    expect((await emit(body)).error).toMatchObject({ code: 'bad_request', message: expect.stringContaining(message) });
 });
 
 test('a pause outlasts a restart, and its jobs run on resume', async () => {

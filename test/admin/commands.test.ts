@@ -1,11 +1,12 @@
 import { expect, test } from 'vitest';
 import { PermanentError } from 'webhook-inbox';
-import { recorder, startInbox } from '../support/inbox.js';
+import { recorder, startInbox, startMock } from '../support/inbox.js';
 import { freePort } from '../support/net.js';
-import { runCli } from '../support/project.js';
+import { makeProject, runCli } from '../support/project.js';
 import { portalBody, SECRETS } from '../support/sender.js';
-import { tempFolder } from '../support/storage.js';
+import { tempFolder, writeFiles } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
+import { seedEvents } from './seed.js';
 
 async function operate(options?) {
   const inbox = await startInbox(options);
@@ -16,7 +17,7 @@ async function operate(options?) {
       input,
       env: { ...SECRETS, ADMIN_URL: inbox.adminUrl, PORT: new URL(inbox.url).port, ...env },
     });
-  return { inbox, cli, json: async (line) => JSON.parse((await cli(`${line} --json`)).stdout) };
+  return { inbox, cwd, cli, json: async (line) => JSON.parse((await cli(`${line} --json`)).stdout) };
 }
 
 const failing = (message) => ({ on: '*', handle: () => Promise.reject(new PermanentError(message)) });
@@ -106,4 +107,65 @@ test('status, pause, resume and forget report what they did, and failures exit w
   ];
   for (const [result, message] of failures)
     expect(result).toMatchObject({ code: 1, stdout: '', stderr: expect.stringContaining(message) });
+});
+
+test('erase names the events that it leaves and exits with 1, and forget asks first', async () => {
+  const before = await startInbox({ handlers: { removed: recorder() } });
+  await before.stop();
+  const { inbox, cli } = await operate({ storage: before.storage });
+  await inbox.send({ customer: 'acme' });
+  const [{ id }] = await inbox.api.items('/events');
+
+  expect(await cli('erase --containing acme --yes')).toMatchObject({
+    code: 1,
+    stdout: 'Erased 0 stored bodies for good.\n',
+    stderr: expect.stringMatching(new RegExp(`Left ${id}: .* job of removed.* --force`)),
+  });
+  expect(await cli('forget removed')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('cancel 1 job. Go on?'),
+  });
+  expect(await inbox.api.items('/jobs')).toHaveLength(1);
+  expect(await cli('forget removed', { input: 'y\n' })).toMatchObject({ code: 0 });
+  expect(await inbox.api.items('/jobs')).toEqual([]);
+});
+
+test('a bulk command that is cut short says how many it did', async () => {
+  const { inbox, cli } = await operate({ handlers: { late: recorder() } });
+  await inbox.api('/handlers/late/pause', {});
+  await seedEvents(inbox, 1_116);
+  await inbox.sql('alter table webhook_inbox.audit add check (count <= 1000)');
+
+  expect(await cli('replay --state missed --handler late', { input: 'y\n' })).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/1,116 jobs, which will only wait.*1,000 had been done, and the rest were not/s),
+  });
+  expect((await inbox.api('/status')).body.handlers).toMatchObject([{ pending: 1_000 }]);
+});
+
+test('what export writes, send posts to another inbox byte for byte, and a broken export exits with 1', async () => {
+  const { inbox, cwd, cli } = await operate();
+  const body = ` ${portalBody({ file: 'März\u009b\u202e' })}\r\n`;
+  await inbox.post('portal', body);
+  const handler = recorder();
+  const other = await startInbox({ handlers: { handler } });
+
+  const { stdout, stderr } = await cli('export --source portal');
+  writeFiles(cwd, { 'events.jsonl': stdout });
+  expect([stderr, (await cli(`send events.jsonl --url ${other.url}`)).code]).toEqual(['Exported 1 event.\n', 0]);
+  await other.settled();
+  expect(handler.events.map(({ rawBody }) => rawBody.toString())).toEqual([body]);
+
+  const breaking = await startMock((_request, response) => response.write(stdout, () => response.destroy()));
+  expect(await cli('export', { env: { ADMIN_URL: breaking.url } })).toMatchObject({ code: 1 });
+});
+
+test("a named token's actions go on record under its name", async () => {
+  const token = 'token-of-maria-0123456789';
+  const project = await makeProject({ 'handlers/save.ts': "export default { on: '*', handle() {} };" });
+  const service = await project.serve({ ADMIN_TOKEN_MARIA: token });
+  const env = { ADMIN_URL: service.adminUrl, ADMIN_TOKEN: token };
+
+  await runCli(['pause', 'save', '--reason', 'ticket 7'], { cwd: project.cwd, env });
+  expect((await runCli(['audit'], { cwd: project.cwd, env })).stdout).toMatch(/maria +paused save +- +ticket 7/);
 });

@@ -160,17 +160,3 @@ export async function stretchFrom(sql: Sql, scope: Scope, count: number): Promis
   );
   return rows[0]?.id ?? scope.fromId;
 }
-
-/** Tests the bodies of as many of these events or held deliveries, in order, as make up `maxBytes`. */
-export async function searchBodies(sql: Sql, ids: string[], needles: Buffer[], maxBytes: number): Promise<boolean[]> {
-  const { rows } = await sql.query(
-    `select exists (select from unnest($2::bytea[]) needle where position(needle in body) > 0) as found from (
-       select n, body, sum(size) over (order by n) - size as bytes_before
-       from unnest($1::bigint[]) with ordinality as wanted (id, n), lateral (
-         select body, size from webhook_inbox.events where id = wanted.id
-         union all select body, size from webhook_inbox.held where id = wanted.id limit 1) stored
-     ) sized where bytes_before < $3 order by n`,
-    [ids, needles, maxBytes],
-  );
-  return rows.map((row) => row.found);
-}
