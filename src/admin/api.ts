@@ -21,7 +21,7 @@ import { watched } from './operations/outage.js';
 import { readStatus } from './operations/status.js';
 import { flagRule } from './operations/verbs/verb.js';
 import { asProblem, badRequest, notFound, Problem, parseInput, toProblem, withoutBlanks } from './problem.js';
-import { actorOf, type Tokens, tokensOf } from './token.js';
+import { actorOf, type Tokens } from './token.js';
 import type * as wire from './wire.js';
 
 /** Gives the name that a request's actions go on record under, or throws a Problem. */
@@ -143,9 +143,4 @@ export function createApiRouter(
     response.status(status).json({ error: { code, message, field, changed: error.changed } });
   }) as ErrorRequestHandler);
   return api;
-}
-
-/** @deprecated Use `createApiRouter`. */
-export function createApi(admin: Parameters<typeof createApiRouter>[0], _token: string | undefined, _log: Logger) {
-  return createApiRouter(admin, bearerActor(tokensOf(admin)));
 }

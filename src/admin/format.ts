@@ -1,4 +1,5 @@
 // How the dashboard and the commands both put things into words.
+import type { Failure, Outcome, Verb } from './outcome.js';
 
 type Moment = Date | string;
 
@@ -64,7 +65,6 @@ export const BULK_WORDS = {
   erase: { past: 'Erased' },
 };
 
-type Verb = keyof typeof BULK_WORDS;
 type Asked = { state?: string | undefined; held?: unknown };
 
 const USUAL_STATE = { replay: 'dead', retry: 'waiting', cancel: 'unfinished', dismiss: 'dead' };
@@ -76,20 +76,21 @@ export function describeBulk(verb: Verb, { state, held }: Asked, count: number):
   return plural(count, `${state?.toLowerCase() ?? USUAL_STATE[verb]} job`);
 }
 
-interface Details {
-  handlers: { name: string; count: number; waits: string | null }[];
-  errors: { error: string; count: number }[];
-  conflicts: number;
-  emitted: number;
-  leftCount: number;
-  left: { id: string; why: string }[];
-  sealed?: { count: number; lastExpiresAt: string } | undefined;
+/** The failure's message, and what it means for the change. */
+export function describeFailure({ message, changed, done }: Failure): string {
+  const unsure = changed === 'unknown';
+  if (done) {
+    const rest = unsure ? 'and perhaps one step more. The audit has the number' : 'and the rest were not';
+    return `${message} Before that, ${formatCount(done)} had been done, ${rest}.`;
+  }
+  if (unsure) return `${message} The change may have been made. If so, it is in the audit.`;
+  return changed ? `${message} Nothing was changed.` : message;
 }
 
 const MAX_ERRORS = 5;
 
 /** A line for each thing to know beside the count. For a verb that ends jobs, nothing is said of waiting. */
-export function bulkDetails(details: Details, verb?: Verb): string[] {
+export function bulkDetails(details: Outcome, verb?: Verb): string[] {
   const { handlers, errors, conflicts, emitted, leftCount, left, sealed } = details;
   const runsThem = verb !== 'cancel' && verb !== 'dismiss';
   const lines = [

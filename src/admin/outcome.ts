@@ -1,5 +1,4 @@
 // What a bulk action did, step by step. The service and the commands both add its steps up.
-import { formatCount } from './format.js';
 
 export type Verb = 'replay' | 'retry' | 'cancel' | 'dismiss' | 'release' | 'erase';
 
@@ -56,17 +55,6 @@ export interface Failure extends Error {
   changed?: 'no' | 'unknown' | undefined;
   /** How many rows earlier steps had changed. */
   done?: number | undefined;
-}
-
-/** The failure's message, and what it means for the change. */
-export function describeFailure({ message, changed, done }: Failure): string {
-  const unsure = changed === 'unknown';
-  if (done) {
-    const rest = unsure ? 'and perhaps one step more. The audit has the number' : 'and the rest were not';
-    return `${message} Before that, ${formatCount(done)} had been done, ${rest}.`;
-  }
-  if (unsure) return `${message} The change may have been made. If so, it is in the audit.`;
-  return changed ? `${message} Nothing was changed.` : message;
 }
 
 /** Repeats a step to the action's end. */

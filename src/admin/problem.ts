@@ -1,7 +1,8 @@
 import type * as z from 'zod';
 import { messageOf, UserError } from '../runtime/user-error.js';
 import type { Logger } from '../telemetry/log.js';
-import { describeFailure, type Failure } from './outcome.js';
+import { describeFailure } from './format.js';
+import type { Failure } from './outcome.js';
 
 /** A request that cannot be done, with the reason that the operator is shown. */
 export class Problem extends Error implements Failure {

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
-import type { Sql } from '../../store/db/database.js';
+import { inTransaction, type Sql } from '../../store/db/database.js';
+import { preferIndexes } from '../../store/jobs/replay.js';
 import { type Change, readTime, rewriteReasons } from '../../store/reports/audit.js';
 import { readHandlerRecords } from '../../store/reports/handlers.js';
 import type { Position } from '../../store/reports/listings.js';
@@ -8,7 +9,7 @@ import { addOutcomes, type Outcome, runSteps, type Step, type Verb } from '../ou
 import { badRequest, parseInput } from '../problem.js';
 import { onRecord } from './audit.js';
 import type { Admin } from './context.js';
-import { type Filter, filterRule, toCursor } from './filter.js';
+import { filterRule, toCursor } from './filter.js';
 import { findHandler } from './handler-names.js';
 import { inChange, watched } from './outage.js';
 import { findPage } from './search.js';
@@ -106,11 +107,12 @@ async function censorReasons(sql: Sql, { containing, message }: BulkRequest): Pr
 /** Does the next part of a bulk action, or with `dryRun` says what that would do. */
 export function bulkStep(admin: Admin, verb: Verb, request: BulkRequest, actor: string): Promise<Step> {
   if (request.dryRun) {
-    return watched(admin, async () => {
-      const sql = admin.database.admin;
+    const foresee = async (sql: Sql) => {
+      await preferIndexes(sql);
       const plan = await VERBS[verb](request, sql, admin);
       return (await takeStep(sql, plan, request, await progressOf(sql, request))).answer;
-    });
+    };
+    return watched(admin, () => inTransaction(admin.database.admin, foresee));
   }
   return inChange(admin, async (sql) => {
     const plan = await VERBS[verb](request, sql, admin);
@@ -127,9 +129,4 @@ export function bulkStep(admin: Admin, verb: Verb, request: BulkRequest, actor: 
 /** All the steps of a bulk action, or of its dry run. */
 export function runBulk(admin: Admin, verb: Verb, request: BulkRequest, actor: string): Promise<Outcome> {
   return runSteps((cursor) => bulkStep(admin, verb, { ...request, cursor }, actor));
-}
-
-/** @deprecated Use `runBulk`. */
-export async function replayStep(admin: Admin, filter: Filter, dryRun: boolean) {
-  return { count: (await runBulk(admin, 'replay', { ...filter, dryRun }, 'admin')).count };
 }

@@ -28,7 +28,7 @@ export function pauseHandler(
   admin: Admin,
   name: string,
   paused: boolean,
-  stamp: Stamp = { actor: 'admin' },
+  stamp: Stamp,
 ): Promise<{ handler: string; paused: boolean }> {
   return inChange(admin, async (sql) => {
     const handler = await findHandler(sql, name);

@@ -73,12 +73,7 @@ export async function applyRelease(sql: Sql, id: string, delivery: Delivery): Pr
 export const isReleased = ({ status }: Release) => status === 'accepted' || status === 'duplicate';
 
 /** Puts an invalid delivery through today's schemas, or makes a conflict an event of its own. */
-export function releaseHeld(
-  admin: Admin,
-  id: string,
-  force: boolean,
-  stamp: Stamp = { actor: 'admin' },
-): Promise<Release> {
+export function releaseHeld(admin: Admin, id: string, force: boolean, stamp: Stamp): Promise<Release> {
   return inChange(admin, async (sql) => {
     const filter = { id, ...(force && { force: 'true' }) };
     const release = await onRecord<Release>(sql, stamp, { action: 'release', filter }, async () => {

@@ -1,5 +1,5 @@
-import { BULK_WORDS, bulkDetails, describeBulk, formatCount } from '../../admin/format.js';
-import { describeFailure, type Failure, type Outcome, runSteps, type Step, type Verb } from '../../admin/outcome.js';
+import { BULK_WORDS, bulkDetails, describeBulk, describeFailure, formatCount } from '../../admin/format.js';
+import { type Failure, type Outcome, runSteps, type Step, type Verb } from '../../admin/outcome.js';
 import { UserError } from '../../runtime/user-error.js';
 import { AdminClient, ApiError } from '../client/admin-client.js';
 import { type ChangeOptions, confirm } from '../client/confirm.js';
@@ -16,10 +16,10 @@ export const withForceHint = (text: string) => text.replace(/force the \w+(?=\.$
 
 function explain(error: Failure): never {
   if (!(error instanceof UserError)) throw error;
-  const { message, done } = error as Failure;
+  const { name, message, done } = error as Failure;
   // Without an answer from the service, its last step may have been made.
   const changed = error instanceof ApiError ? error.changed : 'unknown';
-  throw new UserError(withForceHint(done ? describeFailure({ ...error, message, done, changed }) : message));
+  throw new UserError(withForceHint(done ? describeFailure({ name, message, done, changed }) : message));
 }
 
 /** Counts, asks, and then does the work in steps. */

@@ -4,12 +4,21 @@ import { exclusively, type Sql } from '../db/database.js';
 import { columnsOf, hasNoJob, type JobKey, PENDING } from './states.js';
 
 /**
+ * For the rest of a transaction. The planner takes `jobs` for empty after vacuum has seen it so, and compiles small
+ * recursive queries for longer than they run.
+ */
+export async function preferIndexes(sql: Sql): Promise<void> {
+  await sql.query(`select set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)`);
+}
+
+/**
  * Operators' actions and retention take turns. Side by side, one could make a job for a body that another is erasing,
  * or two could both find the same event missed.
  */
 export function withAdminLock<Result>(pool: pg.Pool, work: (sql: Sql) => Promise<Result>): Promise<Result> {
   return exclusively(pool, 'repair', async (sql) => {
     await sql.query(`select ${fn.commit_durably}()`);
+    await preferIndexes(sql);
     return work(sql);
   });
 }

@@ -19,9 +19,9 @@ export interface DeadGroup {
 /** Largest first. `handler` is a stored name, and `message` a part of the message in any case. */
 export async function readDeadGroups(
   sql: Sql,
-  { handler, message }: { handler?: string | undefined; message?: string | undefined } = {},
-  offset = 0,
-  limit = 100,
+  { handler, message }: { handler?: string | undefined; message?: string | undefined },
+  offset: number,
+  limit: number,
 ): Promise<DeadGroup[]> {
   const { rows } = await sql.query<DeadGroup>(
     `with dead as materialized (

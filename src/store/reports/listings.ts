@@ -1,8 +1,6 @@
 import type { Sql } from '../db/database.js';
 import { hasNoJob, JOB_STATES, type JobKey, type JobState, SHOWN_STATE } from '../jobs/states.js';
 
-export { JOB_STATES, type JobState };
-
 /** A place in a listing. With the handler '', it stands for all the rows of its id. */
 export type Position = JobKey;
 

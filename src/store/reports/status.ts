@@ -2,8 +2,6 @@ import type { Sql } from '../db/database.js';
 import { SHOWN_STATE } from '../jobs/states.js';
 import { SHOWN_NAME } from './handlers.js';
 
-export { type DeadGroup, readDeadGroups } from './dead.js';
-
 export interface HandlerStatus {
   name: string;
   types: string[];
