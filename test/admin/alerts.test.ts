@@ -1,11 +1,12 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { PermanentError } from 'webhook-inbox';
+import { PermanentError, portal } from 'webhook-inbox';
 import { ROOT } from '../support/child.js';
 import { recorder, startInbox } from '../support/inbox.js';
 import { findProgram } from '../support/programs.js';
 import { portalBody, sign } from '../support/sender.js';
+import { ON_POSTGRES } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
 
 const TIME = expect.stringMatching(/^\d{4}-.*Z$/);
@@ -56,6 +57,71 @@ test('a source that refuses several deliveries and accepts none is reported, at 
     },
   ]);
 });
+
+test('a signed delivery that is too large is reported, though others get in', async () => {
+  const alerts = recorder('inbox:source.rejecting');
+  const inbox = await startInbox({ handlers: { alerts }, maxBodyBytes: 500 });
+  await inbox.post('talonic', 'x'.repeat(501), {});
+  for (const text of ['', 'x'.repeat(501), '']) await inbox.send({ text });
+
+  await eventually(() => alerts.events.length > 0);
+  await inbox.settled();
+  expect(alerts.events.map(({ payload }) => payload)).toMatchObject([
+    { source: 'portal', reason: 'body_too_large', count: 1, unverified: 0 },
+  ]);
+});
+
+test('a refusing source is shown, with since when and why, until it accepts a delivery', async () => {
+  const inbox = await startInbox();
+  const refusing = async () => (await inbox.api('/status')).body.intake.sources[0].refusing;
+  await missign(inbox);
+  await eventually(refusing);
+  await inbox.sql(`update webhook_inbox.sources set refusing_since = '2020-01-01Z'`);
+  await inbox.sql('delete from webhook_inbox.delivery_counts');
+  await inbox.post('portal', portalBody(), {});
+
+  await eventually(async () => (await refusing()).count === 2);
+  expect(await refusing()).toEqual({
+    since: '2020-01-01T00:00:00.000Z',
+    lastAt: expect.not.stringMatching(/^2020/),
+    reason: 'signature_missing',
+    count: 2,
+  });
+  await inbox.send();
+  await eventually(async () => (await refusing()) === null);
+});
+
+test.runIf(ON_POSTGRES)(
+  'a source that is quiet for too long is reported once for each silence, by any replica',
+  async () => {
+    const alerts = recorder('inbox:source.silent');
+    const options = { sources: { portal: { ...portal(), quietMs: 3_600_000 } }, handlers: { alerts } };
+    const inbox = await startInbox(options);
+    const silence = async () => (await inbox.api('/status')).body.intake.sources[0].silence;
+    // A process checks when it starts.
+    async function twoHoursLater() {
+      await inbox.sql(
+        `update webhook_inbox.sources set first_seen_at = first_seen_at - interval '2h',
+         last_accepted_at = last_accepted_at - interval '2h', silence_alerted_at = silence_alerted_at - interval '2h'`,
+      );
+      await Promise.all([1, 2].map(async () => (await startInbox({ ...options, storage: inbox.storage })).stop()));
+      return (await inbox.api.items('/events?type=inbox:source.silent')).length;
+    }
+    await eventually(async () => (await inbox.sql('select from webhook_inbox.sources')).length === 1);
+    expect(await silence()).toMatchObject({ exceeded: false, maxSeconds: 3_600 });
+
+    expect([await twoHoursLater(), await twoHoursLater(), (await silence()).exceeded]).toEqual([1, 1, true]);
+    await inbox.send();
+    await eventually(async () => !(await silence()).exceeded);
+    expect(await twoHoursLater()).toBe(2);
+    await eventually(() => alerts.events.length >= 2);
+    expect(alerts.events.at(-1).payload).toEqual({
+      source: 'portal',
+      lastAcceptedAt: TIME,
+      quietSeconds: expect.any(Number),
+    });
+  },
+);
 
 async function busyInbox() {
   const inbox = await startInbox({ handlers: { doomed: doomed('*'), waiting: recorder() } });
