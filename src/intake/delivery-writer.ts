@@ -1,3 +1,5 @@
+// Not the global, which a test's fake timers replace.
+import { setImmediate } from 'node:timers';
 import { within } from '../runtime/async.js';
 import { Batcher } from '../runtime/batcher.js';
 import { blamesARow, type Database } from '../store/db/database.js';

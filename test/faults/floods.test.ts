@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { recorder, startInbox } from '../support/inbox.js';
@@ -56,6 +57,18 @@ describe.runIf(ON_POSTGRES && existsSync('/proc/self/status'))('memory', () => {
     await eventually(async () => (await service.send({ text: 'x'.repeat(20 * MB) })).status === 200, 5_000, 500);
     expect(peakMb(service)).toBeLessThan(600);
     expect(new Set(await Promise.all(uploads.map(({ status }) => status(30_000))))).toEqual(new Set([408, 503]));
+  });
+
+  test('40 whole forgeries of 30 MB stay under 600 MB, and a small one among them is still sealed', async () => {
+    const project = await makeProject();
+    const service = await project.serve();
+    const filler = randomBytes(30 * MB);
+    const forge = (body) => post(service.url, 'portal', body, { 'x-signature': randomBytes(32).toString('hex') });
+    for (let round = 0; round < 10; round++) await Promise.all([filler, filler, filler, filler, 'small'].map(forge));
+
+    const small = 'select from webhook_inbox.unverified where size = 5';
+    await eventually(async () => (await project.sql(small)).length === 10, 50_000, 200);
+    expect(peakMb(service)).toBeLessThan(600);
   });
 
   test('aborted uploads give their share of the budget back', async () => {

@@ -3,7 +3,7 @@ import { costOf, type SealLimits, seal, type Unverified, vacuumUnverified } from
 
 // Small and large deliveries wait apart, so that a flood of large ones cannot shut out the rest.
 const LARGE_BYTES = 2 ** 20;
-const MAX_WAITING_BYTES = 16 * 2 ** 20;
+const MAX_WAITING_BYTES = { small: 16 * 2 ** 20, large: 64 * 2 ** 20 };
 const BATCH_BYTES = 2 * 2 ** 20;
 const FULL_FOR_MS = 5_000;
 // While signed deliveries arrive, sealing rests this many times as long as it worked.
@@ -53,7 +53,7 @@ export class Sealer {
     const cost = costOf(delivery);
     const lane = laneOf(delivery);
     const wouldGo = cost > maxBytes || (queue.full && cost >= queue.full.from && delivery.arrivedAt < queue.full.until);
-    if (wouldGo || this.#bytes[lane] >= MAX_WAITING_BYTES) queue.skipped++;
+    if (wouldGo || this.#bytes[lane] >= MAX_WAITING_BYTES[lane]) queue.skipped++;
     else {
       queue.waiting.push(delivery);
       this.#bytes[lane] += cost;
