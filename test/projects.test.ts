@@ -31,13 +31,15 @@ const ENTITIES = {
     }`,
   'src/invoice.ts': `import { Column, Entity, ManyToOne, PrimaryGeneratedColumn } from 'typeorm';
     import { Vendor } from '@app/vendor.js';
-    enum State { Open = 'open' }
+    import { Level, State } from './enums';
     @Entity() export class Invoice {
       @PrimaryGeneratedColumn() id!: number;
       @Column() state: State = State.Open;
+      @Column() level: Level = Level.High;
       @Column() due: Date;
       @ManyToOne(() => Vendor, (vendor) => vendor.invoices, { cascade: true }) vendor: Vendor;
     }`,
+  'src/enums.ts': `export enum State { Open = 'open' } export enum Level { Low, High }`,
   'src/index.ts': `export * from './vendor'; export * from './invoice';`,
   'handlers/save.ts': `import { DataSource } from 'typeorm';
     import { Invoice, Vendor } from '@app/index';
@@ -60,9 +62,9 @@ test.runIf(ON_POSTGRES)('TypeORM entities that import each other through aliases
 
   expect(
     await project.sql(
-      `select state, pg_typeof(due)::text as due, name, active from invoice join vendor on name = "vendorName"`,
+      `select state, level, pg_typeof(due)::text as due, name, active from invoice join vendor on name = "vendorName"`,
     ),
-  ).toEqual([{ state: 'open', due: 'timestamp without time zone', name: 'Acme', active: true }]);
+  ).toEqual([{ state: 'open', level: 1, due: 'timestamp without time zone', name: 'Acme', active: true }]);
 });
 
 test('class fields are defined or assigned as tsconfig.json says, and a change to it takes effect', async () => {
@@ -141,6 +143,14 @@ test.each([
   ],
 ])('doctor names %s', async (_name, files, message) => {
   expect(await doctor(files)).toMatchObject({ code: 1, stdout: expect.stringMatching(message) });
+});
+
+test('an error names its new line after an edit that only moves lines', async () => {
+  const cwd = tempFolder();
+  for (const line of [1, 4]) {
+    writeFiles(cwd, { 'handlers/a.ts': `${'\n'.repeat(line - 1)}throw new Error('here');` });
+    expect((await runCli(['doctor'], { cwd })).stdout).toContain(`at a.ts:${line}\n`);
+  }
 });
 
 test('a handler or source that is not loaded is named at start and by doctor, and a helper is not', async () => {

@@ -144,9 +144,12 @@ test('misspelt names and ambiguous numbers stop the start, in the environment to
   expect(stderr).toContain('RETENTION_DAYS could be a fraction or thousands. Write 1825 or 1.8250.');
 });
 
-test('doctor says that NODE_OPTIONS in .env comes too late', async () => {
-  const { stdout } = await run(['doctor'], { '.env': 'NODE_OPTIONS=--import=./tracing.mjs' });
+test('doctor names lines of .env that have no effect', async () => {
+  const { stdout } = await run(['doctor'], {
+    '.env': 'NODE_OPTIONS=--import=./tracing.mjs\nPORT=1\nROLE=\nPORT=2\nROLE=all',
+  });
   expect(stdout).toMatch(/warning +NODE_OPTIONS in .env has no effect/);
+  expect(stdout.match(/\w+(?= is in .env twice)/g)).toEqual(['PORT']);
 });
 
 test.runIf(ON_POSTGRES)('the database URL, keys and tokens are read from files, however they were saved', async () => {
@@ -155,11 +158,14 @@ test.runIf(ON_POSTGRES)('the database URL, keys and tokens are read from files, 
     key: Buffer.from(`\ufeff${KEY}$x\r\n`, 'utf16le'),
     token: '\ufeffthe-shared-token\n\n',
     ana: 'the-token-of-ana',
+    'api-key': 'tlnc_1\n',
+    'handlers/a.ts': `console.log('API key', process.env.TALONIC_API_KEY); export default { on: '*', handle() {} };`,
   });
   writeFiles(project.cwd, { url: `${project.env.DATABASE_URL}\n` });
   const files = {
     DATABASE_URL_FILE: 'url',
     EU_KEY_FILE: 'key',
+    TALONIC_API_KEY_FILE: 'api-key',
     ADMIN_TOKEN_FILE: 'token',
     ADMIN_TOKEN_ANA_FILE: 'ana',
   };
@@ -172,6 +178,7 @@ test.runIf(ON_POSTGRES)('the database URL, keys and tokens are read from files, 
   expect(await project.sql('select source from webhook_inbox.events')).toEqual([{ source: 'eu' }]);
   expect(await statusWith('the-shared-token')).toBe(200);
   expect(await statusWith('the-token-of-ana')).toBe(200);
+  expect(service.stdout).toContain('API key tlnc_1\n');
   // The name of a file is not the token of someone called "file".
   expect(await statusWith('token')).toBe(401);
   expect(await statusWith('ana')).toBe(401);

@@ -31,7 +31,11 @@ function reportStrayErrors(log: Logger, embedded: boolean): void {
   });
 }
 
-function greet({ settings, keys, urlTokens, handlers, log }: ServiceConfig, url: string, adminUrl: string): void {
+function greet(
+  { settings, keys, urlTokens, adminTokens = {}, handlers, log }: ServiceConfig,
+  url: string,
+  adminUrl: string,
+): void {
   const { role, databaseUrl, adminToken, dataDir, handlersDir } = settings;
   if (!databaseUrl)
     log.warn(
@@ -43,7 +47,7 @@ function greet({ settings, keys, urlTokens, handlers, log }: ServiceConfig, url:
   else if (role !== 'receiver')
     log.warn(`There are no handlers in ${handlersDir}. Events are stored, and can be replayed later.`);
   const made = adminToken && adminToken === madeSecrets(settings).ADMIN_TOKEN;
-  if (adminToken)
+  if (adminToken || Object.keys(adminTokens).length > 0)
     log.info(`Dashboard at ${adminUrl}${made ? ` (sign in with ADMIN_TOKEN from ${madeSecretsFile(settings)})` : ''}`);
   else log.info(`Metrics at ${adminUrl}/metrics. Set ADMIN_TOKEN to turn on the dashboard and the commands.`);
   if (!databaseUrl) log.info('Send a first event from another terminal: npx webhook-inbox send talonic:run.completed');

@@ -50,13 +50,17 @@ function toOxcOptions(options: TsConfigJson.CompilerOptions): TransformOptions {
 
 export interface Compiled {
   code: string;
+  mappings: string | undefined;
   /** Where a place in `code` came from. Lines count from 1, and columns from 0. */
   sourceLineOf(line: number, column: number): number;
 }
 
 /** TypeScript to JavaScript, one file at a time, as the file's `tsconfig.json` says. Types are not checked. */
 export function compile(file: string, source: string): Compiled {
-  const { code, map, errors } = transformSync(file, source, toOxcOptions(compilerOptionsFor(file)));
+  const { code, map, errors } = transformSync(file, source, {
+    ...toOxcOptions(compilerOptionsFor(file)),
+    sourceType: 'module',
+  });
   const error = errors.find(({ severity }) => severity === 'Error');
   if (error) {
     const line = Buffer.from(source).subarray(0, error.labels[0]?.start).toString().split('\n').length;
@@ -64,8 +68,11 @@ export function compile(file: string, source: string): Compiled {
   }
   const places = new SourceMap(map as unknown as SourceMapPayload);
   return {
+    mappings: map?.mappings,
     // The helpers are installed with this package, where the user's file may not find them.
-    code: code.replace(HELPER_IMPORT, (_import, name) => JSON.stringify(require.resolve(name))),
+    code: code.replace(HELPER_IMPORT, (_import, name) =>
+      JSON.stringify(require.resolve(name.endsWith('/decorateMetadata') ? './decorator-metadata.js' : name)),
+    ),
     sourceLineOf: (line, column) =>
       ((places.findEntry(line - 1, column) as { originalLine?: number }).originalLine ?? 0) + 1,
   };

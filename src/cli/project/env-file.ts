@@ -39,6 +39,19 @@ function problemsIn(text: string, applied: Set<string>): string[] {
   });
 }
 
+/** Lines that have no effect. */
+function warningsOn(text: string, applied: Set<string>): string[] {
+  const entries = [...text.matchAll(ENTRY)].flatMap(([entry]) => Object.entries(parse(entry)));
+  const last = new Map(entries);
+  const warnings = entries.flatMap(([name, value]) => {
+    if (!value || !applied.has(name)) return [];
+    if (READ_BY_NODE.includes(name))
+      return `${name} in ${FILE} has no effect, because Node reads it before the file. Set it in the environment.`;
+    return value === last.get(name) ? [] : `${name} is in ${FILE} twice, and only the last counts. Remove one.`;
+  });
+  return [...new Set(warnings)];
+}
+
 /** Puts the variables of `.env` that are not already set into the environment. Returns the file's mistakes. */
 export function loadEnvFile(): { problems: string[]; warnings: string[] } {
   const file = existsSync(FILE) ? readTextFile(FILE) : { text: '' };
@@ -47,10 +60,5 @@ export function loadEnvFile(): { problems: string[]; warnings: string[] } {
   const values = parse(text);
   const applied = new Set(Object.keys(values).filter((name) => !process.env[name]?.trim()));
   for (const name of applied) process.env[name] = values[name];
-  return {
-    problems: problemsIn(text, applied),
-    warnings: READ_BY_NODE.filter((name) => applied.has(name) && values[name]).map(
-      (name) => `${name} in ${FILE} has no effect, because Node reads it before the file. Set it in the environment.`,
-    ),
-  };
+  return { problems: problemsIn(text, applied), warnings: warningsOn(text, applied) };
 }

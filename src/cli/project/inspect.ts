@@ -3,12 +3,15 @@ import { registryWith, type SourceRegistry } from '../../sources/registry.js';
 import { loadRegistry } from './modules.js';
 import { findKeys, variablesOf } from './secrets.js';
 import { type Environment, inspectDatabaseEnvironment } from './settings.js';
-import { misspeltVariables } from './variables.js';
+import { misspeltVariables, readSecret } from './variables.js';
 
 /** The settings, sources and keys of the working directory, with every mistake that would stop `serve`. */
 export async function inspectProject(): Promise<Environment & { registry: SourceRegistry }> {
   const environment = inspectDatabaseEnvironment();
   const { settings, problems, embedded } = environment;
+  // `catch-up` and the user's own handlers take this one from the environment.
+  const apiKey = process.env.TALONIC_API_KEY_FILE && readSecret('TALONIC_API_KEY', problems);
+  if (apiKey) process.env.TALONIC_API_KEY = apiKey;
   const registry = await loadRegistry(settings).catch((error) => {
     if (!(error instanceof UserError)) throw error;
     problems.push(error.message);

@@ -29,8 +29,8 @@ const keepLines = ({ sourceLineOf }: Compiled) => {
   });
 };
 
-// Only turns imports into calls of the loader.
-const linker = createJiti(import.meta.url, { fsCache: false });
+// Only turns imports into calls of the loader. That is the slow step, and its result is cached by its input.
+const linker = createJiti(import.meta.url);
 const compiledFiles = new Set<string>();
 
 function transform(options: TransformOptions): { code: string } {
@@ -40,7 +40,8 @@ function transform(options: TransformOptions): { code: string } {
   if (process.env.WEBHOOK_INBOX_WATCHED && process.connected) process.send?.(file);
   const compiled = options.ts || file.endsWith('x') ? compile(file, options.source) : undefined;
   const babel = { comments: false, plugins: compiled ? [keepLines(compiled)] : [] };
-  const source = compiled?.code ?? options.source;
+  // The mappings are there for the cache, so that a change that only moves lines is noticed.
+  const source = compiled ? `${compiled.code}\n// ${compiled.mappings}` : options.source;
   return { code: LIVE_EXPORTS + linker.transform({ ...options, source, ts: false, jsx: false, babel }) };
 }
 

@@ -8,27 +8,35 @@ import { print } from '../../output.js';
 import { inspectProject } from '../../project/inspect.js';
 import { loadHandlers, skippedFileWarnings } from '../../project/modules.js';
 import { readUserFile } from '../../project/read-file.js';
-import { findKeys, type SigningKey } from '../../project/secrets.js';
+import { findKeys } from '../../project/secrets.js';
 import { checkDatabase } from './database.js';
 import { examine, type Finding, ok, problem, warning } from './finding.js';
 import { checkSignature } from './signature.js';
+import { checkUrl } from './url.js';
 
 const SHORT_TOKEN = 16;
 
-async function checkSettings({ adminToken, tlsCertFile, tlsKeyFile }: Settings): Promise<Finding[]> {
+type Project = Awaited<ReturnType<typeof inspectProject>>;
+
+async function checkSettings({ settings, adminTokens }: Project): Promise<Finding[]> {
+  const { adminToken, tlsCertFile, tlsKeyFile } = settings;
   if (tlsCertFile && tlsKeyFile) readCertificate({ certFile: tlsCertFile, keyFile: tlsKeyFile });
-  if (!adminToken || adminToken.length >= SHORT_TOKEN) return [];
-  return [warning('ADMIN_TOKEN is short enough to guess. Make one with: openssl rand -hex 24')];
+  const named = Object.entries(adminTokens).map(([name, token]) => [`ADMIN_TOKEN_${name.toUpperCase()}`, token]);
+  return [['ADMIN_TOKEN', adminToken], ...named]
+    .filter(([, token]) => token && token.length < SHORT_TOKEN)
+    .map(([variable]) => warning(`${variable} is short enough to guess. Make one with: openssl rand -hex 24`));
 }
 
-function checkSources(registry: SourceRegistry, keys: SigningKey[], embedded: boolean): Finding[] {
-  return [...registry].map(([name, { secretEnv }]) => {
+function checkSources({ registry, embedded }: Project, { keys, urlTokens }: ReturnType<typeof findKeys>): Finding[] {
+  return [...registry].map(([name, { secretEnv, urlTokenEnv }]) => {
     const own = keys.filter(({ source }) => source === name);
-    if (own.length > 1)
-      return warning(`The source ${name} takes two keys. When the rotation is over, remove ${secretEnv}_PREVIOUS.`);
-    return ok(
-      own.length > 0 || embedded ? `The source ${name} is on.` : `The source ${name} is off. ${secretEnv} turns it on.`,
-    );
+    const tokens = urlTokens.get(name) ?? [];
+    const rotating = own.length > 1 ? secretEnv : tokens.length > 1 && urlTokenEnv;
+    if (rotating)
+      return warning(`The source ${name} takes two keys. When the rotation is over, remove ${rotating}_PREVIOUS.`);
+    if (own.length > 0 || embedded) return ok(`The source ${name} is on.`);
+    const state = tokens.length > 0 ? 'takes only its URL token. Signed deliveries need' : 'is off. To turn it on, set';
+    return ok(`The source ${name} ${state} ${secretEnv}.`);
   });
 }
 
@@ -47,17 +55,24 @@ function report(findings: Finding[]): void {
   if (findings.some(({ level }) => level === 'problem')) process.exitCode = 1;
 }
 
-export async function doctor({ body, signature }: { body?: string; signature?: string }): Promise<void> {
-  const { settings, registry, problems, warnings, embedded } = await inspectProject();
-  const { keys } = findKeys(settings, registry);
+export async function doctor(options: { body?: string; signature?: string; url?: string | true }): Promise<void> {
+  const { body, signature, url } = options;
+  const project = await inspectProject();
+  const { settings, registry, problems, warnings, embedded } = project;
+  const found = findKeys(settings, registry);
+  if (url) {
+    if (body || signature) throw new UserError('Use --url, or --body with --signature, but not both.');
+    const address = url === true ? settings.publicUrl : url;
+    return report([...problems.map(problem), ...(await examine(() => checkUrl(address, settings, registry, found)))]);
+  }
   if (body || signature) {
     if (!body || !signature) throw new UserError('--body and --signature go together.');
-    return report([...problems.map(problem), checkSignature(readUserFile(body), signature, registry, keys)]);
+    return report([...problems.map(problem), checkSignature(readUserFile(body), signature, registry, found.keys)]);
   }
   const { databaseUrl } = settings;
-  report([...problems.map(problem), ...warnings.map(warning), ...(await examine(() => checkSettings(settings)))]);
+  report([...problems.map(problem), ...warnings.map(warning), ...(await examine(() => checkSettings(project)))]);
   if (!process.exitCode) report([ok('The settings are valid.')]);
-  report(checkSources(registry, keys, embedded));
+  report(checkSources(project, found));
   report(await examine(() => checkHandlers(settings, registry)));
   report(skippedFileWarnings(settings).map(warning));
   if (databaseUrl) report(await examine(() => checkDatabase(databaseUrl, settings)));
