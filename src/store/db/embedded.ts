@@ -1,6 +1,8 @@
 import { closeSync, existsSync, mkdirSync, openSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { Duplex } from 'node:stream';
+// Not the global one, which a test's fake timers replace.
+import { setImmediate } from 'node:timers';
 import type { PGlite } from '@electric-sql/pglite';
 import pg from 'pg';
 import { createMutex } from '../../runtime/async.js';
