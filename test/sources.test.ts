@@ -84,6 +84,8 @@ test('a scheme cannot let a request through without a right digest', async () =>
 
 test('a source with mistakes is refused with each of them', () => {
   expect(() => registryWith({ inbox: portal() })).toThrow('cannot be named "inbox"');
+  expect(() => registryWith({ app: portal() })).toThrow(/cannot be named "app".*Rename/);
+  expect(() => registryWith({ mine: { ...portal(), answer: { status: 500 } } })).toThrow('must be a 2xx');
   expect(() => registryWith({ mine: undefined })).toThrow('export default defineSource');
   expect(() => registryWith({ mine: { ...portal(), typeOf: 'x', envelope: {} } })).toThrow(
     /envelope must be a zod.*typeOf must be a function/s,

@@ -2,7 +2,7 @@ import { suggest, UserError } from '../runtime/user-error.js';
 import { signedTexts, signText } from './algorithms.js';
 import { contentTypeOf } from './body.js';
 import type { Source } from './define.js';
-import { decodeKey } from './key-formats.js';
+import { decodeKey, keyFormatOf } from './key-formats.js';
 import { listedTypes, type SourceRegistry } from './registry.js';
 import { isUrlToken } from './signature.js';
 
@@ -70,7 +70,8 @@ export function signedRequest(source: Source, key: string, body: Buffer, options
   if (options.asToken || isUrlToken(scheme)) return { headers, urlSuffix: `/${key}`, token: key };
   if (!scheme.write) throw new UserError('This source cannot sign: give its signature a write() function.');
   const keyObject = decodeKey(scheme.key, key);
-  if (keyObject?.type === 'public' || !keyObject) {
+  if (!keyObject) throw new UserError(`${source.secretEnv} must be ${keyFormatOf(scheme.key).form}.`);
+  if (keyObject.type === 'public') {
     throw new UserError(
       `Only the sender can sign for ${source.secretEnv}, which is a public key. Send a test from the sender, or use the test inbox.`,
     );

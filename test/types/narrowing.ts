@@ -1,6 +1,6 @@
 // Compiled by `npm run typecheck`, and never run.
 import { expectTypeOf } from 'vitest';
-import { defineHandler, defineSource, type EventOf, type EventType, hexSignature, z } from 'webhook-inbox';
+import { defineHandler, defineSource, type EventOf, type EventType, hexSignature, paddle, talonic, z } from 'webhook-inbox';
 
 defineHandler({
   on: 'talonic:run.completed',
@@ -85,3 +85,43 @@ defineHandler({
     expectTypeOf(payload.id).toEqualTypeOf<string>();
   },
 });
+
+// A preset's events are typed without a declaration.
+defineHandler({
+  on: ['stripe:invoice.paid', 'slack:command', 'sendgrid:batch', 'shopify:orders/create'],
+  handle(event) {
+    if (event.type === 'stripe:invoice.paid') expectTypeOf(event.payload.id).toEqualTypeOf<string>();
+    if (event.type === 'slack:command') expectTypeOf(event.payload.command).toEqualTypeOf<string>();
+    if (event.type === 'sendgrid:batch') expectTypeOf(event.payload).toBeArray();
+    expectTypeOf(event.headers['x-shopify-shop-domain']).toEqualTypeOf<string | undefined>();
+  },
+});
+
+const ownPaddle = paddle({ events: { 'payout.paid': z.custom<{ data: { amount: string } }>() } });
+const ownTalonic = talonic({ record: z.looseObject({ checked_total: z.number().nullable() }) });
+
+declare module 'webhook-inbox' {
+  interface Sources {
+    paddle: typeof ownPaddle;
+    talonic: typeof ownTalonic;
+  }
+  interface AppEvents {
+    'narrowed.saved': { total: number };
+  }
+}
+
+defineHandler({
+  on: ['paddle:payout.paid', 'talonic:run.completed'],
+  handle(event) {
+    if (event.type === 'paddle:payout.paid') {
+      expectTypeOf(event.payload.data.amount).toEqualTypeOf<string>();
+      expectTypeOf(event.payload.event_id).toEqualTypeOf<string>();
+    } else for (const { data } of event.payload.data.records) expectTypeOf(data.checked_total).toEqualTypeOf<number | null>();
+  },
+});
+
+expectTypeOf<EventOf<'app:narrowed.saved'>['payload']>().toEqualTypeOf<{ total: number }>();
+expectTypeOf<EventOf<'app:undeclared'>['payload']>().toBeUnknown();
+expectTypeOf<Extract<EventOf<'app:*'>, { type: 'app:narrowed.saved' }>>().not.toBeNever();
+expectTypeOf<Extract<EventOf<'*'>, { type: `app:${string}` | `stripe:${string}` }>>().toBeNever();
+expectTypeOf<EventOf<'inbox:group.incomplete'>['payload']['missing']>().toEqualTypeOf<number[]>();
