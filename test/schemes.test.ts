@@ -37,7 +37,10 @@ test('a scheme can use each key format and hash, and a public key is never taken
     ed25519: [{ key: 'ed25519' }, raw.toString('hex'), signWithKey(null, text, ed.privateKey).toString('hex')],
   };
   const by = (pick) => Object.fromEntries(Object.entries(cases).map(([name, parts]) => [name, pick(...parts)]));
-  const inbox = await startInbox({ sources: by((scheme) => sourceWith({ ...scheme, read })), keys: by((_, key) => key) });
+  const inbox = await startInbox({
+    sources: by((scheme) => sourceWith({ ...scheme, read })),
+    keys: by((_, key) => key),
+  });
 
   for (const [name, [, key, signature]] of Object.entries(cases)) {
     const statusOf = async (body, signature) => (await inbox.post(name, body, { signature })).status;
@@ -61,7 +64,10 @@ test('a scheme that reads the clock itself still verifies a sealed delivery days
         : { problem: 'expired', message: 'It is too old.' },
   });
   const time = String(Date.now());
-  const arrival = { headers: { time, signature: sign(`${time}.${BODY}`, 'right'), cookie: 'private' }, arrivedAt: Date.now() };
+  const arrival = {
+    headers: { time, signature: sign(`${time}.${BODY}`, 'right'), cookie: 'private' },
+    arrivedAt: Date.now(),
+  };
   const wrong = verifierFor(source, { keys: ['wrong'] });
   const sealed = wrong.seal(wrong.read(arrival), arrival);
 
@@ -89,14 +95,21 @@ test('a URL token must be long, fit a URL, and not be a signing key', () => {
 test("the manual's sources and presets work as shown", async () => {
   const bankKey = randomBytes(32).toString('base64');
   const project = await makeProject(
-    { ...examplesOf('docs/sources.md', 'docs/presets.md'), 'sources/sendgrid.ts': `import { sendgrid } from 'webhook-inbox'; export default sendgrid();`, 'payment.json': '{"id":"p","type":"paid"}' },
+    {
+      ...examplesOf('docs/sources.md', 'docs/presets.md'),
+      'sources/sendgrid.ts': `import { sendgrid } from 'webhook-inbox'; export default sendgrid();`,
+      'payment.json': '{"id":"p","type":"paid"}',
+    },
     {
       PORTAL_EU_KEY: 'eu',
       TALONIC_RECEIPTS_SECRET: 'receipts',
       SCANNER_KEY: 'scanner',
       BANK_KEY: bankKey,
       STRIPE_WEBHOOK_SECRET: 'whsec_1',
-      SENDGRID_WEBHOOK_KEY: generateKeyPairSync('ec', { namedCurve: 'P-256' }).privateKey.export({ type: 'pkcs8', format: 'pem' }),
+      SENDGRID_WEBHOOK_KEY: generateKeyPairSync('ec', { namedCurve: 'P-256' }).privateKey.export({
+        type: 'pkcs8',
+        format: 'pem',
+      }),
     },
   );
   const service = await project.serve();
@@ -112,7 +125,9 @@ test("the manual's sources and presets work as shown", async () => {
   expect((await deliver(service.url, { method: 'GET', path: '/webhooks/bank?challenge=a%20b' })).text).toBe('a b');
   expect((await deliver(service.url, { method: 'PUT', path: '/webhooks/bank' })).status).toBe(405);
   await eventually(async () => (await service.api.items('/jobs?state=done')).length === 3);
-  await eventually(() => logged(service, 'run added up')[0]?.total === 1280.5 && logged(service, 'invoice paid').length === 1);
+  await eventually(
+    () => logged(service, 'run added up')[0]?.total === 1280.5 && logged(service, 'invoice paid').length === 1,
+  );
   const events = await service.api.items('/events');
   expect(events.map(({ type, dedupeKey }) => `${type} ${dedupeKey}`)).toEqual(
     expect.arrayContaining([

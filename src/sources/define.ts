@@ -43,7 +43,7 @@ export interface CatchUp {
   event: string;
   /** The id that such an event shares with the sender's own list. */
   idOf(payload: unknown): string | undefined;
-  /** One page of the sender's list, newest first. */
+  /** One page of the sender's list, newest first. Its payloads must have `caught_up: true`. */
   list(
     cursor: string | undefined,
   ): Promise<{ items: { createdAt: Date; payload: object }[]; nextCursor: string | undefined }>;

@@ -1,6 +1,15 @@
 // Compiled by `npm run typecheck`, and never run.
 import { expectTypeOf } from 'vitest';
-import { defineHandler, defineSource, type EventOf, type EventType, hexSignature, paddle, talonic, z } from 'webhook-inbox';
+import {
+  defineHandler,
+  defineSource,
+  type EventOf,
+  type EventType,
+  hexSignature,
+  paddle,
+  talonic,
+  z,
+} from 'webhook-inbox';
 
 defineHandler({
   on: 'talonic:run.completed',
@@ -116,7 +125,9 @@ defineHandler({
     if (event.type === 'paddle:payout.paid') {
       expectTypeOf(event.payload.data.amount).toEqualTypeOf<string>();
       expectTypeOf(event.payload.event_id).toEqualTypeOf<string>();
-    } else for (const { data } of event.payload.data.records) expectTypeOf(data.checked_total).toEqualTypeOf<number | null>();
+    } else
+      for (const { data } of event.payload.data.records)
+        expectTypeOf(data.checked_total).toEqualTypeOf<number | null>();
   },
 });
 

@@ -4,6 +4,8 @@ import { UserError } from '../../runtime/user-error.js';
 import { type DeliveryDetails, defineSource } from '../define.js';
 import { isSchema } from '../issues.js';
 import { hexSignature, type SignatureScheme } from '../signature.js';
+import type { TalonicAccess } from './api.js';
+import { talonicCatchUp } from './catch-up.js';
 import { anyRecord, envelope, events, runCompleted } from './events.js';
 import { talonicSample } from './samples.js';
 
@@ -17,6 +19,8 @@ export interface TalonicOptions<Row extends z.ZodType = z.ZodType> {
   quietMs?: number;
   /** Checks `records[].data` of `run.completed`, and gives it its type. A run with a row that fails is held. */
   record?: Row;
+  /** For `catch-up`. The default is `TALONIC_API_KEY`, and none for an account with a `secretEnv` of its own. */
+  api?: TalonicAccess;
   /** Your own rule for the dedupe key. Return nothing to leave it to the built-in rules. */
   dedupeKey?(payload: Payload): string | undefined;
 }
@@ -67,6 +71,7 @@ export function talonic<Row extends z.ZodType = typeof anyRecord>({
   urlTokenEnv = secretEnv === SECRET_ENV ? 'TALONIC_URL_TOKEN' : undefined,
   quietMs,
   record = anyRecord as z.ZodType as Row,
+  api,
   dedupeKey,
 }: TalonicOptions<Row> = {}) {
   if (!isSchema(record))
@@ -82,6 +87,7 @@ export function talonic<Row extends z.ZodType = typeof anyRecord>({
     events: { ...events, 'run.completed': runCompleted(record) },
     typeOf: (payload) => payload.event,
     dedupeKey: (payload, delivery) => dedupeKey?.(payload) ?? builtInKey(payload, delivery),
+    catchUp: talonicCatchUp(api, secretEnv === SECRET_ENV),
     refs,
     sample: talonicSample,
   });
