@@ -4,20 +4,14 @@ import { createPublicApp } from '../../intake/http/routes.js';
 import { createPublicServer } from '../../intake/http/server.js';
 import { closeServer, listen } from '../../runtime/listen.js';
 import { type ServiceConfig, startService } from '../../service.js';
+import { bySource } from '../../sources/keys.js';
 import { openDatabase } from '../../store/db/open.js';
 import { describeError, errorForLog } from '../../telemetry/describe-error.js';
 import { createLog, type Logger } from '../../telemetry/log.js';
 import { flushSpans } from '../../telemetry/tracing.js';
 import { inspectProject } from '../project/inspect.js';
 import { loadHandlers, skippedFileWarnings } from '../project/modules.js';
-import {
-  adminTokenOf,
-  bySource,
-  findKeys,
-  madeSecrets,
-  madeSecretsFile,
-  makeMissingSecrets,
-} from '../project/secrets.js';
+import { adminTokenOf, findKeys, madeSecrets, madeSecretsFile, makeMissingSecrets } from '../project/secrets.js';
 import { readableLines } from '../readable-log.js';
 import { stopSignal } from '../stop-signal.js';
 

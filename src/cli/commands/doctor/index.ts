@@ -67,7 +67,10 @@ export async function doctor(options: { body?: string; signature?: string; url?:
   }
   if (body || signature) {
     if (!body || !signature) throw new UserError('--body and --signature go together.');
-    return report([...problems.map(problem), checkSignature(readUserFile(body), signature, registry, found.keys)]);
+    return report([
+      ...problems.map(problem),
+      checkSignature(readUserFile(body), signature, registry, found.keys, settings.publicUrl),
+    ]);
   }
   const { databaseUrl } = settings;
   report([...problems.map(problem), ...warnings.map(warning), ...(await examine(() => checkSettings(project)))]);
