@@ -1,115 +1,98 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { bulkRule, runBulk, type Verb } from '../admin/operations/bulk.js';
 import { listJobs } from '../admin/operations/events.js';
+import { parseInput } from '../admin/problem.js';
 import { settingRules } from '../config.js';
-import { checkHandlerList, type HandlerList } from '../handlers/check.js';
+import { checkHandlerList } from '../handlers/check.js';
 import type { Db } from '../handlers/define.js';
 import { startService } from '../service.js';
-import { sampleOf, signedHeaders, sourceOf } from '../sources/compose.js';
-import type { Source } from '../sources/define.js';
-import type { TypePattern } from '../sources/event-types.js';
-import type { Issue } from '../sources/interpret.js';
 import { registryWith } from '../sources/registry.js';
-import { openDatabase } from '../store/db/open.js';
+import { APP_TYPES } from '../store/db/client.js';
+import type { Database } from '../store/db/database.js';
+import { openEmbedded } from '../store/db/embedded.js';
+import { openScratchDatabase } from '../store/db/open.js';
+import { type Emission, emitEvent } from '../store/events/emitted.js';
 import { timeOutGroups } from '../store/events/groups.js';
-import { endWaits, hasWorkNow } from '../store/jobs/testing.js';
-import { createLog, type Logger } from '../telemetry/log.js';
-import { withChanges } from './changes.js';
+import { announce, endWaits, hasWorkNow, resetRateLimits } from '../store/jobs/testing.js';
+import { createLog } from '../telemetry/log.js';
+import { ownSampleOf } from './own-events.js';
+import { PUBLIC_URL, type TestAnswer, TestSender, withChanges } from './sender.js';
+import type { TestFilter, TestInbox, TestInboxOptions, TestJob } from './types.js';
 
-export interface TestInboxOptions {
-  /** By name, or a list of handlers that each have a `name`. */
-  handlers: HandlerList;
-  sources?: Record<string, Source>;
-  /** An empty Postgres database to use in place of one in memory. */
-  databaseUrl?: string | undefined;
-  /** Silent by default. */
-  log?: Logger;
-}
-
-export interface TestAnswer {
-  status: 'accepted' | 'duplicate' | 'held';
-  issues?: Issue[];
-}
-
-export interface TestJob {
-  handler: string;
-  eventId: string;
-  type: string;
-  state: string;
-  attempts: number;
-  /** The class, code and place of the last error. */
-  error: string | null;
-  message: string | null;
-}
-
-export interface TestInbox {
-  /** Signs and delivers a sample of this type. Objects in `changes` are merged into it, and other values replace. */
-  deliver(type: TypePattern, changes?: object): Promise<TestAnswer>;
-  /** Signs and delivers exactly this body. */
-  deliverRaw(source: string, body: string | Buffer, headers?: Record<string, string>): Promise<TestAnswer>;
-  /** Waits until no job is running or due. Returns every job so far, oldest event first. */
-  drain(): Promise<TestJob[]>;
-  /** Acts as if retry delays, pauses and group timeouts had all run out. */
-  skipWaits(): Promise<void>;
-  /** For looking at the tables that handlers wrote. */
-  db: Db;
-  stop(): Promise<void>;
-}
+export type { TestAnswer, TestFilter, TestInbox, TestInboxOptions, TestJob };
 
 const ALL = 1_000_000;
 
-/** The real intake and worker, with no server and a database in memory. */
+/** The test's own way to its tables. It reads values as handlers do. */
+const dbOf = (database: Database) =>
+  ({ query: (text, values) => database.admin.query({ text, values: values as unknown[], types: APP_TYPES }) }) as Db;
+
+/** The real intake and worker, with no server, on a database of their own. */
 export async function createTestInbox(options: TestInboxOptions): Promise<TestInbox> {
-  const settings = settingRules.parse({ shutdownSeconds: 0 });
+  const settings = settingRules.parse({ shutdownSeconds: 0, publicUrl: PUBLIC_URL });
   const registry = registryWith(options.sources);
   const handlers = checkHandlerList(options.handlers);
-  const key = randomUUID();
-  const keys = new Map([...registry.keys()].map((source) => [source, [key]]));
-  const database = await openDatabase({ ...settings, dataDir: undefined, databaseUrl: options.databaseUrl });
-  const service = await startService(
-    { settings, registry, keys, handlers, log: options.log ?? createLog('silent') },
-    database,
-  );
+  const sender = new TestSender(registry);
+  const database = await (options.databaseUrl
+    ? openScratchDatabase(options.databaseUrl, settings.databasePoolSize)
+    : openEmbedded());
+  const db = dbOf(database);
+  try {
+    await options.prepare?.(db);
+  } catch (error) {
+    await database.close();
+    throw error;
+  }
+  const log = options.log ?? createLog('silent');
+  const service = await startService({ settings, registry, keys: sender.keys, handlers, log }, database);
+  const { receiver } = service.intake;
+  const admin = { database, registry, keyed: undefined };
+  const sql = database.admin;
+  let skipsRateLimits = false;
+  let stopped: Promise<void> | undefined;
 
-  const deliverRaw: TestInbox['deliverRaw'] = async (type, text, extra = {}) => {
-    const { name, source } = sourceOf(registry, type);
-    const body = Buffer.from(text);
-    const headers = Object.fromEntries(new Headers({ ...extra, ...signedHeaders(source, key, body) }));
-    const answer = await service.intake.receiver.receive({ source: name, headers, readBody: async () => body });
-    if (answer.status >= 300) throw new Error(`The delivery was refused with ${answer.status}: ${answer.body}`);
-    return JSON.parse(answer.body);
-  };
+  async function emit(emission: Emission): Promise<TestAnswer> {
+    const { status } = await emitEvent(sql, emission, settings.maxBodyBytes);
+    return { status: status === 'accepted' ? status : 'duplicate' };
+  }
+
+  async function operate(verb: Verb, filter: TestFilter): Promise<number> {
+    const { count, left } = await runBulk(admin, verb, parseInput(bulkRule, filter), 'test');
+    if (left[0]) throw new Error(`The event ${left[0].id} was left as it is. ${left[0].why}`);
+    return count;
+  }
 
   return {
-    deliverRaw,
-    deliver: async (type, changes = {}) =>
-      deliverRaw(type, JSON.stringify(withChanges(sampleOf(registry, type), changes))),
+    db,
+    async deliver(type, changes, headers) {
+      if (type.startsWith('app:')) return emit({ type, payload: changes ?? {}, key: randomUUID() });
+      if (!type.startsWith('inbox:')) return sender.send(receiver, type, sender.sampleBody(type, changes), headers);
+      await announce(sql, type, withChanges(ownSampleOf(type), changes ?? {}));
+      return { status: 'accepted' };
+    },
+    deliverRaw: (source, body, headers) => sender.send(receiver, source, Buffer.from(body), headers),
+    emit: (type, payload, { key = randomUUID(), delayMs } = {}) => emit({ type, payload, key, delayMs }),
+    replay: (filter = {}) => operate('replay', filter),
+    erase: (filter) => operate('erase', filter),
     async drain() {
-      while (
-        await hasWorkNow(
-          database.admin,
-          handlers.map(({ name }) => name),
-        )
-      ) {
+      for (;;) {
+        if (skipsRateLimits) await resetRateLimits(sql);
+        if (!(await hasWorkNow(sql, skipsRateLimits))) break;
         await service.worker.poll();
         await sleep(5);
       }
-      const { items } = await listJobs({ database, registry, keyed: undefined }, {}, ALL);
+      skipsRateLimits = false;
+      const { items } = await listJobs(admin, {}, ALL);
       return items.reverse().map(({ handler, eventId, type, state, attempts, error, message }) => ({
-        handler,
-        eventId,
-        type,
-        state,
-        attempts,
-        error,
-        message,
+        ...{ handler, eventId, type, state, attempts, error, message },
       }));
     },
     async skipWaits() {
-      await endWaits(database.admin);
-      await timeOutGroups(database.admin, -1, ALL);
+      skipsRateLimits = true;
+      await endWaits(sql);
+      await timeOutGroups(sql, -1, ALL);
     },
-    db: { query: (text, values) => database.admin.query(text, values as unknown[]) } as Db,
-    stop: service.stop,
+    stop: () => (stopped ??= service.stop()),
   };
 }
