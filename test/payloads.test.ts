@@ -145,7 +145,7 @@ test('with a 512 MB heap, runs of millions of empty rows are held, and a large r
     ['[]', 3_000_000],
     ['[{}]', 6_000_000],
   ])
-    expect((await run(row, count)).issues[0].message).toMatch(/over 2,\d{3},\d{3} values.*max-old-space-size/);
+    expect((await run(row, count)).issues[0].message).toMatch(/over [\d,]{9} values.*max-old-space-size/);
   expect((await run('[]', 1_000_000)).issues).toHaveLength(20);
   expect(await run('{"data":{"vendor":"a, b, [c]","total":1.5}}', 50_000)).toEqual({ status: 'accepted' });
 });

@@ -47,8 +47,8 @@ export function parseBody(body: Buffer): unknown {
   }
 }
 
-// Parsing takes up to about 130 bytes of heap for a value, which a body can write in two.
-const HEAP_BYTES_PER_VALUE = 256;
+// Parsing takes over 200 bytes of heap for the costliest value, which a body can write in four.
+const HEAP_BYTES_PER_VALUE = 320;
 const MAX_VALUES = Math.floor(getHeapStatistics().heap_size_limit / HEAP_BYTES_PER_VALUE);
 
 const [QUOTE, BACKSLASH, COMMA, OPEN_BRACKET, AMPERSAND] = Buffer.from('"\\,[&');

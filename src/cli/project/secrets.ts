@@ -42,10 +42,6 @@ export function adminTokenOf(settings: Settings): string | undefined {
   return settings.adminToken ?? madeSecrets(settings).ADMIN_TOKEN;
 }
 
-export type SigningKey = GivenKey;
-
-export { bySource };
-
 const withPrevious = (variable: string) => [variable, `${variable}_PREVIOUS`] as const;
 
 /** The name of every variable that these sources read. */
@@ -59,7 +55,7 @@ export function variablesOf(registry: SourceRegistry): string[] {
 export function findKeys(
   settings: Settings,
   registry: SourceRegistry,
-): { keys: SigningKey[]; urlTokens: Map<string, string[]>; problems: string[] } {
+): { keys: GivenKey[]; urlTokens: Map<string, string[]>; problems: string[] } {
   const made = madeSecrets(settings);
   const problems: string[] = [];
   function read(source: string, current: string, isToken: boolean): GivenKey[] {

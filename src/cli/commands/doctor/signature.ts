@@ -1,9 +1,9 @@
 import { tidy } from '../../../runtime/pasted-text.js';
 import type { Source } from '../../../sources/define.js';
+import type { GivenKey } from '../../../sources/keys.js';
 import type { SourceRegistry } from '../../../sources/registry.js';
 import type { Headers, Signature } from '../../../sources/signature.js';
 import { verifierFor } from '../../../sources/verifier.js';
-import type { SigningKey } from '../../project/secrets.js';
 import { type Finding, ok, problem, warning } from './finding.js';
 
 /** One header's value, with or without its name, or several lines of "Name: value". */
@@ -20,7 +20,7 @@ export function checkSignature(
   body: Buffer,
   pasted: string,
   registry: SourceRegistry,
-  keys: SigningKey[],
+  keys: GivenKey[],
   publicUrl?: string,
 ): Finding {
   const headers = headersOf(pasted);
