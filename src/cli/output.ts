@@ -5,7 +5,11 @@ export interface OutputOptions {
   json?: boolean;
 }
 
-const MAX_CELL_LENGTH = 70;
+const MAX_CELL = 90;
+// It pushes no other column aside, and holds the messages and reasons that tell rows apart.
+const MAX_LAST_CELL = 300;
+
+const shorten = (text: string, max: number) => (text.length > max ? `${text.slice(0, max - 1)}…` : text);
 
 /** Everything that the commands show goes through here or `note`, so no sender's text can drive the terminal. */
 export function print(text = ''): void {
@@ -37,9 +41,11 @@ export function printTable<Row>(rows: Row[], columns: Columns<Row>): void {
     chars: Object.fromEntries(BORDERS.split(' ').map((border) => [border, ''])),
     style: { head: [], border: [], compact: true, 'padding-left': 0, 'padding-right': 2 },
   });
-  const shorten = (text: string) => (text.length > MAX_CELL_LENGTH ? `${text.slice(0, MAX_CELL_LENGTH - 1)}…` : text);
-  for (const row of rows)
-    table.push(Object.values(columns).map((cell) => printable(shorten(String(cell(row) ?? '-')))));
+  const cells = Object.values(columns);
+  for (const row of rows) {
+    const texts = cells.map((cell) => String(cell(row) ?? '-'));
+    table.push(texts.map((text, n) => printable(shorten(text, n < cells.length - 1 ? MAX_CELL : MAX_LAST_CELL))));
+  }
   print(table.toString().replace(/ +$/gm, ''));
 }
 

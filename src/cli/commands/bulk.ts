@@ -38,7 +38,8 @@ export async function bulk(verb: Verb, id: string | undefined, options: BulkOpti
 
   const found = yes && !dryRun ? undefined : await run(true);
   const hasWork = found && found.count + found.emitted > 0;
-  if (hasWork && !dryRun) await confirm(`This will ${verb} ${describe(found)}.`, detailsOf(found));
+  const shown = hasWork && !dryRun ? detailsOf(found) : [];
+  if (hasWork && !dryRun) await confirm(`This will ${verb} ${describe(found)}.`, shown);
   const outcome = found && (dryRun || !hasWork) ? found : await run(false, found);
 
   const { count, emitted, leftCount, left, sealed } = outcome;
@@ -48,6 +49,6 @@ export async function bulk(verb: Verb, id: string | undefined, options: BulkOpti
   const done = foundAny ? `${past} ${describe(outcome)}.` : `There is nothing to ${verb}.`;
   const result = { count, dryRun, sealed, ...(emitted > 0 && { emitted }), ...(leftCount > 0 && { leftCount, left }) };
   printResult(options, result, dryRun ? `This would ${verb} ${describe(outcome)}.` : done);
-  if (!options.json) for (const line of detailsOf(outcome)) note(line);
+  if (!options.json) for (const line of detailsOf(outcome)) if (!shown.includes(line)) note(line);
   if (leftCount > 0) process.exitCode = 1;
 }

@@ -34,8 +34,8 @@ export function dead(options: ListOptions): Promise<void> {
     HANDLER: ({ handler }) => handler,
     'LAST DIED': ({ lastDiedAt }) => formatAge(lastDiedAt),
     'LATEST EVENT': ({ latestEventId }) => latestEventId,
-    MESSAGE: ({ message }) => message,
     ERROR: ({ error }) => error,
+    MESSAGE: ({ message }) => message,
   });
 }
 
