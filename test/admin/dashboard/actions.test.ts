@@ -114,7 +114,8 @@ describe.runIf(HAS_BROWSER)('in a browser', () => {
     const inbox = await startInbox({
       handlers: { slow, pay: recorder('*', { replayable: false }), save: failing('bad') },
     });
-    const { id: eventId } = (await inbox.send()).body;
+    await inbox.send();
+    const [{ id: eventId }] = await inbox.api.items('/events?source=portal');
     const failed = (times) =>
       eventually(async () => (await inbox.api(`/events/${eventId}`)).body.attempts.length === times + 2);
     await failed(1);
@@ -126,11 +127,11 @@ describe.runIf(HAS_BROWSER)('in a browser', () => {
     expect(await offered()).toEqual([[], ['Replay', 'Dismiss'], ['Run now', 'Cancel']]);
 
     await press('Run now');
-    await press('Retry 1 pending job');
+    await press('Retry 1 waiting job');
     await failed(2);
     await press('Cancel');
-    await press('Cancel 1 pending job');
-    await shows('Cancelled 1 pending job.');
+    await press('Cancel 1 unfinished job');
+    await shows('Cancelled 1 unfinished job.');
 
     await inbox.api('/handlers/save/pause', {});
     await press('Replay');

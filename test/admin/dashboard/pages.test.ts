@@ -51,7 +51,8 @@ describe.runIf(HAS_BROWSER)('in a browser', () => {
     const inbox = await startInbox({
       handlers: { split: { on: 'portal:*', handle }, post, chase: recorder('app:chase') },
     });
-    const { id: eventId } = (await inbox.send()).body;
+    await inbox.send();
+    const [{ id: eventId }] = await inbox.api.items('/events?source=portal');
     await eventually(async () => (await inbox.api('/status')).body.handlers.some(({ rateLimited }) => rateLimited));
     const { page, row, shows, follow } = await signIn(inbox, '/');
     expect(await row('app:row').innerText()).toContain('waits for its rate limit');

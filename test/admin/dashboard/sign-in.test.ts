@@ -38,7 +38,8 @@ test('pages need a session, forms need its CSRF token, and sign-in leads nowhere
 test('signing out ends the session on every replica, and a new token ends them all', async () => {
   const inbox = await startInbox();
   const replica = ON_POSTGRES ? await startInbox({ storage: inbox.storage }) : inbox;
-  const path = `/events/${(await inbox.send()).body.id}/body`;
+  await inbox.send();
+  const path = `/events/${(await inbox.api.items('/events'))[0].id}/body`;
   const cookie = cookieFrom(await submit(inbox, '/sign-in', { token: TOKEN }));
   const other = cookieFrom(await submit(inbox, '/sign-in', { token: TOKEN }));
   expect(await statusOf(replica, path, cookie)).toBe(200);

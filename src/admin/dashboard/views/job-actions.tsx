@@ -24,7 +24,7 @@ export function JobActions({ job }: { job: JobRecord }) {
   return (
     <div class="buttons">
       {verbs.map((verb) => (
-        <Action name={verb} label={state === 'done' ? 'Run again' : LABELS[verb]} on={{ id, handler, state }} />
+        <Action name={verb} label={state === 'done' ? 'Run again' : LABELS[verb]} on={{ id, handler, state: verb === 'replay' ? state : undefined }} />
       ))}
     </div>
   );
