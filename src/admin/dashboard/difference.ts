@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { asJson, formatPath, meaningOf, membersOf, opens, type Path } from './json-text.js';
 
 /** The values are JSON text. One is absent where something was added or removed. */
@@ -23,13 +24,16 @@ const MAX_FIELDS = 200;
 const EXAMPLES_PER_FIELD = 10;
 // Each level reads its text again. Anything deeper is compared, and shown, as one value.
 const MAX_DEPTH = 24;
+const MAX_ALIGNED_ITEMS = 250_000;
+// This process may also be taking deliveries, which must not wait for a large comparison.
+const PAIRS_PER_TURN = 10_000;
 
-type Pair = [step: string | number, before: string | undefined, after: string | undefined];
+type Pair = [step: string | number | undefined, before: string | undefined, after: string | undefined];
 
 function entriesOf(object: string): Map<string, string | undefined> {
   const members = membersOf(object);
   const entries = new Map<string, string | undefined>();
-  for (let at = 0; at < members.length; at += 2) entries.set(meaningOf(members[at] as string), members[at + 1]);
+  for (const key of members) entries.set(meaningOf(key), members.next().value);
   return entries;
 }
 
@@ -39,14 +43,24 @@ function* pairKeys(before: string, after: string): Generator<Pair> {
   for (const [key, value] of now) if (!old.has(key)) yield [key, undefined, value];
 }
 
-/** Pairs items by position, but steps over those added or removed, so that one new row does not change all after it. */
+function countItems(array: string): number {
+  let count = 0;
+  for (const _ of membersOf(array)) count++;
+  return count;
+}
+
 function* pairItems(before: string, after: string): Generator<Pair> {
+  const counts = [countItems(before), countItems(after)];
+  const longest = Math.max(...counts);
+  if (counts[0] !== counts[1] && longest <= MAX_ALIGNED_ITEMS)
+    return yield* alignItems([...membersOf(before)], [...membersOf(after)]);
   const [old, now] = [membersOf(before), membersOf(after)];
-  const lastIndexes = (items: string[]) => {
-    const indexes = new Map<string | undefined, number>();
-    for (const [index, item] of items.entries()) indexes.set(item, index);
-    return indexes;
-  };
+  for (let index = 0; index < longest; index++) yield [index, old.next().value, now.next().value];
+}
+
+/** Steps over the items that were added or removed, so that one new row does not change all after it. */
+function* alignItems(old: string[], now: string[]): Generator<Pair> {
+  const lastIndexes = (items: string[]) => new Map<unknown, number>(items.map((item, index) => [item, index]));
   const [inOld, inNow] = [lastIndexes(old), lastIndexes(now)];
   for (let i = 0, j = 0; i < old.length || j < now.length; ) {
     const oldComesLater = (inNow.get(old[i]) ?? -1) > j;
@@ -62,7 +76,7 @@ function* pairItems(before: string, after: string): Generator<Pair> {
 const isSameString = (a: string, b: string) => a[0] === '"' && b[0] === '"' && meaningOf(a) === meaningOf(b);
 
 /** What differs between two bodies, by JSON path. White space, escapes and the order of keys are no difference. */
-export function differenceOf(original: Buffer, copy: Buffer): Difference {
+export async function differenceOf(original: Buffer, copy: Buffer): Promise<Difference> {
   const fields = new Map<string, ChangedField>();
   let count = 0;
 
@@ -74,14 +88,18 @@ export function differenceOf(original: Buffer, copy: Buffer): Difference {
     if (field && ++field.count <= EXAMPLES_PER_FIELD) field.examples.push({ path: formatPath(path), before, after });
   }
 
-  function compare(path: Path, before: string | undefined, after: string | undefined): void {
-    if (before === after || (before && after && isSameString(before, after))) return;
-    if (before && after && opens(before[0]) && before[0] === after[0] && path.length < MAX_DEPTH) {
-      const pairs = before[0] === '{' ? pairKeys(before, after) : pairItems(before, after);
-      for (const [step, old, now] of pairs) compare([...path, step], old, now);
-    } else record(path, before, after);
+  let pairsRead = 0;
+  async function compare(path: Path, pairs: Iterable<Pair>): Promise<void> {
+    for (const [step, before, after] of pairs) {
+      if (++pairsRead % PAIRS_PER_TURN === 0) await setImmediate();
+      if (before === after || (before && after && isSameString(before, after))) continue;
+      const own = step === undefined ? path : [...path, step];
+      if (before && after && opens(before[0]) && before[0] === after[0] && own.length < MAX_DEPTH)
+        await compare(own, before[0] === '{' ? pairKeys(before, after) : pairItems(before, after));
+      else record(own, before, after);
+    }
   }
 
-  compare([], asJson(original), asJson(copy));
+  await compare([], [[undefined, asJson(original), asJson(copy)]]);
   return { count, fields: [...fields.values()].sort((a, b) => a.count - b.count) };
 }

@@ -48,15 +48,13 @@ export function meaningOf(token: string): string {
 }
 
 /** The texts of an array's items, or of an object's keys and values in turn. */
-export function membersOf(container: string): string[] {
-  const members: string[] = [];
+export function* membersOf(container: string): Generator<string, undefined> {
   for (let token = tokenAfter(container, 1); token; token = tokenAfter(container, token.end)) {
     const first = container[token.start];
     if (first === ',' || first === ':' || closes(first)) continue;
     if (opens(first)) token.end = endOfValue(container, token.start);
-    members.push(container.slice(token.start, token.end));
+    yield container.slice(token.start, token.end);
   }
-  return members;
 }
 
 export function formatPath(path: Path): string {
@@ -73,7 +71,9 @@ export function asJson(body: Buffer): string {
   if (opens(text[0])) return text;
   if (!/^[\w.%[\]-]+=\S*$/.test(text)) return JSON.stringify(text);
   const fields = new Map<string, string[]>();
-  for (const [name, value] of new URLSearchParams(text))
-    (fields.get(name) ?? fields.set(name, []).get(name))?.push(value);
+  for (const [name, value] of new URLSearchParams(text)) {
+    if (!fields.has(name)) fields.set(name, []);
+    fields.get(name)?.push(value);
+  }
   return JSON.stringify(Object.fromEntries([...fields].map(([name, all]) => [name, all.length > 1 ? all : all[0]])));
 }

@@ -4,6 +4,7 @@ import type * as z from 'zod';
 import { fromStored } from '../../store/db/text.js';
 import { JOB_STATES } from '../../store/jobs/states.js';
 import { readActionsOn } from '../../store/reports/audit.js';
+import { readHandlerRecords } from '../../store/reports/handlers.js';
 import { storedTypes } from '../../store/reports/listings.js';
 import { readBody } from '../../store/reports/records.js';
 import { readDeliveryCounts } from '../../store/reports/status.js';
@@ -35,6 +36,7 @@ import { filtersOf } from './views/filters.js';
 import { FindPage } from './views/find.js';
 import { GroupPage, GroupsPage } from './views/groups.js';
 import { HeldListPage, HeldPage } from './views/held.js';
+import { Handlers } from './views/job-actions.js';
 import { JobsPage } from './views/jobs.js';
 import { OverviewPage } from './views/overview.js';
 import type { Listing } from './views/paged.js';
@@ -84,18 +86,26 @@ export function createPages(admin: Admin): Router {
     action: AUDITED,
   });
 
+  /** For pages that show jobs, and say when their handler is why they wait. */
+  const pageWithJobs: typeof page = (path, view) =>
+    page(path, async (request) => (
+      <Handlers.Provider value={await readHandlerRecords(sql)}>{await view(request)}</Handlers.Provider>
+    ));
+
   page('/', async (request) => {
     const period = periodOf(queryOf(request).period);
     const counts = await readDeliveryCounts(sql, period.since, period.stepMinutes);
     return <OverviewPage status={await readStatus(admin)} period={period} counts={counts} />;
   });
-  page('/find', async (request) => (
+  pageWithJobs('/find', async (request) => (
     <FindPage story={await findStory(admin, parseInput(findRule.strip(), queryOf(request)))} />
   ));
   page('/events', async (request) => (
     <EventsPage page={await filtered(request, listEvents)} choices={await choices()} />
   ));
-  page('/jobs', async (request) => <JobsPage page={await filtered(request, listJobs)} choices={await choices()} />);
+  pageWithJobs('/jobs', async (request) => (
+    <JobsPage page={await filtered(request, listJobs)} choices={await choices()} />
+  ));
   page('/held', async (request) => <HeldListPage page={await filtered(request, listHeld)} choices={await choices()} />);
   page('/dead', async (request) => (
     <DeadPage page={await listed(request, deadListRule, listDead)} choices={await choices()} />
@@ -109,7 +119,7 @@ export function createPages(admin: Admin): Router {
       group={await showGroup(admin, parseInput(groupRule.strip(), { ...queryOf(request), ...request.params }))}
     />
   ));
-  page('/events/:id', async (request) => {
+  pageWithJobs('/events/:id', async (request) => {
     const event = await showEvent(admin, idOf(request));
     const emitted = (await summarise(admin, event.childIds)).reverse();
     return (
@@ -128,7 +138,7 @@ export function createPages(admin: Admin): Router {
     return (
       <HeldPage
         held={held}
-        difference={original && copy ? differenceOf(original, copy) : undefined}
+        difference={original && copy ? await differenceOf(original, copy) : undefined}
         actions={await readActionsOn(sql, [held.id])}
         readable={held.source === 'app' || admin.registry.has(held.source)}
         payload={await payloadOf(request)}

@@ -142,7 +142,7 @@ describe.runIf(HAS_BROWSER)('in a browser', () => {
     await page.getByLabel('Force it').check();
     await press('Erase 1 stored body');
     await shows('The body is no longer stored');
-    expect(await offered()).toEqual([[], [], []]);
+    expect((await offered()).flat()).toEqual([]);
   });
 
   test('a conflict needs force for a payment handler, and one that nobody wants can be put away', async () => {

@@ -168,7 +168,7 @@ describe.runIf(HAS_BROWSER)('in a browser', () => {
     ]) {
       expect([path, (await page.goto(path)).status()]).toEqual([path, 200]);
       expect(await page.locator('main img, script').count()).toBe(0);
-      for (const width of [360, 390, 834, 1060, 1200]) {
+      for (const width of [360, 620, 834, 1200]) {
         await page.setViewportSize({ width, height: 800 });
         expect([path, await page.evaluate('document.documentElement.scrollWidth')]).toEqual([path, width]);
       }

@@ -7,8 +7,10 @@ import { startInbox } from '../../support/inbox.js';
 import { portalBody } from '../../support/sender.js';
 import { HAS_BROWSER, useBrowser } from './browser.js';
 
-const changes = (before, after) =>
-  differenceOf(Buffer.from(before), Buffer.from(after)).fields.flatMap(({ examples }) => examples.map(Object.values));
+async function changes(before, after) {
+  const { fields } = await differenceOf(Buffer.from(before), Buffer.from(after));
+  return fields.flatMap(({ examples }) => examples.map(Object.values));
+}
 
 test('formatting changes only the white space of JSON, and stays small for any depth', () => {
   const value = { a: [1, { b: 'x, "y": [z]\\' }, [], {}], c: null };
@@ -30,11 +32,11 @@ test.each([
   ['null in place of nothing', '{}', '{"a":null}', [['$.a', undefined, 'null']]],
   ['only spelling', '\ufeff{"a":"+","b":[ ]}', '{ "b":[], "\\u0061":"\\u002B" }', []],
   ['a form', 'to=a+b&amount=100', 'to=a%20b&amount=250', [['$.amount', '"100"', '"250"']]],
-])('a difference shows %s', (_, before, after, expected) => {
-  expect(changes(before, after)).toEqual(expected);
+])('a difference shows %s', async (_, before, after, expected) => {
+  expect(await changes(before, after)).toEqual(expected);
 });
 
-test('two bodies have no difference exactly when their values are equal', () => {
+test('two bodies have no difference exactly when their values are equal', async () => {
   const { value } = fc.letrec((tie) => ({
     value: fc.oneof(
       { maxDepth: 3 },
@@ -44,17 +46,19 @@ test('two bodies have no difference exactly when their values are equal', () => 
     ),
   }));
   const sorted = (each) => JSON.stringify(each, ['a', '}"']);
-  const property = fc.property(value, value, (a, b) => {
-    expect(changes(JSON.stringify([a]), JSON.stringify([a], ['}"', 'a'], 1))).toEqual([]);
-    expect(changes(JSON.stringify([a]), JSON.stringify([b], null, 1)).length === 0).toBe(sorted(a) === sorted(b));
+  const property = fc.asyncProperty(value, value, async (a, b) => {
+    expect(await changes(JSON.stringify([a]), JSON.stringify([a], ['}"', 'a'], 1))).toEqual([]);
+    expect((await changes(JSON.stringify([a]), JSON.stringify([b], null, 1))).length === 0).toBe(
+      sorted(a) === sorted(b),
+    );
   });
-  fc.assert(property, { seed: 1, numRuns: 1_000 });
+  await fc.assert(property, { seed: 1, numRuns: 1_000 });
 });
 
-test('bodies that are deep, broken or one long string can be compared and searched', () => {
+test('bodies that are deep, broken or one long string can be compared and searched', async () => {
   const deep = (leaf) => `${'['.repeat(50_000)}${leaf}${']'.repeat(50_000)}`;
   const long = `{"a":"${'\\n é'.repeat(50_000)}needle"}`;
-  expect(changes(deep(1), deep(2))).toHaveLength(1);
+  expect(await changes(deep(1), deep(2))).toHaveLength(1);
   for (const body of [deep('"needle"'), ']]{"a":"needle', '{"a":[}}}"needle', long])
     expect(findMatches(Buffer.from(body), 'needle', 0).items).toMatchObject([
       { record: expect.stringContaining('needle') },

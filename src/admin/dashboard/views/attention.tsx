@@ -18,6 +18,8 @@ interface Concern {
 // A backlog younger than this is an ordinary busy minute.
 const LATE_MS = 15 * 60_000;
 
+const COMMAND = /(webhook-inbox [^.]+)/;
+
 const since = (time: Date | null) => (time ? ` since ${formatTime(time)} (${formatAge(time)})` : '');
 
 const open = (label: string, to: string) => (
@@ -103,7 +105,7 @@ export function Attention({ status }: { status: Status }) {
         <li data-urgent={urgent || undefined}>
           <div>
             {printable(text)}
-            <p>{fix}</p>
+            <p>{fix.split(COMMAND).map((part, index) => (index % 2 ? <code>{part}</code> : part))}</p>
           </div>
           {buttons && <div class="buttons">{buttons}</div>}
         </li>

@@ -17,7 +17,7 @@ const FIELDS = {
   messageHash: { label: 'Message hash', hint: '' },
   actor: { label: 'Who', hint: 'admin' },
   action: { label: 'Action' },
-  since: { label: 'Since', hint: '2h, yesterday' },
+  since: { label: 'Since', hint: '2h, today' },
   until: { label: 'Until', hint: '2027-01-31' },
 };
 

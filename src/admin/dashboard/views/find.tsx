@@ -56,7 +56,7 @@ function Entry({ item }: { item: StoryItem }) {
         <strong>{printable(actor)}</strong> {printable(describeAudit(item.action))}
         {reason && <span class="faint">: {printable(reason)}</span>}
         <small class="line">
-          Here:{' '}
+          Of the above:{' '}
           {item.subjectIds.slice(0, 5).map((id) => (
             <a class="id" href={`#${id}`}>
               {id}

@@ -19,7 +19,7 @@ export function HeldListPage({ page, choices }: { page: Listing<HeldRecord>; cho
   const actions = page.items.length > 0 && (
     <>
       {canRelease && (
-        <Action name="release" label="Check the invalid ones again" on={{ ...filters, kind: 'invalid' }} primary />
+        <Action name="release" label="Release the valid ones" on={{ ...filters, kind: 'invalid' }} primary />
       )}
       {!filters.state && <Action name="dismiss" label="Dismiss all" on={{ ...filters, held: 'yes' }} />}
     </>

@@ -1,3 +1,6 @@
+import { createContext } from 'preact';
+import { useContext } from 'preact/hooks';
+import type { HandlerRecord } from '../../../store/reports/handlers.js';
 import type { JobRecord } from '../../../store/reports/records.js';
 import { printable } from '../../../telemetry/printable.js';
 import { Action } from './controls.js';
@@ -24,19 +27,31 @@ export function JobActions({ job }: { job: JobRecord }) {
   return (
     <div class="buttons">
       {verbs.map((verb) => (
-        <Action name={verb} label={state === 'done' ? 'Run again' : LABELS[verb]} on={{ id, handler, state: verb === 'replay' ? state : undefined }} />
+        <Action
+          name={verb}
+          label={state === 'done' ? 'Run again' : LABELS[verb]}
+          on={{ id, handler, state: verb === 'replay' ? state : undefined }}
+        />
       ))}
     </div>
   );
 }
 
+export const Handlers = createContext<HandlerRecord[]>([]);
+
+export function JobState({ job: { handler, state } }: { job: JobRecord }) {
+  const waits = useContext(Handlers).find(({ name }) => name === handler)?.waits;
+  if (state !== 'pending' || !waits) return <Badge state={state} />;
+  return <Badge state={waits}>{`pending: its handler is ${waits}`}</Badge>;
+}
+
 export function JobLine({ job, withError }: { job: JobRecord; withError?: boolean }) {
-  const { handler, state, dueAt, error, message } = job;
+  const { handler, dueAt, error, message } = job;
   return (
     <div class="heading">
       <div class="line">
         <strong>{handler}</strong>
-        <Badge state={state} />
+        <JobState job={job} />
         {dueAt && (
           <span class="faint">
             due <Time at={dueAt} />

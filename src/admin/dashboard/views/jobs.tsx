@@ -2,10 +2,10 @@ import type { JobRecord } from '../../../store/reports/records.js';
 import { printable } from '../../../telemetry/printable.js';
 import { Link } from './controls.js';
 import { type Choices, Filters, NoMatch, useFilters } from './filters.js';
-import { BulkJobActions, JobActions } from './job-actions.js';
+import { BulkJobActions, JobActions, JobState } from './job-actions.js';
 import { Layout } from './layout.js';
 import { type Listing, Paged } from './paged.js';
-import { Badge, Empty, EventLink, Time } from './parts.js';
+import { Empty, EventLink, Time } from './parts.js';
 
 export function JobsPage({ page, choices }: { page: Listing<JobRecord>; choices: Choices }) {
   const filters = useFilters();
@@ -26,7 +26,7 @@ export function JobsPage({ page, choices }: { page: Listing<JobRecord>; choices:
             </>
           ),
           Handler: (job) => job.handler,
-          State: (job) => <Badge state={job.state} />,
+          State: (job) => <JobState job={job} />,
           Attempts: ({ attempts }) => attempts,
           'Ended or due': ({ finishedAt, dueAt }) => <Time at={finishedAt ?? dueAt} />,
           'Last error': ({ error, message }) =>
