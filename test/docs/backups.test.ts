@@ -62,7 +62,7 @@ describe.runIf(CAN_START_POSTGRES)('the backup runbook', () => {
       `insert into effects values ('later', 1); create table webhook_inbox.of_a_later_build ()`,
     );
     expect(await follow(load, fresh)).toBe('done');
-    truncateSync(dump, good.length - 100);
+    truncateSync(dump, good.length >> 1);
     expect(await follow(load, fresh)).toMatch('failed');
 
     const after = await project.serve({ DATABASE_URL: fresh.as('inbox') });
