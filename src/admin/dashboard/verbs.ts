@@ -28,7 +28,8 @@ const EFFECTS: Record<Verb, string> = {
     'They end without being handled, though a call that has begun may still take effect. You can replay them later.',
   dismiss: 'They leave the counts and alerts. Their bytes are kept, and the state "dismissed" finds them.',
   release: "Each is checked by today's schemas, and becomes an event if it passes.",
-  erase: 'The bodies are deleted for good. Their keys stay, so that a resend is still a duplicate.',
+  erase:
+    'The bodies of these events and held deliveries are deleted for good. Their keys stay, so that a resend is still a duplicate.',
 };
 
 const needsForce = (error: unknown): error is Problem => error instanceof Problem && error.code === 'not_replayable';
@@ -46,18 +47,17 @@ function bulkAction(admin: Admin, verb: Verb): Action {
         return preview(true);
       });
       if (verb === 'erase' && outcome.count === 0 && outcome.leftCount > 0) {
-        objection = bulkDetails(outcome).slice(0, 3).join(' ');
+        objection = [...new Set(outcome.left.map(({ why }) => why))].join(' ');
         outcome = await preview(true);
       }
       const details = bulkDetails(outcome, verb);
       if (outcome.count === 0) return { tone: 'warn', text: [`There is nothing to ${verb}.`, ...details].join(' ') };
       const repeats = verb === 'replay' && request.state === 'done';
-      const { held: _, state: __, messageHash: ___, ...shown } = fields;
       return {
         label: `${verb[0]?.toUpperCase()}${verb.slice(1)} ${describeBulk(verb, request, outcome.count)}`,
         effect: repeats ? 'Whatever the handler did for these events, it will do again.' : EFFECTS[verb],
         final: repeats || verb === 'erase' || outcome.conflicts > 0,
-        filters: shown,
+        filters: fields,
         details,
         objection,
       };

@@ -27,6 +27,7 @@ export function ConfirmPage({ question, back, actionId, seenAt }: ConfirmProps) 
   const { label, effect, details = [], filters = {}, final, objection } = question;
   const { url, operator } = useVisit();
   const selection = Object.entries(filters)
+    .filter(([name]) => name !== 'held' && name !== 'messageHash')
     .map(([name, value]) => `${name}: ${value}`)
     .join(', ');
   return (

@@ -50,7 +50,7 @@ function Field({ name, options = [], blank = 'Any', wrong }: FieldProps) {
   const given = useFilters()[name];
   if ('hint' in field) {
     return (
-      <label class={name}>
+      <label>
         {field.label}
         <input
           name={name}

@@ -27,7 +27,7 @@ export const groupColumns = {
   ),
   Kind: ({ source, kind }: GroupRecord) => `${source} ${kind}`,
   Parts: (group: GroupRecord) => <Progress {...group} />,
-  Missing: (group: GroupRecord) => describeMissing(group),
+  'Missing indexes': (group: GroupRecord) => describeMissing(group),
   State: ({ state }: GroupRecord) => <Badge state={state} />,
   'Last part': ({ lastPartAt }: GroupRecord) => <Time at={lastPartAt} />,
 };
@@ -58,7 +58,7 @@ export function GroupPage({ group }: { group: GroupDetail }) {
         facts={{
           Kind: `${group.source} ${group.kind}`,
           Parts: <Progress {...group} />,
-          Missing: describeMissing(group),
+          'Missing indexes': describeMissing(group),
           State: <Badge state={group.state} />,
           'Last part': <Time at={group.lastPartAt} exact />,
         }}
