@@ -2,30 +2,29 @@ import { readFileSync } from 'node:fs';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { defineSource, hexSignature, PermanentError } from 'webhook-inbox';
 import * as z from 'zod';
-import { recorder, startInbox } from '../../support/inbox.js';
+import { gate, recorder, startInbox } from '../../support/inbox.js';
 import { startProxy } from '../../support/net.js';
 import { KEYS, portalBody } from '../../support/sender.js';
 import { emptyStorage, ON_POSTGRES } from '../../support/storage.js';
-import { eventually, sleep } from '../../support/wait.js';
+import { eventually } from '../../support/wait.js';
 import { failing, HAS_BROWSER, useBrowser } from './browser.js';
 
 describe.runIf(HAS_BROWSER)('in a browser', () => {
   const { signIn } = useBrowser();
 
-  /** Answers reach the page late, as over a real network, so that a second click is sent before the first is answered. */
-  const delayAnswers = (page) =>
-    page.route('**/actions/*', async (route) => {
-      const response = await route.fetch({ maxRedirects: 0 });
-      await sleep(100);
-      await route.fulfill({ response }).catch(() => {});
-    });
-
-  async function clickTwice(page, button, gapMs) {
+  async function clickTwice(page, button, between) {
     await button.click({ trial: true });
     const { x, y, width, height } = await button.boundingBox();
     await page.mouse.click(x + width / 2, y + height / 2);
-    await sleep(gapMs);
+    await between();
     await page.mouse.click(x + width / 2, y + height / 2);
+  }
+
+  /** As on a slow network: the service has done the first submit, but its answer has not reached the page. */
+  async function submitTwice(page, button) {
+    const served = gate();
+    await page.route('**/actions/*', (route) => route.fetch({ maxRedirects: 0 }).then(served.open), { times: 1 });
+    await clickTwice(page, button, () => served.opened);
   }
 
   test('an operator finds a document, reads why it failed, downloads it and replays it, all on record', async () => {
@@ -69,13 +68,12 @@ describe.runIf(HAS_BROWSER)('in a browser', () => {
     await Promise.all(Array.from({ length: 5 }, () => inbox.send()));
     await inbox.settled();
     const { page, press, button, shows } = await signIn(inbox, '/jobs?handler=handler&state=done');
-    await delayAnswers(page);
     await press('Replay all');
     await button('Replay 5 done jobs').waitFor();
     const address = page.url();
     const form = await page.locator('form.dialog').evaluate((each) => Object.fromEntries(new FormData(each)));
 
-    await clickTwice(page, button('Replay 5 done jobs'), 50);
+    await submitTwice(page, button('Replay 5 done jobs'));
     await shows('Replayed 5 done jobs.');
     await inbox.settled();
     await Promise.all([page.request.post(address, { form }), page.request.post(address, { form })]);
@@ -92,7 +90,7 @@ describe.runIf(HAS_BROWSER)('in a browser', () => {
     const paused = async () => (await inbox.api('/status')).body.handlers.map((handler) => handler.paused);
     const place = await button('Pause', row('save')).boundingBox();
 
-    await clickTwice(page, button('Pause', row('save')), 250);
+    await clickTwice(page, button('Pause', row('save')), () => button('Pause save').waitFor());
     await press('Pause save');
     await shows('Paused save');
     expect((await button('Resume', row('save')).boundingBox()).y).toBe(place.y);
@@ -195,8 +193,7 @@ describe.runIf(HAS_BROWSER)('in a browser', () => {
     await first.press('Check again and release');
     await second.press('Check again and release');
     await second.button('Release this delivery').waitFor();
-    await delayAnswers(first.page);
-    await clickTwice(first.page, first.button('Release this delivery'), 50);
+    await submitTwice(first.page, first.button('Release this delivery'));
     expect(await warning(first)).toContain('It stays held, as a conflict');
     await second.press('Release this delivery');
     expect(await warning(second)).toContain('Since you looked');
