@@ -112,14 +112,16 @@ describe.runIf(ON_POSTGRES)('catch-up', () => {
 
   test('knows the events stored before the upgrade, and does not reach past a body that was gone by then', async () => {
     const { inbox, catchUp, handled } = await startWithApi(range(1, 6).map((n) => extraction(n)));
-    // As one statement, so that the background pass finds history and not new rows.
+    // They are marked as not indexed only afterwards, so that the background pass finds history and not new rows.
     await inbox.sql(
-      `with old as (
-         insert into webhook_inbox.events (id, key_hash, size, source, type, dedupe_key, body_hash, body, erased_by, indexed)
-         values (webhook_inbox.id_at($1), gen_random_uuid(), 1, 'talonic', $4, 'real_2', '', null, 'retention', true),
-           (webhook_inbox.id_at($2), webhook_inbox.hash_key('talonic:real_4'), 1, 'talonic', $4, 'real_4', '', $3, null, true)
-       ) update webhook_inbox.backfill set before_id = webhook_inbox.id_at(now())`,
+      `insert into webhook_inbox.events (id, key_hash, size, source, type, dedupe_key, body_hash, body, erased_by, indexed)
+       values (webhook_inbox.id_at($1), gen_random_uuid(), 1, 'talonic', $4, 'real_2', '', null, 'retention', true),
+         (webhook_inbox.id_at($2), webhook_inbox.hash_key('talonic:real_4'), 1, 'talonic', $4, 'real_4', '', $3, null, true)`,
       [timeOf(2), timeOf(4), Buffer.from(completed(4)), 'talonic:extraction.complete'],
+    );
+    await inbox.sql(
+      `update webhook_inbox.events set indexed = false;
+       update webhook_inbox.backfill set before_id = webhook_inbox.id_at(now())`,
     );
 
     const step = await eventually(async () => {
