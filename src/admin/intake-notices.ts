@@ -20,7 +20,7 @@ export interface IntakeNotice {
 const CAUSES: Record<string, [why: string, fix: string]> = {
   signature_mismatch: [
     'the signature matches no key',
-    'Copy the whole key from the sender again, and restart. If it is right, run: webhook-inbox doctor --url <public URL>',
+    'Copy the whole key from the sender again, and restart. If it is right, check that no proxy changes the body.',
   ],
   signature_missing: [
     'there is no signature',

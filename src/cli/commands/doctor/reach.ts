@@ -12,7 +12,7 @@ const PRIVATE_ADDRESS = /^(127\.|10\.|192\.168\.|172\.(1[6-9]|2\d|3[01])\.|169\.
 
 async function checkDns(host: string): Promise<Finding> {
   const addresses = (await lookup(host, { all: true })).map(({ address }) => address);
-  const text = `DNS: ${host} is ${addresses.join(', ')}.`;
+  const text = `DNS: ${host} resolves to ${addresses.join(', ')}.`;
   if (!addresses.every((address) => PRIVATE_ADDRESS.test(address))) return ok(text);
   return warning(`${text} A sender on the internet cannot reach that, so give it a public address.`);
 }
