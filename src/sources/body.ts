@@ -51,15 +51,25 @@ export function parseBody(body: Buffer): unknown {
 const HEAP_BYTES_PER_VALUE = 320;
 const MAX_VALUES = Math.floor(getHeapStatistics().heap_size_limit / HEAP_BYTES_PER_VALUE);
 
-const [QUOTE, BACKSLASH, COMMA, OPEN_BRACKET, AMPERSAND] = Buffer.from('"\\,[&');
+const [QUOTE, BACKSLASH, COMMA, COLON, AMPERSAND] = Buffer.from('"\\,:&');
+const [OPEN_BRACKET, CLOSE_BRACKET, CLOSE_BRACE] = Buffer.from('[]}');
 
-/** Counts each object and list, and each item after a first, which is near enough. */
+const isDigit = (byte = 0) => byte >= 0x30 && byte <= 0x39;
+
+/** A name that may be a number counts too, since V8 makes an array to hold its value. */
 function countJsonValues(json: Buffer): number {
-  let count = 0;
+  let count = 1;
+  let mayBeNumber = false;
   for (let at = 0; at < json.length; at++) {
     const byte = json[at];
-    if (byte === COMMA || byte === OPEN_BRACKET || byte === OPEN_BRACE) count++;
-    else if (byte === QUOTE) for (at++; at < json.length && json[at] !== QUOTE; at++) if (json[at] === BACKSLASH) at++;
+    const next = json[at + 1];
+    if (byte === COMMA || (byte === COLON && mayBeNumber)) count++;
+    else if ((byte === OPEN_BRACKET && next !== CLOSE_BRACKET) || (byte === OPEN_BRACE && next !== CLOSE_BRACE))
+      count++;
+    else if (byte === QUOTE) {
+      mayBeNumber = isDigit(next) || next === BACKSLASH;
+      for (at++; at < json.length && json[at] !== QUOTE; at++) if (json[at] === BACKSLASH) at++;
+    }
   }
   return count;
 }

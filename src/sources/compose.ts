@@ -29,11 +29,6 @@ export function sampleOf(registry: SourceRegistry, type: string): object {
   return sample;
 }
 
-/** The headers that the sender would put on this body. */
-export function signedHeaders(source: Source, key: string, body: Buffer): Record<string, string> {
-  return signedRequest(source, key, body, { url: 'http://localhost/' }).headers;
-}
-
 /** A sample's bytes as its sender would write them. */
 export function bodyOf(source: Source, payload: unknown): Buffer<ArrayBuffer> {
   return Buffer.from(source.sampleBody?.(payload) ?? JSON.stringify(payload));

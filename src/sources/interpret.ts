@@ -53,8 +53,6 @@ const partRule = z.compile(
   }),
 );
 
-export { parseBody };
-
 function refTexts(ref: unknown): string[] {
   if (typeof ref === 'number') return [String(ref)];
   return typeof ref === 'string' && ref && ref.length <= MAX_REF_LENGTH ? [ref] : [];
