@@ -7,14 +7,15 @@ import type { Target } from './write.js';
 export const createWritersTable = (db: Db) =>
   db.query(
     `create table if not exists webhook_inbox.record_writers (
-       event_id text, table_id regclass, handler text not null, primary key (event_id, table_id))`,
+       event_id text, table_name text, handler text not null, primary key (event_id, table_name))`,
   );
 
 /** Throws if another handler has written this run to the table. If one is doing so now, it waits for the outcome. */
 export async function claimRun(db: Db, { name, quoted, eventId, handler }: Target): Promise<void> {
   const { rows } = await db.query(
-    `insert into webhook_inbox.record_writers as writer values ($1, $2::text::regclass, $3)
-     on conflict (event_id, table_id) do update set handler = writer.handler returning handler`,
+    `insert into webhook_inbox.record_writers as writer
+     select $1, relnamespace::regnamespace || '.' || relname, $3 from pg_class where oid = to_regclass($2)
+     on conflict (event_id, table_name) do update set handler = writer.handler returning handler`,
     [eventId, quoted, handler],
   );
   const first = rows[0]?.handler;

@@ -91,7 +91,8 @@ const DESCRIBE = `
           select json_agg(json_build_object('name', attname, 'type', atttypid::int8, 'modifier', atttypmod) order by attnum)
           from pg_attribute where attrelid = typrelid and attnum > 0 and not attisdropped))
       from pg_type t where oid = type)))::text as description
-  from used`;
+  -- Through an array, so that the planner expects few rows and does not spend time compiling the query.
+  from unnest(array(select type from used), array(select modifier from used)) found (type, modifier)`;
 
 function resolve(catalog: Catalog, type: number, modifier: number): ColumnType {
   const { name, sql, plainSql, base, element, bound, fields } = catalog.types[`${type}/${modifier}`] as CatalogType;
