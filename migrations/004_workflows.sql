@@ -27,7 +27,8 @@ alter table webhook_inbox.handlers
   add column other_names text[] not null default '{}',
   -- Stretches of events that it handled under another identity, whose idempotency keys they keep.
   add column merged jsonb not null default '[]',
-  add column takes_batches boolean not null default false;
+  -- Null unless it has handleBatch.
+  add column batch_size int;
 
 -- step
 alter table webhook_inbox.subscriptions add column allows_replay boolean;

@@ -1,36 +1,51 @@
--- Claims due jobs in the given states, oldest first, until max_jobs or max_bytes is reached.
+-- Claims due jobs from the first of `states` that has any, oldest first, until max_jobs or max_bytes is reached.
+-- Among ready jobs it starts at `from_due_at`, as due_jobs does.
 create function webhook_inbox.claim_jobs(
-  of_handler text, pattern text, states webhook_inbox.job_state[], new_claim uuid, max_jobs int, max_bytes bigint,
-  lease_seconds int)
-returns table (id bigint, source text, type text, dedupe_key text, body bytea, attempts int, keyed boolean, deferred_since timestamptz)
+  of_handler text, pattern text, states webhook_inbox.job_state[], from_due_at timestamptz, in_order boolean,
+  new_claim uuid, max_jobs int, max_bytes bigint, lease_seconds int)
+returns table (id bigint, source text, type text, dedupe_key text, body bytea, headers json, parent_id bigint,
+  depth smallint, trace text, due_ms float8, history json)
 language plpgsql
-set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
-set lock_timeout = '5s' as $$
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off
+set jit = off set lock_timeout = '5s' as $$
 #variable_conflict use_column
 declare
   wanted webhook_inbox.job_state;
+  start timestamptz;
+  row_ids tid[];
+  event_ids bigint[];
+  due_times float8[];
+  histories json[];
 begin
   if (select paused_until > now() from webhook_inbox.handlers where name = of_handler) then return; end if;
   -- A claim that a crash forgot could be given out again while its first holder is still running.
   perform webhook_inbox.commit_durably();
 
   foreach wanted in array states loop
+    start := case when wanted = 'ready' then from_due_at else '-infinity' end;
+    select array_agg(row_id), array_agg(event_id), array_agg(floor(date_part('epoch', due_at) * 1000)),
+      -- Null for a job on its first run, which most are.
+      array_agg(case when attempts + crashes > 0 or num_nonnulls(serial_key, deferred_since, batch_limit, not_before) > 0 then
+        json_build_object('attempts', attempts, 'crashes', crashes, 'keyed', serial_key is not null, 'batchLimit', batch_limit,
+          'deferredSince', date_part('epoch', deferred_since) * 1000, 'delayed', not_before is not null) end)
+    into row_ids, event_ids, due_times, histories
+    from (
+      select ctid as row_id, * from webhook_inbox.jobs
+      where handler = of_handler and state = wanted and due_at between start and now() and type ~ pattern
+        -- Until an older job has its serial key, nobody knows whether this one must wait for it.
+        and (not in_order or (event_id < (select webhook_inbox.id_at(unkeyed.due_at)
+          from webhook_inbox.due_jobs(of_handler, pattern, 'ready', '-infinity', 1) unkeyed)) is not false)
+      order by due_at, event_id limit max_jobs for update skip locked) due;
+    continue when row_ids is null;
+
     return query
-    with due as materialized (
-      select event_id, due_at, attempts, serial_key, deferred_since from webhook_inbox.jobs
-      where handler = of_handler and state = wanted and due_at <= now() and type ~ pattern
-      order by due_at, event_id limit max_jobs for update skip locked
-    ), fitting as materialized (
-      select * from (
-        select due.*, e.*, sum(e.size) over (rows unbounded preceding) - e.size as bytes_before
-        from due, lateral (select size, source, type, dedupe_key, body from webhook_inbox.events where id = due.event_id limit 1) e
-      ) sized where bytes_before < max_bytes
+    with fitting as materialized (
+      select * from webhook_inbox.read_events(event_ids, max_bytes)
     ), claimed as (
-      update webhook_inbox.jobs
-      set state = 'running', claim = new_claim, due_at = now() + make_interval(secs => lease_seconds)
-      where event_id = any (array(select event_id from fitting)) and handler || '' = of_handler
+      update webhook_inbox.jobs set state = 'running', claim = new_claim, due_at = now() + make_interval(secs => lease_seconds)
+      where ctid = any (row_ids[:(select max(n) from fitting)])
     )
-    select event_id, source::text, type::text, dedupe_key, body, attempts, serial_key is not null, deferred_since from fitting;
-    exit when found;
+    select id, source, type, dedupe_key, body, headers, parent_id, depth, trace, due_times[n], histories[n] from fitting;
+    return;
   end loop;
 end $$;

@@ -1,4 +1,5 @@
 import { Router } from 'express';
+import { type AdminOptions, createAdminRouter } from './admin/mounted.js';
 import { embeddedProblems, readSettings, type SettingName, type Settings, throwIfMistaken } from './config.js';
 import { checkHandlerList, type HandlerList } from './handlers/check.js';
 import type { Db, EmitOptions } from './handlers/define.js';
@@ -50,6 +51,8 @@ export type InboxOptions = { [Name in (typeof SETTING_OPTIONS)[number]]?: Settin
 export interface Inbox {
   /** Serves `POST /webhooks/<source>`. Mount it before any body parser. */
   router: Router;
+  /** The dashboard and the admin API, to mount under any path. `actor` says who is signed in to your app. */
+  admin(options: AdminOptions): Router;
   start(): Promise<void>;
   stop(): Promise<void>;
   /** Stores an event for your handlers. With `db`, a pg client, it commits with that client's transaction. */
@@ -103,7 +106,7 @@ export function createInbox(options: InboxOptions): Inbox {
 
   async function start(): Promise<void> {
     if (service) return;
-    service = await startService(config, await openDatabase(config.settings));
+    service = await startService(config, await openDatabase(config.settings, config.log));
     if (options.adminPort === undefined && !config.settings.adminToken) return;
     try {
       config.log.info({ adminUrl: await service.listenForAdmin() }, 'admin port open');
@@ -113,9 +116,15 @@ export function createInbox(options: InboxOptions): Inbox {
     }
   }
 
-  if (config.settings.role !== 'worker') addWebhookRoute(router, () => service?.intake);
+  if (config.settings.role !== 'worker')
+    addWebhookRoute(
+      router,
+      () => service?.intake,
+      Object.keys({ ...options.sources, ...options.keys, ...options.urlTokens }),
+    );
   return {
     router,
+    admin: (adminOptions) => createAdminRouter(() => service?.admin, adminOptions),
     start: () => mutex(start),
     stop: () => mutex(stop),
     async emit(type, payload, options) {

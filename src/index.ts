@@ -1,4 +1,5 @@
 export { z } from 'zod';
+export type { AdminOptions } from './admin/mounted.js';
 export { createInbox, type Inbox, type InboxOptions } from './create-inbox.js';
 export * from './handlers/define.js';
 export { PermanentError, RetryLater } from './handlers/errors.js';

@@ -1,9 +1,10 @@
 import { createServer, type Server } from 'node:http';
-import { createAdminApp } from './admin/app.js';
+import { type AdminDeps, createAdminApp } from './admin/app.js';
 import type { Settings } from './config.js';
 import { type CheckedHandler, unlistedTypeWarnings } from './handlers/check.js';
 import { Intake } from './intake/intake.js';
 import { startMaintenance } from './maintenance/maintenance.js';
+import { jobsVacuum } from './maintenance/vacuum.js';
 import { heartbeatMs, type Loop, repeat, stopLoops } from './runtime/async.js';
 import { closeServer, listen } from './runtime/listen.js';
 import type { Keys } from './sources/keys.js';
@@ -29,6 +30,7 @@ export interface ServiceConfig {
 }
 
 export interface Service {
+  admin: AdminDeps;
   database: Database;
   intake: Intake;
   worker: Worker;
@@ -43,12 +45,13 @@ export async function startService(config: ServiceConfig, database: Database): P
   const { settings, registry, keys, handlers, log } = config;
   const { role, leaseSeconds } = settings;
   const metrics = createMetrics();
-  const worker = new Worker(handlers, database, log, metrics, leaseSeconds);
+  const worker = new Worker({ ...config, database, metrics });
   const loops: Loop[] = [];
   for (const warning of unlistedTypeWarnings(handlers, registry)) log.warn(warning);
   try {
     for (const migration of await migrate(database, (news) => log.info(news))) log.debug({ migration }, 'migrated');
-    if (role === 'receiver') loops.push(await register(database.queue, handlers, false, leaseSeconds, log));
+    if (role === 'receiver')
+      loops.push(...(await register(database, handlers, { runs: false, leaseSeconds, log })).loops);
     else await worker.start();
   } catch (error) {
     await database.close();
@@ -56,6 +59,7 @@ export async function startService(config: ServiceConfig, database: Database): P
   }
 
   loops.push(repeat('renew SQL functions', heartbeatMs(leaseSeconds), log, () => renewFunctions(database.queue)));
+  if (role !== 'receiver') loops.push(repeat('vacuum jobs', 1_000, log, jobsVacuum(database.queue)));
 
   const dispatcher = role === 'all' ? worker.dispatch.bind(worker) : undefined;
   const deps = {
@@ -70,6 +74,7 @@ export async function startService(config: ServiceConfig, database: Database): P
   let adminServer: Server | undefined;
 
   return {
+    admin: deps,
     database,
     intake,
     worker,

@@ -1,7 +1,7 @@
 import { expect, test, vi } from 'vitest';
 import { PermanentError, RetryLater } from 'webhook-inbox';
 import { checkHandlerList } from '../src/handlers/check.js';
-import { defaultRetryDelayMs } from '../src/worker/outcomes.js';
+import { defaultRetryDelayMs } from '../src/handlers/retry-delay.js';
 import { gate, recorder, startInbox } from './support/inbox.js';
 import { talonicBody } from './support/sender.js';
 import { ON_POSTGRES } from './support/storage.js';

@@ -59,7 +59,7 @@ test('a retrying job holds only its own key, and frees it when it dies or is era
 
   await eventually(() => done.length === 2);
   expect(done.toSorted()).toEqual(['freed', 'keyless']);
-  await inbox.api('/erase', { containing: '"stuck"' });
+  await inbox.api('/erase', { containing: '"stuck"', force: true });
   await inbox.settled();
   expect(done[2]).toBe('behind');
 });

@@ -34,14 +34,9 @@ test("results have pg's shapes on both databases, and queries may be sent togeth
     results = await Promise.all([
       db.query('select 1::bigint as big, $1::bytea as bytes, 1.50 as exact', [Buffer.from('a')]),
       write(db),
-      db.query('select 1; select 2'),
     ]);
   });
-  expect(results).toMatchObject([
-    { rows: [{ big: '1', bytes: Buffer.from('a'), exact: '1.50' }] },
-    { rowCount: 1 },
-    { length: 2 },
-  ]);
+  expect(results).toMatchObject([{ rows: [{ big: '1', bytes: Buffer.from('a'), exact: '1.50' }] }, { rowCount: 1 }]);
 });
 
 test.each([
@@ -53,7 +48,7 @@ test.each([
     (db) => db.query("select 1; end; insert into effects values ('after')"),
     'must not commit',
   ],
-  ['its own rollback', (db) => db.query('rollback'), 'ended its own transaction'],
+  ['its own rollback', (db) => db.query('rollback'), 'must not commit, roll back'],
 ])(
   '%s fails the attempt and writes nothing, even if the handler catches it and goes on',
   async (_name, misstep, message) => {

@@ -2,7 +2,8 @@ import * as z from 'zod';
 import { messageOf, suggest, throwIfAny, UserError } from '../runtime/user-error.js';
 import { INBOX_TYPES, listedTypes, type SourceRegistry } from '../sources/registry.js';
 import { toStored } from '../store/db/text.js';
-import type { AnyHandler, Handler } from './define.js';
+import { APP_TYPE } from '../store/events/emitted.js';
+import type { AnyHandler, BatchHandler, Handler, HandlerOptions } from './define.js';
 import { TYPE_PATTERN, toRegExp } from './patterns.js';
 import { CHECK_OPTIONS } from './recipe-hooks.js';
 
@@ -16,7 +17,11 @@ export interface CheckedHandler {
   timeoutMs: number;
   concurrency: number;
   replayable: boolean;
-  code: Handler;
+  formerly: string[];
+  rateLimit: HandlerOptions['rateLimit'];
+  /** Set if it has `handleBatch`. */
+  batchSize: number | undefined;
+  code: Handler | BatchHandler;
 }
 
 export interface Candidate {
@@ -30,18 +35,32 @@ export type HandlerList = readonly AnyHandler[] | Readonly<Record<string, AnyHan
 
 // With the default delays between them, these take about a day.
 const DEFAULT_MAX_ATTEMPTS = 16;
+const DEFAULT_BATCH_SIZE = 100;
 // setTimeout fires at once for anything longer.
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
 const method = z.custom((value) => typeof value === 'function', 'must be a function');
 const positive = (max: number) => z.int(`must be a whole number from 1 to ${max}`).min(1).max(max);
 const PATTERN_RULE = 'must be an event type such as "portal:extraction", a prefix ending in *, or a list of these';
-const NAME_RULE = 'must be 1 to 100 printable characters';
+const APP_TYPE_RULE = 'names a type that cannot be emitted. After "app:" come only letters, digits, ".", "-" and "_"';
+const canBeEmitted = (type: string) => !type.startsWith('app:') || APP_TYPE.test(type.replace(/\*$/, 'x'));
+const RATE_RULE = 'must be { max, perMs }, two whole numbers above 0, as in { max: 5, perMs: 1000 }';
+const nameRule = z.string('must be 1 to 100 printable characters').regex(/^\P{C}{1,100}$/u);
+const rateRule = z.strictObject(
+  { max: z.int(RATE_RULE).min(1).max(1e9), perMs: z.int(RATE_RULE).min(1).max(1e12) },
+  RATE_RULE,
+);
 
 const fields = {
-  on: z.preprocess((on) => [on].flat(), z.array(z.string(PATTERN_RULE).regex(TYPE_PATTERN), PATTERN_RULE).min(1)),
+  on: z.preprocess(
+    (on) => [on].flat(),
+    z.array(z.string(PATTERN_RULE).regex(TYPE_PATTERN).refine(canBeEmitted, APP_TYPE_RULE), PATTERN_RULE).min(1),
+  ),
   handle: method,
-  name: z.string(NAME_RULE).regex(/^\P{C}{1,100}$/u),
+  handleBatch: method.optional(),
+  batchSize: positive(10_000).optional(),
+  name: nameRule,
+  formerly: z.array(nameRule, 'must be a list of earlier names').default([]),
   maxAttempts: positive(1_000_000).default(DEFAULT_MAX_ATTEMPTS),
   retryDelayMs: method.optional(),
   timeoutMs: positive(MAX_TIMER_MS).default(5 * 60_000),
@@ -49,19 +68,31 @@ const fields = {
   serialKey: method.optional(),
   replayable: z.boolean('must be true or false').default(true),
   setup: method.optional(),
+  rateLimit: rateRule.optional(),
+  onError: method.optional(),
 };
+const singleRule = z.object({
+  ...fields,
+  batchSize: z.undefined('works only with handleBatch, in place of handle').optional(),
+});
+const batchRule = z.object({
+  ...fields,
+  handle: z.undefined('cannot go together with handleBatch. Keep one of the two').optional(),
+});
 
 function check({ origin, defaultName, value }: Candidate): CheckedHandler {
   if (typeof value !== 'object' || value === null || !('on' in value || 'handle' in value)) {
     throw new UserError(`${origin} is not a handler. It needs: export default defineHandler({ on, handle }).`);
   }
-  const code = value as Handler;
+  const code = value as Handler | BatchHandler;
   // `replayble: false` must not be ignored, but a handler may keep fields of its own.
   const misspelt = Object.keys(code).flatMap((key) => {
     const hint = key in fields || key.length < 6 ? '' : suggest(key, Object.keys(fields));
     return hint ? [`${key} is not a field of a handler.${hint}`] : [];
   });
-  const parsed = z.object(fields).safeParse(Object.create(code, { name: { value: code.name ?? defaultName } }));
+  const parsed = (code.handleBatch === undefined ? singleRule : batchRule).safeParse(
+    Object.create(code, { name: { value: code.name ?? defaultName } }),
+  );
   const wrong = parsed.error?.issues.map(({ path, message }) => `${String(path[0])} ${message}.`) ?? [];
   throwIfAny([...wrong, ...misspelt], `The handler in ${origin} has mistakes`);
   try {
@@ -69,27 +100,52 @@ function check({ origin, defaultName, value }: Candidate): CheckedHandler {
   } catch (error) {
     throw new UserError(`The handler in ${origin} has a mistake: ${messageOf(error)}`);
   }
-  const { on, name, maxAttempts, timeoutMs, concurrency, replayable } = parsed.data as NonNullable<typeof parsed.data>;
+  const {
+    on,
+    name,
+    formerly,
+    maxAttempts,
+    timeoutMs,
+    concurrency,
+    replayable,
+    rateLimit,
+    batchSize = DEFAULT_BATCH_SIZE,
+  } = parsed.data as NonNullable<typeof parsed.data>;
   return {
     name,
+    formerly,
     types: on.map(toStored),
     pattern: toRegExp(on),
     maxAttempts,
     timeoutMs,
     concurrency,
     replayable,
+    rateLimit,
+    batchSize: code.handleBatch && batchSize,
     code,
   };
 }
 
+/** Names that differ only in case and punctuation are taken for one handler, loaded in two ways. */
+export const foldName = (name: string) => name.toLowerCase().replace(/[\p{P}\p{Z}]/gu, '');
+
 export function checkHandlers(candidates: Candidate[]): CheckedHandler[] {
-  const origins = new Map<string, string>();
+  const taken = new Map<string, { candidate: Candidate; name: string }>();
   return candidates.map((candidate) => {
     const handler = check(candidate);
-    const earlier = origins.get(handler.name);
-    if (earlier)
-      throw new UserError(`${earlier} and ${candidate.origin} are both named "${handler.name}". Rename one.`);
-    origins.set(handler.name, candidate.origin);
+    for (const name of [handler.name, ...handler.formerly]) {
+      const earlier = taken.get(foldName(name));
+      if (earlier && earlier.candidate !== candidate) {
+        const names =
+          earlier.name === name
+            ? `both named "${name}"`
+            : `named "${earlier.name}" and "${name}", which differ only in case and punctuation`;
+        throw new UserError(
+          `${earlier.candidate.origin} and ${candidate.origin} are or were ${names}. Remove or rename one.`,
+        );
+      }
+      taken.set(foldName(name), { candidate, name });
+    }
     return handler;
   });
 }
@@ -108,9 +164,18 @@ export function checkHandlerList(handlers: HandlerList): CheckedHandler[] {
 export function unlistedTypeWarnings(handlers: CheckedHandler[], registry: SourceRegistry): string[] {
   const listed = [...listedTypes(registry), ...INBOX_TYPES];
   const known = [...listed, ...[...registry.keys()].map((source) => `${source}:`)];
+  // A source that lists no events takes any name.
+  const open = [
+    'app',
+    ...[...registry].filter(([, { events }]) => Object.keys(events).length === 0).map(([name]) => name),
+  ];
   return handlers.flatMap(({ name, types }) =>
     types
-      .filter((type) => !type.startsWith('app:') && !known.some((other) => new RegExp(toRegExp([type])).test(other)))
+      .filter(
+        (type) =>
+          !open.includes(type.split(':')[0] as string) &&
+          !known.some((other) => new RegExp(toRegExp([type])).test(other)),
+      )
       .map(
         (type) => `The handler "${name}" subscribes to "${type}", which is not a listed type.${suggest(type, listed)}`,
       ),

@@ -1,3 +1,4 @@
+import { clearTimeout, setImmediate, setTimeout } from 'node:timers';
 export interface BatcherOptions<Item, Result> {
   send(items: Item[]): Promise<Result[]>;
   /** Whether one item may have caused this error, so that the others deserve a try without it. */

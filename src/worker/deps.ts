@@ -10,4 +10,7 @@ export interface WorkerDeps {
   completer: Completer;
   log: Logger;
   leaseSeconds: number;
+  maxBodyBytes: number;
+  /** Says that events of this source were just stored, so that their handlers need not wait for a poll. */
+  wakeFor(source: 'app' | 'inbox'): void;
 }

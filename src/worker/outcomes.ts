@@ -1,49 +1,94 @@
-import type { CheckedHandler } from '../handlers/check.js';
+// Every decision on the next state of a job that is not done. SQL only applies what these return.
 import { isPermanent, isRetryLater } from '../handlers/errors.js';
-import type { ClaimedJob, JobResult } from '../store/jobs/queue.js';
-import { type ErrorReport, summaryOf } from '../telemetry/describe-error.js';
+import type { Outcome } from '../store/jobs/finish.js';
+import type { ExpiredLease } from '../store/jobs/leases.js';
+import type { JobHistory } from '../store/jobs/queue.js';
 
-const FIRST_DELAY_MS = 3_000;
-const LONGEST_DEFAULT_DELAY_MS = 8 * 3_600_000;
 const WEEK_MS = 7 * 24 * 3_600_000;
-const YEAR_MS = 52 * WEEK_MS;
+const NO_CONNECTION_DELAY_MS = 1_000;
+// A crash takes every job of its process with it, and does not say whose fault it was. One crash is most likely
+// nobody's. A job that is lost again becomes a suspect and runs alone, and only a crash while alone can kill it.
+export const CRASHES_UNTIL_SUSPECT = 2;
+const CRASHES_UNTIL_DEAD = 4;
 
-export function defaultRetryDelayMs(attempt: number): number {
-  const delay = Math.min(FIRST_DELAY_MS * 2 ** (attempt - 1), LONGEST_DEFAULT_DELAY_MS);
-  // Jitter keeps jobs that failed together from coming back together.
-  return Math.round(delay * (0.8 + 0.4 * Math.random()));
+type History = Pick<JobHistory, 'attempts' | 'crashes' | 'keyed' | 'batchLimit'>;
+
+/** A job with a serial key goes back in line for it, and gets it again unless a replay has put an older job there. */
+const waiting = ({ attempts, crashes, keyed, batchLimit }: History, suspect = false): Omit<Outcome, 'outcome'> => ({
+  state: suspect ? 'suspect' : keyed ? 'behind' : 'ready',
+  attempts,
+  crashes,
+  batchLimit,
+});
+
+/** For a job that cannot go on, such as one whose `serialKey` threw. */
+export const outcomeOfDeath = ({ attempts }: Pick<History, 'attempts'>): Outcome => ({
+  outcome: 'dead',
+  state: 'dead',
+  attempts: attempts + 1,
+  crashes: 0,
+  batchLimit: null,
+  delayMs: 0,
+});
+
+/** For a job that did nothing wrong: it was not started, or was stopped with its process or its batch. */
+export const outcomeOfRelease = (job: History, suspect: boolean): Outcome => ({
+  outcome: 'released',
+  ...waiting(job, suspect),
+});
+
+export const outcomeOfNoConnection = (job: History, suspect: boolean): Outcome => ({
+  ...outcomeOfRelease(job, suspect),
+  delayMs: NO_CONNECTION_DELAY_MS,
+});
+
+export interface Failure {
+  thrown: unknown;
+  /** How many jobs the call had. */
+  jobsInCall: number;
+  maxAttempts: number;
+  retryDelayMs(attempt: number): number;
+  /** In milliseconds. */
+  now: number;
 }
 
-function retryDelayMs({ code }: CheckedHandler, attempt: number, warn: (message: string) => void): number {
-  if (!code.retryDelayMs) return defaultRetryDelayMs(attempt);
-  try {
-    const delay = code.retryDelayMs(attempt);
-    if (Number.isFinite(delay) && delay >= 0) return Math.min(delay, YEAR_MS);
-    warn('retryDelayMs did not return a number of 0 or more, so the default delay is used');
-  } catch {
-    warn('retryDelayMs threw, so the default delay is used');
-  }
-  return defaultRetryDelayMs(attempt);
-}
-
-/** Decides what becomes of a job whose attempt threw. */
-export function verdictOn(
-  thrown: unknown,
-  handler: CheckedHandler,
-  job: ClaimedJob,
-  warn: (message: string) => void,
-): Pick<JobResult, 'outcome' | 'delayMs' | 'pauseHandler'> {
-  const attempt = job.attempts + 1;
-  const deferredMs = job.deferredSince ? Date.now() - job.deferredSince.getTime() : 0;
-  const pauseHandler = isRetryLater(thrown) && Boolean(thrown.pauseHandler);
-  if (isRetryLater(thrown) && deferredMs < WEEK_MS) {
+/** For a job whose call threw, timed out or could not commit. */
+export function outcomeOfError(job: History & Pick<JobHistory, 'deferredSince'>, failure: Failure): Outcome {
+  const { thrown, jobsInCall, maxAttempts, now } = failure;
+  const next = { ...waiting(job), crashes: 0 };
+  const deferredSince = job.deferredSince ?? now;
+  const pause = isRetryLater(thrown) && thrown.pauseHandler ? ({ pause: 'until due' } as const) : undefined;
+  if (isRetryLater(thrown) && now - deferredSince < WEEK_MS) {
     const delayMs = Math.min(Math.max(thrown.delayMs, 0), WEEK_MS);
-    return { outcome: 'deferred', delayMs, pauseHandler };
+    return { outcome: 'deferred', ...next, delayMs, deferredSince, ...pause };
   }
-  if (isPermanent(thrown) || attempt >= handler.maxAttempts) return { outcome: 'dead' };
-  return { outcome: 'failed', delayMs: retryDelayMs(handler, attempt, warn), pauseHandler };
+  if (jobsInCall > 1) return { outcome: 'split', ...next, batchLimit: Math.ceil(jobsInCall / 2) };
+
+  const attempts = job.attempts + 1;
+  if (isPermanent(thrown) && thrown.pauseHandler) return { ...outcomeOfDeath(job), pause: 'until resumed' };
+  if (isPermanent(thrown) || attempts >= maxAttempts) return outcomeOfDeath(job);
+  // Its retries run alone, so that they spoil no batch.
+  return { outcome: 'failed', ...next, attempts, batchLimit: 1, delayMs: failure.retryDelayMs(attempts), ...pause };
 }
 
-export function errorFields(report: ErrorReport): Pick<JobResult, 'errorName' | 'error' | 'message' | 'frames'> {
-  return { errorName: report.name, error: summaryOf(report), message: report.message, frames: report.frames };
+/** For a job whose lease ran out. */
+export function outcomeOfCrash(job: History & Pick<ExpiredLease, 'maxAttempts' | 'batchSize' | 'alone'>): Outcome {
+  const { maxAttempts, batchSize, alone } = job;
+  const crashes = job.crashes + 1;
+  if (alone && (job.attempts + 1 >= maxAttempts || crashes >= CRASHES_UNTIL_DEAD)) return outcomeOfDeath(job);
+  if (batchSize !== null && !alone) {
+    const batchLimit = Math.ceil((job.batchLimit ?? batchSize) / 2);
+    return { outcome: 'crashed', ...waiting(job, crashes >= CRASHES_UNTIL_SUSPECT), crashes, batchLimit };
+  }
+  const attempts = job.attempts + 1;
+  const suspect = crashes >= CRASHES_UNTIL_SUSPECT || attempts + 1 >= maxAttempts;
+  return { outcome: 'crashed', ...waiting(job, suspect), attempts, crashes };
+}
+
+/**
+ * The size of a handler's next batches in this process, after a call of `jobsInCall` jobs. While everything fails it
+ * falls to one, so that an outage costs about one call a job rather than a search through every batch.
+ */
+export function nextBatchSize(current: number, batchSize: number, jobsInCall: number, failed: boolean): number {
+  return failed ? Math.ceil(Math.min(current, jobsInCall) / 2) : Math.min(batchSize, current * 2);
 }

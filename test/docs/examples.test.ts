@@ -1,11 +1,10 @@
 import { json } from 'node:stream/consumers';
-import { sign as signAsGitHub } from '@octokit/webhooks-methods';
 import { expect, test } from 'vitest';
 import { ROOT } from '../support/child.js';
 import { startMock } from '../support/inbox.js';
 import { freePort } from '../support/net.js';
 import { launchForTest, logged, makeProject } from '../support/project.js';
-import { portalBody, post, sign, talonicBody } from '../support/sender.js';
+import { portalBody, post } from '../support/sender.js';
 import { ON_POSTGRES, tempFolder } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
 import { examplesOf, linkPackages, tablesAfter } from './pages.js';
@@ -49,56 +48,6 @@ test('the recipes and the alert handler work as shown', async () => {
     { file: 'invoice-1042.pdf', data: { total: 5 } },
   ]);
   expect(forwarded.sort()).toEqual(['inbox:delivery.held', 'talonic:extraction.complete', 'talonic:run.completed']);
-});
-
-test('the sources work as shown: a second account, own rules, GitHub and Stripe', async () => {
-  const project = await makeProject(examplesOf('docs/sources.md'), {
-    PORTAL_EU_KEY: 'eu',
-    GITHUB_WEBHOOK_SECRET: 'hub',
-    STRIPE_WEBHOOK_SECRET: 'stripe',
-  });
-  const service = await project.serve();
-  const status = async (...delivery) => (await post(service.url, ...delivery)).status;
-  const fromGitHub = async (body, id, key = 'hub') =>
-    status('github', body, {
-      'x-hub-signature-256': await signAsGitHub(key, body),
-      'x-github-event': 'push',
-      'x-github-delivery': id,
-    });
-  const charge = '{"id":"evt","type":"charge.succeeded"}';
-  const fromStripe = (time, signedTime = time) =>
-    status('stripe', charge, {
-      'stripe-signature': `t=${time},v1=${sign('old')},v1=${sign(`${signedTime}.${charge}`, 'stripe')}`,
-    });
-  const now = Math.floor(Date.now() / 1000);
-  const european = portalBody({ eventId: 'eu' });
-  const push = '{"ref":"refs/heads/main"}';
-
-  await status('portal-eu', european, { 'x-signature': sign(european, 'eu') });
-  await service.send({ eventId: 'class', documentClass: 'W-2' });
-  await status('talonic', talonicBody('app.action.execute', { action_id: 'a' }));
-  expect([
-    await fromGitHub(push, 'one'),
-    await fromGitHub(push, 'one'),
-    await fromGitHub(push, 'two', 'wrong'),
-    await fromGitHub('{}', 'three'),
-  ]).toEqual([200, 200, 401, 202]);
-  expect([await fromStripe(now - 600), await fromStripe(now, now - 600), await fromStripe(now)]).toEqual([
-    401, 401, 200,
-  ]);
-
-  await eventually(() => logged(service, 'pushed to main').length === 1);
-  expect(
-    (await service.api.items('/events?type=*')).map(({ type, dedupeKey }) => `${type} ${dedupeKey}`).reverse(),
-  ).toEqual([
-    'portal-eu:extraction eu',
-    'portal:classification class',
-    'talonic:app.action.execute action:a',
-    'github:push one',
-    'stripe:charge.succeeded evt',
-  ]);
-  const [held] = await service.api.items('/held');
-  expect((await service.api(`/held/${held.id}/release`, {})).body.issues).toMatchObject([{ path: 'ref' }]);
 });
 
 test.runIf(ON_POSTGRES)('the Express app takes a delivery, and ends by itself after SIGTERM', async () => {

@@ -33,9 +33,9 @@ test('the tables of event types have every listed type, and no other', () => {
 });
 
 test('every command is documented', async () => {
-  const commands = matchesIn((await runCli(['--help'])).stdout, /^ {2}([a-z]+) /gm).filter((name) => name !== 'help');
+  const commands = matchesIn((await runCli(['--help'])).stdout, /^ {2}([a-z-]+) /gm).filter((name) => name !== 'help');
   const firstCells = matchesIn(textOf('docs/commands.md'), /^\|(.*?)\|/gm).join();
-  expect(matchesIn(firstCells, /`([a-z]+)/g).sort()).toEqual(commands.sort());
+  expect(matchesIn(firstCells, /`([a-z-]+)/g).sort()).toEqual(commands.sort());
 });
 
 test('every page is in the README, and every link leads somewhere', () => {
@@ -56,18 +56,21 @@ test('every page is in the README, and every link leads somewhere', () => {
   }
 });
 
-test('every example passes the type check of a new project', async () => {
-  const files = PAGES.flatMap((page) =>
-    Object.entries(examplesOf(page, ...(page.endsWith('testing.md') ? ['docs/handlers.md'] : []))).map(
-      ([name, text]) => [`handlers/${page}/${name}`, text],
-    ),
-  );
-  const cwd = tempFolder({ ...Object.fromEntries(files), 'tsconfig.json': textOf('templates/tsconfig-template.json') });
-  linkPackages(cwd);
+// A page is a project of its own, since two may declare the same types. The ORMs' page is checked with the real libraries.
+test.each(PAGES.filter((page) => page !== 'docs/orms.md' && Object.keys(examplesOf(page)).length > 0))(
+  'the examples of %s pass the type check of a new project',
+  async (page) => {
+    const examples = examplesOf(page, ...(page.endsWith('testing.md') ? ['docs/handlers.md'] : []));
+    const files = Object.entries(examples).map(([name, text]) => [`handlers/${name}`, text]);
+    const cwd = tempFolder({
+      ...Object.fromEntries(files),
+      'tsconfig.json': textOf('templates/tsconfig-template.json'),
+    });
+    linkPackages(cwd);
 
-  expect(files.length).toBeGreaterThan(15);
-  expect(await launchForTest(`${ROOT}node_modules/.bin/tsc`, [], { cwd }).exited).toMatchObject({
-    code: 0,
-    stdout: '',
-  });
-});
+    expect(await launchForTest(`${ROOT}node_modules/.bin/tsc`, [], { cwd }).exited).toMatchObject({
+      code: 0,
+      stdout: '',
+    });
+  },
+);

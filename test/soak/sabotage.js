@@ -5,7 +5,7 @@ import { ROOT } from '../support/child.js';
 /** Faults to build into a copy of the product, to show that the soak notices them. */
 export const SABOTAGE = {
   'claim-check': [
-    ['dist/generated/sql.js', 'serial_handlers) = 0 then', 'serial_handlers) < 0 then'],
+    ['dist/generated/sql.js', 'serial_handlers) < cardinality(event_ids) then', 'serial_handlers) < 0 then'],
     ['dist/worker/recovery/lease-renewal.js', 'job.attempt?.lose(true)', 'job'],
   ],
   'early-answer': [

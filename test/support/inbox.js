@@ -14,7 +14,15 @@ import { emptyStorage } from './storage.js';
 import { eventually } from './wait.js';
 
 /** The whole service in this process, on real ports. Pass another inbox's `storage` to restart it or add a replica. */
-export async function startInbox({ handlers = {}, sources, keys = KEYS, storage, ...overrides } = {}) {
+export async function startInbox({
+  handlers = {},
+  sources,
+  keys = KEYS,
+  urlTokens = {},
+  adminTokens,
+  storage,
+  ...overrides
+} = {}) {
   storage ??= await emptyStorage();
   const settings = settingRules.parse({
     ...storage,
@@ -25,10 +33,18 @@ export async function startInbox({ handlers = {}, sources, keys = KEYS, storage,
   });
   const logs = [];
   const log = createLog(settings.logLevel, { write: (line) => logs.push(JSON.parse(line)) });
-  const database = await openDatabase(settings);
-  const keyLists = new Map(Object.entries(keys).map(([source, key]) => [source, [key].flat()]));
+  const database = await openDatabase(settings, log);
+  const listsOf = (given) => new Map(Object.entries(given).map(([source, key]) => [source, [key].flat()]));
   const service = await startService(
-    { settings, log, registry: registryWith(sources), keys: keyLists, handlers: checkHandlerList(handlers) },
+    {
+      settings,
+      log,
+      registry: registryWith(sources),
+      keys: listsOf(keys),
+      urlTokens: listsOf(urlTokens),
+      adminTokens,
+      handlers: checkHandlerList(handlers),
+    },
     database,
   );
   const server = createPublicServer(createPublicApp(service.intake, true), undefined, log);

@@ -1,4 +1,5 @@
 import { messageOf, UserError } from '../../runtime/user-error.js';
+import { activeTraceparent } from '../../telemetry/tracing.js';
 import type { Sql } from '../db/database.js';
 import { fromStored } from '../db/text.js';
 import { commitDeliveries, type Delivery, type Receipt } from './deliveries.js';
@@ -12,9 +13,11 @@ export interface Emission {
 }
 
 const SOURCE = 'app';
-const TYPE = /^app:([\w.-]{1,200})$/;
+export const APP_TYPE = /^app:([\w.-]{1,200})$/;
 const MAX_KEY_LENGTH = 800;
 const MAX_DELAY_MS = 10 * 365 * 86_400_000;
+const EVENTS_PER_STATEMENT = 1_000;
+const BYTES_PER_STATEMENT = 2 ** 20;
 const DEFAULT_MAX_BYTES = 32 * 2 ** 20;
 
 /** A replacer that refuses what `JSON.stringify` would turn into null or {} in silence. */
@@ -47,7 +50,7 @@ function toBody(type: string, payload: unknown, maxBytes: number): Buffer {
 
 /** Checks an emission and fixes its bytes, so that later changes to the payload do not reach it. */
 export function toDelivery({ type, payload, key, delayMs = 0 }: Emission, maxBytes = DEFAULT_MAX_BYTES): Delivery {
-  const name = typeof type === 'string' && TYPE.exec(type)?.[1];
+  const name = typeof type === 'string' && APP_TYPE.exec(type)?.[1];
   if (!name) {
     const given = typeof type === 'string' ? `"${type.slice(0, 80)}"` : `a type that is ${typeof type}`;
     throw new UserError(
@@ -73,7 +76,18 @@ export function toDelivery({ type, payload, key, delayMs = 0 }: Emission, maxByt
 
 /** Stores an event from the user's app. A mistake in it throws a `UserError`. */
 export async function emitEvent(sql: Sql, emission: Emission, maxBytes?: number): Promise<Receipt> {
-  return (await commitDeliveries(sql, [toDelivery(emission, maxBytes)])).receipts[0] as Receipt;
+  const delivery = { ...toDelivery(emission, maxBytes), trace: activeTraceparent() };
+  return (await commitDeliveries(sql, [delivery])).receipts[0] as Receipt;
+}
+
+/** Stores a job's events in order, in statements of a bounded size. */
+export async function storeEmitted(sql: Sql, deliveries: Delivery[]): Promise<void> {
+  for (let from = 0, to = 0; from < deliveries.length; from = to) {
+    const end = Math.min(deliveries.length, from + EVENTS_PER_STATEMENT);
+    for (let bytes = 0; to < end && bytes < BYTES_PER_STATEMENT; to++)
+      bytes += (deliveries[to] as Delivery).body.length;
+    await commitDeliveries(sql, deliveries.slice(from, to));
+  }
 }
 
 /** A held conflict of an emitted event, as it was emitted. Its type, key and time are its original's. */

@@ -1,66 +1,59 @@
 import { fn } from '../../generated/sql.js';
 import type { Sql } from '../db/database.js';
-import { fromStored, toStored } from '../db/text.js';
-
-export interface StoredEvent {
-  id: string;
-  source: string;
-  type: string;
-  dedupeKey: string;
-  body: Buffer;
-}
-
-export interface EventRow {
-  id: string;
-  source: string;
-  type: string;
-  dedupe_key: string;
-  body: Buffer;
-}
-
-export function toEvent({ id, source, type, dedupe_key, body }: EventRow): StoredEvent {
-  return { id, source, type: fromStored(type), dedupeKey: fromStored(dedupe_key), body };
-}
+import { type EventRow, type StoredEvent, toEvent } from '../events/stored-event.js';
 
 /** Names one holding of one job. A claim is never given out twice for a job. */
 export interface Lease {
+  /** The stored name. */
   handler: string;
   eventId: string;
   claim: string;
 }
 
-export interface ClaimedJob extends Lease {
-  event: StoredEvent;
+/** What earlier attempts have left on a job. */
+export interface JobHistory {
   /** Spent before this one. */
   attempts: number;
+  /** Leases lost in a row. */
+  crashes: number;
+  /** It has a serial key. */
   keyed: boolean;
-  deferredSince: Date | null;
+  /** When it first threw `RetryLater`, in milliseconds. */
+  deferredSince: number | null;
+  /** The largest batch that it may be in, if one of its batches has failed. */
+  batchLimit: number | null;
+  /** Its event was emitted with a delay. */
+  delayed: boolean;
 }
 
-export interface JobResult {
-  handler: string;
-  eventId: string;
-  /** Null for a job that dies before it is claimed. */
-  claim: string | null;
-  outcome: 'done' | 'failed' | 'deferred' | 'dead' | 'released' | 'crashed';
-  keyed: boolean;
-  ms?: number;
-  delayMs?: number;
-  pauseHandler?: boolean;
-  suspect?: boolean;
-  errorName?: string;
-  error?: string;
-  message?: string;
-  frames?: string[];
+export const NO_HISTORY: JobHistory = {
+  attempts: 0,
+  crashes: 0,
+  keyed: false,
+  deferredSince: null,
+  batchLimit: null,
+  delayed: false,
+};
+
+export interface ClaimedJob {
+  event: StoredEvent;
+  history: JobHistory;
+  /** When it was due, in milliseconds of the database's clock. */
+  dueAt: number;
 }
 
 export interface Subscriber {
-  name: string;
+  /** The stored name. */
+  id: string;
   pattern: string;
 }
 
 export interface ClaimRequest {
   states: ('ready' | 'front' | 'suspect')[];
+  /** Ready jobs that were due before this are passed over. */
+  fromDueAt: string;
+  /** The handler has serial keys, so no job may overtake an older one that still lacks its key. */
+  inOrder: boolean;
   claim: string;
   maxJobs: number;
   maxBytes: number;
@@ -68,58 +61,32 @@ export interface ClaimRequest {
 }
 
 /** Takes jobs from the first of `states` that has any due. */
-export async function claimJobs(sql: Sql, handler: Subscriber, request: ClaimRequest): Promise<ClaimedJob[]> {
-  const { states, claim, maxJobs, maxBytes, leaseSeconds } = request;
-  const { rows } = await sql.query<EventRow & { attempts: number; keyed: boolean; deferred_since: Date | null }>(
-    `select * from ${fn.claim_jobs}($1, $2, $3, $4, $5, $6, $7)`,
-    [handler.name, handler.pattern, states, claim, maxJobs, maxBytes, leaseSeconds],
+export async function claimJobs(sql: Sql, { id, pattern }: Subscriber, request: ClaimRequest): Promise<ClaimedJob[]> {
+  const { states, fromDueAt, inOrder, claim, maxJobs, maxBytes, leaseSeconds } = request;
+  const { rows } = await sql.query<EventRow & { due_ms: number; history: JobHistory | null }>(
+    `select * from ${fn.claim_jobs}($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
+    [id, pattern, states, fromDueAt, inOrder, claim, maxJobs, maxBytes, leaseSeconds],
   );
-  return rows.map((row) => ({
-    handler: handler.name,
-    eventId: row.id,
-    claim,
-    event: toEvent(row),
-    attempts: row.attempts,
-    keyed: row.keyed,
-    deferredSince: row.deferred_since,
-  }));
+  return rows.map((row) => ({ event: toEvent(row), history: row.history ?? NO_HISTORY, dueAt: row.due_ms }));
 }
 
-/** The arguments of `finish_jobs`. Handlers are sorted so that their locks are always taken in one order. */
-export function finishArguments(endings: JobResult[]): [string, string[]] {
-  const serialHandlers = new Set<string>();
-  const rows = endings.map((ending) => {
-    if (ending.keyed) serialHandlers.add(ending.handler);
-    if (ending.message === undefined) return ending;
-    const { error = '', message, frames = [] } = ending;
-    return { ...ending, error: toStored(error), message: toStored(message), frames: frames.map(toStored) };
-  });
-  return [JSON.stringify(rows), [...serialHandlers].sort()];
+export interface DueWork {
+  /** The stored name. */
+  name: string;
+  state: ClaimRequest['states'][number];
+  crashes: number;
+  dueAt: string;
 }
 
-export async function finishJobs(sql: Sql, endings: JobResult[]): Promise<void> {
-  await sql.query(`select ${fn.finish_jobs}($1, $2)`, finishArguments(endings));
-}
-
-/** Which of these handlers have jobs due, and in which states. */
+/** The first due job of each of these handlers in each state, and the database's time in milliseconds. */
 export async function findDueWork(
   sql: Sql,
-  handlers: Subscriber[],
-): Promise<{ name: string; state: string; crashes: number }[]> {
+  handlers: (Subscriber & { fromDueAt: string })[],
+): Promise<{ due: DueWork[]; now: number }> {
   const { rows } = await sql.query(
-    `select h.name, wanted.state, due.crashes
-     from jsonb_to_recordset($1) as own (name text, pattern text)
-     join webhook_inbox.handlers h on h.name = own.name and h.paused_until <= now(),
-       unnest('{ready,front,suspect}'::webhook_inbox.job_state[]) as wanted (state),
-       lateral (
-         select crashes from webhook_inbox.jobs
-         where handler = h.name and state = wanted.state and due_at <= now() and type ~ own.pattern
-         order by due_at, event_id limit 1) due`,
-    [JSON.stringify(handlers.map(({ name, pattern }) => ({ name, pattern })))],
+    `select date_part('epoch', now()) * 1000 as now, coalesce(json_agg(work), '[]') as due
+     from (select name, state, crashes, due_at as "dueAt" from ${fn.find_due_work}($1)) work`,
+    [JSON.stringify(handlers.map(({ id, pattern, fromDueAt }) => ({ name: id, pattern, fromDueAt })))],
   );
-  return rows;
-}
-
-export async function vacuumJobs(sql: Sql): Promise<void> {
-  await sql.query('vacuum (skip_locked, index_cleanup on) webhook_inbox.jobs');
+  return rows[0];
 }

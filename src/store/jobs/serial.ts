@@ -1,28 +1,21 @@
 import { fn } from '../../generated/sql.js';
 import type { Sql } from '../db/database.js';
 import { toStored } from '../db/text.js';
-import { type EventRow, type StoredEvent, type Subscriber, toEvent } from './queue.js';
+import { type EventRow, type StoredEvent, toEvent } from '../events/stored-event.js';
+import type { Subscriber } from './queue.js';
 
-/**
- * The oldest jobs that have no serial key yet. They are not locked: if one replica could skip what another is reading,
- * a newer job could reach its key first.
- */
+/** The oldest due jobs that have no serial key yet. */
 export async function readUnkeyed(
   sql: Sql,
-  handler: Subscriber,
+  { id, pattern }: Subscriber,
   maxJobs: number,
   maxBytes: number,
-): Promise<StoredEvent[]> {
-  const { rows } = await sql.query<EventRow>(
-    `select id, source, type, dedupe_key, body from (
-       select e.*, sum(e.size) over (order by j.due_at, j.event_id rows unbounded preceding) - e.size as bytes_before
-       from (select event_id, due_at from webhook_inbox.jobs
-             where handler = $1 and state = 'ready' and type ~ $2 order by due_at, event_id limit $3) j,
-         lateral (select * from webhook_inbox.events where id = j.event_id limit 1) e
-     ) sized where bytes_before < $4`,
-    [handler.name, handler.pattern, maxJobs, maxBytes],
+): Promise<{ event: StoredEvent; attempts: number }[]> {
+  const { rows } = await sql.query<EventRow & { attempts: number }>(
+    `select * from ${fn.read_unkeyed}($1, $2, $3, $4)`,
+    [id, pattern, maxJobs, maxBytes],
   );
-  return rows.map(toEvent);
+  return rows.map((row) => ({ event: toEvent(row), attempts: row.attempts }));
 }
 
 export async function keyJobs(
@@ -30,6 +23,9 @@ export async function keyJobs(
   handler: string,
   keys: { eventId: string; key: string | null }[],
 ): Promise<void> {
-  const rows = keys.map(({ eventId, key }) => ({ eventId, key: key === null ? null : toStored(key) }));
-  await sql.query(`select ${fn.key_jobs}($1, $2)`, [handler, JSON.stringify(rows)]);
+  await sql.query(`select ${fn.key_jobs}($1, $2, $3)`, [
+    handler,
+    keys.map(({ eventId }) => eventId),
+    keys.map(({ key }) => (key === null ? null : toStored(key))),
+  ]);
 }

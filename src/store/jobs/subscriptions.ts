@@ -1,29 +1,71 @@
+import { fn } from '../../generated/sql.js';
 import type { Sql } from '../db/database.js';
 
-export interface Subscription {
+/** A stretch of events that a handler handled under another stored name. */
+export interface MergedName {
   name: string;
-  types: readonly string[];
+  fromId: string;
+  toId: string;
+}
+
+export interface StoredHandler {
+  /** The name that it is stored under: the first that it had. */
+  id: string;
+  /** What users call it now. */
+  name: string;
+  otherNames: string[];
+  merged: MergedName[];
+  /** Those of its subscriptions. It has none once it is forgotten. */
+  types: string[];
+  running: boolean;
+}
+
+export interface Subscription {
+  id: string;
+  name: string;
+  formerly: string[];
+  types: string[];
   pattern: string;
   maxAttempts: number;
   replayable: boolean;
+  batchSize: number | undefined;
 }
 
 const toJson = (subscriptions: Subscription[]) =>
-  JSON.stringify(
-    subscriptions.map(({ name, types, pattern, maxAttempts, replayable }) => ({
-      name,
-      types,
-      pattern,
-      maxAttempts,
-      replayable,
-    })),
+  JSON.stringify(subscriptions, [
+    'id',
+    'name',
+    'formerly',
+    'types',
+    'pattern',
+    'maxAttempts',
+    'replayable',
+    'batchSize',
+  ]);
+
+export async function readStoredHandlers(sql: Sql): Promise<StoredHandler[]> {
+  const { rows } = await sql.query(
+    `select name as id, coalesce(current_name, name) as name, other_names as "otherNames", merged,
+       array(select distinct unnest(types) from webhook_inbox.subscriptions where handler = h.name) as types,
+       exists (select from webhook_inbox.subscriptions where handler = h.name and running_until > now()) as running
+     from webhook_inbox.handlers h order by h.name`,
   );
+  return rows;
+}
+
+export async function mergeHandler(sql: Sql, kept: string, other: string): Promise<void> {
+  await sql.query(`select ${fn.merge_handler}($1, $2)`, [kept, other]);
+}
 
 export async function registerHandlers(sql: Sql, subscriptions: Subscription[]): Promise<void> {
   await sql.query(
-    `insert into webhook_inbox.handlers (name, max_attempts, replayable)
-     select * from jsonb_to_recordset($1) as s (name text, "maxAttempts" int, replayable boolean) order by name
-     on conflict (name) do update set max_attempts = excluded.max_attempts, replayable = excluded.replayable`,
+    `insert into webhook_inbox.handlers as h (name, current_name, other_names, max_attempts, replayable, batch_size)
+     select id, nullif(name, id), array_remove(formerly || name, id), "maxAttempts", replayable, "batchSize"
+     from jsonb_to_recordset($1) as s (id text, name text, formerly text[], "maxAttempts" int, replayable boolean, "batchSize" int)
+     order by id
+     on conflict (name) do update set
+       current_name = excluded.current_name, max_attempts = excluded.max_attempts, batch_size = excluded.batch_size,
+       other_names = array(select distinct unnest(h.other_names || excluded.other_names))`,
     [toJson(subscriptions)],
   );
 }
@@ -31,6 +73,7 @@ export async function registerHandlers(sql: Sql, subscriptions: Subscription[]):
 /**
  * Renews this process's rows. `runningSeconds` is null if it only knows of the handlers.
  * Drops what earlier processes of the same handlers left, now that they have ended and this one has taken their place.
+ * A receiver takes no worker's place, since its files may be older than those of the worker that will come back.
  */
 export async function subscribe(
   sql: Sql,
@@ -40,9 +83,9 @@ export async function subscribe(
 ): Promise<void> {
   await sql.query(
     `with own as (
-       insert into webhook_inbox.subscriptions (handler, process, types, pattern, kept_until, running_until)
-       select name, $1, types, pattern, now() + make_interval(secs => $3), now() + make_interval(secs => $4)
-       from jsonb_to_recordset($2) as s (name text, types text[], pattern text)
+       insert into webhook_inbox.subscriptions (handler, process, types, pattern, allows_replay, kept_until, running_until)
+       select id, $1, types, pattern, replayable, now() + make_interval(secs => $3), now() + make_interval(secs => $4)
+       from jsonb_to_recordset($2) as s (id text, types text[], pattern text, replayable boolean)
        on conflict (handler, process) do update set kept_until = excluded.kept_until, running_until = excluded.running_until
        returning *
      )
@@ -53,23 +96,13 @@ export async function subscribe(
        for update of earlier skip locked)`,
     [process, toJson(subscriptions), keptSeconds, runningSeconds],
   );
-}
-
-export async function readHandlers(sql: Sql): Promise<{ name: string; replayable: boolean }[]> {
-  const { rows } = await sql.query('select name, replayable from webhook_inbox.handlers order by name');
-  return rows;
-}
-
-/** Resuming also wakes the jobs that paused the handler, which were put off until the same moment. */
-export async function setPaused(sql: Sql, handler: string, paused: boolean): Promise<void> {
+  // The strictest definition wins, until a later process has taken its place.
   await sql.query(
-    `with woken as (
-       update webhook_inbox.jobs set due_at = now()
-       where not $2 and handler = $1 and state in ('ready', 'front') and deferred_since is not null and due_at > now()
-         and due_at <= (select paused_until from webhook_inbox.handlers where name = $1 and isfinite(paused_until))
-     )
-     update webhook_inbox.handlers set paused_until = case when $2 then 'infinity' else '-infinity' end::timestamptz where name = $1`,
-    [handler, paused],
+    `update webhook_inbox.handlers set replayable = strictest.allows_replay
+     from (select handler, bool_and(allows_replay) as allows_replay from webhook_inbox.subscriptions
+           where handler = any ($1) group by handler) strictest
+     where name = strictest.handler and replayable <> strictest.allows_replay`,
+    [subscriptions.map(({ id }) => id)],
   );
 }
 

@@ -1,29 +1,35 @@
 import pg from 'pg';
 import { fn } from '../../generated/sql.js';
-import type { Sql } from '../db/database.js';
-import { finishArguments, type JobResult, type Lease } from './queue.js';
+import { codeOf, type Sql } from '../db/database.js';
+import { type Completion, completionArguments } from './finish.js';
+import type { Lease } from './queue.js';
 
 // A handler's transaction goes by this application_name, which finds it on the server even through PgBouncer.
 const nameOf = ({ claim, eventId }: Lease) => `inbox ${claim} ${eventId}`;
 
-// Each of the two is one message of several statements, which cannot have parameters but saves round trips.
+export const beginFor = (lease: Lease) => ['begin', `set local application_name = '${nameOf(lease)}'`];
 
-export function beginFor(lease: Lease): string {
-  return `begin; set local application_name = ${pg.escapeLiteral(nameOf(lease))};
-    declare webhook_inbox_guard no scroll cursor with hold for select ${fn.refuse_commit}()`;
+/** Deferred triggers run while the handler's role and settings still hold, and our statements run under our own role. */
+export const END_OF_HANDLER = ['set constraints all immediate', 'reset role'];
+
+const toArrayLiteral = (values: (string | number)[]) =>
+  pg.escapeLiteral(`{${values.map((value) => JSON.stringify(value))}}`);
+
+// The next two are each one message of several statements, which cannot have parameters. PgBouncer keeps a connection
+// with its client until the message's end, so no other client gets it before the reset.
+
+export function commitWith(jobs: Completion[]): string {
+  const complete = `select ${fn.complete_own_jobs}(${completionArguments(jobs).map(toArrayLiteral)})`;
+  return `${END_OF_HANDLER.join('; ')}; ${complete}; commit; select ${fn.reset_session}()`;
 }
 
-/** The resets keep a handler's `set` from reaching the next job on this connection. */
-export function commitWith(ending: JobResult): string {
-  const [endings, serialHandlers] = finishArguments([ending]);
-  return `close webhook_inbox_guard; reset role;
-    select ${fn.finish_own_job}(${pg.escapeLiteral(endings)}, array[${serialHandlers.map(pg.escapeLiteral)}]::text[]);
-    commit; reset all`;
+export const ROLLBACK = `rollback; reset role; select ${fn.reset_session}()`;
+
+export async function resetSession(sql: Sql): Promise<void> {
+  await sql.query(`${END_OF_HANDLER.join('; ')}; select ${fn.reset_session}()`);
 }
 
-export function lostItsJob(error: unknown): boolean {
-  return error instanceof pg.DatabaseError && error.code === 'WI001';
-}
+export const lostItsJob = (error: unknown): boolean => codeOf(error) === 'WI001';
 
 /** Closing a connection does not stop its query, and a frozen process closes nothing: both would keep their locks. */
 export async function endTransactionsOf(sql: Sql, leases: Lease[]): Promise<void> {
@@ -34,6 +40,13 @@ export async function endTransactionsOf(sql: Sql, leases: Lease[]): Promise<void
   );
 }
 
-export async function resetSession(sql: Sql): Promise<void> {
-  await sql.query('reset role; reset all');
+/** Those of these jobs for which the server is running no statement. */
+export async function withoutRunningQuery<Held extends Lease>(sql: Sql, leases: Held[]): Promise<Held[]> {
+  const { rows } = await sql.query(
+    `select application_name as name from pg_stat_activity
+     where application_name = any ($1) and (state not like 'idle%' or state_change > now() - interval '5 seconds')`,
+    [leases.map(nameOf)],
+  );
+  const running = new Set(rows.map(({ name }) => name));
+  return leases.filter((lease) => !running.has(nameOf(lease)));
 }

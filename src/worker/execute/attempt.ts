@@ -1,121 +1,206 @@
+import { clearTimeout, setTimeout } from 'node:timers';
 import type pg from 'pg';
-import type { CheckedHandler } from '../../handlers/check.js';
+import type { IdentifiedHandler } from '../../handlers/identity.js';
+import type { InboxEvent } from '../../sources/event-types.js';
 import type { Sql } from '../../store/db/database.js';
+import type { Delivery } from '../../store/events/deliveries.js';
 import { lostItsJob } from '../../store/jobs/transaction.js';
 import type { Logger } from '../../telemetry/log.js';
+import { type InboxSpan, startAttemptSpan } from '../../telemetry/tracing.js';
 import type { WorkerDeps } from '../deps.js';
 import { toInboxEvent } from '../event.js';
-import { endingOf, type Job } from '../job.js';
-import { Context } from './context.js';
-import { JobTransaction, refused } from './job-transaction.js';
+import { completionOf, type Job, type RunningAttempt } from '../job.js';
+import { type Call, JobContext, JobsContext } from './context.js';
+import { type Emit, Emits } from './emits.js';
+import { JobPool } from './job-pool.js';
+import { ENDED, JobTransaction, refused } from './job-transaction.js';
+import { Savepoints } from './savepoints.js';
 
-export type Result = { kind: 'returned' | 'committed' | 'released' | 'lost' } | { kind: 'threw'; error: unknown };
+export type JobResult =
+  { kind: 'returned' | 'committed' | 'released' | 'lost' | 'unconnected' } | { kind: 'threw'; error: unknown };
 
-const RETURNED: Result = { kind: 'returned' };
+const RETURNED: JobResult = { kind: 'returned' };
 
-/** One run of a handler. */
-export class Attempt {
-  readonly job: Job;
-  readonly #handler: CheckedHandler;
+/** One call of a handler, for one job or a batch. */
+export class Attempt implements RunningAttempt, Call {
+  readonly jobs: Job[];
+  readonly handler: IdentifiedHandler;
+  events: InboxEvent[] = [];
+  span: InboxSpan | undefined;
   readonly #deps: WorkerDeps;
-  readonly #onEnd: (job: Job, result: Result, ms: number) => void;
+  readonly #onEnd: (attempt: Attempt, result: JobResult, ms: number) => void;
   readonly #startedAt = performance.now();
+  #phase: 'running' | 'committing' | 'ended' = 'running';
   #timer: NodeJS.Timeout | undefined;
+  // Each of these is made when the handler first needs it.
   #transaction: JobTransaction | undefined;
+  #savepoints: Savepoints | undefined;
+  #pool: JobPool | undefined;
+  #emits: Emits | undefined;
   #controller: AbortController | undefined;
   #log: Logger | undefined;
-  #phase: 'running' | 'committing' | 'ended' = 'running';
 
   constructor(
-    job: Job,
-    handler: CheckedHandler,
+    jobs: Job[],
+    handler: IdentifiedHandler,
     deps: WorkerDeps,
-    onEnd: (job: Job, result: Result, ms: number) => void,
+    onEnd: (attempt: Attempt, result: JobResult, ms: number) => void,
   ) {
-    this.job = job;
-    this.#handler = handler;
+    this.jobs = jobs;
+    this.handler = handler;
     this.#deps = deps;
     this.#onEnd = onEnd;
+    for (const job of jobs) job.attempt = this;
   }
 
-  async run(): Promise<void> {
-    const job = this.job;
-    this.#timer = setTimeout(Attempt.#timeOut, this.#handler.timeoutMs, this);
+  run(): Promise<void> {
+    const { name, batchSize } = this.handler;
+    this.span = batchSize
+      ? startAttemptSpan(name, this.jobs.map(toTraced))
+      : startAttemptSpan(name, toTraced(this.jobs[0] as Job), this.#number);
+    return this.span ? this.span.run(() => this.#run()) : this.#run();
+  }
+
+  async #run(): Promise<void> {
+    const { code, timeoutMs } = this.handler;
+    this.#timer = setTimeout(Attempt.#timeOut, timeoutMs, this);
     try {
-      const event = toInboxEvent(job.event, job.payload);
-      job.payload = undefined;
-      await this.#handler.code.handle(event, new Context(this));
+      this.events = this.jobs.map(takeEvent);
+      await (code.handleBatch
+        ? code.handleBatch([...this.events], new JobsContext(this))
+        : code.handle(this.events[0] as InboxEvent, new JobContext(this)));
       if (this.#phase === 'ended') return;
-      if (!this.#transaction) return this.#end(RETURNED);
-      this.#phase = 'committing';
-      await this.#transaction.commit(endingOf(job, 'done', Math.round(performance.now() - this.#startedAt)));
+      if (!this.#transaction && !this.#emits) return this.#end(RETURNED);
+      await this.#commit(this.#emits?.deliveries ?? []);
       this.#end({ kind: 'committed' });
     } catch (error) {
-      this.#end(this.#phase === 'committing' && lostItsJob(error) ? { kind: 'lost' } : { kind: 'threw', error });
+      this.#end(this.#phase === 'committing' && lostItsJob(error) ? { kind: 'lost' } : this.#failure(error));
     }
+  }
+
+  async #commit(emitted: Delivery[]): Promise<void> {
+    this.#savepoints?.throwIfOpen();
+    const transaction = this.#begin();
+    const ms = (performance.now() - this.#startedAt) / this.jobs.length;
+    this.#phase = 'committing';
+    await transaction.commit(
+      this.jobs.map((job) => completionOf(job, ms)),
+      emitted,
+    );
+    if (emitted.length > 0) this.#deps.wakeFor('app');
+  }
+
+  /** Whatever the handler made of it, the lack of a connection is not the job's fault. */
+  #failure(error: unknown): JobResult {
+    return this.#transaction?.connection === 'refused' ? { kind: 'unconnected' } : { kind: 'threw', error };
   }
 
   static #timeOut(attempt: Attempt): void {
     const error = new DOMException(
-      `The handler did not finish within ${attempt.#handler.timeoutMs} ms.`,
+      `The handler did not finish within ${attempt.handler.timeoutMs} ms.`,
       'TimeoutError',
     );
-    attempt.#interrupt({ kind: 'threw', error }, error);
+    const wasWaiting = attempt.#transaction?.connection === 'awaited';
+    attempt.#interrupt(wasWaiting ? { kind: 'unconnected' } : attempt.#failure(error), error);
   }
 
-  /** Ends the attempt without spending it. */
+  get querySentAt(): number | undefined {
+    return this.#transaction?.querySentAt;
+  }
+
+  cutOff(): void {
+    const error = new Error(
+      "The job's connection to the database went silent: the server is not working on its query.",
+    );
+    this.#interrupt(this.#transaction?.hasBegun ? { kind: 'threw', error } : { kind: 'unconnected' }, error);
+  }
+
   release(): void {
     this.#interrupt({ kind: 'released' }, new DOMException('The inbox is stopping.', 'AbortError'));
   }
 
-  /** `certain`: the database says so. A job that is committing is also gone from there, and its commit will tell. */
   lose(certain: boolean): void {
+    // Renewal cannot see a job whose own commit has just removed it, so let that commit report the outcome.
     if (certain && this.#phase === 'committing') return;
     this.#interrupt({ kind: 'lost' }, new DOMException('This process no longer holds the job.', 'AbortError'));
   }
 
-  #interrupt(result: Result, reason: Error): void {
+  #interrupt(result: JobResult, reason: Error): void {
     if (this.#phase === 'ended') return;
     this.#end(result);
-    this.controller.abort(reason);
+    this.#abortController.abort(reason);
   }
 
-  #end(result: Result): void {
+  #end(result: JobResult): void {
     if (this.#phase === 'ended') return;
     this.#phase = 'ended';
     clearTimeout(this.#timer);
+    this.#savepoints?.close();
+    this.#emits = undefined;
+    for (const job of this.jobs) job.attempt = undefined;
     const ms = performance.now() - this.#startedAt;
-    if (!this.#transaction || result.kind === 'committed') this.#onEnd(this.job, result, ms);
-    else void this.#transaction.abandon().then(() => this.#onEnd(this.job, result, ms));
+    if (!this.#transaction || result.kind === 'committed') this.#onEnd(this, result, ms);
+    else void this.#transaction.abandon().then(() => this.#onEnd(this, result, ms));
+  }
+
+  get #number(): number {
+    return (this.jobs[0] as Job).history.attempts + 1;
+  }
+
+  get #abortController(): AbortController {
+    this.#controller ??= new AbortController();
+    return this.#controller;
+  }
+
+  #begin(): JobTransaction {
+    this.#transaction ??= new JobTransaction(this.jobs[0] as Job, this.#deps.connections, this.#deps.database.queue);
+    return this.#transaction;
+  }
+
+  #send(query: pg.QueryConfig): Promise<pg.QueryResult> {
+    return this.#phase === 'running' ? this.#begin().query(query) : refused();
   }
 
   // What follows stands behind the handler's context.
 
-  query(text: string, values?: readonly unknown[]): Promise<pg.QueryResult> {
-    if (this.#phase !== 'running') return refused();
-    this.#transaction ??= new JobTransaction(this.job, this.#deps.connections, this.#deps.database.queue);
-    return this.#transaction.query(text, values);
+  query(query: pg.QueryConfig): Promise<pg.QueryResult> {
+    return this.#savepoints ? this.#savepoints.queryOutside(query) : this.#send(query);
   }
 
-  writeAhead(text: string, values: unknown[]): Promise<pg.QueryResult> {
-    if (this.#phase !== 'running') return refused();
-    if (this.#transaction) throw new Error("Call a recipe's handle before any query of your own.");
-    return this.#deps.database.queue.query(text, values);
+  get pool(): pg.Pool {
+    this.#savepoints ??= new Savepoints((query) => this.#send(query));
+    this.#pool ??= new JobPool(this.#savepoints);
+    return this.#pool;
   }
 
-  /** With its one connection in the transaction, the embedded database could answer no read outside it. */
-  get reader(): Sql {
-    return this.#transaction ? (this as unknown as Sql) : this.#deps.database.queue;
+  emit(emit: Emit): void {
+    if (this.#phase !== 'running') throw ENDED;
+    this.#emits ??= new Emits(this.handler, this.#deps.maxBodyBytes, this.span?.traceparent);
+    this.#emits.add(emit);
+  }
+
+  /** With its one connection in the transaction, the embedded database could answer no query outside it. */
+  get outside(): Sql | undefined {
+    return this.#transaction || this.#phase !== 'running' ? undefined : this.#deps.database.queue;
   }
 
   get log(): Logger {
-    const { handler, eventId, attempts } = this.job;
-    this.#log ??= this.#deps.log.child({ handler, eventId, attempt: attempts + 1 });
+    const { jobs, handler, span } = this;
+    const subject = handler.batchSize ? { jobs: jobs.length } : { eventId: jobs[0]?.eventId, attempt: this.#number };
+    this.#log ??= this.#deps.log.child({ handler: handler.name, ...subject, ...span?.logFields });
     return this.#log;
   }
 
-  get controller(): AbortController {
-    this.#controller ??= new AbortController();
-    return this.#controller;
+  get signal(): AbortSignal {
+    return this.#abortController.signal;
   }
 }
+
+/** What intake parsed serves one attempt only, since the handler may change it. */
+function takeEvent(job: Job): InboxEvent {
+  const event = toInboxEvent(job.event, job.payload);
+  job.payload = undefined;
+  return event;
+}
+
+const toTraced = ({ event: { id, type, trace }, history: { delayed } }: Job) => ({ id, type, trace, delayed });

@@ -1,14 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Batcher } from '../../runtime/batcher.js';
 import { messageOf } from '../../runtime/user-error.js';
-import { blamesARow, type Database } from '../../store/db/database.js';
-import { finishJobs, type JobResult } from '../../store/jobs/queue.js';
-import { type ErrorReport, loggable } from '../../telemetry/describe-error.js';
+import { blamesARow, type Database, type Sql } from '../../store/db/database.js';
+import { applyOutcomes, type Completion, completeJobs, type JobUpdate } from '../../store/jobs/finish.js';
+import { type ErrorReport, errorForLog, summaryOf } from '../../telemetry/describe-error.js';
 import type { Logger } from '../../telemetry/log.js';
 import type { Metrics } from '../../telemetry/metrics.js';
 
 const RETRY_MS = 500;
-const MAX_ENDINGS = 500;
+const MAX_JOBS = 500;
 // Nothing waits for a done job without a serial key, so those gather for this long between commits.
 const REST_MS = 15;
 
@@ -19,73 +19,89 @@ const LINES = {
   dead: ['error', 'job died'],
 } as const;
 
-/** Puts the ends of attempts on record: in the database, the log and the metrics. */
+export interface FailureDetails {
+  /** What users call the handler. */
+  name: string;
+  /** The event's. */
+  type: string;
+  attempt: number;
+  report: ErrorReport;
+  ms?: number;
+  logFields?: object | undefined;
+}
+
+/**
+ * Puts the ends of attempts on record: in the database, the log and the metrics. Its promises resolve once a write is
+ * done, or given up: then the lease runs out and the job runs again.
+ */
 export class Completer {
-  readonly #prompt: Batcher<JobResult, void>;
-  readonly #relaxed: Batcher<JobResult, void>;
+  readonly #keyed: Batcher<Completion, void>;
+  readonly #unkeyed: Batcher<Completion, void>;
+  readonly #updates: Batcher<JobUpdate, void>;
+  readonly #database: Database;
   readonly #log: Logger;
   readonly #metrics: Metrics;
   readonly #patienceMs: number;
-  readonly #showMessages: boolean;
   #closed = false;
-  /** Attempts ended since the start. */
-  count = 0;
 
   constructor(database: Database, log: Logger, metrics: Metrics, leaseSeconds: number) {
+    this.#database = database;
     this.#log = log;
     this.#metrics = metrics;
     this.#patienceMs = leaseSeconds * 1000;
-    this.#showMessages = database.embedded || log.isLevelEnabled('debug');
-    const shared = { blamesAnItem: blamesARow, maxInFlight: 1, eagerItems: MAX_ENDINGS, maxItems: MAX_ENDINGS };
-    const write = (endings: JobResult[]) => this.#write(database, endings);
-    this.#prompt = new Batcher({ ...shared, send: write });
-    this.#relaxed = new Batcher({
-      ...shared,
-      async send(endings) {
-        const written = await write(endings);
-        if (endings.length < MAX_ENDINGS / 2) await sleep(REST_MS);
-        return written;
-      },
-    });
+    this.#keyed = this.#batcher(completeJobs, 0);
+    this.#unkeyed = this.#batcher(completeJobs, REST_MS);
+    this.#updates = this.#batcher(applyOutcomes, 0);
   }
 
-  /** Outlasts a short outage, which would otherwise make finished jobs run again. */
-  async #write(database: Database, endings: JobResult[]): Promise<never[]> {
-    const giveUpAt = Date.now() + this.#patienceMs;
-    for (;;) {
-      try {
-        await finishJobs(database.queue, endings);
-        return [];
-      } catch (error) {
-        if (this.#closed || Date.now() > giveUpAt || (endings.length > 1 && blamesARow(error))) throw error;
-        await sleep(RETRY_MS);
+  #batcher<Item>(write: (sql: Sql, items: Item[]) => Promise<void>, restMs: number): Batcher<Item, void> {
+    const send = async (items: Item[]): Promise<never[]> => {
+      // Outlasts a short outage, which would otherwise make finished jobs run again.
+      for (const giveUpAt = Date.now() + this.#patienceMs; ; await sleep(RETRY_MS)) {
+        try {
+          await write(this.#database.queue, items);
+          break;
+        } catch (error) {
+          if (this.#closed || Date.now() > giveUpAt || (items.length > 1 && blamesARow(error))) throw error;
+        }
       }
-    }
+      if (restMs > 0 && items.length < MAX_JOBS / 2) await sleep(restMs);
+      return [];
+    };
+    return new Batcher({ send, blamesAnItem: blamesARow, maxInFlight: 1, eagerItems: MAX_JOBS, maxItems: MAX_JOBS });
   }
 
-  tally(handler: string, outcome: string): void {
-    this.count++;
-    this.#metrics.attempts.inc({ handler, outcome });
+  count(name: string, outcome: string, jobs: number): void {
+    this.#metrics.attempts.inc({ handler: name, outcome }, jobs);
   }
 
-  /** Resolves once it is written, or given up: then the lease runs out and the job runs again. */
-  record(ending: JobResult): Promise<void> {
-    if (ending.outcome !== 'released') this.tally(ending.handler, ending.outcome);
-    const batcher = ending.outcome === 'done' && !ending.keyed ? this.#relaxed : this.#prompt;
-    return batcher.add(ending).catch((error) => {
-      const { handler, eventId } = ending;
-      this.#log.error({ handler, eventId, cause: messageOf(error) }, 'the end of an attempt could not be recorded');
-    });
+  complete(job: Completion): Promise<void> {
+    return (job.keyed ? this.#keyed : this.#unkeyed).add(job).catch((error) => this.#giveUp(job, error));
   }
 
-  recordFailure(ending: JobResult, attempt: number, report: ErrorReport): Promise<void> {
-    const { handler, eventId, outcome, delayMs } = ending;
+  record(update: JobUpdate): Promise<void> {
+    return this.#updates.add(update).catch((error) => this.#giveUp(update, error));
+  }
+
+  recordFailure(update: JobUpdate, { name, type, attempt, report, ms, logFields }: FailureDetails): Promise<void> {
+    const { eventId } = update;
+    const { outcome, delayMs } = update.outcome;
     const [level, line] = LINES[outcome as keyof typeof LINES];
-    this.#log[level](
-      { handler, eventId, attempt, retryInMs: delayMs, error: loggable(report, this.#showMessages) },
-      line,
-    );
-    return this.record(ending);
+    const error = errorForLog(report, this.#log, this.#database.embedded);
+    const retryInMs = outcome === 'dead' ? undefined : delayMs;
+    this.#log[level]({ handler: name, eventId, attempt, retryInMs, error, ...logFields }, line);
+    this.count(name, outcome, 1);
+    // An alert about a dead alert could go on for ever.
+    const alert =
+      outcome === 'dead' && type !== 'inbox:job.dead'
+        ? JSON.stringify({ handler: name, eventId, eventType: type, attempts: attempt, errorName: report.name })
+        : undefined;
+    const { message, frames } = report;
+    return this.record({ ...update, record: { attempt, ms, error: summaryOf(report), message, frames, alert } });
+  }
+
+  #giveUp({ handler, eventId }: { handler: string; eventId: string }, error: unknown): void {
+    this.#log.error({ handler, eventId, cause: messageOf(error) }, 'the end of an attempt could not be recorded');
   }
 
   close(): void {

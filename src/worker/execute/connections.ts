@@ -11,7 +11,6 @@ interface Waiter {
  */
 export class Connections {
   readonly #pool: pg.Pool;
-  readonly #size: number;
   readonly #handlerCount: number;
   readonly #taken = new Map<string, number>();
   readonly #waiting = new Set<Waiter>();
@@ -19,7 +18,6 @@ export class Connections {
 
   constructor(pool: pg.Pool, handlerCount: number) {
     this.#pool = pool;
-    this.#size = pool.options.max;
     this.#handlerCount = handlerCount;
   }
 
@@ -41,6 +39,11 @@ export class Connections {
     this.#free(handler);
   }
 
+  /** It falls while the server refuses connections. */
+  get #size(): number {
+    return this.#pool.options.max;
+  }
+
   #admits(handler: string): boolean {
     const withoutOne = this.#handlerCount - this.#taken.size;
     const keptBack = this.#taken.has(handler) ? Math.min(withoutOne, this.#size >> 1) : 0;
@@ -57,7 +60,7 @@ export class Connections {
   #free(handler: string): void {
     this.#count(handler, -1);
     for (const waiter of this.#waiting) {
-      if (this.#total === this.#size) return;
+      if (this.#total >= this.#size) return;
       if (!this.#admits(waiter.handler)) continue;
       this.#waiting.delete(waiter);
       this.#count(waiter.handler, 1);

@@ -1,60 +1,109 @@
-import { v5 as uuidV5 } from 'uuid';
-import type { Db, HandlerContext } from '../../handlers/define.js';
+import type pg from 'pg';
+import type { BatchContext, CallContext, Db, HandlerContext } from '../../handlers/define.js';
+import { PermanentError } from '../../handlers/errors.js';
+import { type IdentifiedHandler, idempotencyKeyOf } from '../../handlers/identity.js';
 import { WRITE_AHEAD } from '../../handlers/recipe-hooks.js';
+import type { InboxEvent } from '../../sources/event-types.js';
+import { APP_TYPES } from '../../store/db/client.js';
 import type { Sql } from '../../store/db/database.js';
+import type { StoredEvent } from '../../store/events/stored-event.js';
 import type { Job } from '../job.js';
+import type { Emit } from './emits.js';
+import { toQuery } from './job-pool.js';
 import { partsOf } from './parts.js';
 
-// Changing this would change every idempotency key, and outside APIs would take a replay for a new payment.
-const IDEMPOTENCY_NAMESPACE = '6c1f0f1e-5d0b-4c7e-9a55-3b8e2f7d41a9';
-
-interface Attempt {
-  job: Job;
-  log: HandlerContext['log'];
-  controller: AbortController;
-  reader: Sql;
-  writeAhead(text: string, values: unknown[]): Promise<unknown>;
-  query(text: string, values?: readonly unknown[]): Promise<unknown>;
+/** What stands behind a context. */
+export interface Call extends Pick<CallContext, 'log' | 'signal'> {
+  jobs: Job[];
+  handler: IdentifiedHandler;
+  pool: pg.Pool;
+  /** A way to the database beside the job's transaction, until that has begun. */
+  outside: Sql | undefined;
+  query(query: pg.QueryConfig): Promise<pg.QueryResult>;
+  emit(emit: Emit): void;
 }
 
-/** A handler's `ctx`. What is costly to make is made when the handler first asks for it. */
-export class Context implements HandlerContext {
-  // Own properties, so that `{ ...ctx }` works. Shared functions, because V8 keeps a getter made for one object in its
-  // old generation, and the payload with it.
-  static readonly #lazy = Object.entries({
-    log: (attempt: Attempt) => attempt.log,
-    signal: (attempt: Attempt) => attempt.controller.signal,
-    idempotencyKey: ({ job: { event, handler } }: Attempt) =>
-      uuidV5(JSON.stringify([event.source, event.dedupeKey, handler]), IDEMPOTENCY_NAMESPACE),
-  }).map(([name, make]) => ({
-    name,
-    property: {
-      enumerable: true,
-      get(this: Context) {
-        return make(this.#attempt);
-      },
-    },
-  }));
+const CALL = Symbol('call');
+const eventOf = (call: Call) => (call.jobs[0] as Job).event;
 
-  readonly #attempt: Attempt;
+/**
+ * Fields that are costly to make, and are made when the handler first asks for them. They are own properties, so that
+ * `{ ...ctx }` works. The getters are shared, because V8 keeps one made for a single object in its old generation, and
+ * the payload with it.
+ */
+const lazy = (name: string, make: (call: Call) => unknown) => ({
+  name,
+  property: {
+    enumerable: true,
+    get(this: Context) {
+      return make(this[CALL]);
+    },
+  },
+});
+const CALL_FIELDS = [
+  lazy('log', (call) => call.log),
+  lazy('signal', (call) => call.signal),
+  lazy('pg', (call) => call.pool),
+];
+const JOB_FIELDS = [...CALL_FIELDS, lazy('idempotencyKey', (call) => idempotencyKeyOf(call.handler, eventOf(call)))];
+
+class Context implements CallContext {
+  readonly [CALL]: Call;
   readonly db: Db;
-  readonly attempt: number;
   readonly handler: string;
-  readonly parts: HandlerContext['parts'];
-  declare readonly log: HandlerContext['log'];
+  declare readonly pg: pg.Pool;
+  declare readonly log: CallContext['log'];
   declare readonly signal: AbortSignal;
+
+  constructor(call: Call, fields: typeof CALL_FIELDS) {
+    this[CALL] = call;
+    this.db = { query: (text, values) => call.query(toQuery(text, values)) } as Db;
+    this.handler = call.handler.id;
+    for (const { name, property } of fields) Object.defineProperty(this, name, property);
+  }
+}
+
+/** The `ctx` of `handle`. */
+export class JobContext extends Context implements HandlerContext {
+  readonly attempt: number;
+  readonly emit: HandlerContext['emit'];
+  readonly parts: HandlerContext['parts'];
   declare readonly idempotencyKey: string;
 
-  constructor(attempt: Attempt) {
-    this.#attempt = attempt;
-    this.db = { query: (text, values) => attempt.query(text, values) } as Db;
-    this.attempt = attempt.job.attempts + 1;
-    this.handler = attempt.job.handler;
-    this.parts = () => partsOf(attempt.job.event, () => attempt.reader) as AsyncIterable<never>;
-    for (const { name, property } of Context.#lazy) Object.defineProperty(this, name, property);
+  constructor(call: Call) {
+    super(call, JOB_FIELDS);
+    this.attempt = (call.jobs[0] as Job).history.attempts + 1;
+    this.emit = (type, payload, options) => call.emit({ ...options, type, payload, from: eventOf(call) });
+    this.parts = (options) =>
+      partsOf(eventOf(call), () => call.outside ?? insideOf(call), options) as AsyncIterable<never>;
   }
 
-  [WRITE_AHEAD](text: string, values: unknown[]) {
-    return this.#attempt.writeAhead(text, values);
+  [WRITE_AHEAD](text: string, values: unknown[]): Promise<unknown> {
+    const { outside } = this[CALL];
+    if (!outside) throw new Error("Call a recipe's handle before any query of your own, and while the job runs.");
+    return outside.query({ text, values, types: APP_TYPES });
+  }
+}
+
+/** The job's transaction, for the inbox's own queries, which keep the inbox's type parsers. */
+const insideOf = (call: Call) => ({ query: (text: string, values: unknown[]) => call.query({ text, values }) }) as Sql;
+
+/** The `ctx` of `handleBatch`. */
+export class JobsContext extends Context implements BatchContext {
+  readonly idempotencyKeyOf: BatchContext['idempotencyKeyOf'];
+  readonly emit: BatchContext['emit'];
+
+  constructor(call: Call) {
+    super(call, CALL_FIELDS);
+    let byId: Map<unknown, StoredEvent> | undefined;
+    const own = (event: Pick<InboxEvent, 'id'> | undefined, argument: string): StoredEvent => {
+      byId ??= new Map(call.jobs.map((job) => [job.eventId, job.event]));
+      const found = byId.get(event?.id);
+      if (found) return found;
+      throw new PermanentError(`In the handler "${call.handler.name}", ${argument} must be one of the batch's events.`);
+    };
+    this.idempotencyKeyOf = (event) => idempotencyKeyOf(call.handler, own(event, 'the argument of idempotencyKeyOf'));
+    this.emit = (type, payload, options) =>
+      call.emit({ ...options, type, payload, from: own(options?.from, "emit's option from") });
   }
 }

@@ -1,13 +1,20 @@
 import type pg from 'pg';
 import { createMutex, within } from '../../runtime/async.js';
-import type { Sql } from '../../store/db/database.js';
-import type { JobResult, Lease } from '../../store/jobs/queue.js';
-import { beginFor, commitWith, endTransactionsOf } from '../../store/jobs/transaction.js';
+import { codeOf, type Sql } from '../../store/db/database.js';
+import { queryAfter } from '../../store/db/pipeline.js';
+import { isOutOfConnections } from '../../store/db/pool.js';
+import type { Delivery } from '../../store/events/deliveries.js';
+import { storeEmitted } from '../../store/events/emitted.js';
+import type { Completion } from '../../store/jobs/finish.js';
+import type { Lease } from '../../store/jobs/queue.js';
+import { beginFor, commitWith, END_OF_HANDLER, endTransactionsOf, ROLLBACK } from '../../store/jobs/transaction.js';
 import type { Connections } from './connections.js';
+import { controlOf, refusalOf } from './statements.js';
 
 const ROLLBACK_MS = 2_000;
 const READ_ONLY = '25006';
-const ENDED = new Error('This attempt has ended, so its db can no longer be used.');
+
+export const ENDED = new Error('This attempt has ended, so its db, pg and emit can no longer be used.');
 
 /** The answer to a query that comes too late. Ignoring it does not end the process. */
 export function refused(): Promise<never> {
@@ -16,16 +23,30 @@ export function refused(): Promise<never> {
   return answer;
 }
 
-/** What stands behind `ctx.db`: one transaction, which only the job's completion can commit. */
+function explained(error: unknown): unknown {
+  if (codeOf(error) !== '42601' || (error as pg.DatabaseError).routine !== 'exec_parse_message') return error;
+  return new Error('A query holds one statement, since a handler must not commit among several. Send them one by one.');
+}
+
+/**
+ * What stands behind `ctx.db`: one transaction, which only the job's completion can commit. Each query goes by the
+ * extended protocol, where Postgres takes a single statement, so its first words tell all that it can do.
+ */
 export class JobTransaction {
+  /** When the query whose answer is awaited was sent. */
+  querySentAt: number | undefined;
+  connection: 'unwanted' | 'awaited' | 'refused' | 'had' = 'unwanted';
+  /** The server has answered its first query. */
+  hasBegun = false;
   readonly #lease: Lease;
   readonly #connections: Connections;
   readonly #other: Sql;
   #client: pg.PoolClient | undefined;
-  // Queries take turns, so that none is sent before the state that the last one left is known.
+  // Queries take turns, so that none is sent after one that failed.
   readonly #mutex = createMutex();
   #unfinished = 0;
-  #refusal: Error | undefined;
+  #ended = false;
+  /** As in Postgres, only a rollback to a savepoint works after a failure, and that clears it. */
   #failure: { error: unknown } | undefined;
 
   /** `other` is a way to the server that does not depend on this transaction's connection. */
@@ -35,78 +56,77 @@ export class JobTransaction {
     this.#other = other;
   }
 
-  query(text: string, values?: readonly unknown[]): Promise<pg.QueryResult> {
+  query(query: pg.QueryConfig): Promise<pg.QueryResult> {
     this.#unfinished++;
-    return this.#mutex(() => this.#run(text, values));
-  }
-
-  async #run(text: string, values?: readonly unknown[]): Promise<pg.QueryResult> {
-    try {
-      const client = this.#client ?? (await this.#begin());
-      if (this.#refusal) throw this.#refusal;
-      const wasAborted = client.getTransactionStatus() === 'E';
-      const result = await client.query(text, values as unknown[]);
-      if (this.#noticeEnd(client)) throw this.#refusal;
-      // Only a rollback to a savepoint succeeds in an aborted transaction.
-      if (wasAborted) this.#failure = undefined;
-      return result;
-    } catch (error) {
-      this.#failure ??= { error };
-      const client = this.#client;
-      if (client && !this.#refusal) {
-        // pg reports an error before it learns the transaction's state. An empty query waits for that.
-        await client.query('').catch(() => {});
-        this.#noticeEnd(client);
+    return this.#mutex(async () => {
+      try {
+        const control = controlOf(query.text);
+        if (control && control !== 'recover') throw refusalOf(control);
+        if (this.#failure && !control && !this.#ended) throw this.#failure.error;
+        const result = await this.#send([], query);
+        this.#failure = undefined;
+        return result;
+      } catch (thrown) {
+        const error = explained(thrown);
+        this.#failure ??= { error };
+        throw error;
+      } finally {
+        this.#unfinished--;
       }
-      throw error;
+    });
+  }
+
+  async #send(before: string[], query: pg.QueryConfig | string): Promise<pg.QueryResult> {
+    const statements = this.#client ? before : [...beginFor(this.#lease), ...before];
+    const client = this.#client ?? (await this.#connect());
+    if (this.#ended) throw ENDED;
+    this.querySentAt = performance.now();
+    try {
+      return await (typeof query === 'string'
+        ? client.query([...statements, query].join('; '))
+        : queryAfter(client, statements, query));
     } finally {
-      this.#unfinished--;
+      this.querySentAt = undefined;
+      this.hasBegun = true;
     }
   }
 
-  async #begin(): Promise<pg.PoolClient> {
-    if (this.#refusal) throw this.#refusal;
+  async #connect(): Promise<pg.PoolClient> {
+    if (this.#ended) throw ENDED;
     const { handler } = this.#lease;
-    const client = await this.#connections.take(handler, () => !this.#refusal);
-    if (this.#refusal) {
-      this.#connections.giveBack(handler, client, false);
-      throw this.#refusal;
-    }
-    this.#client = client;
-    await client.query(beginFor(this.#lease));
+    this.connection = 'awaited';
+    const client = await this.#connections
+      .take(handler, () => !this.#ended)
+      .catch((error) => {
+        this.connection = isOutOfConnections(error) ? 'refused' : 'unwanted';
+        throw error;
+      });
+    this.connection = 'had';
+    if (this.#ended) this.#connections.giveBack(handler, client, false);
+    else this.#client = client;
     return client;
   }
 
-  /** Outside the transaction, each further statement would commit by itself. */
-  #noticeEnd(client: pg.PoolClient): boolean {
-    if (client.getTransactionStatus() !== 'I') return false;
-    this.#refusal ??= new Error(
-      'The handler ended its own transaction. Leave commit and rollback to the inbox, or use a savepoint.',
-    );
-    return true;
-  }
-
-  /** DeliveryWriter the writes and the ending together, or throws. */
-  async commit(ending: JobResult): Promise<void> {
+  /** Commits the writes, the emitted events and the jobs' completion together, or throws. */
+  async commit(jobs: Completion[], emitted: Delivery[]): Promise<void> {
     if (this.#failure) throw this.#failure.error;
-    if (this.#unfinished > 0 || !this.#client) {
+    if (this.#unfinished > 0)
       throw new Error('The handler returned while one of its queries was still running. Await every db.query().');
-    }
-    this.#refusal = ENDED;
-    this.#unfinished++;
-    await this.#client.query(commitWith(ending)).finally(() => this.#unfinished--);
+    const own = { query: (text: string, values: unknown[]) => this.#send(END_OF_HANDLER, { text, values }) };
+    await storeEmitted(own as Sql, emitted);
+    await this.#send([], commitWith(jobs));
     this.#release(false);
   }
 
   /** Rolls back, and stops a query that is still running. */
   async abandon(): Promise<void> {
-    this.#refusal = ENDED;
+    this.#ended = true;
     const client = this.#client;
     if (!client) return;
     // After a failover this connection may lead to a standby, so it is not reused.
-    const readOnly = (this.#failure?.error as pg.DatabaseError | undefined)?.code === READ_ONLY;
-    const rolledBack =
-      this.#unfinished === 0 && (await within(ROLLBACK_MS, client.query('rollback')).catch(() => false));
+    const readOnly = codeOf(this.#failure?.error) === READ_ONLY;
+    const isIdle = this.querySentAt === undefined;
+    const rolledBack = isIdle && (await within(ROLLBACK_MS, client.query(ROLLBACK)).catch(() => false));
     this.#release(!rolledBack || readOnly);
     // If this fails too the server is away, and the transaction can only end with its connection.
     if (!rolledBack) await endTransactionsOf(this.#other, [this.#lease]).catch(() => {});
@@ -115,5 +135,6 @@ export class JobTransaction {
   #release(broken: boolean): void {
     if (this.#client) this.#connections.giveBack(this.#lease.handler, this.#client, broken);
     this.#client = undefined;
+    this.#ended = true;
   }
 }

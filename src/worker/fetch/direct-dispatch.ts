@@ -1,5 +1,6 @@
 import type { Valid } from '../../sources/interpret.js';
 import type { ClaimOffer, Commit, Delivery } from '../../store/events/deliveries.js';
+import { NO_HISTORY } from '../../store/jobs/queue.js';
 import { type Job, toJob } from '../job.js';
 import type { Producer } from './producer.js';
 
@@ -11,32 +12,34 @@ export interface DirectDispatch {
 
 /** Lets the process that receives a batch run its jobs without claiming and reading them back. */
 export function prepareDirectDispatch(
-  producers: Map<string, Producer>,
+  producers: Producer[],
   deliveries: Delivery[],
   onAnnounced: () => void,
 ): DirectDispatch {
-  const reservations = [...producers.values()].flatMap((producer) => producer.reserve(deliveries) ?? []);
+  const reservations = producers.flatMap((producer) => producer.reserve(deliveries) ?? []);
 
   function settle(commit?: Commit): void {
     const taken = new Set<number>();
     const jobOf = ({ handler, claim }: ClaimOffer, n: number): Job => {
-      const { source, body, parsed } = deliveries[n - 1] as Delivery;
-      const { type, dedupeKey, payload } = parsed as Valid;
+      const { source, body: bytes, parsed, trace } = deliveries[n - 1] as Delivery;
+      const { type, dedupeKey, payload, headers } = parsed as Valid;
       const id = commit?.receipts[n - 1]?.eventId as string;
       // No handler may see another's changes: the first gets what intake has, and the rest parse a copy.
       const first = !taken.has(n);
       taken.add(n);
-      const event = { id, source, type, dedupeKey, body: first ? body : Buffer.from(body) };
-      const claimed = { handler, eventId: id, claim, event, attempts: 0, keyed: false, deferredSince: null };
-      return toJob(claimed, first ? payload : undefined);
+      const body = first ? bytes : Buffer.from(bytes);
+      const event = { id, source, type, dedupeKey, body, headers, parentId: undefined, depth: 0, trace };
+      return toJob(handler, claim, event, NO_HISTORY, first ? payload : undefined);
     };
     // Every copy is made before any handler starts.
-    const lots = reservations.map(({ offer }) => {
+    const claimed = reservations.map(({ offer }) => {
       const made = commit?.jobs.find(({ handler }) => handler === offer.handler);
       return made?.claimed.map((n) => jobOf(offer, n)) ?? [];
     });
-    for (const [index, reservation] of reservations.entries()) reservation.settle(lots[index] as Job[]);
-    for (const { handler, waiting } of commit?.jobs ?? []) if (waiting) producers.get(handler)?.wake();
+    for (const [index, reservation] of reservations.entries()) reservation.fill(claimed[index] as Job[]);
+    for (const { handler, waiting } of commit?.jobs ?? []) {
+      if (waiting) producers.find((producer) => producer.handler.id === handler)?.wake();
+    }
     if (commit?.announced) onAnnounced();
   }
 

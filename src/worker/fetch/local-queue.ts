@@ -1,12 +1,14 @@
-import type { CheckedHandler } from '../../handlers/check.js';
+import type { IdentifiedHandler } from '../../handlers/identity.js';
 import { IndexedSet } from '../../runtime/indexed-set.js';
-import { describeError } from '../../telemetry/describe-error.js';
+import { timeOf } from '../../store/db/ids.js';
 import type { WorkerDeps } from '../deps.js';
-import { Attempt, type Result } from '../execute/attempt.js';
-import { endingOf, type Job } from '../job.js';
-import { errorFields, verdictOn } from '../outcomes.js';
+import { Attempt, type JobResult } from '../execute/attempt.js';
+import { recordRelease, recordResult } from '../execute/results.js';
+import type { Job } from '../job.js';
+import { nextBatchSize } from '../outcomes.js';
+import type { RateLimiter } from './rate-limiter.js';
 
-// A lane takes on as many jobs as it expects to start within this time, so a quick handler is not paced by round trips
+// It takes on as many jobs as it expects to start within this time, so a quick handler is not paced by round trips
 // and a slow one leaves its backlog to other replicas.
 const LOOKAHEAD_MS = 100;
 const MAX_LOOKAHEAD_JOBS = 1_000;
@@ -15,48 +17,61 @@ const MAX_QUEUED_MS = 500;
 // A parsed body takes several times its size.
 const MAX_BYTES = 48 * 2 ** 20;
 
+/** Says that there is room. With `dueAt`, a job may have come due, at that time or later. */
+type OnRoom = (dueAt?: number) => void;
+
 /** One handler's jobs in this process: queued, running, or ended and not yet on record. */
 export class LocalQueue {
-  readonly handler: CheckedHandler;
   /** Every job whose lease this process must keep. */
   readonly held = new IndexedSet<Job>();
+  /** The most jobs that the next call gets. */
+  batchSize: number;
+  readonly #handler: IdentifiedHandler;
   readonly #deps: WorkerDeps;
-  readonly #onRoom: (moreIsDue: boolean) => void;
+  readonly #limiter: RateLimiter | undefined;
+  readonly #onRoom: OnRoom;
   #queue: Job[] = [];
-  #running = 0;
+  #calls = 0;
   #bytes = 0;
   #typicalMs = Infinity;
   #closures = 0;
   #reopenedAt = 0;
 
-  constructor(handler: CheckedHandler, deps: WorkerDeps, onRoom: (moreIsDue: boolean) => void) {
-    this.handler = handler;
+  constructor(handler: IdentifiedHandler, deps: WorkerDeps, limiter: RateLimiter | undefined, onRoom: OnRoom) {
+    this.#handler = handler;
     this.#deps = deps;
+    this.#limiter = limiter;
     this.#onRoom = onRoom;
+    this.batchSize = handler.batchSize ?? 1;
   }
 
-  get capacity(): number {
-    const { concurrency } = this.handler;
-    return concurrency + Math.min(MAX_LOOKAHEAD_JOBS, Math.floor((concurrency * LOOKAHEAD_MS) / this.#typicalMs));
+  get #lookahead(): number {
+    const calls = Math.floor((this.#handler.concurrency * LOOKAHEAD_MS) / this.#typicalMs);
+    return Math.min(MAX_LOOKAHEAD_JOBS, calls * this.batchSize);
   }
 
   get open(): boolean {
     return this.#closures === 0;
   }
 
+  get queued(): number {
+    return this.#queue.length;
+  }
+
   get hasFreeSlot(): boolean {
-    return this.#running < this.handler.concurrency;
+    return this.#calls < this.#handler.concurrency;
   }
 
   get room(): number {
-    // Endings that the database is slow to take must not pile up without bound.
-    if (!this.open || this.held.size > this.capacity + 2 * MAX_LOOKAHEAD_JOBS) return 0;
-    return this.capacity - this.#running - this.#queue.length;
+    const { concurrency, batchSize = 1 } = this.#handler;
+    // Results that the database is slow to take must not pile up without bound.
+    if (!this.open || this.held.size > concurrency * batchSize + 3 * MAX_LOOKAHEAD_JOBS) return 0;
+    return (concurrency - this.#calls) * this.batchSize + this.#lookahead - this.#queue.length;
   }
 
   /** Enough is queued that a claim can wait until it has more to fetch. */
   get isStocked(): boolean {
-    return this.#queue.length > (this.capacity - this.handler.concurrency) / 2;
+    return this.#queue.length > this.#lookahead / 2;
   }
 
   get roomInBytes(): number {
@@ -66,34 +81,36 @@ export class LocalQueue {
   /** Gives back the queued jobs, and starts none until the returned function is called. */
   close(): () => void {
     this.#closures++;
-    this.#releaseQueue(Infinity);
+    this.#releaseQueue();
     return () => {
       this.#closures--;
       this.#reopenedAt = performance.now();
-      this.#onRoom(true);
+      this.#onRoom(Infinity);
     };
   }
 
   /** `askedAt` is when the jobs were asked for. A pause may have begun since. */
   take(jobs: Job[], askedAt: number): void {
     const now = performance.now();
-    this.#releaseQueue(now - MAX_QUEUED_MS);
+    this.releaseStale(now);
     for (const job of jobs) {
       this.#hold(job, now);
       this.#queue.push(job);
     }
-    if (!this.open || askedAt < this.#reopenedAt) this.#releaseQueue(Infinity);
+    if (!this.open || askedAt < this.#reopenedAt) this.#releaseQueue();
     this.#startQueued(now);
   }
 
-  /** Starts a job although the lane is closed. */
+  /** Starts a job although the queue is closed. */
   runNow(job: Job): void {
     this.#hold(job, performance.now());
-    this.#start(job);
+    this.#start([job]);
   }
 
-  releaseStale(): void {
-    this.#releaseQueue(performance.now() - MAX_QUEUED_MS);
+  releaseStale(now = performance.now()): void {
+    if ((this.#queue[0]?.arrivedAt ?? now) >= now - MAX_QUEUED_MS) return;
+    this.#typicalMs = Infinity;
+    this.#releaseQueue();
   }
 
   #hold(job: Job, now: number): void {
@@ -102,76 +119,75 @@ export class LocalQueue {
     this.held.add(job);
   }
 
-  #releaseQueue(arrivedBefore: number): void {
-    const oldest = this.#queue[0];
-    if (!oldest || oldest.arrivedAt >= arrivedBefore) return;
-    if (arrivedBefore !== Infinity) this.#typicalMs = Infinity;
-    for (const job of this.#queue.splice(0))
-      this.#finish(job, this.#deps.completer.record(endingOf(job, 'released')), true);
+  #releaseQueue(): void {
+    if (this.#queue.length > 0) this.#release(this.#queue.splice(0));
+  }
+
+  #release(jobs: Job[]): void {
+    this.#finish(jobs, recordRelease(jobs, this.#deps), true);
   }
 
   #startQueued(now: number): void {
-    this.#releaseQueue(now - MAX_QUEUED_MS);
-    while (this.hasFreeSlot) {
-      const job = this.#queue.shift();
-      if (!job) return;
-      this.#start(job);
+    this.releaseStale(now);
+    while (this.hasFreeSlot && this.#queue.length > 0) this.#start(this.#nextCall());
+  }
+
+  #nextCall(): Job[] {
+    if (this.batchSize === 1) return [this.#queue.shift() as Job];
+    let size = 0;
+    let limit = this.batchSize;
+    for (const { history } of this.#queue) {
+      limit = Math.min(limit, history.batchLimit ?? limit);
+      if (size >= limit) break;
+      size++;
     }
+    return this.#queue.splice(0, size);
   }
 
-  #start(job: Job): void {
-    this.#running++;
-    const attempt = new Attempt(job, this.handler, this.#deps, this.#ended);
-    job.attempt = attempt;
-    void attempt.run();
+  #start(jobs: Job[]): void {
+    if (!this.#limiter) this.#run(jobs);
+    else if (!this.#limiter.tryStart(() => this.#run(jobs))) this.#release(jobs);
   }
 
-  // The slot is free now, not when the ending has been committed: waiting for that halves the rate.
-  #ended = (job: Job, result: Result, ms: number): void => {
-    this.#running--;
-    job.attempt = undefined;
+  #run(jobs: Job[]): void {
+    this.#calls++;
+    void new Attempt(jobs, this.#handler, this.#deps, this.#ended).run();
+  }
+
+  // The slot is free now, not when the result has been committed: waiting for that halves the rate.
+  #ended = (attempt: Attempt, result: JobResult, ms: number): void => {
+    const { jobs } = attempt;
+    this.#calls--;
     this.#typicalMs = this.#typicalMs === Infinity ? ms : this.#typicalMs * 0.95 + ms * 0.05;
-    const madeWorkDue = job.keyed || (result.kind !== 'returned' && result.kind !== 'committed');
-    this.#finish(job, this.#record(job, result, Math.round(ms)), madeWorkDue);
-    // A handler that throws at once ends inside `#start`, and starting the next one from here would grow the stack.
+    const { outcome, pauses, recorded } = recordResult(attempt, result, ms, this.#deps);
+    const failed = outcome === 'split' || outcome === 'failed' || outcome === 'dead';
+    if (failed || outcome === 'done')
+      this.batchSize = nextBatchSize(this.batchSize, this.#handler.batchSize ?? 1, jobs.length, failed);
+    const reopen = pauses ? this.close() : undefined;
+    this.#finish(
+      jobs,
+      reopen ? recorded?.then(reopen) : recorded,
+      outcome !== 'done' || (jobs[0] as Job).history.keyed,
+    );
+    // A handler that throws at once ends inside `#run`, and starting the next one from here would grow the stack.
     if (result.kind === 'threw') queueMicrotask(this.#carryOn);
     else this.#carryOn();
   };
 
   #carryOn = (): void => {
     this.#startQueued(performance.now());
-    this.#onRoom(false);
+    this.#onRoom();
   };
 
-  #finish(job: Job, recorded: Promise<void> | undefined, madeWorkDue: boolean): void {
-    this.#bytes -= job.event.body.length;
+  #finish(jobs: Job[], recorded: Promise<unknown> | undefined, madeWorkDue: boolean): void {
+    for (const job of jobs) this.#bytes -= job.event.body.length;
     const forget = () => {
-      this.held.delete(job);
-      this.#onRoom(madeWorkDue);
+      for (const job of jobs) this.held.delete(job);
+      this.#onRoom(
+        madeWorkDue ? jobs.reduce((first, job) => Math.min(first, timeOf(job.eventId).getTime()), Infinity) : undefined,
+      );
     };
     if (recorded) void recorded.then(forget);
     else forget();
-  }
-
-  #record(job: Job, result: Result, ms: number): Promise<void> | undefined {
-    const { completer, log } = this.#deps;
-    const { handler, eventId } = job;
-    switch (result.kind) {
-      case 'returned':
-        return completer.record(endingOf(job, 'done', ms));
-      case 'released':
-        return completer.record({ ...endingOf(job, 'released'), suspect: job.suspect });
-      case 'committed':
-        return void completer.tally(handler, 'done');
-      case 'lost':
-        return void log.warn({ handler, eventId }, 'attempt stopped: its job was taken over or cancelled');
-      case 'threw': {
-        const report = describeError(result.error);
-        const verdict = verdictOn(result.error, this.handler, job, (message) => log.warn({ handler }, message));
-        const reopen = verdict.pauseHandler ? this.close() : undefined;
-        const ending = { ...endingOf(job, verdict.outcome, ms), ...verdict, ...errorFields(report) };
-        return completer.recordFailure(ending, job.attempts + 1, report).then(reopen);
-      }
-    }
   }
 }

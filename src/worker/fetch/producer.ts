@@ -1,12 +1,15 @@
 import { randomUUID } from 'node:crypto';
+import { setImmediate } from 'node:timers';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { CheckedHandler } from '../../handlers/check.js';
+import type { IdentifiedHandler } from '../../handlers/identity.js';
 import { messageOf } from '../../runtime/user-error.js';
 import type { ClaimOffer, Delivery } from '../../store/events/deliveries.js';
 import { type ClaimRequest, claimJobs } from '../../store/jobs/queue.js';
 import type { WorkerDeps } from '../deps.js';
 import { type Job, toJob } from '../job.js';
 import { LocalQueue } from './local-queue.js';
+import { QueuePosition } from './position.js';
+import { RateLimiter } from './rate-limiter.js';
 import { keyOldestJobs } from './serial-keys.js';
 
 const MAX_JOBS_PER_CLAIM = 500;
@@ -15,15 +18,17 @@ const MAX_BYTES_PER_CLAIM = 8 * 2 ** 20;
 
 export interface Reservation {
   offer: ClaimOffer;
-  /** Must be called, with the jobs that were born claimed, if any. */
-  settle(jobs: Job[]): void;
+  /** Must be called, with the jobs that were claimed at insert, if any. */
+  fill(jobs: Job[]): void;
 }
 
-/** Keeps one lane supplied, by claiming jobs and by offering its room to intake. */
+/** Keeps one handler's local queue supplied, by claiming jobs and by offering its room to intake. */
 export class Producer {
-  readonly lane: LocalQueue;
-  readonly #handler: CheckedHandler;
+  readonly handler: IdentifiedHandler;
+  readonly queue: LocalQueue;
+  readonly position = new QueuePosition();
   readonly #deps: WorkerDeps;
+  readonly #limiter: RateLimiter | undefined;
   #reserved = 0;
   #reservedBytes = 0;
   #claimWanted = false;
@@ -32,44 +37,67 @@ export class Producer {
   #keying = false;
   #scheduled = false;
 
-  constructor(handler: CheckedHandler, deps: WorkerDeps) {
-    this.#handler = handler;
+  constructor(handler: IdentifiedHandler, deps: WorkerDeps) {
+    const { id, rateLimit } = handler;
+    this.handler = handler;
     this.#deps = deps;
-    this.lane = new LocalQueue(handler, deps, (moreIsDue) => {
-      this.#claimWanted ||= moreIsDue;
+    this.#limiter = rateLimit && new RateLimiter(id, rateLimit, deps.database.queue, () => this.wake());
+    this.queue = new LocalQueue(handler, deps, this.#limiter, (dueAt) => {
+      if (dueAt !== undefined) {
+        this.position.rewindTo(dueAt);
+        this.#claimWanted = true;
+      }
       this.#schedule();
     });
   }
 
   /** Nothing is held, and nothing is on its way. */
   get idle(): boolean {
-    return this.lane.held.size === 0 && this.#reserved === 0 && !this.#keying;
+    return this.queue.held.size === 0 && this.#reserved === 0 && !this.#keying && this.#limiter?.idle !== false;
+  }
+
+  get isRateLimited(): boolean {
+    return this.#limiter?.isSpent ?? false;
   }
 
   /** Says that jobs may be due. */
   wake(): void {
     this.#claimWanted = true;
-    this.#keyingWanted = this.#handler.code.serialKey !== undefined;
+    this.#keyingWanted = this.handler.code.serialKey !== undefined;
     this.#schedule();
   }
 
   /** Sets room aside for the first deliveries of a batch that is about to be committed. */
   reserve(deliveries: Delivery[]): Reservation | undefined {
-    if (this.#handler.code.serialKey) return undefined;
-    const room = Math.min(this.lane.room - this.#reserved, deliveries.length);
-    const roomInBytes = this.lane.roomInBytes - this.#reservedBytes;
+    if (this.handler.code.serialKey || this.#limiter) return undefined;
+    const room = Math.min(this.queue.room - this.#reserved, deliveries.length);
+    const roomInBytes = this.queue.roomInBytes - this.#reservedBytes;
     let upto = 0;
     let bytes = 0;
     while (upto < room && bytes < roomInBytes) bytes += (deliveries[upto++] as Delivery).body.length;
     if (upto === 0) return undefined;
 
-    const { name, pattern } = this.#handler;
+    const { id, pattern } = this.handler;
+    const { fromDueAt } = this.position;
     const earlier = this.#claiming;
     const deliver = this.#setAside(upto, bytes);
     return {
-      offer: { handler: name, pattern, claim: randomUUID(), upto, claiming: earlier?.maxJobs ?? 0 },
-      settle: (jobs) => (earlier ? void earlier.done.then(() => deliver(jobs)) : deliver(jobs)),
+      offer: { handler: id, pattern, claim: randomUUID(), upto, claiming: earlier?.maxJobs ?? 0, fromDueAt },
+      fill: (jobs) => (earlier ? void earlier.done.then(() => deliver(jobs)) : deliver(jobs)),
     };
+  }
+
+  /** Starts one suspect although the queue is closed. `prepare` runs between its claim and its start. */
+  async runSuspect(prepare: (job: Job) => Promise<void>): Promise<Job | undefined> {
+    const arrived = this.#setAside(1, 0);
+    const { jobs } = await this.#claim(['suspect'], 1, 1);
+    for (const job of jobs) {
+      job.suspect = true;
+      await prepare(job);
+      this.queue.runNow(job);
+    }
+    arrived([]);
+    return jobs[0];
   }
 
   #setAside(count: number, bytes: number): (jobs: Job[]) => void {
@@ -79,35 +107,35 @@ export class Producer {
     return (jobs) => {
       this.#reserved -= count;
       this.#reservedBytes -= bytes;
-      this.lane.take(jobs, askedAt);
+      this.queue.take(jobs, askedAt);
       this.#schedule();
     };
   }
 
   // Later in this turn of the event loop, so that jobs which end together are replaced by one claim.
   #schedule(): void {
+    this.#limiter?.keepOnly(this.queue.queued + this.#reserved);
     if (this.#scheduled || !(this.#claimWanted || this.#keyingWanted)) return;
     this.#scheduled = true;
     setImmediate(() => {
       this.#scheduled = false;
-      if (this.#keyingWanted && !this.#keying && this.lane.open) void this.#key();
+      if (this.#keyingWanted && !this.#keying && this.queue.open) void this.#key();
       this.#claimIfRoom();
     });
   }
 
   #claimIfRoom(): void {
-    if (!this.#claimWanted || this.#claiming || this.lane.isStocked) return;
-    const maxJobs = Math.min(this.lane.room - this.#reserved, MAX_JOBS_PER_CLAIM);
-    const maxBytes = Math.min(this.lane.roomInBytes - this.#reservedBytes, MAX_BYTES_PER_CLAIM);
+    if (!this.#claimWanted || this.#claiming || this.queue.isStocked) return;
+    const maxJobs = Math.min(this.queue.room - this.#reserved, Math.max(MAX_JOBS_PER_CLAIM, this.queue.batchSize));
+    const maxBytes = Math.min(this.queue.roomInBytes - this.#reservedBytes, MAX_BYTES_PER_CLAIM);
     if (maxJobs <= 0 || maxBytes <= 0) return;
     this.#claimWanted = false;
     const deliver = this.#setAside(maxJobs, maxBytes);
     // A handler that has dropped its serialKey still has to finish the jobs that were given one.
-    const states: ClaimRequest['states'] = this.#handler.code.serialKey ? ['front'] : ['ready', 'front'];
-    const done = this.claim({ states, maxJobs, maxBytes }).then(async (jobs) => {
-      const bytes = jobs.reduce((sum, job) => sum + job.event.body.length, 0);
+    const states: ClaimRequest['states'] = this.handler.code.serialKey ? ['front'] : ['ready', 'front'];
+    const done = this.#claim(states, maxJobs, maxBytes).then(async ({ jobs, more }) => {
       this.#claiming = undefined;
-      if (jobs.length === maxJobs || bytes >= maxBytes) {
+      if (more) {
         // The database finds the next jobs while these run.
         this.#claimWanted = true;
         this.#claimIfRoom();
@@ -118,15 +146,32 @@ export class Producer {
     this.#claiming = { maxJobs, done };
   }
 
-  /** If it fails, the next poll asks again and reports the database's state. */
-  async claim(request: Omit<ClaimRequest, 'claim' | 'leaseSeconds'>): Promise<Job[]> {
+  /** `more`: it got all that it asked for. If it fails, the next poll asks again and reports the database's state. */
+  async #claim(
+    states: ClaimRequest['states'],
+    wanted: number,
+    maxBytes: number,
+  ): Promise<{ jobs: Job[]; more: boolean }> {
     const { database, leaseSeconds } = this.#deps;
+    const { batchSize } = this.queue;
     try {
-      const jobs = await claimJobs(database.queue, this.#handler, { ...request, claim: randomUUID(), leaseSeconds });
-      return jobs.map((job) => toJob(job));
+      const calls = await this.#limiter?.acquire(Math.ceil(wanted / batchSize));
+      if (calls === 0) return { jobs: [], more: false };
+      const maxJobs = Math.min(wanted, (calls ?? wanted) * batchSize);
+      const claim = randomUUID();
+      const { fromDueAt } = this.position;
+      const inOrder = this.handler.code.serialKey !== undefined;
+      const request = { states, fromDueAt, inOrder, claim, maxJobs, maxBytes, leaseSeconds };
+      const claimed = await claimJobs(database.queue, this.handler, request);
+
+      const last = claimed.at(-1);
+      if (last && states[0] === 'ready' && !last.history.keyed) this.position.claimed(fromDueAt, last.dueAt);
+      const bytes = claimed.reduce((sum, { event }) => sum + event.body.length, 0);
+      const jobs = claimed.map(({ event, history }) => toJob(this.handler.id, claim, event, history));
+      return { jobs, more: jobs.length === wanted || bytes >= maxBytes };
     } catch (error) {
       this.#report(error);
-      return [];
+      return { jobs: [], more: false };
     }
   }
 
@@ -134,8 +179,8 @@ export class Producer {
     this.#keying = true;
     this.#keyingWanted = false;
     try {
-      const { keyed, more } = await keyOldestJobs(this.#handler, this.#deps);
-      this.#claimWanted ||= keyed > 0;
+      const { count, more } = await keyOldestJobs(this.handler, this.#deps);
+      this.#claimWanted ||= count > 0;
       this.#keyingWanted ||= more;
     } catch (error) {
       this.#report(error);
@@ -145,6 +190,6 @@ export class Producer {
   }
 
   #report(error: unknown): void {
-    this.#deps.log.warn({ handler: this.#handler.name, cause: messageOf(error) }, 'jobs could not be fetched');
+    this.#deps.log.warn({ handler: this.handler.name, cause: messageOf(error) }, 'jobs could not be fetched');
   }
 }

@@ -1,16 +1,17 @@
-import type { CheckedHandler } from '../../handlers/check.js';
-import type { StoredEvent } from '../../store/jobs/queue.js';
+import type { IdentifiedHandler } from '../../handlers/identity.js';
+import type { InboxEvent } from '../../sources/event-types.js';
 import { keyJobs, readUnkeyed } from '../../store/jobs/serial.js';
 import { describeError } from '../../telemetry/describe-error.js';
 import type { WorkerDeps } from '../deps.js';
 import { toInboxEvent } from '../event.js';
-import { errorFields } from '../outcomes.js';
+import { tellOnError } from '../execute/results.js';
+import { outcomeOfDeath } from '../outcomes.js';
 
 const MAX_JOBS = 500;
 const MAX_BYTES = 8 * 2 ** 20;
 
-function serialKeyOf({ code }: CheckedHandler, event: StoredEvent): string | null {
-  const key = code.serialKey?.(toInboxEvent(event));
+function serialKeyOf({ code }: IdentifiedHandler, event: InboxEvent): string | null {
+  const key = code.serialKey?.(event);
   if (key == null) return null;
   if (typeof key === 'string' || typeof key === 'number') return String(key);
   throw new TypeError('serialKey must return a string, a number or nothing, and cannot be async.');
@@ -18,24 +19,40 @@ function serialKeyOf({ code }: CheckedHandler, event: StoredEvent): string | nul
 
 /** Queues the oldest new jobs behind their serial keys. Intake cannot, since it may not have the handler's code. */
 export async function keyOldestJobs(
-  handler: CheckedHandler,
-  deps: WorkerDeps,
-): Promise<{ keyed: number; more: boolean }> {
-  const events = await readUnkeyed(deps.database.queue, handler, MAX_JOBS, MAX_BYTES);
+  handler: IdentifiedHandler,
+  { database, completer, log }: WorkerDeps,
+): Promise<{ count: number; more: boolean }> {
+  const jobs = await readUnkeyed(database.queue, handler, MAX_JOBS, MAX_BYTES);
   const keys: { eventId: string; key: string | null }[] = [];
   const deaths: Promise<void>[] = [];
   let bytes = 0;
-  for (const event of events) {
-    bytes += event.body.length;
+  for (const { event: stored, attempts } of jobs) {
+    let event: InboxEvent | undefined;
+    bytes += stored.body.length;
     try {
-      keys.push({ eventId: event.id, key: serialKeyOf(handler, event) });
+      event = toInboxEvent(stored);
+      keys.push({ eventId: stored.id, key: serialKeyOf(handler, event) });
     } catch (error) {
-      const report = describeError(error);
-      const job = { handler: handler.name, eventId: event.id, claim: null, keyed: false };
-      deaths.push(deps.completer.recordFailure({ ...job, outcome: 'dead', ...errorFields(report) }, 1, report));
+      const attempt = attempts + 1;
+      const update = {
+        handler: handler.id,
+        eventId: stored.id,
+        claim: null,
+        keyed: false,
+        outcome: outcomeOfDeath({ attempts }),
+      };
+      deaths.push(
+        completer.recordFailure(update, {
+          name: handler.name,
+          type: stored.type,
+          attempt,
+          report: describeError(error),
+        }),
+      );
+      if (event) tellOnError(handler, error, { event, attempt, outcome: 'dead' }, log);
     }
   }
-  if (keys.length > 0) await keyJobs(deps.database.queue, handler.name, keys);
+  if (keys.length > 0) await keyJobs(database.queue, handler.id, keys);
   await Promise.all(deaths);
-  return { keyed: keys.length, more: events.length === MAX_JOBS || bytes >= MAX_BYTES };
+  return { count: jobs.length, more: jobs.length === MAX_JOBS || bytes >= MAX_BYTES };
 }

@@ -1,10 +1,10 @@
 import { renewLeases } from '../../store/jobs/leases.js';
 import type { WorkerDeps } from '../deps.js';
-import type { LocalQueue } from '../fetch/local-queue.js';
+import type { Job } from '../job.js';
 
 /** Returns one pass of renewing this process's leases and stopping the attempts that have lost theirs. */
 export function leaseRenewal(
-  lanes: LocalQueue[],
+  heldJobs: () => Job[],
   { database, leaseSeconds }: WorkerDeps,
   everyMs: number,
 ): () => Promise<void> {
@@ -12,7 +12,7 @@ export function leaseRenewal(
   return async () => {
     const now = performance.now();
     // Most jobs end long before their lease needs any care.
-    const jobs = lanes.flatMap((lane) => lane.held.toArray().filter((job) => job.arrivedAt < now - everyMs / 2));
+    const jobs = heldJobs().filter((job) => job.arrivedAt < now - everyMs / 2);
     try {
       const lost = jobs.length > 0 ? await renewLeases(database.leases, jobs, leaseSeconds) : [];
       for (const job of lost) job.attempt?.lose(true);

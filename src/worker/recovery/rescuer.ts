@@ -1,14 +1,9 @@
-import { type ExpiredLease, findExpiredLeases } from '../../store/jobs/leases.js';
-import type { JobResult } from '../../store/jobs/queue.js';
+import { findExpiredLeases } from '../../store/jobs/leases.js';
 import { endTransactionsOf } from '../../store/jobs/transaction.js';
 import type { ErrorReport } from '../../telemetry/describe-error.js';
 import type { WorkerDeps } from '../deps.js';
-import { errorFields } from '../outcomes.js';
+import { outcomeOfCrash } from '../outcomes.js';
 
-// A crash takes every job of its process with it, and does not say whose fault it was. One crash is most likely
-// nobody's. A job that is lost again becomes a suspect and runs alone, and only a crash while alone can kill it.
-export const CRASHES_UNTIL_SUSPECT = 2;
-const CRASHES_UNTIL_DEAD = 4;
 const LEASES_PER_PASS = 1_000;
 
 const CRASH: ErrorReport = {
@@ -17,14 +12,8 @@ const CRASH: ErrorReport = {
   message: 'The process that held this job crashed, froze or lost the database, and its lease ran out.',
 };
 
-function verdictOn({ attempts, maxAttempts, crashes, alone }: ExpiredLease): Pick<JobResult, 'outcome' | 'suspect'> {
-  const spent = attempts + 1;
-  if (alone && (spent >= maxAttempts || crashes + 1 >= CRASHES_UNTIL_DEAD)) return { outcome: 'dead' };
-  return { outcome: 'crashed', suspect: crashes + 1 >= CRASHES_UNTIL_SUSPECT || spent + 1 >= maxAttempts };
-}
-
 /** Takes back the jobs of processes that have stopped renewing them. Returns whether there may be more. */
-export async function recoverExpiredLeases(
+export async function rescueExpiredLeases(
   { database, completer }: WorkerDeps,
   renewOwn: () => Promise<void>,
 ): Promise<boolean> {
@@ -35,9 +24,9 @@ export async function recoverExpiredLeases(
   await endTransactionsOf(database.queue, leases);
   await Promise.all(
     leases.map((lease) => {
-      const { handler, eventId, claim, keyed } = lease;
-      const ending = { handler, eventId, claim, keyed, ...verdictOn(lease), ...errorFields(CRASH) };
-      return completer.recordFailure(ending, lease.attempts + 1, CRASH);
+      const { handler, eventId, claim, keyed, name, type, attempts } = lease;
+      const update = { handler, eventId, claim, keyed, outcome: outcomeOfCrash(lease) };
+      return completer.recordFailure(update, { name, type, attempt: attempts + 1, report: CRASH });
     }),
   );
   return leases.length === LEASES_PER_PASS;

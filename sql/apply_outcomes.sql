@@ -1,0 +1,50 @@
+-- Writes what worker/outcomes.ts decided for jobs that are not done. An outcome counts only while its claim is the
+-- job's. One with no claim is for a job whose serialKey threw, and counts unless another replica's worked meanwhile.
+create function webhook_inbox.apply_outcomes(outcomes jsonb, serial_handlers text[]) returns void language plpgsql
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off
+set jit = off set lock_timeout = '5s' as $$
+declare
+  o record;
+  locked record;
+  next_at timestamptz;
+begin
+  perform webhook_inbox.commit_durably();
+  perform webhook_inbox.share_serial_locks(serial_handlers);
+
+  for o in
+    select * from jsonb_to_recordset(outcomes) as given (
+      "eventId" bigint, handler text, claim uuid, outcome text, state webhook_inbox.job_state, attempts int, crashes int,
+      "delayMs" float8, "deferredSince" float8, "batchLimit" int, pause text, alert text,
+      attempt int, ms int, error text, message text, frames text[])
+  loop
+    select row_id, (job).serial_key into locked from webhook_inbox.lock_jobs(array[o."eventId"], array[o.handler])
+    where coalesce((job).claim = o.claim, o.claim is null and (job).state = 'ready');
+    continue when not found;
+
+    next_at := now() + make_interval(secs => o."delayMs" / 1000);
+    update webhook_inbox.jobs set
+      claim = null, alone = false, state = o.state, attempts = o.attempts, crashes = o.crashes, batch_limit = o."batchLimit",
+      due_at = coalesce(next_at, not_before, webhook_inbox.time_of(event_id)),
+      deferred_since = coalesce(deferred_since, to_timestamp(o."deferredSince" / 1000)), error = coalesce(o.error, error)
+    where ctid = locked.row_id;
+    if locked.serial_key is not null then
+      perform webhook_inbox.advance_keys(o.handler, array[locked.serial_key]);
+    end if;
+
+    if o.outcome = 'deferred' then
+      -- A week of deferrals would be a great many rows, so each replaces the one before.
+      delete from webhook_inbox.attempts where event_id = o."eventId" and handler = o.handler and outcome = 'deferred';
+    end if;
+    if o.attempt is not null then
+      insert into webhook_inbox.attempts (event_id, handler, attempt, outcome, duration_ms, error, message, frames)
+      values (o."eventId", o.handler, o.attempt, o.outcome, o.ms, o.error, o.message, o.frames);
+    end if;
+    if o.pause is not null then
+      update webhook_inbox.handlers
+      set paused_until = greatest(paused_until, case o.pause when 'until due' then next_at else 'infinity' end) where name = o.handler;
+    end if;
+    if o.alert is not null then
+      perform webhook_inbox.announce('job.dead', gen_random_uuid()::text, o.alert);
+    end if;
+  end loop;
+end $$;

@@ -1,0 +1,30 @@
+import type pg from 'pg';
+import { compactJobs, measureJobsTable, vacuumJobs } from '../store/jobs/vacuum.js';
+
+// Autovacuum comes by once a minute at best, and until then the rows of finished jobs pile up.
+const CHANGES_PER_VACUUM = 100_000;
+const BYTES_PER_ROW = 400;
+// Vacuum frees room for new rows but gives none back. A backlog or an old snapshot leaves far more than is needed.
+const SPARE_BYTES = 16 * 2 ** 20;
+const MAX_ROWS_TO_COMPACT = 20_000;
+const QUIET_CHANGES = 1_000;
+const QUIET_EVERY_MS = 10_000;
+
+/** Returns one pass of keeping the table of jobs small. */
+export function jobsVacuum(pool: pg.Pool): () => Promise<void> {
+  let vacuumedAt: number | undefined;
+  let quiet = { changes: 0, at: performance.now() };
+  return async () => {
+    const { changes, rows, bytes } = await measureJobsTable(pool);
+    vacuumedAt ??= changes;
+    // The count starts again when the server does.
+    if (Math.abs(changes - vacuumedAt) >= CHANGES_PER_VACUUM) {
+      vacuumedAt = changes;
+      return vacuumJobs(pool);
+    }
+    if (performance.now() - quiet.at < QUIET_EVERY_MS) return;
+    const isQuiet = Math.abs(changes - quiet.changes) < QUIET_CHANGES;
+    quiet = { changes, at: performance.now() };
+    if (isQuiet && rows < MAX_ROWS_TO_COMPACT && bytes > SPARE_BYTES + rows * BYTES_PER_ROW) await compactJobs(pool);
+  };
+}

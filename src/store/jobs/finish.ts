@@ -1,0 +1,77 @@
+import { fn } from '../../generated/sql.js';
+import type { Sql } from '../db/database.js';
+import { toStored } from '../db/text.js';
+import type { Lease } from './queue.js';
+
+export interface Completion extends Lease {
+  keyed: boolean;
+  ms: number;
+}
+
+/** The next state of a job that is not done. */
+export interface Outcome {
+  outcome: 'failed' | 'deferred' | 'dead' | 'crashed' | 'released' | 'split';
+  state: 'ready' | 'behind' | 'suspect' | 'dead';
+  attempts: number;
+  crashes: number;
+  batchLimit: number | null;
+  /** Without one, the job keeps its place in the queue. */
+  delayMs?: number;
+  deferredSince?: number;
+  /** Of its whole handler. */
+  pause?: 'until due' | 'until resumed';
+}
+
+/** What operators are shown of the attempt that led to an outcome. */
+export interface AttemptRecord {
+  attempt: number;
+  ms: number | undefined;
+  error: string;
+  message: string;
+  frames: string[];
+  /** The body of an `inbox:job.dead` event to make. */
+  alert: string | undefined;
+}
+
+export interface JobUpdate {
+  handler: string;
+  eventId: string;
+  /** Null for a job that dies before it is claimed. */
+  claim: string | null;
+  keyed: boolean;
+  outcome: Outcome;
+  record?: AttemptRecord;
+}
+
+const serialHandlersOf = (jobs: { handler: string; keyed: boolean }[]) => [
+  ...new Set(jobs.filter(({ keyed }) => keyed).map(({ handler }) => handler)),
+];
+
+/** The arguments of `complete_jobs`. */
+export const completionArguments = (jobs: Completion[]) => [
+  jobs.map(({ eventId }) => eventId),
+  jobs.map(({ handler }) => handler),
+  jobs.map(({ claim }) => claim),
+  jobs.map(({ ms }) => ms),
+  serialHandlersOf(jobs),
+];
+
+export async function completeJobs(sql: Sql, jobs: Completion[]): Promise<void> {
+  await sql.query(`select ${fn.complete_jobs}($1, $2, $3, $4, $5)`, completionArguments(jobs));
+}
+
+export async function applyOutcomes(sql: Sql, updates: JobUpdate[]): Promise<void> {
+  const rows = updates.map(({ handler, eventId, claim, outcome, record }) => ({
+    handler,
+    eventId,
+    claim,
+    ...outcome,
+    ...(record && {
+      ...record,
+      error: toStored(record.error),
+      message: toStored(record.message),
+      frames: record.frames.map(toStored),
+    }),
+  }));
+  await sql.query(`select ${fn.apply_outcomes}($1, $2)`, [JSON.stringify(rows), serialHandlersOf(updates)]);
+}

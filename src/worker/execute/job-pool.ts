@@ -1,0 +1,78 @@
+import { EventEmitter } from 'node:events';
+import pg from 'pg';
+import { APP_TYPES } from '../../store/db/client.js';
+import type { Savepoints } from './savepoints.js';
+
+type Callback = (error: unknown, result?: unknown, done?: () => void) => void;
+
+/** A handler's query, from any of the forms that pg takes. */
+export function toQuery(given: string | pg.QueryConfig, values?: unknown): pg.QueryConfig {
+  const query = typeof given === 'string' ? { text: given } : given;
+  if (typeof query?.text !== 'string' || 'submit' in query)
+    throw new TypeError("A query in a job's transaction needs its SQL as text. Cursors and streams cannot be used.");
+  return { ...query, text: query.text, values: (values as unknown[]) ?? query.values, types: query.types ?? APP_TYPES };
+}
+
+function answer<Result>(work: Promise<Result>, callback: unknown, done?: () => void): Promise<Result> | undefined {
+  if (typeof callback !== 'function') return work;
+  work.then((result) => callback(null, result, done), callback as Callback);
+  return undefined;
+}
+
+/** A connection as an ORM sees it. Its queries go to the job's transaction. */
+class JobClient extends EventEmitter {
+  readonly escapeIdentifier = pg.escapeIdentifier;
+  readonly escapeLiteral = pg.escapeLiteral;
+  readonly #savepoints: Savepoints;
+
+  constructor(savepoints: Savepoints) {
+    super();
+    this.#savepoints = savepoints;
+  }
+
+  query(given: string | pg.QueryConfig, values?: unknown, callback?: unknown) {
+    const hasValues = typeof values !== 'function';
+    const work = (async () => this.#savepoints.query(this, toQuery(given, hasValues ? values : undefined)))();
+    return answer(work, hasValues ? callback : values);
+  }
+
+  connect(callback?: unknown) {
+    return answer(Promise.resolve(this), callback);
+  }
+
+  release = (): void => this.#savepoints.release(this);
+
+  end(callback?: unknown) {
+    return answer(Promise.resolve(this.release()), callback);
+  }
+}
+
+/** `ctx.pg`. It is a real `pg.Pool` because Prisma and Drizzle check for one. */
+export class JobPool extends pg.Pool {
+  #own: JobClient | undefined;
+  /** An ORM with another copy of pg takes this pool for a pool's options. This keeps that pool in the transaction too. */
+  readonly Client: new () => JobClient;
+
+  constructor(savepoints: Savepoints) {
+    super();
+    this.Client = JobClient.bind(null, savepoints);
+  }
+
+  // biome-ignore lint/suspicious/noExplicitAny: it stands for all of pg's overloads.
+  override connect(callback?: any): any {
+    const client = new this.Client();
+    return answer(Promise.resolve(client), callback, client.release);
+  }
+
+  // biome-ignore lint/suspicious/noExplicitAny: as above.
+  override query(given: any, values?: any, callback?: any): any {
+    this.#own ??= new this.Client();
+    return this.#own.query(given, values, callback);
+  }
+
+  /** An ORM may end its pool when it is done, but the transaction goes on. */
+  // biome-ignore lint/suspicious/noExplicitAny: as above.
+  override end(callback?: any): any {
+    return answer(Promise.resolve(), callback);
+  }
+}

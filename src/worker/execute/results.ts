@@ -1,0 +1,129 @@
+// What follows from the end of a call: each job's outcome goes on record, and `onError` and the trace are told.
+import type { FailedAttempt } from '../../handlers/define.js';
+import type { IdentifiedHandler } from '../../handlers/identity.js';
+import { retryDelayMs } from '../../handlers/retry-delay.js';
+import type { JobUpdate, Outcome } from '../../store/jobs/finish.js';
+import { describeError, errorForLog } from '../../telemetry/describe-error.js';
+import type { Logger } from '../../telemetry/log.js';
+import type { WorkerDeps } from '../deps.js';
+import { completionOf, type Job } from '../job.js';
+import { outcomeOfError, outcomeOfNoConnection, outcomeOfRelease } from '../outcomes.js';
+import type { Attempt, JobResult } from './attempt.js';
+
+export interface CallRecord {
+  /** Of the call's first job. */
+  outcome: Outcome['outcome'] | 'done' | 'lost';
+  errorType?: string | undefined;
+  /** The handler is about to be paused. */
+  pauses?: boolean;
+  /** Resolves when the database has it. Absent if it has already. */
+  recorded?: Promise<unknown> | undefined;
+}
+
+const updateOf = ({ handler, eventId, claim, history }: Job, outcome: Outcome): JobUpdate => ({
+  handler,
+  eventId,
+  claim,
+  keyed: history.keyed,
+  outcome,
+});
+
+export function recordRelease(jobs: Job[], { completer }: WorkerDeps, decide = outcomeOfRelease): Promise<unknown> {
+  return Promise.all(jobs.map((job) => completer.record(updateOf(job, decide(job.history, job.suspect)))));
+}
+
+export function tellOnError(
+  { name, code }: IdentifiedHandler,
+  error: unknown,
+  details: FailedAttempt,
+  log: Logger,
+): void {
+  if (!code.onError) return;
+  (async () => code.onError?.(error, details))().catch((thrown) =>
+    log.warn({ handler: name, error: errorForLog(describeError(thrown), log, false) }, 'onError threw'),
+  );
+}
+
+function recordError(
+  { jobs, events, handler, span }: Attempt,
+  thrown: unknown,
+  ms: number,
+  deps: WorkerDeps,
+): CallRecord {
+  const { completer, log, database } = deps;
+  const { name, code, maxAttempts } = handler;
+  const report = describeError(thrown);
+  const failure = {
+    thrown,
+    jobsInCall: jobs.length,
+    maxAttempts,
+    retryDelayMs: (attempt: number) => retryDelayMs(code, attempt, (message) => log.warn({ handler: name }, message)),
+    now: Date.now(),
+  };
+  const updates = jobs.map((job) => updateOf(job, outcomeOfError(job.history, failure)));
+  const recorded = updates.map((update, index) => {
+    const { outcome } = update.outcome;
+    if (outcome === 'split') return completer.record(update);
+    const job = jobs[index] as Job;
+    const event = events[index];
+    const attempt = job.history.attempts + 1;
+    if (event && (outcome === 'failed' || outcome === 'dead'))
+      tellOnError(handler, thrown, { event, attempt, outcome }, log);
+    return completer.recordFailure(update, {
+      name,
+      type: job.event.type,
+      attempt,
+      report,
+      ms: Math.round(ms),
+      logFields: span?.logFields,
+    });
+  });
+
+  const { outcome } = (updates[0] as JobUpdate).outcome;
+  if (outcome === 'split') {
+    const error = errorForLog(report, log, database.embedded);
+    log.warn({ handler: name, jobs: jobs.length, error, ...span?.logFields }, 'batch failed, and is split');
+  }
+  return {
+    outcome,
+    errorType: outcome === 'deferred' ? undefined : report.name,
+    pauses: updates.some((update) => update.outcome.pause),
+    recorded: Promise.all(recorded),
+  };
+}
+
+function record(attempt: Attempt, result: JobResult, ms: number, deps: WorkerDeps): CallRecord {
+  const { completer, log } = deps;
+  const { jobs, handler } = attempt;
+  const first = jobs[0] as Job;
+  switch (result.kind) {
+    case 'returned': {
+      completer.count(handler.name, 'done', jobs.length);
+      const complete = (job: Job) => completer.complete(completionOf(job, ms));
+      return { outcome: 'done', recorded: jobs.length === 1 ? complete(first) : Promise.all(jobs.map(complete)) };
+    }
+    case 'committed':
+      completer.count(handler.name, 'done', jobs.length);
+      return { outcome: 'done' };
+    case 'released':
+      return { outcome: 'released', recorded: recordRelease(jobs, deps) };
+    case 'unconnected':
+      log.warn({ handler: handler.name, eventId: first.eventId }, 'attempt put off: no database connection was free');
+      return { outcome: 'released', recorded: recordRelease(jobs, deps, outcomeOfNoConnection) };
+    case 'lost':
+      log.warn(
+        { handler: handler.name, eventId: first.eventId },
+        'attempt stopped: its job was taken over or cancelled',
+      );
+      // The rest of a batch may still be ours. A release leaves those that are not as they are.
+      return { outcome: 'lost', recorded: jobs.length > 1 ? recordRelease(jobs, deps) : undefined };
+    case 'threw':
+      return recordError(attempt, result.error, ms, deps);
+  }
+}
+
+export function recordResult(attempt: Attempt, result: JobResult, ms: number, deps: WorkerDeps): CallRecord {
+  const call = record(attempt, result, ms, deps);
+  attempt.span?.end(call);
+  return call;
+}

@@ -1,0 +1,128 @@
+import { clearTimeout, setTimeout } from 'node:timers';
+import type pg from 'pg';
+import { controlOf, firstWords, refusalOf } from './statements.js';
+
+const SAVEPOINT = 'webhook_inbox_orm';
+// Nothing shows whether a transaction is waiting for the query that waits for it, except that it has gone quiet.
+const STUCK_MS = 5_000;
+const OUTSIDE = {};
+
+const stuck = () =>
+  new Error(
+    `A query waited for another transaction of the same job, which sent nothing for ${STUCK_MS / 1000} s. A job has one ` +
+      "connection, so inside transaction(), make every query through that transaction's own handle.",
+  );
+
+/**
+ * Turns the transactions of a job's ORM into savepoints. While one is open, all other queries of the job wait, since
+ * its rollback would undo them too.
+ */
+export class Savepoints {
+  readonly #send: (query: pg.QueryConfig) => Promise<pg.QueryResult>;
+  /** The connection whose transaction is open. */
+  #owner: object | undefined;
+  #waiting: { resolve(): void; reject(error: Error): void }[] = [];
+  #running = 0;
+  #unfinished = 0;
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(send: (query: pg.QueryConfig) => Promise<pg.QueryResult>) {
+    this.#send = send;
+  }
+
+  /** For `ctx.db`, which has no transactions of its own. */
+  queryOutside(query: pg.QueryConfig): Promise<pg.QueryResult> {
+    return this.#inTurn(OUTSIDE, () => this.#send(query));
+  }
+
+  query(connection: object, query: pg.QueryConfig): Promise<pg.QueryResult> {
+    const control = controlOf(query.text);
+    if (control === 'isolation') return Promise.reject(refusalOf(control));
+    return this.#inTurn(connection, async () => {
+      const isOpen = this.#owner === connection;
+      if (control === 'begin' && !isOpen) return this.#begin(connection, firstWords(query.text).includes('only'));
+      if (control === 'commit' && isOpen) return this.#commit();
+      if (control === 'rollback' && isOpen) return this.#rollBack();
+      // Postgres ignores these too, and ORMs send a rollback after a begin or commit that failed.
+      if (control === 'begin' || control === 'rollback') return this.#send({ text: '' });
+      return this.#send(query);
+    });
+  }
+
+  /** A connection that is given back in mid-transaction loses that transaction's writes. */
+  release(connection: object): void {
+    if (this.#owner === connection) this.query(connection, { text: 'rollback' }).catch(() => {});
+  }
+
+  throwIfOpen(): void {
+    if (!this.#owner && this.#unfinished === 0) return;
+    throw new Error('The handler returned while a query or transaction on ctx.pg was unfinished. Await every one.');
+  }
+
+  /** Lets what waits go on, to be refused. */
+  close(): void {
+    this.#free();
+  }
+
+  async #inTurn(connection: object, work: () => Promise<pg.QueryResult>): Promise<pg.QueryResult> {
+    this.#unfinished++;
+    try {
+      while (this.#owner && this.#owner !== connection) {
+        await new Promise<void>((resolve, reject) => {
+          if (this.#waiting.push({ resolve, reject }) === 1) this.#watch();
+        });
+      }
+      this.#running++;
+      return await work().finally(() => {
+        this.#running--;
+        this.#watch();
+      });
+    } finally {
+      this.#unfinished--;
+    }
+  }
+
+  #watch(): void {
+    clearTimeout(this.#timer);
+    if (this.#waiting.length === 0) return;
+    this.#timer = setTimeout(() => {
+      if (this.#running === 0) for (const { reject } of this.#waiting.splice(0)) reject(stuck());
+    }, STUCK_MS);
+  }
+
+  #free(): void {
+    this.#owner = undefined;
+    clearTimeout(this.#timer);
+    for (const { resolve } of this.#waiting.splice(0)) resolve();
+  }
+
+  async #begin(connection: object, readOnly: boolean): Promise<pg.QueryResult> {
+    this.#owner = connection;
+    try {
+      const begun = this.#send({ text: `savepoint ${SAVEPOINT}` });
+      // The mode ends with the savepoint.
+      await Promise.all([begun, readOnly && this.#send({ text: 'set transaction read only' })]);
+      return { ...(await begun), command: 'BEGIN' };
+    } catch (error) {
+      this.#free();
+      throw error;
+    }
+  }
+
+  async #commit(): Promise<pg.QueryResult> {
+    try {
+      const result = await this.#send({ text: `release ${SAVEPOINT}` });
+      this.#free();
+      return { ...result, command: 'COMMIT' };
+    } catch (error) {
+      await this.#rollBack().catch(() => {});
+      throw error;
+    }
+  }
+
+  async #rollBack(): Promise<pg.QueryResult> {
+    const texts = [`rollback to ${SAVEPOINT}`, `release ${SAVEPOINT}`];
+    const [result] = await Promise.all(texts.map((text) => this.#send({ text }))).finally(() => this.#free());
+    return result as pg.QueryResult;
+  }
+}

@@ -1,0 +1,43 @@
+import type { Sql } from '../../store/db/database.js';
+import { findDueWork } from '../../store/jobs/queue.js';
+import { START } from './position.js';
+import type { Producer } from './producer.js';
+
+// A sweep reads over the rows of finished jobs. Where an old snapshot has let many pile up, it is done less often.
+const REST_PER_SWEEP = 20;
+
+/** Finds due jobs that this process was not told of: retries, timers, replays and those of other replicas. */
+export class Poller {
+  readonly #producers: Producer[];
+  readonly #sql: Sql;
+  #nextSweepAt = 0;
+
+  constructor(producers: Producer[], sql: Sql) {
+    this.#producers = producers;
+    this.#sql = sql;
+  }
+
+  /** Wakes the producers that have jobs due. Returns those that have a suspect due, each with its count of crashes. */
+  async poll(): Promise<Map<Producer, number>> {
+    for (const { queue } of this.#producers) queue.releaseStale();
+    const startedAt = performance.now();
+    // A replayed or released job is due in the past, and a commit can be late, so some polls start from the beginning.
+    const sweeps = startedAt >= this.#nextSweepAt;
+    const { due, now } = await findDueWork(
+      this.#sql,
+      this.#producers.map(({ handler, position }) => ({ ...handler, fromDueAt: sweeps ? START : position.fromDueAt })),
+    );
+    if (sweeps) this.#nextSweepAt = startedAt + Math.min((performance.now() - startedAt) * REST_PER_SWEEP, 2_000);
+
+    const suspects = new Map<Producer, number>();
+    for (const producer of this.#producers) {
+      const own = due.filter(({ name }) => name === producer.handler.id);
+      producer.position.polled(own.find(({ state }) => state === 'ready')?.dueAt, now);
+      for (const { state, crashes } of own) {
+        if (state === 'suspect') suspects.set(producer, crashes);
+        else producer.wake();
+      }
+    }
+    return suspects;
+  }
+}

@@ -1,0 +1,33 @@
+export const START = '-infinity';
+
+// Most commits that make a job end within this time of when it is due.
+const LATE_COMMIT_MS = 100;
+
+/**
+ * The time before which a handler has no ready job due, as far as this process knows. Queries start there, since the
+ * index before it is full of finished jobs whenever an old snapshot holds back vacuum.
+ */
+export class QueuePosition {
+  #dueAt = 0;
+  #latest = 0;
+
+  get fromDueAt(): string {
+    return new Date(this.#dueAt).toISOString();
+  }
+
+  /** `now` is the database's. */
+  polled(firstDueAt: string | undefined, now: number): void {
+    this.#latest = now - LATE_COMMIT_MS;
+    this.#dueAt = firstDueAt ? Math.min(Date.parse(firstDueAt), this.#latest) : this.#latest;
+  }
+
+  /** Moves past what a claim from `fromDueAt` took, unless a poll has found something earlier meanwhile. */
+  claimed(fromDueAt: string, lastDueAt: number): void {
+    if (this.#dueAt >= Date.parse(fromDueAt)) this.#dueAt = Math.min(lastDueAt, this.#latest);
+  }
+
+  /** For when a job has gone back to its old place. */
+  rewindTo(dueAt: number): void {
+    this.#dueAt = Math.min(this.#dueAt, dueAt);
+  }
+}
