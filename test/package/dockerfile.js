@@ -1,7 +1,20 @@
-import { existsSync, mkdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { cpSync, mkdirSync, readFileSync } from 'node:fs';
+import { join, relative } from 'node:path';
 import { tempFolder } from '../support/storage.js';
 import { sh } from './shell.js';
+
+/** As Docker reads it: a rule starts at the root and covers all that is below its match, and the last match decides. */
+function readDockerignore(project) {
+  const WILDCARDS = { '**/': '(.*/)?', '*': '[^/]*', '.': '\\.' };
+  const rules = readFileSync(join(project, '.dockerignore'), 'utf8')
+    .split('\n')
+    .filter((line) => /^[^#]/.test(line))
+    .map((line) => {
+      const pattern = line.replace(/^!?\/?|\/$/g, '').replace(/\*\*\/|\*|\./g, (wildcard) => WILDCARDS[wildcard]);
+      return { keeps: line.startsWith('!'), pattern: new RegExp(`^${pattern}(/|$)`) };
+    });
+  return (path) => rules.findLast(({ pattern }) => pattern.test(path))?.keeps === false;
+}
 
 /**
  * Follows a Dockerfile without Docker: each stage gets an empty folder in place of its WORKDIR, and this machine's Node
@@ -9,16 +22,11 @@ import { sh } from './shell.js';
  */
 export async function followDockerfile(project) {
   const context = tempFolder();
-  const rules = readFileSync(join(project, '.dockerignore'), 'utf8').trim().split('\n');
-  const allowed = rules
-    .filter((rule) => rule.startsWith('!'))
-    .map((rule) => rule.slice(1))
-    .filter((name) => existsSync(join(project, name)));
-  const selection =
-    rules[0] === '*'
-      ? allowed.join(' ')
-      : `${rules.map((rule) => `--exclude=./${rule.replace(/\/$/, '')}`).join(' ')} .`;
-  await sh(`tar -cf - ${selection} | tar -xf - -C ${context}`, project);
+  const isIgnored = readDockerignore(project);
+  cpSync(project, context, {
+    recursive: true,
+    filter: (path) => !relative(project, path) || !isIgnored(relative(project, path)),
+  });
 
   const stages = new Map();
   let stage;
