@@ -57,6 +57,20 @@ describe.runIf(CAN_START_POSTGRES)('the database goes away', () => {
     },
   );
 
+  test('with several hosts in the URL, it finds the one that takes writes, and follows a failover', async () => {
+    const [postgres, standby] = [await ownPostgres(), await ownPostgres({ default_transaction_read_only: 'on' })];
+    const proxy = await startProxy(postgres.url);
+    onTestFinished(proxy.close);
+    const hosts = [standby.url, proxy.url, postgres.url].map((url) => new URL(url).host);
+    const DATABASE_URL = `postgres://postgres@${hosts[0]},${hosts[1]},localhost:${new URL(standby.url).port},${hosts[2]}/postgres`;
+    const service = await (await makeProject({ 'handlers/write.ts': writingHandler() }, { DATABASE_URL })).serve();
+    expect((await service.send({ eventId: 'before' })).status).toBe(200);
+
+    proxy.close();
+    await eventually(async () => (await service.send({ eventId: 'after' })).status === 200);
+    await eventually(async () => (await query(postgres.url, `select from effects where key = 'after'`)).length === 1);
+  });
+
   test('with synchronous_commit off, what was acknowledged still survives a crash', async () => {
     const postgres = await ownPostgres({ synchronous_commit: 'off', wal_writer_delay: '10s' });
     const project = await makeProject({}, { DATABASE_URL: postgres.url });

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 import { codeOf } from './database.js';
 import { ServerClient, type ServerConfig } from './server-client.js';
+import type { Address } from './url.js';
 
 const RETRY_MS = 200;
 const GROW_AFTER_MS = 10_000;
@@ -18,7 +19,14 @@ export function isOutOfConnections(error: unknown): boolean {
 /** What the pools of one process share. */
 export interface PoolGroup {
   pools: ElasticPool[];
+  /** The servers of which one is the primary. */
+  addresses: Address[];
   onRefused(error: Error): void;
+}
+
+async function refuseStandby(client: pg.ClientBase): Promise<void> {
+  const { rows } = await client.query('show transaction_read_only');
+  if (rows[0].transaction_read_only === 'on') throw new Error('The server is read-only.');
 }
 
 type Connected = (error: Error | undefined, client: pg.PoolClient | undefined, done: () => void) => void;
@@ -33,7 +41,7 @@ export class ElasticPool extends pg.Pool {
 
   /** While it can get no connection at all, its work runs on one of `lender`'s. */
   constructor(config: ServerConfig, group: PoolGroup, lender?: ElasticPool) {
-    super({ ...config, Client: ServerClient });
+    super({ ...config, Client: ServerClient, onConnect: group.addresses.length > 1 ? refuseStandby : undefined });
     this.#group = group;
     this.#fullSize = this.options.max;
     this.#lender = lender;
@@ -46,13 +54,27 @@ export class ElasticPool extends pg.Pool {
   override connect(): Promise<pg.PoolClient>;
   override connect(callback: Connected): void;
   override connect(callback?: Connected): Promise<pg.PoolClient> | undefined {
-    const connecting = super.connect().catch((error) => this.#makeDo(error));
+    const connecting = this.#connect(this.#group.addresses.length);
     if (!callback) return connecting;
     connecting.then(
       (client) => callback(undefined, client, client.release),
       (error) => callback(error, undefined, () => {}),
     );
     return undefined;
+  }
+
+  /** After a failover, the primary is another of the addresses. */
+  async #connect(triesLeft: number): Promise<pg.PoolClient> {
+    const { host, port } = this.options;
+    try {
+      return await super.connect().catch((error) => this.#makeDo(error));
+    } catch (error) {
+      if (triesLeft <= 1 || isOutOfConnections(error)) throw error;
+      const { addresses } = this.#group;
+      const next = addresses[addresses.findIndex((each) => each.host === host && each.port === port) + 1];
+      Object.assign(this.options, next ?? addresses[0]);
+      return this.#connect(triesLeft - 1);
+    }
   }
 
   async #makeDo(first: Error): Promise<pg.PoolClient> {

@@ -29,6 +29,7 @@ export async function openPostgres(route: Route, size: number, warn: (text: stri
   let warnAt = 0;
   const group: PoolGroup = {
     pools: [],
+    addresses: route.addresses,
     onRefused({ message }) {
       if (performance.now() < warnAt) return;
       warnAt = performance.now() + WARN_EVERY_MS;

@@ -6,7 +6,7 @@ import { isOutOfConnections } from './pool.js';
 import { ServerClient, type ServerConfig } from './server-client.js';
 import { readServerFacts, type ServerFacts } from './server-facts.js';
 import { type Protection, tlsChoices } from './tls.js';
-import { parseDatabaseUrl, type UrlParameters } from './url.js';
+import { type Address, addressesOf, parseDatabaseUrl, type UrlParameters } from './url.js';
 
 const CONNECT_MS = 5_000;
 const WAIT_FOR_A_SLOT_MS = 15_000;
@@ -27,16 +27,16 @@ export interface Route {
   facts: ServerFacts;
   protection: Protection;
   schema: string | undefined;
+  /** All that the URL names. `config` has the one that answered. */
+  addresses: Address[];
   /** Set when the URL asks for TLS and the server's certificate could not be verified. */
   warning?: string;
 }
 
 function configOf(parameters: UrlParameters): ServerConfig {
-  const { host, hostaddr, port, user, password, dbname, channel_binding, connect_timeout } = parameters;
+  const { user, password, dbname, channel_binding, connect_timeout } = parameters;
   return {
     ...Object.fromEntries(PASSED_ON.map((name) => [name, parameters[name]])),
-    host: hostaddr ?? host,
-    port: Number(port ?? 5432),
     user,
     password,
     database: dbname,
@@ -91,14 +91,17 @@ function adviceOn(error: unknown): string {
   return 'Check DATABASE_URL and that the server is up.';
 }
 
-export async function reachServer(url: string): Promise<Route> {
-  const parameters = parseDatabaseUrl(url);
+async function reachAddress(parameters: UrlParameters, { host, port }: Address): Promise<Omit<Route, 'addresses'>> {
   const { schema } = parameters;
   const choices = tlsChoices(parameters);
   const failures: unknown[] = [];
   for (const { protection, ssl } of choices) {
     try {
-      const route = { ...(await probeWithSchema({ ...configOf(parameters), ssl }, schema)), protection, schema };
+      const route = {
+        ...(await probeWithSchema({ ...configOf(parameters), host, port, ssl }, schema)),
+        protection,
+        schema,
+      };
       if (failures.length === 0 || choices[0]?.protection !== 'verified') return route;
       const warning =
         `The database's identity is not verified (${messageOf(failures[0])}). Its sslmode allows that, as in psql, ` +
@@ -114,4 +117,21 @@ export async function reachServer(url: string): Promise<Route> {
   // The server's first answer says more than its refusal of plain text does.
   const cause = failures.find((error) => error instanceof pg.DatabaseError) ?? failures.at(-1);
   throw new UserError(`Cannot use the database: ${messageOf(cause)}\n${adviceOn(cause)}`);
+}
+
+/** Of several hosts, it takes the first that can be written to. */
+export async function reachServer(url: string): Promise<Route> {
+  const parameters = parseDatabaseUrl(url);
+  const addresses = addressesOf(parameters);
+  let failure: unknown;
+  for (const address of addresses) {
+    try {
+      const route = await reachAddress(parameters, address);
+      if (addresses.length === 1 || !route.facts.readOnly) return { ...route, addresses };
+      failure ??= new UserError('Cannot use the database: no host in DATABASE_URL is a primary that answers.');
+    } catch (error) {
+      failure ??= error;
+    }
+  }
+  throw failure;
 }

@@ -3,7 +3,7 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { type ConnectionOptions, checkServerIdentity, type SecureVersion } from 'node:tls';
 import { messageOf, suggest, UserError } from '../../runtime/user-error.js';
-import type { UrlParameters } from './url.js';
+import { addressesOf, type UrlParameters } from './url.js';
 
 /** From the strongest down. */
 export type Protection = 'verified' | 'any host name' | 'unverified' | 'plain text';
@@ -51,8 +51,11 @@ function protectionsOf(parameters: UrlParameters, hasOwnCa: boolean): Protection
 
 /** The ways to connect that the URL allows, in the order in which to try them. */
 export function tlsChoices(parameters: UrlParameters): { protection: Protection; ssl: ConnectionOptions | false }[] {
-  const { host = '', sslrootcert, sslmode } = parameters;
-  if (host.startsWith('/') || sslmode === 'disable') return [{ protection: 'plain text', ssl: false }];
+  const { sslrootcert, sslmode } = parameters;
+  const addresses = addressesOf(parameters);
+  const nameOf = (host: string) => addresses.find((address) => address.host === host)?.name ?? host;
+  if (addresses.every(({ host }) => host.startsWith('/')) || sslmode === 'disable')
+    return [{ protection: 'plain text', ssl: false }];
   const base: ConnectionOptions = {
     ca: sslrootcert === 'system' ? undefined : readPem(parameters, 'sslrootcert', 'root.crt'),
     crl: readPem(parameters, 'sslcrl', 'root.crl'),
@@ -64,7 +67,7 @@ export function tlsChoices(parameters: UrlParameters): { protection: Protection;
   };
   const options: Record<Protection, ConnectionOptions | false> = {
     // By `host` even when the connection goes to `hostaddr`.
-    verified: { ...base, checkServerIdentity: (_address, certificate) => checkServerIdentity(host, certificate) },
+    verified: { ...base, checkServerIdentity: (host, certificate) => checkServerIdentity(nameOf(host), certificate) },
     'any host name': { ...base, checkServerIdentity: () => undefined },
     unverified: { ...base, rejectUnauthorized: false },
     'plain text': false,

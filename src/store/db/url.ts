@@ -53,33 +53,46 @@ function readQuery(query: string): UrlParameters {
   );
 }
 
+/** Several hosts become two lists with commas, as in the parameters `host` and `port`. */
+function readAddresses(text: string): UrlParameters {
+  const addresses = text
+    .split(',')
+    .map((each) => ADDRESS.exec(each)?.groups ?? refuse('has no valid host and port. In a password, write / as %2F.'));
+  return {
+    host: addresses.map(({ ipv6, host }) => ipv6 ?? host).join(),
+    port: addresses.some(({ port }) => port) ? addresses.map(({ port }) => port).join() : undefined,
+  };
+}
+
 /** By libpq's names. What neither the URL nor its PG… variable gives is left out. */
-export function parseDatabaseUrl(url: string, env: NodeJS.ProcessEnv = process.env): UrlParameters {
-  const {
-    user,
-    password,
-    address = '',
-    dbname,
-    query = '',
-  } = PARTS.exec(url)?.groups ?? refuse('must start with postgres://');
-  const several = 'names several hosts. Give one name that always leads to the primary.';
-  if (address.includes(',')) refuse(several);
-  const { ipv6, host, port } =
-    ADDRESS.exec(address)?.groups ?? refuse('has no valid host and port. In a password, write / as %2F.');
+export function parseDatabaseUrl(url: string): UrlParameters {
+  const parts = PARTS.exec(url)?.groups ?? refuse('must start with postgres://');
+  const { user, password, dbname, address = '', query = '' } = parts;
+  const inPlace = { user, password, dbname, ...readAddresses(address) };
   const entries = [
-    ...Object.entries(FROM_ENVIRONMENT).map(([name, variable]) => [name, env[variable]]),
-    ...Object.entries({ user, password, host: ipv6 ?? host, port, dbname }).map(([name, text]) => [
-      name,
-      decode(text ?? ''),
-    ]),
+    ...Object.entries(FROM_ENVIRONMENT).map(([name, variable]) => [name, process.env[variable]]),
+    ...Object.entries(inPlace).map(([name, text]) => [name, decode(text ?? '')]),
     ...Object.entries(readQuery(query)),
   ];
   const parameters: UrlParameters = Object.fromEntries(entries.filter(([, value]) => value));
-  if (parameters.host?.includes(',')) refuse(several);
   if (parameters.gssencmode === 'require') refuse('asks for GSSAPI encryption, which the inbox lacks. Use sslmode.');
-  parameters.host ??=
-    parameters.hostaddr ??
-    SOCKET_FOLDERS.find((folder) => existsSync(`${folder}/.s.PGSQL.${parameters.port ?? 5432}`)) ??
-    'localhost';
   return parameters;
+}
+
+export interface Address {
+  /** Where to connect. */
+  host: string;
+  port: number;
+  /** What its certificate must say. */
+  name: string;
+}
+
+/** At least one. */
+export function addressesOf({ host = '', hostaddr = '', port = '' }: UrlParameters): Address[] {
+  const [ports, numeric] = [port.split(','), hostaddr.split(',')];
+  return (host || hostaddr).split(',').map((given, n) => {
+    const port = Number(ports[n] ?? ports[0]) || 5432;
+    const name = given || (SOCKET_FOLDERS.find((folder) => existsSync(`${folder}/.s.PGSQL.${port}`)) ?? 'localhost');
+    return { host: numeric[n] || name, port, name };
+  });
 }
