@@ -68,12 +68,8 @@ export function summaryOf(report: ErrorReport): string {
   return [report.name, report.code, place && `at ${place}`].filter(Boolean).join(' ');
 }
 
-/** What the log may say of an error. */
-export function loggable(report: ErrorReport, withMessage: boolean): Partial<ErrorReport> {
-  return withMessage ? report : { name: report.name, code: report.code, frames: report.frames };
-}
-
 /** What the log may say of an error. A message can quote a payload, so it shows only while trying out or debugging. */
 export function errorForLog(report: ErrorReport, log: Logger, embedded: boolean): Partial<ErrorReport> {
-  return loggable(report, embedded || log.isLevelEnabled('debug'));
+  const { name, code, frames } = report;
+  return embedded || log.isLevelEnabled('debug') ? report : { name, code, frames };
 }
