@@ -3,6 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { defineSource, hexSignature } from 'webhook-inbox';
 import * as z from 'zod';
 import { recorder, startInbox } from './support/inbox.js';
+import { keysWritten, makeProject, writingHandler } from './support/project.js';
 import { KEYS, portalBody, sign } from './support/sender.js';
 import { ON_POSTGRES } from './support/storage.js';
 import { eventually, sleep } from './support/wait.js';
@@ -63,6 +64,27 @@ describe.runIf(ON_POSTGRES)('sealed deliveries', () => {
     await untilSealed(mended, 0);
     await mended.settled();
     expect(handler.events.map(({ dedupeKey }) => dedupeKey).sort()).toEqual(['early', ...keys].sort());
+  });
+
+  test('are each handled once, though the process is killed between storing their events and removing them', async () => {
+    const project = await makeProject({ 'handlers/write.ts': writingHandler() });
+    const wrong = await project.serve({ WEBHOOK_PRIVATE_KEY: WRONG.portal });
+    for (const eventId of ['a', 'b']) await wrong.send({ eventId });
+    await wrong.kill('SIGTERM');
+    await project.sql(
+      `create function refuse() returns trigger language plpgsql as $$ begin raise 'not now'; end $$;
+       create trigger refuse before delete on webhook_inbox.unverified execute function refuse()`,
+    );
+    const first = await project.serve();
+    await eventually(async () => (await first.api.items('/jobs?state=done')).length === 2);
+    await first.kill('SIGKILL');
+    await project.sql('drop function refuse cascade');
+    expect(await sealedCount(project)).toBe(2);
+
+    const second = await project.serve();
+    await untilSealed(project, 0);
+    expect(await second.api.items('/jobs')).toHaveLength(2);
+    expect(await keysWritten(project)).toEqual(['a', 'b']);
   });
 
   test('keep only the headers that their source lists, and a signed time is judged as of arrival', async () => {
