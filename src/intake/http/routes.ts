@@ -19,11 +19,7 @@ const pathShown = (intake: Intake, { baseUrl, path }: Request) =>
  * For a user's own app: takes `/webhooks/<source>` for these sources, and passes on everything else.
  * `intake` gives nothing while the inbox has not started.
  */
-export function addWebhookRoute(
-  router: IRouter,
-  intake: () => Intake | undefined,
-  sources: Iterable<string> = ['portal', 'talonic'],
-): void {
+export function addWebhookRoute(router: IRouter, intake: () => Intake | undefined, sources: Iterable<string>): void {
   const addressOf = addressReader(sources);
   router.use((request, response, next) => {
     const address = addressOf(request.path);
