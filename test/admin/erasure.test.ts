@@ -1,6 +1,8 @@
-import { expect, test } from 'vitest';
+import pg from 'pg';
+import { expect, onTestFinished, test } from 'vitest';
 import { PermanentError, portal, z } from 'webhook-inbox';
 import { effectsOf, gate, recorder, startInbox, withEffects } from '../support/inbox.js';
+import { ON_POSTGRES } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
 
 const quoting = (on) => ({
@@ -100,6 +102,76 @@ test('the audit keeps no text that an erasure searched for, even in a reason', a
     { action: 'erase', count: 1, reason: '… asked, ticket 7', filter: { containing: '(not kept)' } },
     { action: 'dismiss', count: 1, reason: '… has left' },
   ]);
+});
+
+test('erasing an event erases all that came from it, with their keys, conflicts and timers', async () => {
+  let version = 1;
+  const rows = ON_POSTGRES ? 5_100 : 10;
+  const handlers = {
+    split: {
+      on: 'portal:*',
+      handle({ payload }, { emit }) {
+        emit('app:saved', { name: payload.name, version }, { key: payload.name });
+        for (let n = 0; n < payload.rows; n++) emit('app:row', { name: payload.name }, { key: `${payload.name}/${n}` });
+      },
+    },
+    plan: { on: 'app:saved', handle: ({ payload }, { emit }) => emit('app:chase', payload, { delayMs: 3_600_000 }) },
+    chase: recorder('app:chase'),
+  };
+  const inbox = await startInbox({ handlers });
+  const count = async (path) => (await inbox.api.items(path)).length;
+  await inbox.send({ name: 'acme', rows });
+  await inbox.send({ name: 'other', rows: 0 });
+  await eventually(async () => (await count('/jobs?state=scheduled')) === 2);
+  const [, { id }] = await inbox.api.items('/events?source=portal');
+  version = 2;
+  await inbox.api('/replay', { id, state: 'done', handler: 'split' });
+  await eventually(async () => (await count('/held')) === 1);
+  expect((await inbox.api(`/events/${id}`)).body).toMatchObject({
+    childCount: rows + 1,
+    childIds: { length: Math.min(rows + 1, 20) },
+  });
+
+  expect((await inbox.api('/erase', { id })).body).toMatchObject({
+    count: 0,
+    left: [{ why: expect.stringContaining('chase') }],
+  });
+  expect((await inbox.api('/erase', { id, force: true })).body).toMatchObject({ count: 1, emitted: rows + 2 });
+  expect(await tablesHolding(inbox, 'acme')).toEqual([]);
+  expect(await count('/jobs?state=scheduled&containing=other')).toBe(1);
+  expect((await inbox.api('/emit', { type: 'app:saved', key: 'acme', payload: 'acme' })).body.status).toBe('duplicate');
+  expect(await tablesHolding(inbox, 'acme')).toEqual([]);
+});
+
+test.runIf(ON_POSTGRES)('events that a job commits during the erasure of its event are erased too', async () => {
+  const handle = async ({ payload }, { db, emit }) => {
+    await db.query(`insert into effects values ('written')`);
+    emit('app:saved', { name: payload.name }, { key: 'k' });
+  };
+  const inbox = await startInbox({ handlers: { slow: withEffects({ handle }) } });
+  // Stops the job between its completion and its commit, for as long as the test holds the lock.
+  await inbox.sql(`create function stall() returns trigger language plpgsql
+    as 'begin perform pg_advisory_xact_lock(7); return null; end'`);
+  await inbox.sql(`create trigger stall after insert on webhook_inbox.done_jobs for each row execute function stall()`);
+  const holder = new pg.Client(inbox.storage.databaseUrl);
+  await holder.connect();
+  onTestFinished(() => holder.end());
+  const waiting = (count) =>
+    eventually(async () => {
+      const { rowCount } = await holder.query(
+        `select from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'`,
+      );
+      return rowCount >= count;
+    });
+  await holder.query('select pg_advisory_lock(7)');
+  await inbox.send({ name: 'acme' });
+  await waiting(1);
+
+  const erasing = inbox.api('/erase', { source: 'portal', force: true });
+  await waiting(2);
+  await holder.query('select pg_advisory_unlock(7)');
+  expect((await erasing).body).toMatchObject({ count: 1, emitted: 1 });
+  expect(await tablesHolding(inbox, 'acme')).toEqual([]);
 });
 
 test('retention erases old bodies in batches, spares what is still needed, and keeps the keys', async () => {

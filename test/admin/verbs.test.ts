@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { PermanentError, portal, RetryLater, z } from 'webhook-inbox';
+import { conditionOf } from '../../src/admin/format.js';
 import { gate, recorder, startInbox } from '../support/inbox.js';
 import { ON_POSTGRES } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
@@ -180,4 +181,43 @@ test.runIf(ON_POSTGRES)("a replay of several steps runs each key's jobs in order
     expect(byKey.filter(([a, b, c]) => !(a < b && b < c))).toEqual([]);
   }
   expect(await inbox.api.items('/audit')).toMatchObject(Array(2).fill({ count: 2_490, finished: true }));
+});
+
+test('a renamed handler is shown by its new name, and answers to both', async () => {
+  const before = await startInbox({ handlers: { old: failing(() => new PermanentError('no')) } });
+  await before.send();
+  await before.settled();
+  await before.api('/handlers/old/pause', {});
+  await before.stop();
+  const inbox = await startInbox({
+    storage: before.storage,
+    handlers: { renamed: recorder('*', { formerly: ['old'] }) },
+  });
+  const [{ id }] = await inbox.api.items('/events?source=portal');
+
+  for (const path of ['/jobs?handler=old', '/jobs?handler=renamed', '/dead?handler=renamed', '/audit?handler=renamed'])
+    expect(await inbox.api.items(path)).toMatchObject([{ handler: 'renamed' }]);
+  expect((await inbox.api(`/events/${id}`)).body.attempts).toMatchObject([{ handler: 'renamed' }]);
+  expect((await inbox.api('/replay', { handler: 'renamed' })).body.handlers).toEqual([
+    { name: 'renamed', count: 1, waits: 'paused' },
+  ]);
+  expect((await inbox.api('/handlers/old/resume', {})).body.handler).toBe('renamed');
+  expect(await inbox.settled()).toMatchObject([{ handler: 'renamed', state: 'done' }]);
+  expect((await inbox.api('/status')).body.handlers).toMatchObject([{ name: 'renamed' }]);
+});
+
+test('status says when jobs wait for a rate limit, or for the first worker', async () => {
+  const receiver = await startInbox({ role: 'receiver' });
+  for (let n = 0; n < 3; n++) await receiver.send();
+  expect((await receiver.api('/status')).body.awaitingHandlersSince).toEqual(expect.any(String));
+  await receiver.stop();
+
+  const rateLimit = { max: 1, perMs: FOUR_HOURS };
+  const inbox = await startInbox({ storage: receiver.storage, handlers: { erp: recorder('*', { rateLimit }) } });
+  await eventually(async () => (await handlerOf(inbox)).rateLimited);
+  const { handlers, awaitingHandlersSince } = (await inbox.api('/status')).body;
+  expect([conditionOf(handlers[0]), awaitingHandlersSince]).toEqual([
+    'waits for its rate limit (1 per 14,400 s)',
+    null,
+  ]);
 });

@@ -1,6 +1,6 @@
 import type { Sql } from '../db/database.js';
 import { SHOWN_STATE } from '../jobs/states.js';
-import { SHOWN_NAME } from './handlers.js';
+import { RATE_LIMITED, SHOWN_NAME } from './handlers.js';
 
 export interface HandlerStatus {
   name: string;
@@ -40,8 +40,7 @@ export async function readHandlerStatus(sql: Sql): Promise<HandlerStatus[]> {
        array(select distinct unnest(types) from webhook_inbox.subscriptions where handler = h.name order by 1) as types,
        (select count(*) from webhook_inbox.subscriptions where handler = h.name and running_until > now())::int as processes,
        (select json_build_object('max', max_calls, 'perMs', per_ms) from webhook_inbox.rate_limits where handler = h.name) as "rateLimit",
-       count(*) filter (where c.state = 'pending') > 0
-         and exists (select from webhook_inbox.rate_limits where handler = h.name and limited_until > now()) as "rateLimited",
+       count(*) filter (where c.state = 'pending') > 0 and ${RATE_LIMITED} as "rateLimited",
        coalesce(sum(c.count) filter (where c.state = 'scheduled'), 0)::int as scheduled,
        coalesce(sum(c.count) filter (where c.state = 'pending'), 0)::int as pending,
        coalesce(sum(c.count) filter (where c.state = 'running'), 0)::int as running,
