@@ -36,7 +36,8 @@ class Session {
         }).catch((error) => socket.destroy(error));
       },
       destroy: (error, destroyed) => {
-        this.#mutex(() => this.engine.exec('rollback')).catch(() => {});
+        // The session outlives the connection, so it must forget what a server would.
+        this.#mutex(() => this.engine.exec('rollback').then(() => this.engine.exec('discard all'))).catch(() => {});
         destroyed(error);
       },
     });

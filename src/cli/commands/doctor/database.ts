@@ -65,7 +65,11 @@ function checkConnection(url: string, route: Route): Finding[] {
 }
 
 /** Changes nothing. */
-export async function checkDatabase(url: string, { databasePoolSize }: Settings): Promise<Finding[]> {
+export async function checkDatabase(
+  url: string,
+  { databasePoolSize }: Settings,
+  checkMore: (sql: Sql) => Promise<Finding[]> = async () => [],
+): Promise<Finding[]> {
   const route = await reachServer(url);
   const { mayMigrate } = route.facts;
   const findings = [...checkConnection(url, route), checkLimit(route.facts, databasePoolSize)];
@@ -73,7 +77,12 @@ export async function checkDatabase(url: string, { databasePoolSize }: Settings)
   try {
     const pending = await pendingMigrations(database.admin);
     if (pending.length === 0)
-      return [...findings, ok('The schema is up to date.'), ...(await checkContents(database.admin))];
+      return [
+        ...findings,
+        ok('The schema is up to date.'),
+        ...(await checkContents(database.admin)),
+        ...(await checkMore(database.admin)),
+      ];
     if (!mayMigrate)
       return [
         ...findings,
