@@ -4,6 +4,7 @@ import { FUNCTION_SET, fn, MIGRATIONS } from '../src/generated/sql.ts';
 import { renewFunctions } from '../src/store/db/functions.ts';
 import { migrate } from '../src/store/db/migrate.ts';
 import { openDatabase } from '../src/store/db/open.ts';
+import { ROUTES } from './support/hosts.js';
 import { startInbox } from './support/inbox.js';
 import { emptyStorage, ON_POSTGRES } from './support/storage.js';
 import { eventually } from './support/wait.js';
@@ -62,27 +63,31 @@ describe.runIf(ON_POSTGRES)('beside other sessions', () => {
     expect(await upgraded).toEqual(['900_later.sql']);
   });
 
-  test('replicas build an index once, while its table takes writes, after a build that was cut off', async () => {
-    const storage = await emptyStorage();
-    const replicas = [await open(storage), await open(storage), await open(storage)];
-    const { sql } = replicas[0];
-    await migrate(replicas[0].database);
-    await sql(`${BIG_TABLE} update webhook_inbox.migration_progress set stepped_at = '-infinity'`);
-    const older = await session(storage, 'begin isolation level repeatable read; select 1');
-    const builders = `from pg_stat_activity where datname = current_database() and wait_event = 'virtualxid'`;
-    const cutOff = replicas[0].upgrade(INDEX).catch((error) => error.message);
-    await eventually(async () => (await sql(`select pg_cancel_backend(pid) ${builders}`)).length === 1);
-    expect(await cutOff).toContain('goes on from there');
-    expect(await sql(VALID)).toEqual([{ indisvalid: false }]);
-    await sql(`update webhook_inbox.migration_progress set stepped_at = '-infinity'`);
+  test.each(Object.keys(ROUTES))(
+    'replicas build an index once, while its table takes writes, after a build that was cut off, %s',
+    async (route) => {
+      const storage = await emptyStorage();
+      const via = { databaseUrl: await ROUTES[route](storage.databaseUrl) };
+      const replicas = [await open(via), await open(via), await open(via)];
+      const { sql } = replicas[0];
+      await migrate(replicas[0].database);
+      await sql(`${BIG_TABLE} update webhook_inbox.migration_progress set stepped_at = '-infinity'`);
+      const older = await session(storage, 'begin isolation level repeatable read; select 1');
+      const builders = `from pg_stat_activity where datname = current_database() and wait_event = 'virtualxid'`;
+      const cutOff = replicas[0].upgrade(INDEX).catch((error) => error.message);
+      await eventually(async () => (await sql(`select pg_cancel_backend(pid) ${builders}`)).length === 1);
+      expect(await cutOff).toContain('goes on from there');
+      expect(await sql(VALID)).toEqual([{ indisvalid: false }]);
+      await sql(`update webhook_inbox.migration_progress set stepped_at = '-infinity'`);
 
-    const upgraded = Promise.all(replicas.map((replica) => replica.upgrade(INDEX)));
-    await eventually(async () => (await sql(`select ${builders}`)).length === 1);
-    await sql('insert into webhook_inbox.big values (0)');
-    await older.query('commit');
-    expect((await upgraded).flat()).toEqual(['900_later.sql']);
-    expect(await sql(VALID)).toEqual([{ indisvalid: true }]);
-  });
+      const upgraded = Promise.all(replicas.map((replica) => replica.upgrade(INDEX)));
+      await eventually(async () => (await sql(`select ${builders}`)).length === 1);
+      await sql('insert into webhook_inbox.big values (0)');
+      await older.query('commit');
+      expect((await upgraded).flat()).toEqual(['900_later.sql']);
+      expect(await sql(VALID)).toEqual([{ indisvalid: true }]);
+    },
+  );
 });
 
 test('a heartbeat installs missing functions, and drops only the sets that nobody has used for an hour', async () => {

@@ -5,15 +5,13 @@ import pg from 'pg';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { openDatabase, openScratchDatabase } from '../../src/store/db/open.ts';
 import { HAS_OPENSSL, makeAuthority } from '../support/certificates.js';
-import { postgresWithTls, startPgBouncer } from '../support/hosts.js';
+import { postgresWithTls, ROUTES, startPgBouncer } from '../support/hosts.js';
 import { effectsOf, startInbox, withEffects } from '../support/inbox.js';
 import { postgresProgram, query } from '../support/postgres.js';
 import { findProgram } from '../support/programs.js';
 import { makeProject } from '../support/project.js';
 import { CAN_START_POSTGRES, emptyStorage, ON_POSTGRES } from '../support/storage.js';
-import { eventually } from '../support/wait.js';
-
-const ROUTES = { directly: (url) => url, ...(findProgram('pgbouncer') && { 'behind PgBouncer': startPgBouncer }) };
+import { eventually, sleep } from '../support/wait.js';
 
 async function session(url) {
   const client = new pg.Client(url).on('error', () => {});
@@ -59,6 +57,28 @@ describe.runIf(ON_POSTGRES)('few connections', () => {
     const jobs = await replicas[0].settled(50_000);
     expect(jobs.map(({ state, attempts }) => `${state} ${attempts}`)).toEqual(Array(40).fill('done 1'));
     expect(await effectsOf(replicas[1])).toHaveLength(40);
+  });
+
+  test('when an app takes every free connection, deliveries are accepted, and jobs wait for one', async () => {
+    const databaseUrl = await limitedRole(30);
+    const inbox = await startInbox({ storage: { databaseUrl }, handlers: { slowWriter } });
+    const { username, pathname } = new URL(databaseUrl);
+    const server = (text) => query(process.env.TEST_DATABASE_URL, text);
+    await server(`alter role ${username} connection limit 0`);
+    // The handlers' connection is the one whose last statement was the commit of their setup.
+    await server(
+      `select pg_terminate_backend(pid) from pg_stat_activity where datname = '${pathname.slice(1)}' and query ~* '^(commit|reset|discard)'`,
+    );
+
+    const answers = await Promise.all(Array.from({ length: 30 }, () => inbox.send()));
+    expect(answers.map(({ status }) => status)).toEqual(Array(30).fill(200));
+    // Longer than a pool goes on trying for a connection.
+    await sleep(7_000);
+    expect((await inbox.api('/status')).body.handlers).toMatchObject([{ dead: 0 }]);
+    expect(await effectsOf(inbox)).toEqual([]);
+    await server(`alter role ${username} connection limit 30`);
+    const jobs = await inbox.settled(50_000);
+    expect(jobs.map(({ state, attempts }) => `${state} ${attempts}`)).toEqual(Array(30).fill('done 1'));
   });
 
   test("doctor reads the role's limit and the database's", async () => {

@@ -1,9 +1,10 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { effectsOf, startInbox, withEffects } from '../support/inbox.js';
 import { startProxy } from '../support/net.js';
 import { query } from '../support/postgres.js';
 import { keysWritten, makeProject, writingHandler } from '../support/project.js';
 import { call } from '../support/sender.js';
-import { CAN_START_POSTGRES, ownPostgres } from '../support/storage.js';
+import { CAN_START_POSTGRES, emptyStorage, ownPostgres } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
 
 const setReadOnly = async ({ url }, value) => {
@@ -56,6 +57,25 @@ describe.runIf(CAN_START_POSTGRES)('the database goes away', () => {
       expect(await keysWritten(project)).toEqual(['after', 'before']);
     },
   );
+
+  test('a job whose commit meets a silent connection runs again, though its lease is renewed', async () => {
+    const proxy = await startProxy((await emptyStorage()).databaseUrl);
+    onTestFinished(proxy.close);
+    let calls = 0;
+    const write = withEffects({
+      retryDelayMs: () => 10,
+      async handle(_, { db }) {
+        await db.query(`insert into effects values ('once')`);
+        if (++calls === 1) proxy.silenceSenderOf('insert into effects');
+      },
+    });
+    const inbox = await startInbox({ storage: { databaseUrl: proxy.url }, handlers: { write } });
+    await inbox.send();
+
+    expect(await inbox.settled(50_000)).toMatchObject([{ state: 'done' }]);
+    expect(calls).toBe(2);
+    expect(await effectsOf(inbox)).toEqual(['once']);
+  });
 
   test('with several hosts in the URL, it finds the one that takes writes, and follows a failover', async () => {
     const [postgres, standby] = [await ownPostgres(), await ownPostgres({ default_transaction_read_only: 'on' })];

@@ -29,3 +29,9 @@ default_pool_size = 6\nserver_round_robin = 1`;
   await eventually(() => query(url.href, 'select'));
   return url.href;
 }
+
+/** The ways to a database that this machine can test. */
+export const ROUTES = {
+  directly: (url) => url,
+  ...(findProgram('pgbouncer') && { 'behind PgBouncer': startPgBouncer }),
+};

@@ -17,17 +17,27 @@ export async function freePort() {
 export async function startProxy(url, { delayMs = 0 } = {}) {
   const target = new URL(url);
   const sockets = new Set();
-  const proxy = { silent: false };
+  const links = [];
+  const proxy = {
+    silent: false,
+    /** Silences for good the connections whose latest message had this text. */
+    silenceSenderOf(text) {
+      for (const link of links) link.silent ||= link.latest?.includes(text);
+    },
+  };
   const server = createServer({ noDelay: true }, (client) => {
     const upstream = connect({ host: target.hostname, port: target.port, noDelay: true });
+    const link = { silent: false };
+    links.push(link);
+    client.on('data', (chunk) => (link.latest = chunk));
     for (const [from, to] of [
       [client, upstream],
       [upstream, client],
     ]) {
       const pass = (action) => (delayMs ? setTimeout(action, delayMs) : action());
       sockets.add(from);
-      from.on('data', (chunk) => proxy.silent || pass(() => to.write(chunk)));
-      from.on('close', () => proxy.silent || pass(() => to.destroy()));
+      from.on('data', (chunk) => proxy.silent || link.silent || pass(() => to.write(chunk)));
+      from.on('close', () => proxy.silent || link.silent || pass(() => to.destroy()));
       from.on('error', () => {});
     }
   });
