@@ -1,6 +1,7 @@
 -- For events stored by a build that kept only the first event for each index. It adds no group and no index, and
 -- announces nothing that happened wholly before `upgrade_id`.
-create function webhook_inbox.rank_stored_parts(parts jsonb, upgrade_id bigint) returns void language plpgsql as $$
+create function webhook_inbox.rank_stored_parts(parts jsonb, upgrade_id bigint) returns void language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
 declare
   contender webhook_inbox.group_parts;
   g webhook_inbox.groups;

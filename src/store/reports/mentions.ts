@@ -1,3 +1,4 @@
+import { fn } from '../../generated/sql.js';
 import type { Sql } from '../db/database.js';
 import { fromStored, toStored } from '../db/text.js';
 
@@ -27,14 +28,10 @@ const toMention = ({ id, text, names, shared }: Mention): Mention => ({
 /** The newest `each` mentions of each of these folded names, and at most `limit` in all. */
 export async function readMentions(sql: Sql, folded: string[], each: number, limit: number): Promise<Mention[]> {
   if (folded.length === 0) return [];
-  // `= any` and the order by hash keep the planner off the index by id, whatever it believes of a common name.
   const { rows } = await sql.query<Mention>(
     `select r.id, coalesce(r.sent, r.folded) as text, ${namesIn('r.id', 'nullif(r.document, 0)')} as names,
        ${namesIn('r.id', '0')} as shared
-     from unnest($1::text[]) as wanted (folded), lateral (
-       select * from webhook_inbox.refs where hashtextextended(folded, 0) = any (array[hashtextextended(wanted.folded, 0)])
-       order by hashtextextended(folded, 0) desc, id desc limit $2) r
-     where r.folded = wanted.folded limit $3`,
+     from ${fn.newest_refs}($1, $2, $3) r`,
     [folded.map(toStored), each, limit],
   );
   return rows.map(toMention);

@@ -1,0 +1,104 @@
+import pg from 'pg';
+import { expect, onTestFinished, test } from 'vitest';
+import { listJobs } from '../../src/admin/operations/events.ts';
+import { findStory } from '../../src/admin/operations/find.ts';
+import { registryWith } from '../../src/sources/registry.ts';
+import { recorder, startInbox } from '../support/inbox.js';
+import { talonicBody } from '../support/sender.js';
+import { ON_POSTGRES } from '../support/storage.js';
+import { eventually } from '../support/wait.js';
+
+const EVENTS = 30_000;
+
+async function connect({ storage }) {
+  const client = new pg.Client(storage.databaseUrl).on('error', () => {});
+  await client.connect();
+  onTestFinished(() => client.end());
+  return client;
+}
+
+/** Runs an operation, and counts the rows and index entries that Postgres read for it. */
+async function measure(client, operation) {
+  const count = async () => {
+    const { rows } = await client.query(
+      `select sum(pg_stat_get_xact_tuples_returned(oid))::int as read from pg_class where relnamespace = 'webhook_inbox'::regnamespace`,
+    );
+    return rows[0].read;
+  };
+  await client.query('begin');
+  const before = await count();
+  const result = await operation({ database: { admin: client }, registry: registryWith() });
+  const read = (await count()) - before;
+  await client.query('commit');
+  return { ...result, read };
+}
+
+/** Yesterday's events, each done by `handler`, with an id of its own, one of 100 runs, and the name scan.pdf. */
+const fillHistory = (inbox) =>
+  inbox.sql(
+    `with made as (
+       insert into webhook_inbox.events (id, key_hash, size, source, type, dedupe_key, body_hash, body, indexed)
+       select webhook_inbox.id_at(now() - interval '1 day') + n * 10, gen_random_uuid(), 1000, 'talonic', 'talonic:job.created', n, '',
+         convert_to(rpad('{}', 1000), 'UTF8'), true
+       from generate_series(1, $1) n returning id, type, dedupe_key::int as n
+     ), done as (
+       insert into webhook_inbox.done_jobs (event_id, handler, type, attempts, duration_ms) select id, 'handler', type, 1, 1 from made
+     )
+     insert into webhook_inbox.refs (id, document, folded)
+     select id, ref.* from made, lateral (values (0, 'run_' || n % 100), (1, 'doc_' || n), (1, 'scan.pdf')) ref`,
+    [EVENTS],
+  );
+
+test.runIf(ON_POSTGRES)('find reads rows for the story, not for the history, with or without statistics', async () => {
+  const inbox = await startInbox({ handlers: { handler: recorder() } });
+  await inbox.sql('vacuum analyze');
+  await fillHistory(inbox);
+  await inbox.post('talonic', talonicBody('document.uploaded', { document_id: 'doc_7', filename: 'scan.pdf' }));
+  await inbox.settled();
+  const client = await connect(inbox);
+
+  for (const statistics of ['stale', 'fresh']) {
+    for (const [text, found, most] of [
+      ['nothing', 0, 100],
+      ['doc_7', 2, 2_000],
+      ['scan.pdf', 200, 10_000],
+    ]) {
+      const { items, read } = await measure(client, (admin) => findStory(admin, { text }));
+      expect(items, text).toHaveLength(found);
+      expect(read, `${text}, ${statistics}`).toBeLessThan(most);
+    }
+    await inbox.sql('analyze');
+  }
+});
+
+test.runIf(ON_POSTGRES)(
+  'a search for missed events skips what is known to be handled, and overlooks none',
+  { timeout: 120_000 },
+  async () => {
+    const handlers = { handler: recorder('talonic:job.*') };
+    const first = await startInbox({ handlers, role: 'receiver' });
+    await fillHistory(first);
+    await first.sql(
+      `delete from webhook_inbox.done_jobs where event_id in (select id from webhook_inbox.events where dedupe_key in ('12000', '12500'))`,
+    );
+    await first.sql(`update webhook_inbox.events set type = 'talonic:run.failed' where dedupe_key = '20000'`);
+    await first.stop();
+    const inbox = await startInbox({ handlers, storage: first.storage });
+    const client = await connect(inbox);
+    const missed = async () => {
+      const { items, read } = await measure(client, (admin) =>
+        listJobs(admin, { state: 'missed', handler: 'handler' }, 50),
+      );
+      return { count: items.length, read };
+    };
+
+    await eventually(async () => (await missed()).read < 3_000, 60_000, 500);
+    expect((await missed()).count).toBe(2);
+    expect((await inbox.api('/replay', { state: 'missed', handler: 'handler' })).body.count).toBe(2);
+    await eventually(async () => (await missed()).read < 100, 60_000, 500);
+    expect((await missed()).count).toBe(0);
+
+    await startInbox({ handlers: { handler: recorder('talonic:*') }, storage: first.storage });
+    expect(await inbox.api.items('/jobs?state=missed&handler=handler&type=talonic:run.*')).toHaveLength(1);
+  },
+);
