@@ -57,6 +57,9 @@ create index concurrently groups_reopened on webhook_inbox.groups (last_part_at,
 create index concurrently groups_by_id on webhook_inbox.groups (hashtextextended(lower(group_id collate "C"), 0));
 
 -- step
+create index concurrently held_by_release on webhook_inbox.held (released_as) where released_as is not null;
+
+-- step
 -- What events and held deliveries are about. They never share an id.
 create table webhook_inbox.refs (
   id bigint not null,

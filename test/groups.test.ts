@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
+import { examplesOf } from './docs/pages.js';
 import { recorder, startInbox, withEffects } from './support/inbox.js';
 import { acceptAsOldBuild, installOldSchema } from './support/old-build.js';
-import { runCli } from './support/project.js';
+import { makeProject, runCli } from './support/project.js';
 import { portalBody, SECRETS } from './support/sender.js';
 import { emptyStorage, ON_POSTGRES, tempFolder } from './support/storage.js';
 import { eventually } from './support/wait.js';
@@ -276,3 +277,15 @@ test.runIf(ON_POSTGRES)(
     expect(summary(handler)).toEqual(['complete retried last', 'changed beside c']);
   },
 );
+
+test.runIf(ON_POSTGRES)("the manual's handler keeps up with a retried extraction", async () => {
+  const project = await makeProject(examplesOf('docs/groups.md'));
+  const service = await project.serve();
+  const saved = (statuses) =>
+    eventually(async () => (await project.sql('select statuses from form_sets'))[0].statuses.join() === statuses);
+  await service.send({ status: 'Failed', ...part('g', 0, 2) });
+  await service.send(part('g', 1, 2));
+  await saved('Failed,Processed');
+  await service.send(part('g', 0, 2));
+  await saved('Processed,Processed');
+});

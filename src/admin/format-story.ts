@@ -27,7 +27,7 @@ export function describeMissing({ total, received, missing, held }: Lacking): st
 
 /** Why a delivery is in a story. `text` is a name as it was sent, a group's id, or the id of another event. */
 export interface Link {
-  by: 'match' | 'ref' | 'emitted' | 'parent' | 'conflict' | 'released' | 'group' | 'about';
+  by: 'match' | 'ref' | 'emitted' | 'parent' | 'conflict' | 'released' | 'held' | 'group' | 'about';
   text: string;
 }
 
@@ -38,6 +38,7 @@ const LINK_WORDS: Record<Link['by'], string> = {
   parent: 'led to',
   conflict: 'conflicts with',
   released: 'released from',
+  held: 'released as',
   group: 'for the group',
   about: 'subject of',
 };

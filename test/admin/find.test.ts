@@ -1,5 +1,11 @@
-import { expect, test } from 'vitest';
-import { PermanentError } from 'webhook-inbox';
+import pg from 'pg';
+import { expect, onTestFinished, test } from 'vitest';
+import { PermanentError, talonic } from 'webhook-inbox';
+import * as z from 'zod';
+import { registryWith } from '../../src/sources/registry.ts';
+import { takeHistory, takeQueued } from '../../src/store/events/backfill.ts';
+import { indexStored } from '../../src/store/events/indexing.ts';
+import { blocksOf, textOf } from '../docs/pages.js';
 import { recorder, startInbox } from '../support/inbox.js';
 import { acceptAsOldBuild, installOldSchema } from '../support/old-build.js';
 import { query } from '../support/postgres.js';
@@ -134,6 +140,17 @@ test.runIf(ON_POSTGRES)(
   },
 );
 
+test.runIf(ON_POSTGRES)('a released delivery stays in the story, at the time it came', async () => {
+  const record = z.object({ total: z.number() });
+  const strict = await start({ sources: { talonic: talonic({ record }) } });
+  await strict.deliver('run', 'run.completed', { records: [row('a')] });
+  const { told, api } = await start({ storage: strict.storage });
+  const [held] = await api.items('/held');
+  await api(`/held/${held.id}/release`, {});
+
+  expect(await told('a.pdf')).toEqual(['held invalid', 'run', 'release']);
+});
+
 const old = (key, data) => ({
   source: 'talonic',
   type: 'talonic:job.created',
@@ -167,3 +184,38 @@ test.runIf(ON_POSTGRES)(
     expect(await told('old.pdf')).toEqual(['held invalid', 'beside']);
   },
 );
+
+test.runIf(ON_POSTGRES).each([takeQueued, takeHistory])('an erasure that races with %o leaves no ref', async (take) => {
+  const { stop, storage } = await start();
+  await stop();
+  const pool = new pg.Pool({ connectionString: storage.databaseUrl }).on('error', () => {});
+  onTestFinished(() => pool.end());
+  await acceptAsOldBuild(storage.databaseUrl, [old('one', { filename: 'private.pdf' })]);
+  await pool.query(
+    `update webhook_inbox.backfill set before_id = ${take === takeHistory ? 'webhook_inbox.new_id()' : null}`,
+  );
+
+  let erasure;
+  await indexStored(pool, registryWith(), async (sql) => {
+    const taken = await take(sql, false);
+    expect(taken).toHaveLength(1);
+    erasure = pool.query(`update webhook_inbox.events set body = null, erased_by = 'operator'`);
+    const waiting = `select from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'`;
+    await eventually(async () => (await pool.query(waiting)).rowCount);
+    return taken;
+  });
+  await erasure;
+  expect((await pool.query('select from webhook_inbox.refs')).rows).toEqual([]);
+});
+
+test.runIf(ON_POSTGRES)("the manual's statement indexes stored events by a source's new refs", async () => {
+  const before = await start();
+  await before.deliver('one', 'job.created', { order: 'PO-7', customer: 'c1' });
+  await before.stop();
+  const sources = { talonic: { ...talonic(), refs: ({ data }) => [data.order, data.customer] } };
+  const { sql, told } = await start({ storage: before.storage, sources });
+  expect(await told('po-7')).toEqual([]);
+
+  await sql(blocksOf(textOf('docs/find.md'), 'sql')[0]);
+  await eventually(async () => (await told('po-7')).length === 1);
+});

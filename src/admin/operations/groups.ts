@@ -11,6 +11,7 @@ import {
 import { notFound } from '../problem.js';
 import type { Admin } from './context.js';
 import { type EventSummary, summarise } from './events.js';
+import { limitRule } from './filter.js';
 import type { Page } from './search.js';
 
 const PAGE_SIZE = 50;
@@ -18,7 +19,7 @@ const PAGE_SIZE = 50;
 export const groupListRule = z.strictObject({
   state: z.literal('unfinished', 'must be "unfinished"').optional(),
   id: z.string('must be given once, as text').optional(),
-  limit: z.coerce.number().int().min(1).max(1_000, 'must be at most 1,000').optional(),
+  limit: limitRule,
   cursor: z.templateLiteral([z.int(), '_', z.guid()], 'must come from an earlier answer').optional(),
 });
 
@@ -26,8 +27,6 @@ export const groupRule = z.strictObject({
   key: z.guid("must be a group's key"),
   cursor: z.coerce.number().int().default(-1),
 });
-
-export type GroupSummary = GroupRecord;
 
 export interface GroupDetail extends GroupRecord {
   parts: Page<EventSummary & { index: number; otherIds: string[] }>;
@@ -45,7 +44,7 @@ export async function groupsNamed(sql: Sql, typed: string, scope: GroupScope, li
 
 export async function listGroups(
   { database }: Admin,
-  { state, id = '', limit = PAGE_SIZE, cursor }: z.output<typeof groupListRule>,
+  { state, id = '', limit, cursor }: z.output<typeof groupListRule>,
 ): Promise<Page<GroupRecord>> {
   const [micros, key] = cursor?.split('_') ?? [];
   const after = micros && key ? { micros, key } : undefined;

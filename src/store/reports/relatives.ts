@@ -4,7 +4,7 @@ import { toStored } from '../db/text.js';
 /** An event or held delivery, and the one through which it was reached. */
 export interface Relative {
   id: string;
-  by: 'parent' | 'emitted' | 'conflict' | 'released';
+  by: 'parent' | 'emitted' | 'conflict' | 'released' | 'held';
   ofId: string;
 }
 
@@ -20,10 +20,12 @@ export async function readNamed(sql: Sql, id: string | undefined, sources: strin
   return rows.map((row) => row.id);
 }
 
-/** What these came from or stand for: the events that emitted them, their originals, and what they were released as. */
+/** What these came from or stand for: the events that emitted them, their originals, and both ends of a release. */
 export async function readOrigins(sql: Sql, ids: string[]): Promise<Relative[]> {
   const { rows } = await sql.query(
     `select parent_id as id, 'parent' as by, id as "ofId" from webhook_inbox.events where id = any ($1) and parent_id is not null
+     union all
+     select id, 'held', released_as from webhook_inbox.held where released_as = any ($1)
      union all
      select other.id, other.by, h.id from webhook_inbox.held h,
        lateral (values (parent_id, 'parent'), (released_as, 'released'), (original_id, 'conflict')) other (id, by)
