@@ -168,7 +168,7 @@ test.runIf(ON_POSTGRES)(
 test('a chase names what is missing, and is cancelled when the group is whole or erased', async () => {
   const chase = recorder('inbox:group.incomplete', { serialKey: ({ payload }) => payload.kind });
   const inbox = await startInbox({ handlers: { chase }, groupTimeoutSeconds: 2 });
-  const chases = () => inbox.api.items('/jobs?handler=chase');
+  const chases = (state) => inbox.api.items(`/jobs?handler=chase&state=${state}`);
   await inbox.api('/handlers/chase/pause', {});
   await inbox.send({ name: 'Ann', ...part('erased early', 0, 2) });
   await inbox.api('/erase', { containing: 'Ann', force: true });
@@ -183,7 +183,8 @@ test('a chase names what is missing, and is cancelled when the group is whole or
     ['grown', 2, 4],
   ];
   for (const [id, index, total] of sent) await inbox.send(part(id, index, total));
-  await eventually(async () => (await chases()).length === 7);
+  await eventually(async () => (await chases('pending')).length === 7);
+  const cancelledBefore = (await chases('cancelled')).length;
   await inbox.send(part('whole', 1, 2));
   await inbox.api('/erase', { containing: 'erased late', source: 'portal' });
   await inbox.api('/handlers/chase/resume', {});
@@ -196,7 +197,7 @@ test('a chase names what is missing, and is cancelled when the group is whole or
     huge: expect.objectContaining({ length: 10_000 }),
     grown: [3, 4],
   });
-  expect((await chases()).filter(({ state }) => state === 'cancelled')).toHaveLength(2);
+  expect(await chases('cancelled')).toHaveLength(cancelledBefore + 2);
 
   await inbox.send(part('whole', 2, 4));
   await eventually(() => chase.events.length === 6);

@@ -93,11 +93,11 @@ test.runIf(ON_POSTGRES)('a text is found in any spelling, anywhere in a body of 
     );
   const alphabet = [..."ab/\\'+&<é請📄 "];
   const texts = Array.from({ length: 12 }, (_, n) => `#${n}${[1, 2, 3, 4].map(() => alphabet[below(12)]).join('')}#`);
-  // Runs of escapes that end on every side of a multiple of 64 KiB, and one body larger than a whole read.
-  const padding = (n) => (n === 0 ? '\\u00FC'.repeat(1_400_000) : 'x'.repeat(n) + '\\\\'.repeat(32_725));
-  const { keysWith } = await inboxWith(
-    Object.fromEntries(texts.map((text, n) => [n, `"${padding(n)}${spell(text)}"`])),
-  );
-
+  // Runs of escapes that end on every side of a multiple of 64 KiB.
+  const padded = (text, n) => [n, `"${'x'.repeat(n)}${'\\\\'.repeat(32_760)}${spell(text)}"`];
+  const { inbox, keysWith } = await inboxWith(Object.fromEntries(texts.map(padded)));
   for (const [n, text] of texts.entries()) expect(await keysWith(text)).toEqual([String(n)]);
+
+  await inbox.post('portal', bodyWith('larger than a read', `"${'x'.repeat(9_000_000)}${spell(texts[0])}"`));
+  expect(await keysWith(texts[0])).toEqual(['0', 'larger than a read']);
 });

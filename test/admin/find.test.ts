@@ -6,7 +6,7 @@ import { registryWith } from '../../src/sources/registry.ts';
 import { takeHistory, takeQueued } from '../../src/store/events/backfill.ts';
 import { indexStored } from '../../src/store/events/indexing.ts';
 import { blocksOf, textOf } from '../docs/pages.js';
-import { recorder, startInbox } from '../support/inbox.js';
+import { startInbox } from '../support/inbox.js';
 import { acceptAsOldBuild, installOldSchema } from '../support/old-build.js';
 import { query } from '../support/postgres.js';
 import { runCli } from '../support/project.js';
@@ -169,11 +169,16 @@ test.runIf(ON_POSTGRES)(
       url,
       Array.from({ length: 1_200 }, (_, n) => old(`k${n}`, extracted(n, `${n}.pdf`))),
     );
-    const first = await start({ storage, handlers: { handler: recorder() } });
+    await runCli(['migrate'], { cwd: tempFolder(), env: { DATABASE_URL: url } });
+    // As a replica would that is in the middle of a step.
+    const busy = new pg.Client(url);
+    await busy.connect();
+    await busy.query('begin; select from webhook_inbox.backfill for update');
+    const first = await start({ storage });
     expect(await first.story('old.pdf')).toMatchObject({ items: [], unindexed: { before: expect.any(String) } });
-    await first.stop();
+    await busy.end();
 
-    const [{ story, told }] = await Promise.all([start({ storage }), start({ storage })]);
+    const { story, told } = await start({ storage });
     await eventually(async () => (await story('old.pdf')).unindexed === null);
     expect(await told('old.pdf')).toEqual(['oldest', 'held invalid']);
     expect(await query(url, 'select count(*)::int from webhook_inbox.refs')).toEqual([{ count: 2 + 1_200 * 3 }]);
