@@ -14,6 +14,9 @@ begin
       having count(*) > 0), '[]')
   from webhook_inbox.handlers o where k.name = kept and o.name = other;
 
+  -- A job that was cancelled under one name must not hide that it ran under the other.
+  delete from webhook_inbox.done_jobs d where handler = kept and ended_as is not null
+    and (select true from webhook_inbox.done_jobs where handler = other and type = d.type and event_id = d.event_id and ended_as is null);
   delete from webhook_inbox.done_jobs d where handler = other
     and (select true from webhook_inbox.done_jobs where handler = kept and type = d.type and event_id = d.event_id);
   update webhook_inbox.done_jobs set handler = kept where handler = other;
@@ -26,6 +29,7 @@ begin
   where handler = other or (handler = kept and state <> 'running');
 
   update webhook_inbox.attempts set handler = kept where handler = other;
+  update webhook_inbox.audit set handler = kept where handler = other;
   delete from webhook_inbox.subscriptions where handler = other;
   delete from webhook_inbox.handlers where name = other;
 end $$;

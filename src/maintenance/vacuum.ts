@@ -8,10 +8,10 @@ const BYTES_PER_ROW = 400;
 const SPARE_BYTES = 16 * 2 ** 20;
 const MAX_ROWS_TO_COMPACT = 20_000;
 const QUIET_CHANGES = 1_000;
-const QUIET_EVERY_MS = 10_000;
+const QUIET_MS = 10_000;
 
 /** Returns one pass of keeping the table of jobs small. */
-export function jobsVacuum(pool: pg.Pool): () => Promise<void> {
+export function jobsVacuum(pool: pg.Pool, quietMs = QUIET_MS): () => Promise<void> {
   let vacuumedAt: number | undefined;
   let quiet = { changes: 0, at: performance.now() };
   return async () => {
@@ -22,7 +22,7 @@ export function jobsVacuum(pool: pg.Pool): () => Promise<void> {
       vacuumedAt = changes;
       return vacuumJobs(pool);
     }
-    if (performance.now() - quiet.at < QUIET_EVERY_MS) return;
+    if (performance.now() - quiet.at < quietMs) return;
     const isQuiet = Math.abs(changes - quiet.changes) < QUIET_CHANGES;
     quiet = { changes, at: performance.now() };
     if (isQuiet && rows < MAX_ROWS_TO_COMPACT && bytes > SPARE_BYTES + rows * BYTES_PER_ROW) await compactJobs(pool);

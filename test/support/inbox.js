@@ -111,3 +111,13 @@ export async function startMock(listener, server = createServer()) {
   onTestFinished(() => server.close().closeAllConnections());
   return { port, url: `http://127.0.0.1:${port}` };
 }
+
+/** Stores `count` portal events, numbered in `n`, while `handler` is paused, and then resumes it. */
+export async function sendBacklog(inbox, handler, count, fieldsOf = () => ({})) {
+  await inbox.api(`/handlers/${handler}/pause`, {});
+  for (let from = 0; from < count; from += 50) {
+    const numbers = Array.from({ length: Math.min(50, count - from) }, (_, offset) => from + offset);
+    await Promise.all(numbers.map((n) => inbox.send({ n, ...fieldsOf(n) })));
+  }
+  await inbox.api(`/handlers/${handler}/resume`, {});
+}

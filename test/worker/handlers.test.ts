@@ -1,11 +1,11 @@
 import { expect, test, vi } from 'vitest';
 import { PermanentError, RetryLater } from 'webhook-inbox';
-import { checkHandlerList } from '../src/handlers/check.js';
-import { defaultRetryDelayMs } from '../src/handlers/retry-delay.js';
-import { gate, recorder, startInbox } from './support/inbox.js';
-import { talonicBody } from './support/sender.js';
-import { ON_POSTGRES } from './support/storage.js';
-import { eventually, sleep } from './support/wait.js';
+import { checkHandlerList } from '../../src/handlers/check.js';
+import { defaultRetryDelayMs } from '../../src/handlers/retry-delay.js';
+import { gate, recorder, startInbox } from '../support/inbox.js';
+import { talonicBody } from '../support/sender.js';
+import { ON_POSTGRES } from '../support/storage.js';
+import { eventually, sleep } from '../support/wait.js';
 
 const throwing = (thrown, options = {}) => ({
   on: '*',
@@ -31,7 +31,8 @@ test('each handler gets the types that it subscribes to, once', async () => {
   await inbox.post('portal', 'held');
 
   await inbox.settled();
-  expect(Object.values(handlers).map(({ events }) => events.length)).toEqual([1, 2, 1, 4, 1]);
+  const counts = Object.fromEntries(Object.entries(handlers).map(([name, { events }]) => [name, events.length]));
+  expect(counts).toEqual({ exact: 1, prefix: 2, overlapping: 1, all: 4, own: 1 });
 });
 
 test('a failed attempt is retried, apart from other handlers, with the same idempotency key', async () => {
@@ -66,7 +67,7 @@ test('the default retries start within seconds and last about a day', () => {
 
 test('a job dies at maxAttempts, or at once on a PermanentError from any copy of the package', async () => {
   vi.resetModules();
-  const copy = await import('../src/handlers/errors.js');
+  const copy = await import('../../src/handlers/errors.js');
   expect(copy.PermanentError).not.toBe(PermanentError);
   const handlers = {
     copy: throwing(new copy.PermanentError('no')),

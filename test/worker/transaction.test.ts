@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { effectsOf, gate, recorder, startInbox, withEffects } from './support/inbox.js';
-import { ON_POSTGRES } from './support/storage.js';
-import { eventually, sleep } from './support/wait.js';
+import { effectsOf, gate, recorder, startInbox, withEffects } from '../support/inbox.js';
+import { ON_POSTGRES } from '../support/storage.js';
+import { eventually, sleep } from '../support/wait.js';
 
 const write = (db, note = 'written') => db.query('insert into effects values ($1)', [note]);
 const ignore = () => {};

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { PermanentError, RetryLater } from 'webhook-inbox';
-import { recorder, startInbox } from './support/inbox.js';
-import { ON_POSTGRES } from './support/storage.js';
-import { eventually, sleep } from './support/wait.js';
+import { recorder, sendBacklog, startInbox } from '../support/inbox.js';
+import { ON_POSTGRES } from '../support/storage.js';
+import { eventually, sleep } from '../support/wait.js';
 
 const serialKey = (event) => event.payload.account;
 
@@ -91,4 +91,41 @@ test('pauseHandler makes all of that handler’s jobs wait, on every replica, an
   expect(calls).toHaveLength(6);
   expect(calls[1] - calls[0]).toBeGreaterThanOrEqual(2_990);
   expect(other.events).toHaveLength(5);
+});
+
+test('a replayed job runs before a newer one that already held its key', async () => {
+  const track = recorder('*', { serialKey });
+  const inbox = await startInbox({ handlers: { track } });
+  await inbox.send({ account: 'a', status: 'Queued' });
+  await inbox.settled();
+  await inbox.api('/handlers/track/pause', {});
+  await inbox.send({ account: 'a', status: 'Processed' });
+  await eventually(async () => (await inbox.sql(`select from webhook_inbox.jobs where state = 'front'`)).length === 1);
+  await inbox.api('/replay', { state: 'done', handler: 'track' });
+  await inbox.api('/handlers/track/resume', {});
+
+  await inbox.settled();
+  expect(track.events.map(({ payload }) => payload.status)).toEqual(['Queued', 'Queued', 'Processed']);
+});
+
+test.runIf(ON_POSTGRES)('a replay of 2,490 jobs on 830 keys runs each key in order, on two replicas', async () => {
+  const track = recorder('*', { serialKey });
+  const [inbox] = await startReplicas({ track });
+  await sendBacklog(inbox, 'track', 2_490, (n) => ({ account: n % 830 }));
+  await inbox.settled(60_000);
+  const idsByKey = () => {
+    const ids = {};
+    for (const { id, payload } of track.events.splice(0)) ids[payload.account] = [...(ids[payload.account] ?? []), id];
+    return ids;
+  };
+  const first = idsByKey();
+
+  let cursor;
+  do cursor = (await inbox.api('/replay', { state: 'done', handler: 'track', cursor })).body.nextCursor;
+  while (cursor);
+  await inbox.settled(60_000);
+  expect(idsByKey()).toEqual(first);
+  expect(Object.values(first).filter((ids) => ids.length === 3 && String(ids) === String(ids.toSorted()))).toHaveLength(
+    830,
+  );
 });

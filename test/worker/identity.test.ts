@@ -1,0 +1,122 @@
+import { expect, test } from 'vitest';
+import { checkHandlerList } from '../../src/handlers/check.js';
+import { recorder, startInbox } from '../support/inbox.js';
+import { ON_POSTGRES } from '../support/storage.js';
+import { eventually, sleep } from '../support/wait.js';
+
+/** Notes each call in `calls` as the event's key and the idempotency key. */
+const payer = (calls, options) => ({
+  on: '*',
+  handle: ({ dedupeKey }, { idempotencyKey }) => void calls.push([dedupeKey, idempotencyKey]),
+  ...options,
+});
+const warningsOf = ({ logs }) => logs.map(({ msg }) => msg).filter((msg) => msg.includes('formerly'));
+
+test('formerly takes over jobs, history, pause and idempotency keys, and they stay when it is removed', async () => {
+  const calls = [];
+  const old = await startInbox({ handlers: { pay: payer(calls) } });
+  await old.send({ eventId: 'done' });
+  await old.settled();
+  await old.api('/handlers/pay/pause', {});
+  await old.send({ eventId: 'waiting' });
+  await old.stop();
+
+  const renamed = await startInbox({
+    storage: old.storage,
+    handlers: { payBank: payer(calls, { formerly: ['pay'] }) },
+  });
+  expect((await renamed.api('/status')).body.handlers).toMatchObject([{ name: 'payBank', paused: true, pending: 1 }]);
+  expect(warningsOf(renamed)).toEqual([]);
+  await renamed.stop();
+
+  const inbox = await startInbox({ storage: old.storage, handlers: { payBank: payer(calls) } });
+  await inbox.api('/handlers/payBank/resume', {});
+  await inbox.settled();
+  expect(await inbox.api.items('/jobs?state=missed&handler=payBank')).toEqual([]);
+  await inbox.api('/replay', { state: 'done', handler: 'payBank', containing: '"done"' });
+  await inbox.settled();
+  expect(calls.map(([key]) => key)).toEqual(['done', 'waiting', 'done']);
+  expect(calls[2]).toEqual(calls[0]);
+});
+
+test.runIf(ON_POSTGRES)('beside a replica with the old name, each event gets one job', async () => {
+  const calls = [];
+  const old = await startInbox({ handlers: { pay: payer(calls) } });
+  const renamed = await startInbox({ storage: old.storage, handlers: { settle: payer(calls, { formerly: ['pay'] }) } });
+  await Promise.all([old.send(), renamed.send()]);
+
+  expect(await old.settled()).toHaveLength(2);
+  expect(calls).toHaveLength(2);
+});
+
+test.runIf(ON_POSTGRES)(
+  'a rename without formerly is pointed out, and adding it later runs nothing twice and changes no key',
+  async () => {
+    const calls = [];
+    const { storage, ...old } = await startInbox({ handlers: { pay: payer(calls) } });
+    await old.send({ eventId: 'before' });
+    await old.settled();
+    await old.api('/handlers/pay/pause', {});
+    await old.send({ eventId: 'left waiting' });
+    await old.stop();
+    const careless = await startInbox({ storage, handlers: { settle: payer(calls) } });
+    await careless.send({ eventId: 'between' });
+    await eventually(async () => (await careless.api.items('/jobs?state=done')).length === 2);
+    expect(warningsOf(careless)).toEqual([expect.stringMatching(/"settle" is new, and "pay".*formerly: \['pay'\]/)]);
+
+    const mended = { storage, handlers: { settle: payer(calls, { formerly: ['pay'] }) } };
+    await expect(startInbox(mended)).rejects.toThrow('Stop that process first');
+    await careless.stop();
+    const inbox = await startInbox(mended);
+    await inbox.api('/handlers/settle/resume', {});
+    expect(await inbox.settled()).toMatchObject(Array(3).fill({ handler: 'settle', state: 'done' }));
+    expect(calls.map(([key]) => key)).toEqual(['before', 'between', 'left waiting']);
+
+    await inbox.api('/replay', { state: 'done', handler: 'settle' });
+    await inbox.settled();
+    expect(calls.slice(3).sort()).toEqual(calls.slice(0, 3).sort());
+  },
+);
+
+test.runIf(ON_POSTGRES)('the strictest live definition decides whether a handler is replayable', async () => {
+  const strict = await startInbox({ handlers: { pay: recorder('*', { replayable: false }) } });
+  const lenient = await startInbox({ storage: strict.storage, leaseSeconds: 1, handlers: { pay: recorder() } });
+  const replay = async () => (await lenient.api('/replay', { state: 'done', handler: 'pay' })).status;
+  await lenient.send();
+  await lenient.settled();
+
+  expect(await replay()).toBe(409);
+  await strict.stop();
+  await eventually(async () => (await replay()) === 200);
+});
+
+test('names that differ only in case and punctuation cannot run at once', async () => {
+  expect(() => checkHandlerList({ 'loan-file': recorder(), loanFile: recorder() })).toThrow(
+    'only in case and punctuation',
+  );
+  expect(() => checkHandlerList({ pay: recorder(), settle: recorder('*', { formerly: ['pay'] }) })).toThrow(
+    'both named "pay"',
+  );
+  if (!ON_POSTGRES) return;
+  const { storage } = await startInbox({ handlers: { 'loan-file': recorder() } });
+  await expect(startInbox({ storage, handlers: { loanFile: recorder() } })).rejects.toThrow("name: 'loan-file'");
+});
+
+test('the first workers handle what a receiver stored before them, and later handlers do not', async () => {
+  const { storage, ...receiver } = await startInbox({ role: 'receiver' });
+  for (const n of [1, 2, 3]) await receiver.send({ n });
+  await receiver.send({ webhookType: 'other' });
+  await receiver.stop();
+
+  const first = recorder('portal:extraction', { serialKey: () => 'one' });
+  const worker = await startInbox({ storage, handlers: { first } });
+  await worker.settled();
+  await worker.sql(`update webhook_inbox.awaiting_handlers set first_worker_at = now() - interval '2 minutes'`);
+  await worker.stop();
+  const late = recorder();
+  await (await startInbox({ storage, handlers: { first, late } })).settled();
+  await sleep(200);
+
+  expect(first.events.map(({ payload }) => payload.n)).toEqual([1, 2, 3]);
+  expect(late.events).toEqual([]);
+});
