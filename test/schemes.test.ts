@@ -1,6 +1,6 @@
 import { createHmac, generateKeyPairSync, randomBytes, sign as signWithKey } from 'node:crypto';
 import { expect, test, vi } from 'vitest';
-import { createInbox, defineSource, talonic, urlToken, z } from 'webhook-inbox';
+import { createInbox, defineSource, standardWebhooks, talonic, urlToken, z } from 'webhook-inbox';
 import { verifierFor } from '../src/sources/verifier.js';
 import { examplesOf } from './docs/pages.js';
 import { startInbox } from './support/inbox.js';
@@ -79,6 +79,16 @@ test('a scheme that reads the clock itself still verifies a sealed delivery days
   expect(wrong.unseal(sealed, Buffer.from(BODY))).toBeUndefined();
   expect(right.unseal(sealed, Buffer.from('{}'))).toBeUndefined();
   expect(right.unseal(sealed, Buffer.from(BODY))).toEqual({});
+});
+
+test('Standard Webhooks takes a v1a signature under a whpk_ key', () => {
+  const { publicKey, privateKey } = generateKeyPairSync('ed25519');
+  const key = `whpk_${Buffer.from(publicKey.export({ format: 'jwk' }).x, 'base64url').toString('base64')}`;
+  const verifier = verifierFor(standardWebhooks({ secretEnv: 'KEY' }), { keys: [key] });
+  const signature = `v1a,${signWithKey(null, Buffer.from(`m.5.${BODY}`), privateKey).toString('base64')}`;
+  const headers = { 'webhook-id': 'm', 'webhook-timestamp': '5', 'webhook-signature': signature };
+  const claim = verifier.read({ headers, arrivedAt: 5000 });
+  expect([BODY, '{}'].map((body) => verifier.verify(claim, Buffer.from(body)))).toEqual([true, false]);
 });
 
 test('a URL token must be long, fit a URL, and not be a signing key', () => {

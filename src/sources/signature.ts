@@ -1,4 +1,3 @@
-import { createHmac, type KeyObject, timingSafeEqual } from 'node:crypto';
 import type { KeyFormat, KeyFormatName } from './key-formats.js';
 
 export type Headers = Readonly<Record<string, string | undefined>>;
@@ -86,14 +85,3 @@ export const NO_TOKEN: SignatureProblem = {
 };
 
 export const isUrlToken = (scheme: SignatureScheme): boolean => IN_URL in scheme;
-
-export function hmacOf(key: KeyObject | string, body: Buffer, prefix?: string): Buffer {
-  const hmac = createHmac('sha256', key);
-  if (prefix) hmac.update(prefix);
-  return hmac.update(body).digest();
-}
-
-export function isSignedWith(key: KeyObject | string, body: Buffer, { digests, prefix }: Signature): boolean {
-  const expected = hmacOf(key, body, prefix);
-  return digests.some((digest) => digest.length === expected.length && timingSafeEqual(digest, expected));
-}
