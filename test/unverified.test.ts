@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { describe, expect, test } from 'vitest';
+import pg from 'pg';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { defineSource, hexSignature } from 'webhook-inbox';
 import * as z from 'zod';
 import { recorder, startInbox } from './support/inbox.js';
@@ -152,19 +153,26 @@ describe.runIf(ON_POSTGRES)('sealed deliveries', () => {
     expect(await sealedCount(inbox)).toBe(100_000);
   });
 
-  test('stay within the limit on disk, though a flood of ever smaller ones keeps replacing them', async () => {
-    const limit = 8 * 2 ** 20;
-    const inbox = await startInbox({ unverifiedMaxBytes: limit });
-    let sent = 0;
-    for (let size = 60_000; size > 48_000; size -= 1_000) {
-      await Promise.all(Array.from({ length: 100 }, () => forge(inbox, randomBytes(size))));
-      sent += 100;
-      await eventually(async () => (await sealedCount(inbox)) + ((await dropped(inbox)) ?? 0) === sent);
-    }
-    const [{ bytes }] = await inbox.sql(`select pg_total_relation_size('webhook_inbox.unverified')::int as bytes`);
-    expect(bytes).toBeGreaterThan(limit / 2);
-    expect(bytes).toBeLessThanOrEqual(limit);
-  });
+  test.each(['no other', 'a long'])(
+    'stay within the limit on disk under ever smaller ones, beside %s transaction',
+    async (other) => {
+      const limit = 8 * 2 ** 20;
+      const inbox = await startInbox({ unverifiedMaxBytes: limit });
+      const reader = new pg.Client(inbox.storage.databaseUrl);
+      await reader.connect();
+      onTestFinished(() => reader.end());
+      if (other === 'a long') await reader.query('begin isolation level repeatable read; select 1');
+      let sent = 0;
+      for (let size = 60_000; size > 48_000; size -= 1_000) {
+        await Promise.all(Array.from({ length: 100 }, () => forge(inbox, randomBytes(size))));
+        sent += 100;
+        await eventually(async () => (await sealedCount(inbox)) + ((await dropped(inbox)) ?? 0) === sent);
+      }
+      const [{ bytes }] = await inbox.sql(`select pg_total_relation_size('webhook_inbox.unverified')::int as bytes`);
+      expect(bytes).toBeGreaterThan(limit / 2);
+      expect(bytes).toBeLessThanOrEqual(limit);
+    },
+  );
 
   test('expire with a shorter RETENTION_DAYS, and none is kept under a limit of 0', async () => {
     const brief = await startInbox({ retentionDays: 1 / 86_400 });

@@ -1,10 +1,11 @@
 import type pg from 'pg';
-import { costOf, type SealLimits, seal, type Unverified, vacuumUnverified } from '../../store/events/unverified.js';
+import { costOf, reclaimEvicted, type SealLimits, seal, type Unverified } from '../../store/events/unverified.js';
 
 // Small and large deliveries wait apart, so that a flood of large ones cannot shut out the rest.
 const LARGE_BYTES = 2 ** 20;
 const MAX_WAITING_BYTES = { small: 16 * 2 ** 20, large: 64 * 2 ** 20 };
 const BATCH_BYTES = 2 * 2 ** 20;
+const MIN_RECLAIM_BYTES = 2 ** 18;
 const FULL_FOR_MS = 5_000;
 // While signed deliveries arrive, sealing rests this many times as long as it worked.
 const REST_FACTOR = 24;
@@ -35,7 +36,8 @@ export class Sealer {
   readonly #queues = new Map<string, Queue>();
   readonly #bytes = { small: 0, large: 0 };
   #restsUntil = 0;
-  #evictedSinceVacuum = 0;
+  /** Evicted rows that are still on disk, and the last transaction that evicted any. */
+  #evicted = { bytes: 0, by: '' };
 
   constructor(options: SealerOptions) {
     this.#options = options;
@@ -80,11 +82,16 @@ export class Sealer {
   async #write(): Promise<boolean> {
     let leftSome = false;
     for (const [source, queue] of this.#queues) leftSome = (await this.#writeBatch(source, queue)) || leftSome;
-    if (this.#evictedSinceVacuum > this.#options.limits.maxBytes / 32) {
-      this.#evictedSinceVacuum = 0;
-      await vacuumUnverified(this.#options.pool);
-    }
     return leftSome;
+  }
+
+  /** Evicted rows take room until a vacuum frees it, so evicting stops while a long transaction keeps that from working. */
+  async #mayEvict(): Promise<boolean> {
+    const { pool, limits } = this.#options;
+    if (this.#evicted.bytes <= Math.max(limits.maxBytes / 32, MIN_RECLAIM_BYTES)) return true;
+    if (!(await reclaimEvicted(pool, this.#evicted.by))) return false;
+    this.#evicted.bytes = 0;
+    return true;
   }
 
   async #writeBatch(source: string, queue: Queue): Promise<boolean> {
@@ -100,11 +107,12 @@ export class Sealer {
     });
     // They stay in the queue until they are committed, so a short outage of the database loses none.
     const batch = waiting.slice(0, end < 0 ? undefined : end);
-    const { noRoomFrom, evicted } = await seal(pool, source, keyIdsOf(source), batch, skipped, limits);
+    const mayEvict = await this.#mayEvict();
+    const sealed = await seal(pool, source, keyIdsOf(source), batch, skipped, { ...limits, mayEvict });
     for (const delivery of waiting.splice(0, batch.length)) this.#bytes[laneOf(delivery)] -= costOf(delivery);
     queue.skipped -= skipped;
-    if (noRoomFrom) queue.full = { from: noRoomFrom, until: Date.now() + FULL_FOR_MS };
-    this.#evictedSinceVacuum += evicted;
+    if (sealed.noRoomFrom && mayEvict) queue.full = { from: sealed.noRoomFrom, until: Date.now() + FULL_FOR_MS };
+    if (sealed.evicted > 0) this.#evicted = { bytes: this.#evicted.bytes + sealed.evicted, by: sealed.transaction };
     return end >= 0;
   }
 }

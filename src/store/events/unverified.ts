@@ -19,6 +19,7 @@ export interface Sealed {
   noRoomFrom: number | null;
   /** The cost of the stored rows that made way. */
   evicted: number;
+  transaction: string;
 }
 
 const MAX_ROWS = 100_000;
@@ -41,7 +42,7 @@ async function countDropped(sql: Sql, source: string, count: number): Promise<vo
 
 /**
  * Keeps what fits: the largest go first, and then the newest. One that would go at once is never written.
- * `skipped` is the number that the caller has dropped itself.
+ * Without `mayEvict`, stored rows all stay. `skipped` is the number that the caller has dropped itself.
  */
 export function seal(
   pool: pg.Pool,
@@ -49,7 +50,7 @@ export function seal(
   keyIds: string[],
   deliveries: Unverified[],
   skipped: number,
-  { maxBytes, keepSeconds }: SealLimits,
+  { maxBytes, keepSeconds, mayEvict }: SealLimits & { mayEvict: boolean },
 ): Promise<Sealed> {
   let end = 1;
   const described = deliveries.map((delivery, n) => {
@@ -74,7 +75,7 @@ export function seal(
            select *, sum(cost) over kept_first as bytes, count(*) over kept_first as rank from everything
            -- Spares the sort while everything fits.
            where (select sum(cost) > $4 or count(*) > $5 from everything)
-           window kept_first as (order by cost, position, n rows unbounded preceding)
+           window kept_first as (order by position is null and not $8, cost, position, n rows unbounded preceding)
          ) ranked where bytes > $4 or rank > $5
        ), evicted as (
          delete from webhook_inbox.unverified where source = $1 and position = any (array(select position from surplus))
@@ -85,18 +86,29 @@ export function seal(
          from (select * from incoming where n not in (select n from surplus where n is not null) order by n) oldest_first
        )
        select count(*)::int as dropped, min(cost) as "noRoomFrom",
-         coalesce(sum(cost) filter (where position is not null), 0)::float8 as evicted
+         coalesce(sum(cost) filter (where position is not null), 0)::float8 as evicted,
+         pg_current_xact_id()::text as transaction
        from surplus`,
-      [source, JSON.stringify(described), bodies, maxBytes, MAX_ROWS, keyIds, keepSeconds],
+      [source, JSON.stringify(described), bodies, maxBytes, MAX_ROWS, keyIds, keepSeconds, mayEvict],
     );
     await countDropped(sql, source, rows[0].dropped + skipped);
     return rows[0];
   });
 }
 
-/** Lets new rows reuse the space of evicted ones sooner than autovacuum would. */
-export async function vacuumUnverified(sql: Sql): Promise<void> {
-  await sql.query('vacuum (skip_locked, truncate false, index_cleanup on) webhook_inbox.unverified');
+/**
+ * Lets new rows reuse the space of those that the transaction `evictedBy` and earlier ones deleted. Returns false, and
+ * does nothing, while an older transaction can still see them.
+ */
+export async function reclaimEvicted(sql: Sql, evictedBy: string): Promise<boolean> {
+  const { rowCount } = await sql.query(
+    `select from pg_stat_activity
+     where datname = current_database() and greatest(age(backend_xmin), age(backend_xid)) >= age($1::xid8::xid) limit 1`,
+    [evictedBy],
+  );
+  if (rowCount) return false;
+  await sql.query('vacuum (truncate false, index_cleanup on) webhook_inbox.unverified');
+  return true;
 }
 
 /** Of the next `limit` rows, those that came when one of these keys was missing: oldest first, and about `maxBytes`. */
