@@ -68,9 +68,10 @@ function bulkAction(admin: Admin, verb: Verb): Action {
       const { count, leftCount, handlers } = outcome;
       const waits = (verb === 'replay' || verb === 'retry') && handlers.some(({ waits }) => waits);
       const done = `${BULK_WORDS[verb].past} ${describeBulk(verb, request, count)}.`;
-      if (count > 0 && leftCount === 0 && !waits) return { tone: 'good', text: done };
       const text = count + leftCount > 0 ? done : 'Nothing was done: they have changed since you looked.';
-      return { tone: 'warn', text: [text, ...bulkDetails(outcome, verb)].join(' ') };
+      const details = bulkDetails({ ...outcome, handlers: waits ? handlers : [] }, verb);
+      const isWhole = count > 0 && leftCount === 0 && !waits && !outcome.sealed;
+      return { tone: isWhole ? 'good' : 'warn', text: [text, ...details].join(' ') };
     },
   };
 }

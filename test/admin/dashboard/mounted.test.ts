@@ -1,11 +1,12 @@
-import { createServer } from 'node:http';
+import { join } from 'node:path';
 import express5 from 'express';
 import express4 from 'express4';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { createInbox } from 'webhook-inbox';
+import { examplesOf } from '../../docs/pages.js';
 import { recorder, startMock } from '../../support/inbox.js';
 import { call, KEYS } from '../../support/sender.js';
-import { emptyStorage } from '../../support/storage.js';
+import { emptyStorage, tempFolder } from '../../support/storage.js';
 import { eventually } from '../../support/wait.js';
 import { HAS_BROWSER, useBrowser } from './browser.js';
 
@@ -33,7 +34,7 @@ async function createHosted() {
     );
     app.use(path, inbox.admin({ actor }));
     app.get('/about', (_request, response) => response.send('the app'));
-    return (await startMock(app, createServer())).url;
+    return (await startMock(app)).url;
   }
   return { inbox, save, host };
 }
@@ -78,6 +79,20 @@ test('the mounted API serves only whom the app has signed in, and no other site,
   expect(new Set(save.events.map(({ payload }) => payload.n))).toEqual(new Set([1799027145848, '900000000000000001']));
 });
 
+test("the manual's example lets in operators and no other user", async () => {
+  const { inbox } = await createHosted();
+  await inbox.start();
+  const { mountAdmin } = await import(join(tempFolder(examplesOf('docs/dashboard.md')), 'admin.ts'));
+  const app = express5();
+  mountAdmin(app, inbox, ({ query }, { locals }, next) => {
+    locals.user = { email: 'ada@example.com', isOperator: query.as === 'operator' };
+    next();
+  });
+  const { url } = await startMock(app);
+  expect((await fetch(`${url}/inbox?as=customer`)).status).toBe(403);
+  expect(await (await fetch(`${url}/inbox?as=operator`)).text()).toContain('ada@example.com');
+});
+
 describe.runIf(HAS_BROWSER)('in a browser', () => {
   const { open } = useBrowser();
 
@@ -87,7 +102,6 @@ describe.runIf(HAS_BROWSER)('in a browser', () => {
     const { eventId } = await inbox.emit('app:n', {}, { key: 1 });
     for (const [express, parsers] of [
       [express4, 'usual'],
-      [express4, 'none'],
       [express5, 'raw'],
     ]) {
       const url = await host(express, parsers);

@@ -58,6 +58,8 @@ describe.runIf(HAS_BROWSER)('in a browser', () => {
     expect(await row('app:row').innerText()).toContain('waits for its rate limit');
     expect(await row('app:chase').locator('[data-label=Timers]').innerText()).toMatch(/^1\s+next in 5\d min/);
 
+    await page.goto('/jobs?handler=post');
+    await shows('pending: rate limit');
     await page.goto(`/events/${eventId}`);
     await shows('Emitted 3 events');
     await row('app:chase').getByRole('link').click();

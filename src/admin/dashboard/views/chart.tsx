@@ -8,7 +8,9 @@ const PERIODS = {
   day: { label: '24 hours', bars: 48, stepMinutes: 30 },
   week: { label: '7 days', bars: 56, stepMinutes: 180 },
 };
-const SERIES = ['accepted', 'duplicate', 'held', 'refused'] as const;
+const SERIES = ['accepted', 'duplicate', 'invalid', 'refused'] as const;
+// A conflict is held too, but is answered and counted as a duplicate. Every other outcome is a refusal.
+const SERIES_OF: Record<string, string> = { accepted: 'accepted', duplicate: 'duplicate', held: 'invalid' };
 
 export type Period = ReturnType<typeof periodOf>;
 
@@ -22,7 +24,7 @@ export function periodOf(asked: unknown) {
 const sum = (counts: CountAt[]) => counts.reduce((total, { count }) => total + count, 0);
 
 const inSeries = (counts: CountAt[], series: string) =>
-  counts.filter(({ outcome }) => (SERIES.find((name) => name === outcome) ?? 'refused') === series);
+  counts.filter(({ outcome }) => (SERIES_OF[outcome] ?? 'refused') === series);
 
 /** The top of the scale: a round number whose half is whole. */
 function scaleFor(highest: number): number {

@@ -40,7 +40,8 @@ export function JobActions({ job }: { job: JobRecord }) {
 export const Handlers = createContext<HandlerRecord[]>([]);
 
 export function JobState({ job: { handler, state } }: { job: JobRecord }) {
-  const waits = useContext(Handlers).find(({ name }) => name === handler)?.waits;
+  const { waits, rateLimited } = useContext(Handlers).find(({ name }) => name === handler) ?? {};
+  if (state === 'pending' && !waits && rateLimited) return <Badge state={state}>pending: rate limit</Badge>;
   if (state !== 'pending' || !waits) return <Badge state={state} />;
   return <Badge state={waits}>{`pending: its handler is ${waits}`}</Badge>;
 }
