@@ -1,3 +1,4 @@
+import { performance } from 'node:perf_hooks';
 import type pg from 'pg';
 import { compactJobs, measureJobsTable, vacuumJobs } from '../store/jobs/vacuum.js';
 

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { performance } from 'node:perf_hooks';
 import type { CheckedHandler } from '../handlers/check.js';
 import { type IdentifiedHandler, identify, renameWarnings } from '../handlers/identity.js';
 import { heartbeatMs, type Loop, repeat } from '../runtime/async.js';

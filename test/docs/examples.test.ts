@@ -35,6 +35,7 @@ test('the recipes and the alert handler work as shown', async () => {
   const project = await makeProject(examplesOf('docs/recipes.md', 'docs/monitoring.md'), {
     TALONIC_API_KEY: 'key',
     TALONIC_URL: url,
+    TALONIC_API_URL: url,
     FORWARD_URL: url,
     FORWARD_SECRET: 'c2VjcmV0'.repeat(4),
   });

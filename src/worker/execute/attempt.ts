@@ -1,3 +1,4 @@
+import { performance } from 'node:perf_hooks';
 import { clearTimeout, setTimeout } from 'node:timers';
 import type pg from 'pg';
 import type { IdentifiedHandler } from '../../handlers/identity.js';

@@ -43,7 +43,8 @@ class JobClient extends EventEmitter {
   release = (): void => this.#savepoints.release(this);
 
   end(callback?: unknown) {
-    return answer(Promise.resolve(this.release()), callback);
+    // Not through `release`, which the pool of another copy of pg replaces with its own.
+    return answer(Promise.resolve(this.#savepoints.release(this)), callback);
   }
 }
 

@@ -1,3 +1,4 @@
+import { performance } from 'node:perf_hooks';
 import type pg from 'pg';
 import { createMutex, within } from '../../runtime/async.js';
 import { codeOf, type Sql } from '../../store/db/database.js';

@@ -1,3 +1,4 @@
+import { performance } from 'node:perf_hooks';
 import type { IdentifiedHandler } from '../../handlers/identity.js';
 import { IndexedSet } from '../../runtime/indexed-set.js';
 import { timeOf } from '../../store/db/ids.js';

@@ -1,3 +1,4 @@
+import { performance } from 'node:perf_hooks';
 import type { Sql } from '../../store/db/database.js';
 import { findDueWork } from '../../store/jobs/queue.js';
 import { START } from './position.js';

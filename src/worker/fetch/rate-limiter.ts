@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { performance } from 'node:perf_hooks';
 import { clearTimeout, setTimeout } from 'node:timers';
 import type { Sql } from '../../store/db/database.js';
 import { recordCalls, takePermit } from '../../store/jobs/rate-limits.js';

@@ -1,3 +1,4 @@
+import { performance } from 'node:perf_hooks';
 import { renewLeases } from '../../store/jobs/leases.js';
 import type { WorkerDeps } from '../deps.js';
 import type { Job } from '../job.js';

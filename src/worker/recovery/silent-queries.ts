@@ -1,3 +1,4 @@
+import { performance } from 'node:perf_hooks';
 import type { Sql } from '../../store/db/database.js';
 import { withoutRunningQuery } from '../../store/jobs/transaction.js';
 import type { Job } from '../job.js';
