@@ -119,6 +119,7 @@ test.each(['before', 'after'])(
     const fake = () => vi.useFakeTimers({ now: new Date('2020-03-04') });
     onTestFinished(() => void vi.useRealTimers());
     const stamp = withEffects({
+      on: 'portal:*',
       serialKey: () => 'one',
       async handle(_event, { db, attempt }) {
         if (attempt === 1) throw new Error('not yet');
@@ -127,6 +128,7 @@ test.each(['before', 'after'])(
     });
     if (when === 'before') fake();
     const inbox = await start({ handlers: { stamp } });
+    await inbox.deliver('talonic:run.completed');
     if (when === 'after') fake();
 
     await inbox.deliver('portal:extraction');

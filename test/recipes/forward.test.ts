@@ -95,6 +95,7 @@ test('a form goes on as JSON with its listed headers, and so do emitted events, 
     envelope: z.looseObject({ id: z.string() }),
     events: {},
     headers: ['x-shop'],
+    forms: true,
     typeOf: () => 'sent',
     dedupeKey: ({ id }) => id,
   });

@@ -6,10 +6,15 @@ import { PENDING } from './states.js';
 /** Whether any job is running or could start now. */
 export async function hasWorkNow(sql: Sql, despiteRateLimits: boolean): Promise<boolean> {
   const { rowCount } = await sql.query(
-    `select from webhook_inbox.jobs j join webhook_inbox.handlers h on h.name = j.handler
-       left join webhook_inbox.rate_limits r on r.handler = j.handler
+    `with spent as (
+       -- A permit whose calls have not started yet is dated in the future, and is about to be used or given back.
+       select handler from webhook_inbox.rate_limits join webhook_inbox.rate_permits using (handler)
+       where not $1 and started_by between now() - per_ms * interval '1 ms' and now()
+       group by handler, max_calls having sum(calls) >= max_calls
+     )
+     select from webhook_inbox.jobs join webhook_inbox.handlers on name = handler
      where state = 'running' or state in ${PENDING} and state <> 'behind'
-       and greatest(due_at, paused_until, case when not $1 then limited_until end) <= now()
+       and greatest(due_at, paused_until) <= now() and handler not in (table spent)
      limit 1`,
     [despiteRateLimits],
   );
@@ -29,10 +34,7 @@ export async function endWaits(sql: Sql): Promise<void> {
 
 /** Acts as if every call so far lay outside its rate limit's window. */
 export async function resetRateLimits(sql: Sql): Promise<void> {
-  await sql.query(
-    `with aged as (update webhook_inbox.rate_permits set started_by = '2000-01-01' where started_by > '2000-01-01')
-     update webhook_inbox.rate_limits set limited_until = '-infinity' where limited_until > '-infinity'`,
-  );
+  await sql.query(`update webhook_inbox.rate_permits set started_by = 'epoch' where started_by <= now()`);
 }
 
 /** Stores one of the inbox's own events, though nothing has happened to cause it. */
