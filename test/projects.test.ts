@@ -1,4 +1,4 @@
-import { mkdirSync, symlinkSync } from 'node:fs';
+import { mkdirSync, renameSync, symlinkSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
@@ -183,4 +183,19 @@ test.runIf(ON_POSTGRES)("--watch restarts when the app's code that a handler imp
   await ready(service, 2);
   expect(service.stdout).toContain('got "after"');
   await service.kill('SIGTERM');
+});
+
+test.runIf(ON_POSTGRES)('doctor notices a renamed handler before it is deployed', async () => {
+  const project = await makeProject({ 'handlers/pay.ts': handler() });
+  await project.serve();
+  const doctorAfterRenaming = (from, to) => {
+    renameSync(join(project.cwd, 'handlers', from), join(project.cwd, 'handlers', to));
+    return project.run(['doctor']);
+  };
+
+  expect((await doctorAfterRenaming('pay.ts', 'pay-bills.ts')).stdout).toMatch(/warning .*add formerly: \['pay'\]/);
+  expect(await doctorAfterRenaming('pay-bills.ts', 'Pay.ts')).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(/problem +Another process runs "pay"/),
+  });
 });

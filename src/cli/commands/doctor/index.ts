@@ -1,9 +1,10 @@
 import { plural } from '../../../admin/format.js';
-import type { Settings } from '../../../config.js';
-import { unlistedTypeWarnings } from '../../../handlers/check.js';
+import { type CheckedHandler, unlistedTypeWarnings } from '../../../handlers/check.js';
+import { identify, renameWarnings } from '../../../handlers/identity.js';
 import { readCertificate } from '../../../intake/http/server.js';
 import { UserError } from '../../../runtime/user-error.js';
-import type { SourceRegistry } from '../../../sources/registry.js';
+import type { Sql } from '../../../store/db/database.js';
+import { readStoredHandlers } from '../../../store/jobs/subscriptions.js';
 import { print } from '../../output.js';
 import { inspectProject } from '../../project/inspect.js';
 import { loadHandlers, skippedFileWarnings } from '../../project/modules.js';
@@ -40,14 +41,20 @@ function checkSources({ registry, embedded }: Project, { keys, urlTokens }: Retu
   });
 }
 
-async function checkHandlers(settings: Settings, registry: SourceRegistry): Promise<Finding[]> {
-  const handlers = await loadHandlers(settings);
+function checkHandlers(handlers: CheckedHandler[], { settings, registry }: Project): Finding[] {
   if (handlers.length === 0 && settings.role !== 'receiver')
     return [warning(`There are no handlers. Put a module in ${settings.handlersDir}.`)];
   return [
     ok(`Loaded ${plural(handlers.length, 'handler')}.`),
     ...unlistedTypeWarnings(handlers, registry).map(warning),
   ];
+}
+
+/** What the start would say of these handlers' names, given those that the database knows. */
+async function checkNames(handlers: CheckedHandler[], sql: Sql): Promise<Finding[]> {
+  const stored = await readStoredHandlers(sql);
+  identify(handlers, stored);
+  return renameWarnings(handlers, stored).map(warning);
 }
 
 function report(findings: Finding[]): void {
@@ -76,9 +83,18 @@ export async function doctor(options: { body?: string; signature?: string; url?:
   report([...problems.map(problem), ...warnings.map(warning), ...(await examine(() => checkSettings(project)))]);
   if (!process.exitCode) report([ok('The settings are valid.')]);
   report(checkSources(project, found));
-  report(await examine(() => checkHandlers(settings, registry)));
+  let handlers: CheckedHandler[] = [];
+  report(
+    await examine(async () => {
+      handlers = await loadHandlers(settings);
+      return checkHandlers(handlers, project);
+    }),
+  );
   report(skippedFileWarnings(settings).map(warning));
-  if (databaseUrl) report(await examine(() => checkDatabase(databaseUrl, settings)));
+  if (databaseUrl)
+    report(
+      await examine(() => checkDatabase(databaseUrl, settings, (sql) => examine(() => checkNames(handlers, sql)))),
+    );
   else if (embedded)
     report([warning('The embedded database is for trying things out. For real use, set DATABASE_URL.')]);
 }
