@@ -65,6 +65,7 @@ export async function launch(name, databaseUrl, work = 'light', moreEnv = {}) {
   return {
     url,
     adminUrl: `http://127.0.0.1:${adminPort}`,
+    cwd,
     readyMs: performance.now() - startedAt,
     async report() {
       child.send('report');

@@ -1,15 +1,43 @@
-import { CREATE_TABLE, INSERT, WORK, work } from './work.js';
+import { CREATE_TABLE, columnsOf, INSERT, INSERT_MANY, rowsOf, WORK, work } from './work.js';
 
-export function benchHandler(name) {
-  const handler = { on: '*', handle: (event) => work(name, event.payload) };
-  if (WORK === 'serial') handler.serialKey = (event) => event.payload.metadata.customer;
-  if (WORK !== 'insert') return handler;
-  return {
-    on: '*',
-    setup: ({ db }) => db.query(CREATE_TABLE),
-    async handle({ payload }, { db }) {
-      await db.query(INSERT, [payload.eventId, payload.status]);
-      work(name, payload);
-    },
-  };
-}
+const setup = ({ db }) => db.query(CREATE_TABLE);
+const light = (name) => ({ on: '*', handle: (event) => work(name, event.payload) });
+
+const inserting = (door) => (name) => ({
+  on: '*',
+  setup,
+  async handle({ payload }, context) {
+    await context[door].query(INSERT, [payload.eventId, payload.status]);
+    work(name, payload);
+  },
+});
+
+const batching = (name, on = '*') => ({
+  on,
+  setup,
+  async handleBatch(events, { db }) {
+    const payloads = events.map(({ payload }) => payload);
+    await db.query(INSERT_MANY, columnsOf(payloads));
+    for (const payload of payloads) work(name, payload);
+  },
+});
+
+const emitting = (name) => ({
+  on: '*',
+  handle({ payload }, { emit }) {
+    for (const row of rowsOf(payload)) emit('app:row', row, { key: row.eventId });
+    work(name, payload);
+  },
+});
+
+const BY_WORK = {
+  serial: (name) => ({ ...light(name), serialKey: (event) => event.payload.metadata.customer }),
+  insert: inserting('db'),
+  pool: inserting('pg'),
+  batch: batching,
+  fanout: (name) => (name === 'rows' ? batching(name, 'app:row') : emitting(name)),
+  limited: (name) =>
+    name === 'slow' ? { on: 'app:*', rateLimit: { max: 50, perMs: 1_000 }, handle() {} } : light(name),
+};
+
+export const benchHandler = (name) => (BY_WORK[WORK] ?? light)(name);

@@ -34,7 +34,7 @@ export function prepare(shapeName, { seconds, count }) {
   return { source, files };
 }
 
-export async function sendLoad(url, { source, files }, { connections, seconds, loop }) {
+export async function sendLoad(url, { source, files }, { connections, seconds, loop, refused }) {
   const flags = ['-t1', `-c${connections}`, `-d${seconds}s`, '--timeout', '20s', '-s', SCRIPT];
   const { stdout } = await promisify(execFile)('wrk', [
     ...flags,
@@ -44,6 +44,6 @@ export async function sendLoad(url, { source, files }, { connections, seconds, l
     loop ? 'loop' : 'once',
   ]);
   const result = JSON.parse(stdout.trim().split('\n').at(-1));
-  if (result.failed > 0) throw new Error(`${result.failed} of ${result.requests} requests failed.`);
+  if (result.failed > 0 && !refused) throw new Error(`${result.failed} of ${result.requests} requests failed.`);
   return result;
 }

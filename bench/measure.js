@@ -7,7 +7,7 @@ import { eventually, sleep } from '../test/support/wait.js';
 import { HOLE, portalOfSize } from './bodies.js';
 import { CONTENDERS, launch } from './contenders.js';
 import { sendLoad } from './load.js';
-import { handlersOf } from './work-kinds.js';
+import { callsPerEvent } from './work-kinds.js';
 
 const PROBE_EVERY_MS = 100;
 const DRAIN_MS = 600_000;
@@ -78,7 +78,7 @@ export async function measureLoad(name, servers, databaseUrl, loads, { connectio
     probes.push(probe(servers[0].url));
   const [results] = await Promise.all([sending, ...probes]);
   const events = sum(results.map(({ requests }) => requests)) + probes.length;
-  const jobs = loop ? 0 : events * handlersOf(work).filter((handler) => handler !== 'slow').length;
+  const jobs = loop ? 0 : events * callsPerEvent(work);
   await handled(sum(before.map((report) => report.handled)) + jobs, name, servers, databaseUrl);
   const elapsed = (performance.now() - startedAt) / 1000;
 

@@ -4,19 +4,26 @@ import { query, startPostgres } from '../test/support/postgres.js';
 import { findProgram } from '../test/support/programs.js';
 import { quantile, withDatabase } from './measure.js';
 import { SCENARIOS } from './scenarios.js';
-import { SOLO } from './solo.js';
+import { withSlowDisk } from './slow-disk.js';
+import { ADMIN } from './solo/admin.js';
+import { CLIFFS } from './solo/cliffs.js';
+import { FEATURES } from './solo/features.js';
+import { GROWTH } from './solo/growth.js';
+
+// Measurements of the inbox against itself. Each returns rows of a label and a figure.
+const SOLO = { ...CLIFFS, ...FEATURES, ...ADMIN, ...GROWTH };
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: {
-    rounds: { type: 'string', default: '3' },
+    rounds: { type: 'string' },
     seconds: { type: 'string', default: '5' },
     alone: { type: 'boolean' },
   },
 });
-const options = { rounds: Number(values.rounds), seconds: Number(values.seconds) };
+const options = { rounds: Number(values.rounds ?? 3), seconds: Number(values.seconds) };
 const known = [...Object.keys(SCENARIOS), ...Object.keys(SOLO)];
-const chosen = positionals.length > 0 ? positionals : known;
+const chosen = positionals.length > 0 ? positionals : known.filter((name) => name !== 'endurance');
 if (!chosen.every((name) => known.includes(name))) throw new Error(`The measurements are: ${known.join(', ')}.`);
 if (!findProgram('wrk')) throw new Error('wrk was not found. Install it, as with: apt-get install wrk');
 
@@ -31,12 +38,12 @@ const COLUMNS = {
 const figure = (value) => (value === undefined ? '' : value.toLocaleString('en-US', { maximumSignificantDigits: 3 }));
 const printRow = (cells) => console.log(`| ${cells.join(' | ')} |`);
 
-async function compare(postgres, { title, prepare, contenders }) {
+async function compare(postgres, { title, prepare, contenders, rounds }) {
   const measure = prepare(options);
   const results = new Map((values.alone ? contenders.slice(0, 1) : contenders).map((name) => [name, []]));
-  for (let round = 0; round < options.rounds; round++) {
+  for (let round = 0; round < Number(values.rounds ?? rounds); round++) {
     const order = round % 2 === 0 ? [...results] : [...results].reverse();
-    for (const [name, rounds] of order) rounds.push(await withDatabase(postgres, (url) => measure(name, url)));
+    for (const [name, measured] of order) measured.push(await withDatabase(postgres, (url) => measure(name, url)));
   }
   const median = (name, column) => quantile(results.get(name)?.map((round) => round[column]) ?? [], 0.5);
   const ratio =
@@ -67,7 +74,9 @@ try {
     `${availableParallelism()} × ${cpus()[0].model} (${process.arch}), ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}, Postgres ${version}`,
   );
   for (const name of chosen) {
-    if (SCENARIOS[name]) await compare(postgres, SCENARIOS[name]);
+    const scenario = SCENARIOS[name];
+    if (scenario?.syncDelayMs) await withSlowDisk(scenario.syncDelayMs, (slow) => compare(slow, scenario));
+    else if (scenario) await compare(postgres, scenario);
     else for (const row of await SOLO[name](postgres, options)) printRow(row);
   }
 } finally {

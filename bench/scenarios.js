@@ -1,12 +1,17 @@
+import { randomUUID } from 'node:crypto';
 import { startProxy } from '../test/support/net.js';
 import { query } from '../test/support/postgres.js';
+import { post } from '../test/support/sender.js';
 import { sleep } from '../test/support/wait.js';
+import { HOLE, SHAPES } from './bodies.js';
 import { CONTENDERS, launch } from './contenders.js';
 import { prepare, sendLoad } from './load.js';
 import { drained, handled, measureLoad, probe, quantile, withServer } from './measure.js';
+import { callsPerEvent } from './work-kinds.js';
 
 export const WARM_UP_SECONDS = 2;
 const BACKLOG = 200_000;
+const RUNS = 2_000;
 const PEERS = ['webhook-inbox', 'pg-boss', 'graphile-worker'];
 
 // A scenario takes the options of the run, and returns a function that measures one contender on an empty database.
@@ -59,40 +64,74 @@ const oneAtATime = () => (name, databaseUrl) =>
     };
   });
 
-function backlog() {
-  const loads = [];
-  return async (name, databaseUrl) => {
-    let queued = 0;
-    await withServer([name, databaseUrl, 'light', { ROLE: 'receiver', BENCH_TUNED: '1' }], async ({ url }) => {
-      for (let turn = 0; queued < BACKLOG; turn++) {
-        loads[turn] ??= prepare('small', { seconds: 1 });
-        queued += (await sendLoad(url, loads[turn], { connections: 256, seconds: 1 })).requests;
-      }
-    });
-    await query(databaseUrl, 'vacuum analyze');
-    return withServer([name, databaseUrl], async (server) => {
-      await handled(queued, name, [server], databaseUrl);
-      const { handled: jobs, firstAt, cpuMicros, peakMb } = await server.report();
-      return { rate: jobs / ((Date.now() - firstAt) / 1000), nodeMicros: cpuMicros / jobs, peakMb };
-    });
-  };
+/** Fills the queue through a process that runs no handlers. Resolves to how many deliveries that took. */
+export async function fillQueue(name, databaseUrl, work, send) {
+  return withServer([name, databaseUrl, work, { ROLE: 'receiver', BENCH_TUNED: '1' }], ({ url }) => send(url));
 }
 
+const signed = [];
+
+/** Sends `count` deliveries of 1 KB, or somewhat more. */
+export async function sendAtLeast(url, count, options) {
+  let sent = 0;
+  for (let turn = 0; sent < count; turn++) {
+    signed[turn] ??= prepare('small', { seconds: 1 });
+    sent += (await sendLoad(url, signed[turn], { connections: 256, seconds: 1, ...options })).requests;
+  }
+  return sent;
+}
+
+async function sendRuns(url) {
+  const [template] = SHAPES.runs.templates();
+  for (let sent = 0; sent < RUNS; sent += 50)
+    await Promise.all(Array.from({ length: 50 }, () => post(url, 'talonic', template.replace(HOLE, randomUUID()))));
+  return RUNS;
+}
+
+/** Starts a worker on a full queue, and times it from its first job until the last one's completion is in the database. */
+export function drain(name, databaseUrl, work, jobs) {
+  return withServer([name, databaseUrl, work], async (server) => {
+    await handled(jobs, name, [server], databaseUrl);
+    const { handled: count, firstAt, cpuMicros, peakMb } = await server.report();
+    return { rate: count / ((Date.now() - firstAt) / 1000), nodeMicros: cpuMicros / count, peakMb };
+  });
+}
+
+const draining = (work, send) => () => async (name, databaseUrl) => {
+  const events = await fillQueue(name, databaseUrl, work, send);
+  await query(databaseUrl, 'vacuum analyze');
+  return drain(name, databaseUrl, work, events * callsPerEvent(work));
+};
+
 // The peers have no groups or serial keys, so to them those bodies are plain events.
-export const SCENARIOS = {
+const MAIN = {
   small: { title: '1 KB, 64 connections', prepare: underLoad({}), contenders: Object.keys(CONTENDERS) },
   large: {
     title: '100 KB, 16 connections',
     prepare: underLoad({ shape: 'large', connections: 16 }),
-    contenders: [...PEERS, 'bare node:http'],
   },
-  insert: { title: 'The handler inserts a row', prepare: underLoad({ work: 'insert' }) },
+  batch: { title: 'A row for each event, in batches', prepare: underLoad({ work: 'batch' }) },
+  'slow-disk': {
+    title: 'The same, with 2 ms added to each sync',
+    prepare: underLoad({ work: 'batch' }),
+    syncDelayMs: 2,
+  },
+  insert: { title: "A row in each job's own transaction", prepare: underLoad({ work: 'insert' }) },
+  fanout: {
+    title: 'Jobs that emit 50 events, each then written as a row',
+    prepare: draining('fanout', sendRuns),
+    contenders: PEERS.slice(0, 2),
+  },
+  backlog: { title: 'Draining 200,000 jobs', prepare: draining('light', (url) => sendAtLeast(url, BACKLOG)) },
+};
+
+// These have one round each, unless --rounds is given.
+const OTHERS = {
   single: { title: 'One delivery at a time', prepare: oneAtATime },
   duplicates: { title: 'All duplicates', prepare: underLoad({ loop: true }) },
   three: { title: 'Three handlers per event', prepare: underLoad({ work: 'three' }) },
   groups: { title: 'Parts of groups of 12', prepare: underLoad({ shape: 'parts' }) },
   serial: { title: 'Serial keys over 1,000 keys', prepare: underLoad({ work: 'serial' }) },
-  backlog: { title: 'Draining 200,000 jobs', prepare: backlog },
   runs: { title: 'Talonic runs of 50 rows', prepare: underLoad({ shape: 'runs' }) },
   pretty: { title: 'Pretty-printed, non-ASCII', prepare: underLoad({ shape: 'pretty' }) },
   mixed: { title: 'Mixed 1 KB, 50 KB and 2 MB', prepare: underLoad({ shape: 'mixed' }) },
@@ -106,4 +145,7 @@ export const SCENARIOS = {
   distant: { title: '2 ms to the database', prepare: underLoad({ delayMs: 2 }) },
 };
 
-for (const scenario of Object.values(SCENARIOS)) scenario.contenders ??= PEERS;
+const withDefaults = (scenarios, rounds) =>
+  Object.entries(scenarios).map(([name, scenario]) => [name, { contenders: PEERS, rounds, ...scenario }]);
+
+export const SCENARIOS = Object.fromEntries([...withDefaults(MAIN, 3), ...withDefaults(OTHERS, 1)]);

@@ -1,13 +1,19 @@
 import { Logger, run, runMigrations } from 'graphile-worker';
 import pg from 'pg';
-import { HANDLERS } from '../work.js';
-import { handlerOn, serve } from './serve.js';
+import { CREATE_TABLE, HANDLERS, INSERT, WRITES, work } from '../work.js';
+import { serve } from './serve.js';
 
 const connectionString = process.env.DATABASE_URL;
 const pool = new pg.Pool({ connectionString });
 const logger = new Logger(() => () => {});
-const handle = await handlerOn(new pg.Pool({ connectionString }));
 
+// It has no batches, and no transaction that a job's completion is part of, so this is one statement on its own.
+async function insert(payload, { query }) {
+  await query(INSERT, [payload.eventId, payload.status]);
+  work('first', payload);
+}
+
+if (WRITES) await pool.query(CREATE_TABLE);
 await runMigrations({ connectionString, logger });
 // Its job keys end with the job, so lasting dedupe needs a table.
 await pool.query('create table if not exists seen (key text primary key)');
@@ -20,7 +26,9 @@ if (process.env.ROLE !== 'receiver') {
     completeJobBatchDelay: 0,
     failJobBatchDelay: 0,
   };
-  const taskList = Object.fromEntries(HANDLERS.map((name) => [name, (payload) => handle(name, payload)]));
+  const taskList = Object.fromEntries(
+    HANDLERS.map((name) => [name, WRITES ? insert : (payload) => work(name, payload)]),
+  );
   await run({ connectionString, logger, taskList, preset: { worker } });
 }
 

@@ -1,29 +1,55 @@
 import { hash } from 'node:crypto';
-import pg from 'pg';
-import PgBoss from 'pg-boss';
-import { HANDLERS } from '../work.js';
-import { handlerOn, serve } from './serve.js';
+import { PgBoss } from 'pg-boss';
+import { CREATE_TABLE, columnsOf, HANDLERS, INSERT_MANY, rowsOf, WORK, WRITES, work } from '../work.js';
+import { serve } from './serve.js';
 
-const connectionString = process.env.DATABASE_URL;
-const boss = await new PgBoss({ connectionString, max: 20 }).start();
-const handle = await handlerOn(new pg.Pool({ connectionString }));
+// Its shortest polling interval, with no wait after a full batch. The size and number of batches are the fastest found.
+const FAST = {
+  batchSize: Number(process.env.BENCH_BATCH ?? 1_000),
+  localConcurrency: Number(process.env.BENCH_WORKERS ?? 4),
+  burstWhenBatchFull: true,
+  pollingIntervalSeconds: 0.5,
+};
+const SUBSCRIBED = WORK === 'fanout' ? ['first'] : HANDLERS;
 
-for (const name of HANDLERS) {
-  await boss.createQueue(name);
-  if (process.env.ROLE === 'receiver') continue;
-  // Its shortest polling interval, and batches larger than what arrives within one.
-  await boss.work(name, { batchSize: name === 'slow' ? 10 : 20_000, pollingIntervalSeconds: 0.5 }, async (jobs) => {
-    await Promise.all(jobs.map((job) => handle(name, job.data)));
+const boss = await new PgBoss({ connectionString: process.env.DATABASE_URL, max: 20 }).start();
+if (WRITES) await boss.getDb().executeSql(CREATE_TABLE);
+
+// A job whose id exists is not inserted again.
+const jobOf = (key, data) => ({ data, id: hash('md5', key) });
+
+async function write(name, payloads, db) {
+  if (WORK !== 'fanout' || name === 'rows') return db.executeSql(INSERT_MANY, columnsOf(payloads));
+  return boss.insert(
+    'rows',
+    payloads.flatMap(rowsOf).map((row) => jobOf(row.eventId, row)),
+    { db },
+  );
+}
+
+function optionsOf(name) {
+  if (name === 'slow') return { ...FAST, batchSize: 10, localConcurrency: 1 };
+  return { ...FAST, transactional: WRITES, ...(WORK === 'fanout' && name === 'first' && { batchSize: 20 }) };
+}
+
+for (const name of HANDLERS) await boss.createQueue(name);
+for (const name of process.env.ROLE === 'receiver' ? [] : HANDLERS) {
+  await boss.work(name, optionsOf(name), async (jobs, db) => {
+    const payloads = jobs.map(({ data }) => data);
+    if (WRITES) await write(name, payloads, db);
+    await Promise.all(payloads.map((payload) => work(name, payload)));
   });
 }
 
-// A job whose id exists is not inserted again.
-const jobsOf = ({ key, payload }) => HANDLERS.map((name) => ({ name, data: payload, id: hash('md5', key) }));
-
 serve({
-  addOne(event) {
-    const jobs = jobsOf(event);
-    return jobs.length > 1 ? boss.insert(jobs) : boss.send(jobs[0].name, jobs[0].data, { id: jobs[0].id });
+  addOne: ({ key, payload }) =>
+    Promise.all(SUBSCRIBED.map((name) => boss.send(name, payload, { id: hash('md5', key) }))),
+  async addMany(events) {
+    for (const name of SUBSCRIBED)
+      await boss.insert(
+        name,
+        events.map(({ key, payload }) => jobOf(key, payload)),
+      );
+    return events;
   },
-  addMany: (events) => boss.insert(events.flatMap(jobsOf)).then(() => events),
 });

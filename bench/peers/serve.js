@@ -3,26 +3,18 @@ import express from 'express';
 import { ACCEPTED, send } from '../../dist/intake/answers.js';
 import { withPrototypesOf } from '../../dist/intake/http/server.js';
 import { Batcher } from '../../dist/runtime/batcher.js';
-import { CREATE_TABLE, INSERT, WORK, work } from '../work.js';
 import { check } from './check.js';
-
-export async function handlerOn(pool) {
-  if (WORK !== 'insert') return work;
-  await pool.query(CREATE_TABLE);
-  return async (name, payload) => {
-    const client = await pool.connect();
-    await client.query('begin');
-    await client.query(INSERT, [payload.eventId, payload.status]);
-    await client.query('commit');
-    client.release();
-    work(name, payload);
-  };
-}
 
 /** Stock Express with a job per request, or with BENCH_TUNED our tuned Express feeding the queue in batches. */
 export function serve({ addOne, addMany }) {
   const tuned = Boolean(process.env.BENCH_TUNED);
-  const batcher = new Batcher({ send: addMany, blamesAnItem: () => false, flights: 2, eagerItems: 32, maxItems: 256 });
+  const batcher = new Batcher({
+    send: addMany,
+    blamesAnItem: () => false,
+    maxInFlight: 2,
+    eagerItems: 32,
+    maxItems: 256,
+  });
   const app = express();
   app.post('/webhooks/:source', express.raw({ type: '*/*', limit: '32mb' }), async (request, response) => {
     const event = check(request.params.source, request.headers, request.body);

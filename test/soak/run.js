@@ -1,6 +1,6 @@
-// Sends events through crashes of replicas and of Postgres, then counts what the handler's own table holds.
+// Sends events through crashes of replicas and of Postgres, then counts what the handlers' own tables hold.
 import { spawn } from 'node:child_process';
-import { cpSync, mkdtempSync, rmSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { Agent, request } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -11,6 +11,7 @@ import { freePort } from '../support/net.js';
 import { query, startPostgres } from '../support/postgres.js';
 import { portalBody, SECRETS, signatureFor } from '../support/sender.js';
 import { eventually, sleep } from '../support/wait.js';
+import { LIMIT, POSTED_EVERY } from './handlers.js';
 import { sabotagedCopy } from './sabotage.js';
 
 const DEFAULTS = { events: 200_000, kills: 50, freezes: 10, crashes: 5, seed: 1 };
@@ -26,7 +27,13 @@ const { events, kills, freezes, crashes, seed } = Object.fromEntries(
 );
 
 const cwd = mkdtempSync(join(tmpdir(), 'inbox-soak-'));
-cpSync(new URL('handler.js', import.meta.url), join(cwd, 'handlers/write.mjs'));
+const STEPS = { handled: events, batched: events, posted: Math.ceil(events / POSTED_EVERY) };
+mkdirSync(join(cwd, 'handlers'));
+for (const step of Object.keys(STEPS))
+  writeFileSync(
+    join(cwd, `handlers/${step}.mjs`),
+    `export { ${step} as default } from '${new URL('handlers.js', import.meta.url)}';`,
+  );
 const command = values.sabotage ? sabotagedCopy(values.sabotage, cwd) : CLI;
 // The harder case: unless the inbox insists, this server acknowledges commits that a crash loses.
 const postgres = await startPostgres({ synchronous_commit: 'off' });
@@ -132,12 +139,31 @@ await eventually(
 // A replica that has just been thawed may still be trying to commit.
 await sleep(1_000);
 
-const [{ rows, keys }] = await rowsOf('select count(*)::int as rows, count(distinct key)::int as keys from handled');
+const counts = [];
+for (const [step, expected] of Object.entries(STEPS)) {
+  const [{ rows, keys }] = await rowsOf(`select count(*)::int as rows, count(distinct key)::int as keys from ${step}`);
+  counts.push({ step, expected, lost: expected - keys, doubled: rows - keys });
+}
+const [lost, doubled] = ['lost', 'doubled'].map((field) => counts.reduce((sum, count) => sum + count[field], 0));
+
+const calls = readFileSync(join(cwd, 'calls'), 'utf8')
+  .trim()
+  .split('\n')
+  .map((line) => line.split(' '));
+const extraKeys =
+  new Set(calls.map(([key, idempotencyKey]) => key + idempotencyKey)).size - new Set(calls.map(([key]) => key)).size;
+const starts = calls.map(([, , micros]) => micros / 1000).sort((a, b) => a - b);
+const overLimit = starts.slice(LIMIT.max).filter((time, index) => time - starts[index] < LIMIT.perMs).length;
 const [{ rerun }] = await rowsOf('select count(*)::int as rerun from webhook_inbox.done_jobs where attempts > 1');
 await postgres.remove();
 console.log(
   `${events} events, ${kills} kills, ${freezes} freezes, ${crashes} Postgres crashes, seed ${seed}, ${Math.round((Date.now() - startedAt) / 1000)} s`,
 );
 console.log(`${retries} deliveries sent again, ${rerun} jobs run again`);
-console.log(`${events - keys} lost, ${rows - keys} doubled`);
-process.exit(keys === events && rows === keys ? 0 : 1);
+for (const { step, expected, ...count } of counts)
+  console.log(`${step}: of ${expected}, lost ${count.lost} and doubled ${count.doubled}`);
+console.log(
+  `${calls.length} outside calls: ${extraKeys} under a second idempotency key, ${overLimit} over the rate limit`,
+);
+console.log(`${lost} lost, ${doubled} doubled`);
+process.exit(lost + doubled + extraKeys + overLimit === 0 ? 0 : 1);

@@ -1,0 +1,19 @@
+import { execFileSync } from 'node:child_process';
+import { chmodSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { startPostgres } from '../test/support/postgres.js';
+import { scratch } from './load.js';
+
+const SOURCE = fileURLToPath(new URL('slow-sync.c', import.meta.url));
+
+/** Runs `use` with a server of its own, whose syncs each take `delayMs` longer. */
+export async function withSlowDisk(delayMs, use) {
+  const library = join(scratch, 'slow-sync.so');
+  execFileSync('cc', ['-shared', '-fPIC', `-DDELAY_MICROS=${delayMs * 1000}`, '-o', library, SOURCE]);
+  // Postgres may run as another user.
+  chmodSync(scratch, 0o755);
+  process.env.LD_PRELOAD = library;
+  const postgres = await startPostgres().finally(() => delete process.env.LD_PRELOAD);
+  return use(postgres).finally(postgres.remove);
+}

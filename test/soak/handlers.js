@@ -1,0 +1,44 @@
+// A flow of three steps. No table has a unique key, so a doubled write shows as a second row.
+import { appendFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+
+export const POSTED_EVERY = 50;
+export const LIMIT = { max: 40, perMs: 500 };
+
+const step = (table, options) => ({
+  maxAttempts: 100,
+  retryDelayMs: () => 100,
+  setup: ({ db }) => db.query(`create table if not exists ${table} (key text)`),
+  ...options,
+});
+
+export const handled = step('handled', {
+  on: '*',
+  concurrency: 20,
+  async handle({ dedupeKey: key }, { db, emit }) {
+    await sleep(2);
+    await db.query('insert into handled values ($1)', [key]);
+    emit('app:handled', key);
+  },
+});
+
+export const batched = step('batched', {
+  on: 'app:handled',
+  async handleBatch(events, { db, emit }) {
+    await db.query('insert into batched select unnest($1::text[])', [events.map(({ payload }) => payload)]);
+    for (const from of events) {
+      const key = from.payload;
+      if (Number(key.split('-')[1]) % POSTED_EVERY === 0) emit('app:batched', key, { key, from, delayMs: 100 });
+    }
+  },
+});
+
+export const posted = step('posted', {
+  on: 'app:batched',
+  rateLimit: LIMIT,
+  async handle({ payload: key }, { db, idempotencyKey }) {
+    // Stands for an outside call, which no rollback undoes.
+    appendFileSync('calls', `${key} ${idempotencyKey} ${process.hrtime.bigint() / 1000n}\n`);
+    await db.query('insert into posted values ($1)', [key]);
+  },
+});
