@@ -83,7 +83,7 @@ async function startPayable(onCall) {
     response.end();
   });
   const talonic = await startTalonicApi();
-  const urls = { ERP_URL: url, MAILER_URL: url, BANK_URL: url, TALONIC_API_URL: talonic.url };
+  const urls = { ERP_URL: url, MAILER_URL: url, BANK_URL: url, TALONIC_URL: talonic.url };
   const project = await makeProject(PAYABLE, { ...urls, TALONIC_API_KEY: API_KEY, LEASE_SECONDS: '2' });
   return { calls, talonic, project };
 }

@@ -65,6 +65,20 @@ export const LIBRARIES = {
       transaction: (db, work) => db.$transaction(work, { maxWait: 30_000, timeout: 30_000 }),
     };
   },
+  // The libraries here have a copy of pg of their own. In an app that has only one, Prisma takes another path.
+  async 'prisma on one copy of pg'() {
+    const [prisma, { default: theirs }] = await Promise.all([LIBRARIES.prisma(), load('pg')]);
+    function open(pg) {
+      const { Pool } = theirs;
+      theirs.Pool = Object.getPrototypeOf(pg.constructor);
+      try {
+        return prisma.open(pg);
+      } finally {
+        theirs.Pool = Pool;
+      }
+    }
+    return { ...prisma, open };
+  },
   async knex() {
     const { default: knex } = await load('knex');
     return {

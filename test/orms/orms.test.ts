@@ -5,6 +5,8 @@ import { launchForTest } from '../support/project.js';
 import { sleep } from '../support/wait.js';
 import { CREATE_TABLE, generateProject, INSTALLED, LIBRARIES, PROJECT } from './libraries.js';
 
+const EXAMPLES = ['drizzle', 'kysely', 'prisma', 'knex'];
+
 let inbox;
 let work;
 
@@ -18,7 +20,7 @@ beforeAll(async () => {
   const handlers = {
     own: { on: 'app:run', maxAttempts: 2, retryDelayMs: () => 0, handle: (_event, context) => work(context) },
   };
-  for (const name of Object.keys(LIBRARIES)) {
+  for (const name of EXAMPLES) {
     const { default: example } = await import(`${PROJECT}handlers/with-${name}.ts`);
     handlers[name] = { ...example, on: `app:${name}` };
   }
@@ -43,20 +45,20 @@ test("the manual's examples pass the type check", async () => {
   expect(await tsc.exited).toMatchObject({ code: 0, stdout: '' });
 });
 
+test.each(EXAMPLES)("the manual's example for %s saves a run, and a replay adds nothing", async (name) => {
+  await inbox.emit(`app:${name}`, { data: { records: [{ filename: 'a.pdf' }, { filename: 'b.pdf' }] } });
+  await inbox.drain();
+  expect(await inbox.replay({ state: 'done', handler: name })).toBe(1);
+  expect((await inbox.drain()).at(-1)).toMatchObject({ handler: name, state: 'done' });
+  expect(await takeRows('file')).toEqual(['a.pdf', 'b.pdf']);
+});
+
 describe.each(Object.keys(LIBRARIES))('%s', (name) => {
   let open;
   let insert;
   let transaction;
   beforeAll(async () => {
     if (INSTALLED) ({ open, insert, transaction } = await LIBRARIES[name]());
-  });
-
-  test("the manual's example saves a run, and a replay adds nothing", async () => {
-    await inbox.emit(`app:${name}`, { data: { records: [{ filename: 'a.pdf' }, { filename: 'b.pdf' }] } });
-    await inbox.drain();
-    expect(await inbox.replay({ state: 'done', handler: name })).toBe(1);
-    expect((await inbox.drain()).at(-1)).toMatchObject({ handler: name, state: 'done' });
-    expect(await takeRows('file')).toEqual(['a.pdf', 'b.pdf']);
   });
 
   test('its writes and its transactions commit with the job, and ctx.db sees them before', async () => {
