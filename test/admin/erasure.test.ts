@@ -228,3 +228,30 @@ test('erasing an event also removes its bytes from when they were held as invali
   await inbox.api('/erase', { type: 'portal:extraction' });
   expect(await tablesHolding(inbox, 'acme')).toEqual([]);
 });
+
+test("erasing a part erases what its group's handler emitted, once that has no unfinished job", async () => {
+  const summarise = {
+    on: 'inbox:group.complete',
+    async handle(_event, { parts, emit }) {
+      for await (const { payload } of parts())
+        emit('app:form', { borrower: payload.borrower }, { key: payload.borrower });
+    },
+  };
+  const inbox = await startInbox({ handlers: { summarise, file: { on: 'app:form', handle() {} } } });
+  await inbox.api('/handlers/file/pause', {});
+  await inbox.send({
+    eventId: 'part',
+    borrower: 'acme',
+    extractionGroupId: 'zip',
+    extractionGroupIndex: 0,
+    extractionGroupTotal: 1,
+  });
+  await eventually(async () => (await inbox.api.items('/events?source=app')).length === 1);
+  const erase = async () => (await inbox.api('/erase', { source: 'portal' })).body;
+
+  expect(await erase()).toMatchObject({ count: 0, leftCount: 1 });
+  await inbox.api('/handlers/file/resume', {});
+  await inbox.settled();
+  expect(await erase()).toMatchObject({ emitted: 1, leftCount: 0 });
+  expect(await tablesHolding(inbox, 'acme')).toEqual([]);
+});

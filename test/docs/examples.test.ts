@@ -18,6 +18,18 @@ test("the README's handler saves a sample", async () => {
   expect(await sql('select total from invoices')).toEqual([{ total: '1280.5' }]);
 });
 
+test('the workflow posts and saves each row once', async () => {
+  const posted = [];
+  const { url } = await startMock(async (request, response) => response.end(String(posted.push(await json(request)))));
+  const project = await makeProject(examplesOf('docs/workflows.md'), { ERP_URL: url });
+  const service = await project.serve();
+  for (const _ of [1, 2]) await project.run(['send', 'talonic:run.completed', '--url', service.url]);
+
+  const sql = await tablesAfter(4, project, service);
+  expect(posted).toEqual([{ number: '1042', total: 1280.5 }]);
+  expect(await sql('select * from totals')).toEqual([{ number: '1042', total: '1280.5' }]);
+});
+
 test('the example test passes against the example handler', async () => {
   const cwd = tempFolder(examplesOf('docs/handlers.md', 'docs/testing.md'));
   linkPackages(cwd);
@@ -35,7 +47,6 @@ test('the recipes and the alert handler work as shown', async () => {
   const project = await makeProject(examplesOf('docs/recipes.md', 'docs/monitoring.md'), {
     TALONIC_API_KEY: 'key',
     TALONIC_URL: url,
-    TALONIC_API_URL: url,
     FORWARD_URL: url,
     FORWARD_SECRET: 'c2VjcmV0'.repeat(4),
   });

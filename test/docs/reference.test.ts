@@ -35,7 +35,7 @@ test('the tables of event types have every listed type, and no other', () => {
 test('every command is documented', async () => {
   const commands = matchesIn((await runCli(['--help'])).stdout, /^ {2}([a-z-]+) /gm).filter((name) => name !== 'help');
   const firstCells = matchesIn(textOf('docs/commands.md'), /^\|(.*?)\|/gm).join();
-  expect(matchesIn(firstCells, /`([a-z-]+)/g).sort()).toEqual(commands.sort());
+  expect(matchesIn(firstCells, /`([a-z][a-z-]*)/g).sort()).toEqual(commands.sort());
 });
 
 test('every page is in the README, and every link leads somewhere', () => {

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { TYPE_PATTERN, toRegExp } from '../../handlers/patterns.js';
+import { largest, smallest } from '../../runtime/bigints.js';
 import type { Sql } from '../../store/db/database.js';
 import { idAt, MAX_ID } from '../../store/db/ids.js';
 import { toStored } from '../../store/db/text.js';
@@ -61,9 +62,6 @@ function typePattern(type: string): string {
   const pattern = toRegExp([type]);
   return type === '*' ? pattern : `${pattern}|^[^:]+:${pattern.slice(1)}`;
 }
-
-const largest = (...ids: bigint[]) => ids.sort((a, b) => Number(b - a))[0] as bigint;
-const smallest = (...ids: bigint[]) => ids.sort((a, b) => Number(a - b))[0] as bigint;
 
 export async function toScope(sql: Sql, filter: Filter): Promise<Scope> {
   const { id, type, state, seenAt, oldestFirst, states, dueLater, kind, messageHash } = filter;

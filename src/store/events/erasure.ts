@@ -19,6 +19,12 @@ export async function readFamilies(sql: Sql, ids: string[]): Promise<Family[]> {
     `with recursive family (root, id, kept) as (
        select id, id, false from unnest($1::bigint[]) id
        union all
+       -- The handler of a group reads its parts, so what it emitted came from each of them.
+       select part, child.id, child.erased_by is null from unnest($1::bigint[]) part,
+         lateral (select group_key from webhook_inbox.group_members where event_id = part offset 0) m,
+         lateral (select event_id from webhook_inbox.group_announcements where group_key = m.group_key offset 0) a,
+         lateral (select id, erased_by from webhook_inbox.events where parent_id = a.event_id offset 0) child
+       union all
        select root, child.id, child.erased_by is null from family,
          lateral (select id, erased_by from webhook_inbox.events where parent_id = family.id offset 0) child
      )
@@ -44,7 +50,7 @@ export async function eraseHeld(sql: Sql, ids: string[]): Promise<string[]> {
 
 /** Returns the ids of the events that these ones' jobs emitted. */
 async function eraseGeneration(sql: Sql, ids: string[]): Promise<string[]> {
-  const announcementIds = await eraseFromGroups(sql, ids);
+  const readers = [...ids, ...(await eraseFromGroups(sql, ids))];
   // Before the rest, since it waits for a job that is committing, and stops any other from adding an event or a message later.
   await deleteJobs(sql, await readOpenJobs(sql, ids));
   // Also where retention came first, because only an operator's erasure keeps reworded copies out.
@@ -55,22 +61,22 @@ async function eraseGeneration(sql: Sql, ids: string[]): Promise<string[]> {
        set body = null, headers = null, erased_by = 'operator', dedupe_key = case when source = 'app' then '' else dedupe_key end
        where id = any ($1) and erased_by is distinct from 'operator' returning source, body_hash
      )
-     select id from webhook_inbox.held where original_id = any ($1) or parent_id = any ($1)
+     select id from webhook_inbox.held where original_id = any ($1) or parent_id = any ($2)
      union select h.id from erased e join webhook_inbox.held h on h.source = e.source
        -- A held delivery's hash starts with that of its body.
        and h.body_hash >= e.body_hash and h.body_hash < e.body_hash || decode(repeat('ff', 48), 'hex')`,
-    [ids],
+    [ids, readers],
   );
   await eraseHeld(
     sql,
     copies.rows.map((row) => row.id),
   );
-  // The handler of a group reads its parts, so its errors may quote them too.
+  // The handler of a group reads its parts, so its errors and its emits may quote them too.
   await sql.query(
     'update webhook_inbox.attempts set message = null where message is not null and event_id = any ($1)',
-    [[...ids, ...announcementIds]],
+    [readers],
   );
-  const { rows } = await sql.query('select id from webhook_inbox.events where parent_id = any ($1)', [ids]);
+  const { rows } = await sql.query('select id from webhook_inbox.events where parent_id = any ($1)', [readers]);
   return rows.map((row) => row.id);
 }
 
