@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { mkdir, open, rename, rm } from 'node:fs/promises';
+import { mkdir, open, rename, rm, rmdir } from 'node:fs/promises';
 import { join, posix, resolve } from 'node:path';
 import { unescape as decodeLeniently } from 'node:querystring';
 import sanitize from 'sanitize-filename';
@@ -24,6 +24,8 @@ export interface DownloadFileOptions extends HandlerOptions<Generation>, Reach {
   /** Runs once the file is in place. */
   handle?(file: DownloadedFile, event: Generation, context: HandlerContext): unknown;
 }
+
+const REMOVE_ALL = { recursive: true, force: true, maxRetries: 3 };
 
 function check({ dir, maxBytes = 256 * 2 ** 20, allowHttp = false, allowAddresses = [] }: DownloadFileOptions) {
   // A guard must not be switched off by accident, as by the text "false" or by NaN from an unset variable.
@@ -60,16 +62,21 @@ async function download(
   const path = join(folder, name);
   // Named after the event, so that the next attempt clears what a crashed one left.
   const drafts = join(folder, `.${event.id}.partial`);
-  await mkdir(drafts, { recursive: true, mode: 0o700 });
+  await rm(drafts, REMOVE_ALL);
+  // An attempt that has timed out may still be cleaning up, so each has a folder of its own.
+  const own = join(drafts, randomUUID());
+  await mkdir(own, { recursive: true, mode: 0o700 });
   try {
     const response = await guardedGet(url, reach, signal);
-    const draft = join(drafts, randomUUID());
+    const draft = join(own, 'draft');
     const saved = await saveBody(response, { draft, name, maxBytes, signal }).finally(() => response.destroy());
     await rename(saved.path, path);
     await syncFolder(folder);
     return { path, bytes: saved.bytes };
   } finally {
-    await rm(drafts, { recursive: true, force: true, maxRetries: 3 });
+    await rm(own, REMOVE_ALL);
+    // It fails if a later attempt is using the folder, or has removed it.
+    await rmdir(drafts).catch(() => {});
   }
 }
 
