@@ -1,5 +1,6 @@
 -- Clears what a handler left on its connection. It is DISCARD ALL, less the cached plans, which are ours.
-create function webhook_inbox.reset_session() returns void language plpgsql as $$
+-- A procedure, because a call needs no plan and returns no row.
+create procedure webhook_inbox.reset_session() language plpgsql as $$
 begin
   reset session authorization;
   reset role;

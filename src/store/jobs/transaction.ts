@@ -19,14 +19,14 @@ const toArrayLiteral = (values: (string | number)[]) =>
 // with its client until the message's end, so no other client gets it before the reset.
 
 export function commitWith(jobs: Completion[]): string {
-  const complete = `select ${fn.complete_own_jobs}(${completionArguments(jobs).map(toArrayLiteral)})`;
-  return `${END_OF_HANDLER.join('; ')}; ${complete}; commit; select ${fn.reset_session}()`;
+  const complete = `call ${fn.complete_own_jobs}(${completionArguments(jobs).map(toArrayLiteral)})`;
+  return `${END_OF_HANDLER.join('; ')}; ${complete}; commit; call ${fn.reset_session}()`;
 }
 
-export const ROLLBACK = `rollback; reset role; select ${fn.reset_session}()`;
+export const ROLLBACK = `rollback; reset role; call ${fn.reset_session}()`;
 
 export async function resetSession(sql: Sql): Promise<void> {
-  await sql.query(`${END_OF_HANDLER.join('; ')}; select ${fn.reset_session}()`);
+  await sql.query(`${END_OF_HANDLER.join('; ')}; call ${fn.reset_session}()`);
 }
 
 export const lostItsJob = (error: unknown): boolean => codeOf(error) === 'WI001';
