@@ -70,3 +70,11 @@ create index concurrently events_by_parent on webhook_inbox.events (parent_id) w
 
 -- step
 create index concurrently held_by_parent on webhook_inbox.held (parent_id) where parent_id is not null;
+
+-- step
+-- A timer's place among the jobs of its serial key is when it came due, not when it was set.
+create index concurrently jobs_behind_by_age on webhook_inbox.jobs
+  (handler, serial_key, coalesce(not_before, webhook_inbox.time_of(event_id)), event_id) where state = 'behind';
+
+-- step
+drop index webhook_inbox.jobs_behind;

@@ -8,7 +8,7 @@ declare
     select oldest.event_id from unnest(keys) key, lateral (
       select event_id from webhook_inbox.jobs
       where handler = of_handler and serial_key between key and key and state = 'behind'
-      order by serial_key, event_id limit 1) oldest
+      order by serial_key, coalesce(not_before, webhook_inbox.time_of(event_id)), event_id limit 1) oldest
     where (select true from webhook_inbox.jobs
            where handler = of_handler and serial_key between key and key and state not in ('behind', 'dead')
            order by serial_key limit 1) is null);

@@ -10,27 +10,30 @@ declare
   key uuid;
   queued uuid[] := '{}';
   queued_ids bigint[] := '{}';
+  queued_since timestamptz[] := '{}';
   overtaken bigint[];
   row_ids tid[];
 begin
   perform pg_advisory_xact_lock(webhook_inbox.serial_lock(of_handler));
   for locked in
-    select n, row_id from webhook_inbox.lock_jobs(event_ids, array_fill(of_handler, array[cardinality(event_ids)]))
+    select n, row_id, coalesce((job).not_before, webhook_inbox.time_of((job).event_id)) as since
+    from webhook_inbox.lock_jobs(event_ids, array_fill(of_handler, array[cardinality(event_ids)]))
     where (job).state = 'ready'
   loop
     key := coalesce(webhook_inbox.hash_key(keys[locked.n]), gen_random_uuid());
     update webhook_inbox.jobs set state = 'behind', serial_key = key where ctid = locked.row_id;
     queued := queued || key;
     queued_ids := queued_ids || event_ids[locked.n];
+    queued_since := queued_since || locked.since;
   end loop;
 
   -- A replayed job can be older than its key's holder, which then steps back unless it has started.
   overtaken := array(
-    select holder.event_id from unnest(queued, queued_ids) as q (key, event_id), lateral (
-      select event_id from webhook_inbox.jobs
+    select holder.event_id from unnest(queued, queued_ids, queued_since) as q (key, event_id, since), lateral (
+      select event_id, coalesce(not_before, webhook_inbox.time_of(event_id)) as since from webhook_inbox.jobs
       where handler = of_handler and serial_key between q.key and q.key and state not in ('behind', 'dead')
       order by serial_key limit 1) holder
-    where holder.event_id > q.event_id);
+    where (holder.since, holder.event_id) > (q.since, q.event_id));
   if overtaken <> '{}' then
     row_ids := array(
       select row_id from webhook_inbox.lock_jobs(overtaken, array_fill(of_handler, array[cardinality(overtaken)]))

@@ -2,21 +2,29 @@
 -- Where both have a job for an event, a finished one stays, or else that of `other`, which may have been tried.
 create function webhook_inbox.merge_handler(kept text, other text) returns void language plpgsql as $$
 begin
+  -- A delivery that saw the subscription of `other` would make a job under a name that is gone.
+  lock table webhook_inbox.subscriptions in access exclusive mode;
   perform pg_advisory_xact_lock(webhook_inbox.serial_lock(name)) from (select unnest(array[kept, other]) as name order by 1) h;
 
+  -- `merged` gets each unbroken stretch of events whose idempotency keys were made from the name `other`.
   update webhook_inbox.handlers k set
     paused_until = greatest(k.paused_until, o.paused_until),
     other_names = k.other_names || o.other_names || o.name::text,
     merged = k.merged || o.merged || coalesce((
-      select jsonb_build_array(jsonb_build_object('name', other, 'fromId', min(event_id)::text, 'toId', max(event_id)::text))
-      from (select event_id from webhook_inbox.jobs where handler = other
-            union all select event_id from webhook_inbox.done_jobs where handler = other) had
-      having count(*) > 0), '[]')
+      select jsonb_agg(jsonb_build_object('name', other, 'fromId', from_id::text, 'toId', to_id::text)) from (
+        select min(event_id) as from_id, max(event_id) as to_id from (
+          select *, count(*) filter (where not is_others) over (order by event_id) as stretch from (
+            select event_id, bool_or(handler = other and ran) or not bool_or(ran) and bool_or(handler = other) as is_others
+            from (select event_id, handler, false as ran from webhook_inbox.jobs where handler in (kept, other) union all
+                  select event_id, handler, ended_as is null from webhook_inbox.done_jobs where handler in (kept, other)) had
+            group by event_id) owned
+        ) numbered where is_others group by stretch) stretches), '[]')
   from webhook_inbox.handlers o where k.name = kept and o.name = other;
 
   -- A job that was cancelled under one name must not hide that it ran under the other.
   delete from webhook_inbox.done_jobs d where handler = kept and ended_as is not null
-    and (select true from webhook_inbox.done_jobs where handler = other and type = d.type and event_id = d.event_id and ended_as is null);
+    and ((select true from webhook_inbox.done_jobs where handler = other and type = d.type and event_id = d.event_id and ended_as is null)
+      or (select true from webhook_inbox.jobs where event_id = d.event_id and handler || '' = other));
   delete from webhook_inbox.done_jobs d where handler = other
     and (select true from webhook_inbox.done_jobs where handler = kept and type = d.type and event_id = d.event_id);
   update webhook_inbox.done_jobs set handler = kept where handler = other;
@@ -25,7 +33,8 @@ begin
     or (handler = kept and (select true from webhook_inbox.jobs where event_id = j.event_id and handler || '' = other)));
   -- Two queues become one, so their serial keys are given out again.
   update webhook_inbox.jobs set
-    handler = kept, claim = null, serial_key = null, state = case when state = 'dead' then state else 'ready' end
+    handler = kept, claim = null, serial_key = null, state = case when state = 'dead' then state else 'ready' end,
+    due_at = case when state = 'dead' or serial_key is null then due_at else coalesce(not_before, webhook_inbox.time_of(event_id)) end
   where handler = other or (handler = kept and state <> 'running');
 
   update webhook_inbox.attempts set handler = kept where handler = other;

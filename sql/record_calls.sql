@@ -14,5 +14,7 @@ begin
     insert into webhook_inbox.rate_permits
     values (gen_random_uuid(), of_handler, started, now() - make_interval(secs => ago_ms / 1000));
   end if;
-  if unused > 0 then update webhook_inbox.rate_limits set used = used - unused where handler = of_handler; end if;
+  if unused > 0 then
+    update webhook_inbox.rate_limits set used = used - unused, limited_until = '-infinity' where handler = of_handler;
+  end if;
 end $$;

@@ -78,6 +78,44 @@ test.runIf(ON_POSTGRES)(
   },
 );
 
+test.runIf(ON_POSTGRES)(
+  'a merge keeps the key of each event and every live job, and misses no delivery meanwhile',
+  async () => {
+    const calls = [];
+    const { storage, ...old } = await startInbox({ handlers: { pay: payer(calls) } });
+    for (const eventId of ['both', 'old only']) await old.send({ eventId });
+    await old.settled();
+    await old.stop();
+    const careless = await startInbox({ storage, handlers: { settle: payer(calls) } });
+    await careless.api('/replay', { state: 'missed', handler: 'settle', containing: '"both"' });
+    await eventually(() => calls.length === 3);
+    await careless.api('/handlers/settle/pause', {});
+    await careless.send({ eventId: 'cancelled under the old name' });
+    await careless.api('/cancel', { handler: 'pay' });
+    await careless.api('/handlers/pay/forget', {});
+    await careless.stop();
+
+    const receiver = await startInbox({ storage, role: 'receiver' });
+    await receiver.sql(`create function stall() returns trigger language plpgsql as 'begin perform pg_sleep(0.5); return null; end';
+    create trigger stall after delete on webhook_inbox.handlers execute function stall()`);
+    let inbox;
+    let sent = 0;
+    const starting = startInbox({ storage, handlers: { settle: payer(calls, { formerly: ['pay'] }) } });
+    while (!inbox) {
+      await receiver.send({ eventId: `meanwhile ${sent++}` });
+      inbox = await Promise.race([starting, sleep(20)]);
+    }
+    await inbox.api('/handlers/settle/resume', {});
+    await inbox.api('/replay', { state: 'done', handler: 'settle', containing: '"old only"' });
+
+    await inbox.settled();
+    const callsOf = (start) => calls.filter(([key]) => key.startsWith(start));
+    expect(callsOf('meanwhile')).toHaveLength(sent);
+    expect(callsOf('cancelled')).toHaveLength(1);
+    expect(callsOf('old only')).toEqual([callsOf('old only')[0], callsOf('old only')[0]]);
+  },
+);
+
 test.runIf(ON_POSTGRES)('the strictest live definition decides whether a handler is replayable', async () => {
   const strict = await startInbox({ handlers: { pay: recorder('*', { replayable: false }) } });
   const lenient = await startInbox({ storage: strict.storage, leaseSeconds: 1, handlers: { pay: recorder() } });

@@ -129,3 +129,22 @@ test.runIf(ON_POSTGRES)('a replay of 2,490 jobs on 830 keys runs each key in ord
     830,
   );
 });
+
+test("a timer takes its place among a key's jobs when it comes due", async () => {
+  const set = {
+    on: 'portal:*',
+    handle(_event, { emit }) {
+      emit('app:chase', 'chase', { delayMs: 300 });
+      emit('app:paid', 'paid');
+    },
+  };
+  const track = recorder('app:*', { serialKey: () => 'one' });
+  const inbox = await startInbox({ handlers: { set, track } });
+  await inbox.api('/handlers/track/pause', {});
+  await inbox.send();
+  await eventually(async () => (await inbox.api.items('/jobs?handler=track&state=pending')).length === 2);
+  await inbox.api('/handlers/track/resume', {});
+
+  await inbox.settled();
+  expect(track.events.map(({ payload }) => payload)).toEqual(['paid', 'chase']);
+});

@@ -76,6 +76,8 @@ export interface DueWork {
   state: ClaimRequest['states'][number];
   crashes: number;
   dueAt: string;
+  /** Its handler is. */
+  paused: boolean;
 }
 
 /** The first due job of each of these handlers in each state, and the database's time in milliseconds. */
@@ -85,7 +87,7 @@ export async function findDueWork(
 ): Promise<{ due: DueWork[]; now: number }> {
   const { rows } = await sql.query(
     `select date_part('epoch', now()) * 1000 as now, coalesce(json_agg(work), '[]') as due
-     from (select name, state, crashes, due_at as "dueAt" from ${fn.find_due_work}($1)) work`,
+     from (select name, state, crashes, due_at as "dueAt", paused from ${fn.find_due_work}($1)) work`,
     [JSON.stringify(handlers.map(({ id, pattern, fromDueAt }) => ({ name: id, pattern, fromDueAt })))],
   );
   return rows[0];

@@ -165,7 +165,7 @@ export class Attempt implements RunningAttempt, Call {
   // What follows stands behind the handler's context.
 
   query(query: pg.QueryConfig): Promise<pg.QueryResult> {
-    return this.#savepoints ? this.#savepoints.queryOutside(query) : this.#send(query);
+    return this.#savepoints && this.#phase !== 'ended' ? this.#savepoints.queryOutside(query) : this.#send(query);
   }
 
   get pool(): pg.Pool {

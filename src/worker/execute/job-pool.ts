@@ -33,6 +33,8 @@ class JobClient extends EventEmitter {
   query(given: string | pg.QueryConfig, values?: unknown, callback?: unknown) {
     const hasValues = typeof values !== 'function';
     const work = (async () => this.#savepoints.query(this, toQuery(given, hasValues ? values : undefined)))();
+    // The refusal of a late query that nobody awaits must not end the host's process.
+    work.catch(() => {});
     return answer(work, hasValues ? callback : values);
   }
 

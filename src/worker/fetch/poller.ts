@@ -34,7 +34,9 @@ export class Poller {
     for (const producer of this.#producers) {
       const own = due.filter(({ name }) => name === producer.handler.id);
       producer.position.polled(own.find(({ state }) => state === 'ready')?.dueAt, now);
-      for (const { state, crashes } of own) {
+      for (const { state, crashes, paused } of own) {
+        // Its position is kept all the same, so that it resumes with its oldest job.
+        if (paused) continue;
         if (state === 'suspect') suspects.set(producer, crashes);
         else producer.wake();
       }

@@ -28,6 +28,7 @@ export class RateLimiter {
   #permits: Permit[] = [];
   #reporting = false;
   #refusedUntil = 0;
+  #validMs = VALID_MS;
   #timer: NodeJS.Timeout | undefined;
 
   /** `onFree` is called when calls that were refused may be granted. */
@@ -52,13 +53,16 @@ export class RateLimiter {
   async acquire(wanted: number): Promise<number> {
     const id = randomUUID();
     // From before the request, so that it ends here no later than in the database.
-    const expiresAt = performance.now() + VALID_MS;
+    const askedAt = performance.now();
+    const expiresAt = askedAt + this.#validMs;
     const { granted, waitMs } = await takePermit(this.#sql, this.#handler, {
       id,
       ...this.#limit,
       wanted,
-      validMs: VALID_MS,
+      validMs: this.#validMs,
     });
+    // Where queries wait, as for the embedded database's one connection, a permit must outlast the claim too.
+    this.#validMs = Math.max(VALID_MS, Math.ceil(4 * (performance.now() - askedAt)));
     if (granted > 0) this.#permits.push({ id, expiresAt, left: granted, started: 0, unused: 0, lastStartAt: 0 });
     clearTimeout(this.#timer);
     const pauseMs = Math.min(Math.ceil(waitMs ?? 0), MAX_TIMER_MS);
