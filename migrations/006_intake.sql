@@ -1,5 +1,7 @@
 -- For a source whose retries differ in their bytes: the hash of what they have in common.
-alter table webhook_inbox.events add column content_hash bytea;
+alter table webhook_inbox.events add column content_hash bytea,
+  -- Set if it was kept sealed, and so came earlier than its id says.
+  add column arrived_at timestamptz;
 
 -- step
 alter table webhook_inbox.sources

@@ -7,6 +7,8 @@ alter table webhook_inbox.done_jobs
 -- step
 alter table webhook_inbox.held
   add column dismissed_at timestamptz,
+  -- As for events.
+  add column content_hash bytea,
   -- When a release found an invalid delivery to be a conflict, which its operator had not seen.
   add column conflict_at timestamptz;
 

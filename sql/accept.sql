@@ -26,12 +26,13 @@ begin
       clock_timestamp() + make_interval(secs => d."delayMs" / 1000) as not_before
     from jsonb_to_recordset(deliveries) as d (n int, source text, type text collate "C", key text, start int, size int,
       headers text, parts jsonb, "parentId" bigint, depth smallint, "delayMs" float8, trace text, "contentHash" text,
-      "indexLater" boolean, refs jsonb)
+      "indexLater" boolean, refs jsonb, "arrivedAt" float8)
   ), inserted as (
     insert into webhook_inbox.events (id, key_hash, size, source, type, dedupe_key, body_hash, body, headers, parent_id, depth, not_before,
-      trace, content_hash, indexed)
+      trace, content_hash, indexed, arrived_at)
     select id, key_hash, size, source, type, key, sha256(substring(bodies from start for size)), substring(bodies from start for size),
-      headers::json, "parentId", depth, not_before, trace, decode("contentHash", 'hex'), "indexLater" is null
+      headers::json, "parentId", depth, not_before, trace, decode("contentHash", 'hex'), "indexLater" is null,
+      to_timestamp("arrivedAt" / 1000)
     -- Sorted so that two replicas inserting the same keys take their locks in the same order.
     from (select * from batch where key is not null order by key_hash, n) sorted
     on conflict (key_hash) do nothing returning id

@@ -18,7 +18,9 @@ begin
     if not found then return false; end if;
   end if;
 
-  wins := (contender.rank, contender.event_id) > (holder.rank, holder.event_id);
+  select (contender.rank, coalesce(c.arrived_at, webhook_inbox.time_of(c.id)), c.id)
+       > (holder.rank, coalesce(h.arrived_at, webhook_inbox.time_of(h.id)), h.id)
+  into wins from webhook_inbox.events c, webhook_inbox.events h where c.id = contender.event_id and h.id = holder.event_id;
   loser := case when wins then holder else contender end;
   insert into webhook_inbox.group_runners_up values (loser.group_key, loser.index, loser.event_id, loser.rank)
   on conflict (group_key, index, event_id) do update set rank = excluded.rank;

@@ -9,7 +9,7 @@ declare
   held_ids bigint[];
 begin
   with rest as materialized (
-    select d.*, ids[d.n] as id, e.id as original_id, e.body_hash as original_hash, e.erased_by,
+    select d.*, ids[d.n] as id, e.id as original_id, e.body_hash as original_hash, e.erased_by, e.parent_id as original_parent,
       e.content_hash = decode(d."contentHash", 'hex') as same_content,
       sha256(substring(bodies from d.start for d.size)) as body_hash
     from jsonb_to_recordset(deliveries) as d (n int, source text, key text, start int, size int, issues text, headers text,
@@ -23,16 +23,19 @@ begin
       sha256(convert_to(case when source = 'app' then key else nullif(headers, '{}') end, 'UTF8')), '') as held_hash
     from rest
     where not coalesce("caughtUp", same_content, body_hash = original_hash, false)
-      -- A reworded copy of what an operator erased must not bring it back.
-      and erased_by is distinct from 'operator'
+      -- A reworded copy of what an operator erased must not bring it back. What another event emits is no such copy.
+      and (erased_by is distinct from 'operator' or "parentId" <> coalesce(original_parent, 0))
       -- A row that was held without its headers' hash stands for the same headers, or for any once it is erased.
       and (select true from webhook_inbox.held h where h.source = rest.source and h.body_hash = rest.body_hash
            and (h.headers::text = rest.headers or h.body is null and h.released_as is null)) is null
+      -- A retry of a conflict differs in its bytes, but is the same conflict.
+      and (select true from webhook_inbox.held h
+           where h.original_id = rest.original_id and h.content_hash = decode(rest."contentHash", 'hex') limit 1) is null
     order by source, held_hash
   ), kept as (
-    insert into webhook_inbox.held (id, source, reason, original_id, size, issues, headers, body_hash, body, parent_id, indexed)
+    insert into webhook_inbox.held (id, source, reason, original_id, size, issues, headers, body_hash, body, parent_id, indexed, content_hash)
     select id, source, case when key is null then 'invalid' else 'conflict' end, original_id, size, issues::json,
-      headers::json, held_hash, substring(bodies from start for size), "parentId", "indexLater" is null
+      headers::json, held_hash, substring(bodies from start for size), "parentId", "indexLater" is null, decode("contentHash", 'hex')
     from differing
     on conflict (source, body_hash) do nothing
     returning id, source, reason

@@ -7,7 +7,9 @@ declare
 begin
   -- This waits for a transaction that is adding the same id, and the next statement then sees its row.
   insert into webhook_inbox.catch_up_ids (hash, caught_up, dedupe_key)
-  select webhook_inbox.hash_key(source || ':' || "catchUpId"), "caughtUp" is true, key
+  -- An invalid delivery has no key. It came all the same, which is noted apart from the id of any event.
+  select webhook_inbox.hash_key(case when key is null then 'held ' else '' end || source || ':' || "catchUpId"),
+    "caughtUp" is true, coalesce(key, '')
   from jsonb_to_recordset(deliveries) as d (n int, source text, key text, "catchUpId" text, "caughtUp" boolean)
   where "catchUpId" is not null order by 1, n on conflict do nothing;
 
@@ -15,7 +17,8 @@ begin
     select d.n, c.dedupe_key
     from jsonb_to_recordset(deliveries) as d (n int, source text, key text, "catchUpId" text, "caughtUp" boolean),
       lateral (select * from webhook_inbox.catch_up_ids where hash = webhook_inbox.hash_key(source || ':' || "catchUpId") limit 1) c
-    where c.caught_up and (d."caughtUp" is null or d.key <> c.dedupe_key) or d."caughtUp" and not c.caught_up
+    where d.key is not null
+      and (c.caught_up and (d."caughtUp" is null or d.key <> c.dedupe_key) or d."caughtUp" and not c.caught_up)
   loop
     deliveries := jsonb_set(deliveries, array[(later.n - 1)::text],
       deliveries -> (later.n - 1) || jsonb_build_object('key', later.dedupe_key, 'caughtUp', true));

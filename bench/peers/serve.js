@@ -1,6 +1,6 @@
 import { createServer } from 'node:http';
 import express from 'express';
-import { ACCEPTED, send } from '../../dist/intake/answers.js';
+import { send } from '../../dist/intake/answers.js';
 import { withPrototypesOf } from '../../dist/intake/http/server.js';
 import { Batcher } from '../../dist/runtime/batcher.js';
 import { check } from './check.js';
@@ -20,7 +20,7 @@ export function serve({ addOne, addMany }) {
     const event = check(request.params.source, request.headers, request.body);
     if (!event) return response.sendStatus(401);
     await (tuned ? batcher.add(event) : addOne(event));
-    if (tuned) send(response, ACCEPTED);
+    if (tuned) send(response, { status: 200, body: '{"status":"accepted"}' });
     else response.json({ status: 'accepted' });
   });
   app.get('/readyz', (_request, response) => response.json({}));

@@ -29,6 +29,7 @@ export interface Invalid {
   /** As many as could be read. */
   refs?: Refs;
   parts?: GroupPart[];
+  catchUpId?: string;
   /** Those that the source reads, if it reads any. They are kept with a held delivery. */
   headers?: Headers;
 }
@@ -123,7 +124,12 @@ export function interpreterFor(sourceName: string, source: Source): Interpreter 
   const checksByName = new Map(Object.entries(source.events).map(([name, schema]) => [name, checks.get(schema)]));
 
   function examine(payload: unknown, delivery: DeliveryDetails): Valid | Invalid {
-    const invalid = (issues: Issue[], name?: string): Invalid => ({ issues, ...describe(source, payload, name) });
+    const catchUpIdOf = (name?: string) => (name === source.catchUp?.event ? source.catchUp?.idOf(payload) : undefined);
+    const invalid = (issues: Issue[], name?: string): Invalid => ({
+      issues,
+      ...describe(source, payload, name),
+      catchUpId: catchUpIdOf(name),
+    });
     try {
       const envelopeIssues = checkEnvelope(payload);
       if (envelopeIssues) return invalid(envelopeIssues);
@@ -142,7 +148,7 @@ export function interpreterFor(sourceName: string, source: Source): Interpreter 
         parts: partsOf(source, payload, name),
         refs: refsOf(source, payload, name),
         contentHash: content === undefined ? undefined : hash('sha256', JSON.stringify(content)),
-        catchUpId: name === source.catchUp?.event ? source.catchUp.idOf(payload) : undefined,
+        catchUpId: catchUpIdOf(name),
         headers: undefined,
       };
     } catch (error) {

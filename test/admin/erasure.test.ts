@@ -73,7 +73,7 @@ test("erasing a part also removes what its group's handler said of it", async ()
   await inbox.send({ customer: 'acme', extractionGroupId: 'g', extractionGroupIndex: 0, extractionGroupTotal: 1 });
   expect(await inbox.settled()).toMatchObject([{ state: 'dead', message: 'cannot file acme' }]);
 
-  await inbox.api('/erase', { containing: 'acme' });
+  await inbox.api('/erase', { containing: 'acme', force: true });
   expect(await tablesHolding(inbox, 'acme')).toEqual([]);
 });
 

@@ -55,7 +55,7 @@ async function countByHandler(sql: Sql, rows: Position[]): Promise<Outcome['hand
 
 async function takeStep(sql: Sql, plan: Plan, request: BulkRequest, progress: Progress): Promise<Change<Step>> {
   const { actionId, seenAt, place } = progress;
-  const page = await findPage(sql, plan.find, { ...request, ...plan.narrow, seenAt, cursor: place }, ROWS_PER_STEP);
+  const page = await findPage(sql, plan.find, { ...request, seenAt, ...plan.narrow, cursor: place }, ROWS_PER_STEP);
   const none = { count: 0, handlers: [], errors: [], conflicts: 0, emitted: 0, leftCount: 0, left: [] };
   let outcome: Outcome = { ...none, actionId, seenAt: seenAt.toISOString(), sealed: plan.sealed };
   const subjectIds: string[][] = [];

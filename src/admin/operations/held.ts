@@ -66,8 +66,15 @@ export async function applyRelease(sql: Sql, id: string, delivery: Delivery): Pr
   }
   const [receipt] = (await commitDeliveries(sql, [delivery])).receipts;
   const eventId = receipt?.eventId as string;
-  if (!(await resolveHeld(sql, id, eventId))) return { status: 'conflict', eventId };
+  if (!(await resolveHeld(sql, id, eventId, delivery.parsed))) return { status: 'conflict', eventId };
   return { status: receipt?.status === 'accepted' ? 'accepted' : 'duplicate', eventId };
+}
+
+/** It was held as invalid, so whoever releases it may not know that a release has since found it to be a conflict. */
+export function refuseUnseenConflict({ id, state, changedAt, originalId }: HeldRecord): void {
+  if (state !== 'held' || !changedAt) return;
+  const advice = `To make it an event of its own, run: webhook-inbox release ${id} --kind conflict`;
+  throw new Problem(409, 'changed', `It has been found to conflict with event ${originalId}. ${advice}`);
 }
 
 export const isReleased = ({ status }: Release) => status === 'accepted' || status === 'duplicate';
@@ -80,6 +87,7 @@ export function releaseHeld(admin: Admin, id: string, force: boolean, stamp: Sta
       const held = await showHeld(sql, id);
       const unchanged = { count: 0, subjectIds: [], finished: true };
       if (held.releasedAs) return { answer: { status: 'duplicate', eventId: held.releasedAs }, ...unchanged };
+      if (!stamp.seenAt) refuseUnseenConflict(held);
       if (stamp.seenAt && held.changedAt && held.changedAt >= stamp.seenAt) {
         const what = held.state === 'dismissed' ? 'dismissed' : `found to conflict with event ${held.originalId}`;
         throw new Problem(409, 'changed', `Since you looked, this delivery was ${what}. Look at it again first.`);

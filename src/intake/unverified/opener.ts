@@ -3,7 +3,7 @@ import { Batcher } from '../../runtime/batcher.js';
 import { messageOf } from '../../runtime/user-error.js';
 import { blamesARow } from '../../store/db/database.js';
 import { commitDeliveries, type Delivery, type Receipt } from '../../store/events/deliveries.js';
-import { readUntried, removeUnverified } from '../../store/events/unverified.js';
+import { readUntried, removeUnverified, type Unverified } from '../../store/events/unverified.js';
 import type { Logger } from '../../telemetry/log.js';
 import { startDeliverySpan } from '../../telemetry/tracing.js';
 import type { DeliveryStats } from '../delivery-stats.js';
@@ -45,7 +45,7 @@ export class Opener {
     const { keyIds } = this.#compiled.verifier;
     const { deliveries, last } = await readUntried(this.#pool, this.#source, keyIds, this.#triedUpTo, PAGE);
     if (!last) return false;
-    const opened = await Promise.all(deliveries.map(({ request, body }) => this.#open(request, body)));
+    const opened = await Promise.all(deliveries.map((delivery) => this.#open(delivery)));
     const positions = deliveries.filter((_, n) => opened[n]).map(({ position }) => position);
     if (positions.length > 0) {
       await removeUnverified(this.#pool, this.#source, positions);
@@ -56,7 +56,7 @@ export class Opener {
   }
 
   /** Resolves to whether the row is no longer needed. */
-  async #open(request: string, body: Buffer): Promise<boolean> {
+  async #open({ request, body, arrivedAt }: Unverified): Promise<boolean> {
     const source = this.#source;
     const { verifier, interpret } = this.#compiled;
     let headers: ReturnType<typeof verifier.unseal>;
@@ -69,7 +69,7 @@ export class Opener {
     if (verifier.handshake(body, headers)) return true;
 
     const span = startDeliverySpan(source);
-    const delivery = { source, body, parsed: interpret(body, headers), trace: span?.traceparent };
+    const delivery = { source, body, arrivedAt, parsed: interpret(body, headers), trace: span?.traceparent };
     try {
       this.#stats.kept(delivery, await this.#writer.add(delivery), span);
       return true;

@@ -57,11 +57,12 @@ export async function readReach(sql: Sql, source: string, type: string): Promise
   return rows[0];
 }
 
-/** Those of `ids` that no event has. */
+/** Those of `ids` that no event has, and no held delivery had. */
 export async function findMissing(sql: Sql, source: string, ids: string[]): Promise<Set<string>> {
   const { rows } = await sql.query(
     `select n::int from unnest($2::text[]) with ordinality as wanted (id, n)
-     where (select true from webhook_inbox.catch_up_ids where hash = webhook_inbox.hash_key($1 || ':' || id)) is null`,
+     where (select true from webhook_inbox.catch_up_ids where hash in (
+       webhook_inbox.hash_key($1 || ':' || id), webhook_inbox.hash_key('held ' || $1 || ':' || id)) limit 1) is null`,
     [source, ids.map(toStored)],
   );
   return new Set(rows.map(({ n }) => ids[n - 1] as string));

@@ -12,6 +12,8 @@ export interface Delivery {
   parsed: Valid | Invalid;
   /** The W3C traceparent of the span that made it. */
   trace?: string | undefined;
+  /** For one that was kept sealed, in milliseconds since 1970. */
+  arrivedAt?: number;
   /** For an event that a job or the user's app emitted. */
   emitted?: { parentId?: string | undefined; depth?: number | undefined; delayMs?: number | undefined };
 }
@@ -48,10 +50,10 @@ interface Accepted extends Omit<Commit, 'receipts'> {
   others: { n: number; eventId: string | null; heldId: string | null }[];
 }
 
-function toRow({ source, body, parsed, trace, emitted }: Delivery, n: number, start: number) {
+function toRow({ source, body, parsed, trace, arrivedAt, emitted }: Delivery, n: number, start: number) {
   const valid = 'issues' in parsed ? undefined : parsed;
   const { refs, indexLater } = refFields(parsed);
-  const catchUpId = valid?.catchUpId && toStored(valid.catchUpId);
+  const catchUpId = parsed.catchUpId && toStored(parsed.catchUpId);
   // One shape for every row. JSON leaves out what is undefined.
   return {
     n,
@@ -69,6 +71,7 @@ function toRow({ source, body, parsed, trace, emitted }: Delivery, n: number, st
     catchUpId,
     caughtUp: (catchUpId && isCaughtUp(valid?.payload)) || undefined,
     trace,
+    arrivedAt,
     parentId: emitted?.parentId,
     depth: emitted?.depth,
     delayMs: emitted?.delayMs,

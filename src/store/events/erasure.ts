@@ -20,17 +20,18 @@ export async function readFamilies(sql: Sql, ids: string[]): Promise<Family[]> {
        select id, id, false from unnest($1::bigint[]) id
        union all
        -- The handler of a group reads its parts, so what it emitted came from each of them.
-       select part, child.id, child.erased_by is null from unnest($1::bigint[]) part,
+       select part, a.event_id, false from unnest($1::bigint[]) part,
          lateral (select group_key from webhook_inbox.group_members where event_id = part offset 0) m,
-         lateral (select event_id from webhook_inbox.group_announcements where group_key = m.group_key offset 0) a,
-         lateral (select id, erased_by from webhook_inbox.events where parent_id = a.event_id offset 0) child
+         lateral (select event_id from webhook_inbox.group_announcements where group_key = m.group_key offset 0) a
        union all
        select root, child.id, child.erased_by is null from family,
          lateral (select id, erased_by from webhook_inbox.events where parent_id = family.id offset 0) child
      )
      select root as id, (count(distinct id) filter (where kept))::int as emitted,
        array_remove(array_agg(distinct ${SHOWN_NAME}), null) as "neededBy"
-     from family left join lateral (select handler from webhook_inbox.jobs where event_id = family.id offset 0) j on true
+     from family left join lateral (
+       -- An erasure ends the chase for its group.
+       select handler from webhook_inbox.jobs where event_id = family.id and type <> 'inbox:group.incomplete' offset 0) j on true
      left join webhook_inbox.handlers h on h.name = j.handler
      group by root order by root desc`,
     [ids],
@@ -61,8 +62,8 @@ async function eraseGeneration(sql: Sql, ids: string[]): Promise<string[]> {
        set body = null, headers = null, erased_by = 'operator', dedupe_key = case when source = 'app' then '' else dedupe_key end
        where id = any ($1) and erased_by is distinct from 'operator' returning source, body_hash
      )
-     select id from webhook_inbox.held where original_id = any ($1) or parent_id = any ($2)
-     union select h.id from erased e join webhook_inbox.held h on h.source = e.source
+     select id from webhook_inbox.held where original_id = any ($1) and parent_id is null or parent_id = any ($2)
+     union select h.id from erased e join webhook_inbox.held h on h.source = e.source and e.source <> 'app'
        -- A held delivery's hash starts with that of its body.
        and h.body_hash >= e.body_hash and h.body_hash < e.body_hash || decode(repeat('ff', 48), 'hex')`,
     [ids, readers],

@@ -1,21 +1,25 @@
-import type { Issue } from '../../sources/interpret.js';
+import type { Issue, Valid } from '../../sources/interpret.js';
 import type { Sql } from '../db/database.js';
 import { toStored } from '../db/text.js';
 import { SHOWN_NAME } from '../reports/handlers.js';
+import { isCaughtUp } from './catch-up.js';
 
 export async function updateIssues(sql: Sql, id: string, issues: Issue[]): Promise<void> {
   await sql.query('update webhook_inbox.held set issues = $2 where id = $1', [id, JSON.stringify(issues)]);
 }
 
 /**
- * Compares a held delivery with the event that now has its key. With the same bytes it is released, and its own copy
- * goes. Otherwise it is a conflict. Returns whether it was released.
+ * Compares a held delivery with the event that now has its key. If intake would call it a duplicate it is
+ * released, and its own copy goes. Otherwise it is a conflict. Returns whether it was released.
  */
-export async function resolveHeld(sql: Sql, id: string, eventId: string): Promise<boolean> {
+export async function resolveHeld(sql: Sql, id: string, eventId: string, parsed: Valid): Promise<boolean> {
+  const { contentHash, catchUpId, payload } = parsed;
   const { rowCount } = await sql.query(
     `update webhook_inbox.held h set released_as = e.id, body = null, issues = null, headers = null
-     from webhook_inbox.events e where h.id = $1 and e.id = $2 and e.body_hash = substring(h.body_hash for 32)`,
-    [id, eventId],
+     from webhook_inbox.events e where h.id = $1 and e.id = $2
+       and (coalesce(e.content_hash = decode($3, 'hex'), e.body_hash = substring(h.body_hash for 32))
+         or (select caught_up or $5 from webhook_inbox.catch_up_ids where hash = webhook_inbox.hash_key(h.source || ':' || $4)))`,
+    [id, eventId, contentHash, catchUpId && toStored(catchUpId), isCaughtUp(payload)],
   );
   if (rowCount) return true;
   await sql.query(

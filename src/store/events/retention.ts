@@ -5,7 +5,7 @@ import type { Sql } from '../db/database.js';
 export async function expireHeld(sql: Sql, days: number, limit: number): Promise<number> {
   // The changed hash gives up the row's claim on those bytes, so that a resend is held afresh.
   const { rowCount } = await sql.query(
-    `update webhook_inbox.held set body = null, issues = null, headers = null, body_hash = body_hash || int8send(id)
+    `update webhook_inbox.held set body = null, issues = null, headers = null, content_hash = null, body_hash = body_hash || int8send(id)
      where id = any (array(
        select id from webhook_inbox.held
        where body is not null and id < webhook_inbox.id_at(now() - $1 * interval '24 hours') order by id limit $2))`,
@@ -32,10 +32,12 @@ export async function expireEvents(
        select id from old
        where (select true from webhook_inbox.jobs where event_id = old.id limit 1) is null
          and not ${fn.group_needs}(old.id)
+         and not exists (select from webhook_inbox.awaiting_handlers where from_id <= old.id)
      ), forgotten as (
        delete from webhook_inbox.attempts where event_id = any (array(select id from unneeded))
      ), erased as (
-       update webhook_inbox.events set body = null, headers = null, erased_by = 'retention'
+       update webhook_inbox.events set body = null, headers = null, erased_by = 'retention',
+         dedupe_key = case when source = 'app' then '' else dedupe_key end
        where id = any (array(select id from unneeded))
      )
      select max(id) as last from old`,

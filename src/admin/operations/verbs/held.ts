@@ -2,7 +2,7 @@ import { dismissHeld } from '../../../store/events/held.js';
 import { findHeld } from '../../../store/reports/listings.js';
 import { describeRelease } from '../../format.js';
 import { badRequest, Problem } from '../../problem.js';
-import { applyRelease, isReleased, planRelease, requireHeldFilter, showHeld } from '../held.js';
+import { applyRelease, isReleased, planRelease, refuseUnseenConflict, requireHeldFilter, showHeld } from '../held.js';
 import type { Effect, Planner } from './verb.js';
 
 export const dismissDeliveries: Planner = (request, sql) => {
@@ -25,6 +25,7 @@ export const release: Planner = (request, sql, admin) => {
 
   async function releaseOne(id: string): Promise<Effect> {
     const held = await showHeld(sql, id);
+    if (request.kind !== 'conflict') refuseUnseenConflict(held);
     const delivery = await planRelease(sql, admin, held, request.force ?? false);
     const released = { changed: [{ id, handler: '' }], conflicts: Number(held.reason === 'conflict') };
     if (request.dryRun) return 'issues' in delivery.parsed ? leave(id, describeRelease({ status: 'held' })) : released;

@@ -49,12 +49,16 @@ async function requireReplayable(sql: Sql, { state, handler, force }: BulkReques
   throw new Problem(409, 'not_replayable', `The handler "${name}" is not replayable${rest}`);
 }
 
-export const replay: Planner = async (request, sql) => {
+export const replay: Planner = async (request, sql, { handlers }) => {
   requireState('Replay', request, ['dead', 'done', 'missed', 'cancelled', 'dismissed']);
   const { state = 'dead' } = request;
   if (state === 'done' || state === 'missed') await requireReplayable(sql, request);
   const change = state === 'dead' ? replayDead : state === 'missed' ? replayMissed : replayEnded;
-  return jobPlan(request, sql, { state, oldestFirst: true }, change, withTheirBodies);
+  // A newer job of a serial key that has finished since the count must run again too, or an older one has the last word.
+  const stored = state === 'done' && (await findHandler(sql, request.handler as string));
+  const isSerial = stored && handlers?.some(({ name, code }) => name === stored.name && code.serialKey);
+  const narrow = { state, oldestFirst: true, ...(isSerial && { seenAt: undefined }) };
+  return jobPlan(request, sql, narrow, change, withTheirBodies);
 };
 
 export const retry: Planner = (request, sql) => {
