@@ -20,7 +20,8 @@ const graphile = {
 /** `unfinished` finds a job whose completion is not yet in the database. */
 export const CONTENDERS = {
   'webhook-inbox': {
-    script: here('../dist/cli/main.js'),
+    // Another build's main.js can stand in, to see what a change did.
+    script: process.env.BENCH_INBOX ?? here('../dist/cli/main.js'),
     unfinished: `select from webhook_inbox.jobs where handler <> 'slow' limit 1`,
   },
   'pg-boss': {

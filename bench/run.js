@@ -18,7 +18,7 @@ const { values, positionals } = parseArgs({
   options: {
     rounds: { type: 'string' },
     seconds: { type: 'string', default: '5' },
-    alone: { type: 'boolean' },
+    only: { type: 'string' },
   },
 });
 const options = { rounds: Number(values.rounds ?? 3), seconds: Number(values.seconds) };
@@ -40,7 +40,7 @@ const printRow = (cells) => console.log(`| ${cells.join(' | ')} |`);
 
 async function compare(postgres, { title, prepare, contenders, rounds }) {
   const measure = prepare(options);
-  const results = new Map((values.alone ? contenders.slice(0, 1) : contenders).map((name) => [name, []]));
+  const results = new Map((values.only ? [values.only] : contenders).map((name) => [name, []]));
   for (let round = 0; round < Number(values.rounds ?? rounds); round++) {
     const order = round % 2 === 0 ? [...results] : [...results].reverse();
     for (const [name, measured] of order) measured.push(await withDatabase(postgres, (url) => measure(name, url)));

@@ -49,7 +49,7 @@ export class DeliveryWriter {
       maxItems: 256,
       maxBytes: LARGE_BYTES / 2,
     };
-    this.#small = new Batcher({ ...shared, maxInFlight: Math.max(1, database.intake.options.max - 1), eagerItems: 32 });
+    this.#small = new Batcher({ ...shared, maxInFlight: Math.max(1, database.intake.options.max - 1), eagerItems: 48 });
     this.#large = new Batcher({ ...shared, maxInFlight: 1, eagerItems: 1 });
   }
 

@@ -54,9 +54,9 @@ const partRule = z.compile(
   }),
 );
 
-function refTexts(ref: unknown): string[] {
-  if (typeof ref === 'number') return [String(ref)];
-  return typeof ref === 'string' && ref && ref.length <= MAX_REF_LENGTH ? [ref] : [];
+function toRef(ref: unknown): string | undefined {
+  if (typeof ref === 'number') return String(ref);
+  return typeof ref === 'string' && ref && ref.length <= MAX_REF_LENGTH ? ref : undefined;
 }
 
 /** It may meet a payload that failed its checks. Refs only help to find a delivery, so a throw loses nothing else. */
@@ -65,10 +65,8 @@ function refsOf(source: Source, payload: unknown, name: string): Refs | undefine
   const refs: Refs = [];
   try {
     for (const ref of source.refs(payload, name)) {
-      if (ref == null) continue;
-      const together = Array.isArray(ref) && ref.flatMap(refTexts);
-      if (!together) refs.push(...refTexts(ref));
-      else if (together.length > 0) refs.push(together);
+      const found = Array.isArray(ref) ? ref.map(toRef).filter((name) => name !== undefined) : toRef(ref);
+      if (found?.length) refs.push(found);
     }
   } catch {}
   return refs;

@@ -39,7 +39,7 @@ export function isInexact(text: string): boolean {
 const IN_NUMBER = new Uint8Array(128);
 for (const character of '0123456789.eE+-') IN_NUMBER[character.charCodeAt(0)] = 1;
 
-const OVERFLOW = /[eE]\+?\d{3,}(?:[\s,\]}]|$)/;
+const OVERFLOW = /\d[eE][+\d]\d\d+(?:[\s,\]}]|$)/;
 
 /** Too many digits take 16 characters in a row, so it is enough to look at every sixteenth. Strings count here too. */
 function mayHoldInexact(json: string): boolean {

@@ -52,6 +52,8 @@ export async function serve(): Promise<void> {
   // Whatever waits for a commit looks long-lived to V8, which would then make such objects in its old generation. They
   // keep bodies alive there, and peak memory grows by half.
   setFlagsFromString('--no-allocation-site-pretenuring');
+  // On a machine with memory to spare, V8 lets the heap grow to four times what is live before it collects.
+  setFlagsFromString('--heap-growing-percent=70');
   const { settings, adminTokens, registry, problems, warnings, embedded } = await inspectProject();
   throwIfMistaken(problems);
   const log = createLog(settings.logLevel, process.stdout.isTTY ? await readableLines() : undefined);
