@@ -91,7 +91,11 @@ async function sendRuns(url) {
 /** Starts a worker on a full queue, and times it from its first job until the last one's completion is in the database. */
 export function drain(name, databaseUrl, work, jobs) {
   return withServer([name, databaseUrl, work], async (server) => {
+    // Without statistics of the emitted jobs, pg-boss's fetch takes seconds, which is not what this compares.
+    const analyses =
+      work === 'fanout' ? [300, 1_200].map((ms) => sleep(ms).then(() => query(databaseUrl, 'analyze'))) : [];
     await handled(jobs, name, [server], databaseUrl);
+    await Promise.all(analyses);
     const { handled: count, firstAt, cpuMicros, peakMb } = await server.report();
     return { rate: count / ((Date.now() - firstAt) / 1000), nodeMicros: cpuMicros / count, peakMb };
   });
