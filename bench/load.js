@@ -15,7 +15,7 @@ export const scratch = mkdtempSync(join(tmpdir(), 'inbox-bench-'));
 process.on('exit', () => rmSync(scratch, { recursive: true, force: true }));
 
 /** Signs enough distinct requests for `seconds` of load, or exactly `count`. */
-export function prepare(shapeName, { seconds, count }) {
+export function prepare(shapeName, { seconds, count, key }) {
   const { source = 'portal', templates, fill = () => randomUUID(), mostPerSecond } = SHAPES[shapeName];
   const halves = templates().map((template) => template.split(HOLE));
   const files = [join(scratch, randomUUID()), join(scratch, randomUUID())];
@@ -27,7 +27,7 @@ export function prepare(shapeName, { seconds, count }) {
     const lines = Array.from({ length: LINES_PER_WRITE }, (_, offset) => {
       const template = (from + offset) % halves.length;
       const filling = fill(from + offset);
-      return `${sign(halves[template].join(filling), KEYS[source])}${String(template + 1).padStart(5, '0')}${filling}\n`;
+      return `${sign(halves[template].join(filling), key ?? KEYS[source])}${String(template + 1).padStart(5, '0')}${filling}\n`;
     });
     appendFileSync(files[1], lines.join(''));
   }

@@ -3,10 +3,10 @@ import { PgBoss } from 'pg-boss';
 import { CREATE_TABLE, columnsOf, HANDLERS, INSERT_MANY, rowsOf, WORK, WRITES, work } from '../work.js';
 import { serve } from './serve.js';
 
-// Its shortest polling interval, with no wait after a full batch. The size and number of batches are the fastest found.
+// Its shortest polling interval, with no wait after a full batch. Other sizes and numbers of batches were no faster.
 const FAST = {
-  batchSize: Number(process.env.BENCH_BATCH ?? 1_000),
-  localConcurrency: Number(process.env.BENCH_WORKERS ?? 4),
+  batchSize: 1_000,
+  localConcurrency: 4,
   burstWhenBatchFull: true,
   pollingIntervalSeconds: 0.5,
 };

@@ -39,7 +39,7 @@ const oldSnapshot = (postgres, options) =>
     const answerMs = () => medianOf(500, () => probe(server.url));
     const megabytes = async () =>
       (await query(url, `select pg_total_relation_size('webhook_inbox.jobs') / 1e6 as size`))[0].size;
-    const usualRate = await warmRate(server, url, { ...options, rounds: 1 });
+    const usualRate = await warmRate(server, url, options);
     const usualMs = await answerMs();
 
     const report = new pg.Client(url);

@@ -6,9 +6,10 @@ import { makeKey } from '../../dist/sources/keys.js';
 import { verifierFor } from '../../dist/sources/verifier.js';
 import { storeEmitted, toDelivery } from '../../dist/store/events/emitted.js';
 import { query } from '../../test/support/postgres.js';
+import { prepare, sendLoad } from '../load.js';
 import { handled, withDatabase, withServer } from '../measure.js';
-import { drain, fillQueue, sendAtLeast } from '../scenarios.js';
-import { shareOf, timed, US, warmRate, whole, withInbox } from './timing.js';
+import { drain, fillQueue, sendAtLeast, WARM_UP_SECONDS } from '../scenarios.js';
+import { rateAfterWarmUp, shareOf, signBoth, timed, US, warmRate, whole, withInbox } from './timing.js';
 
 const WAITING = 100_000;
 
@@ -56,6 +57,24 @@ const sealed = (postgres) =>
     ];
   });
 
+async function flood(postgres, { seconds }) {
+  const length = WARM_UP_SECONDS + seconds + 1;
+  const signed = signBoth(seconds);
+  const forgeries = prepare('small', { seconds: length, key: 'whk_forged' });
+  const signedRate = (env) =>
+    withInbox(
+      postgres,
+      async (server, url) => {
+        const flooding = sendLoad(server.url, forgeries, { connections: 32, seconds: length, refused: true });
+        return rateAfterWarmUp(server, url, signed, seconds).finally(() => flooding);
+      },
+      'light',
+      env,
+    );
+  const [sealing, refusing] = [await signedRate({}), await signedRate({ UNVERIFIED_MAX_BYTES: '0' })];
+  return [['Signed deliveries in a flood of forgeries, against keeping none of those', shareOf(sealing, refusing)]];
+}
+
 async function pool(postgres) {
   const rateWith = (work) =>
     withDatabase(postgres, async (url) => {
@@ -94,7 +113,8 @@ async function signatures() {
     const source = api[name]({ secretEnv: 'KEY' });
     const key = makeKey(source);
     const verifier = verifierFor(source, { keys: [key], publicUrl });
-    const micros = [1_000, 10_000].map((bytes) => {
+    // The first size is the warm-up.
+    const [, ...micros] = [1_000, 1_000, 10_000].map((bytes) => {
       const body = bodyOf(source, { text: 'x'.repeat(bytes) });
       const { headers, urlSuffix } = signedRequest(source, key, body, {
         url: `${publicUrl}/webhooks/${name}`,
@@ -113,4 +133,4 @@ async function signatures() {
   });
 }
 
-export const FEATURES = { waiting, sealed, pool, tracing, signatures };
+export const FEATURES = { waiting, sealed, flood, pool, tracing, signatures };

@@ -21,13 +21,19 @@ export async function timed(action) {
 export const withInbox = (postgres, use, work, env) =>
   withDatabase(postgres, (url) => withServer([US, url, work, env], (server) => use(server, url)));
 
-export async function rateOf(server, url, seconds) {
-  return (await measureLoad(US, [server], url, [prepare('small', { seconds })], { connections: 64, seconds })).rate;
+const sendAndTime = async (server, url, load, seconds) =>
+  (await measureLoad(US, [server], url, [load], { connections: 64, seconds })).rate;
+
+export const rateOf = (server, url, seconds) => sendAndTime(server, url, prepare('small', { seconds }), seconds);
+
+/** Takes what `signBoth` gives. */
+export async function rateAfterWarmUp(server, url, [warmUp, load], seconds) {
+  await sendAndTime(server, url, warmUp, WARM_UP_SECONDS);
+  return sendAndTime(server, url, load, seconds);
 }
 
-export async function warmRate(server, url, { rounds, seconds }) {
-  await rateOf(server, url, WARM_UP_SECONDS);
-  return medianOf(rounds, () => rateOf(server, url, seconds));
-}
+export const signBoth = (seconds) => [WARM_UP_SECONDS, seconds].map((length) => prepare('small', { seconds: length }));
+
+export const warmRate = (server, url, { seconds }) => rateAfterWarmUp(server, url, signBoth(seconds), seconds);
 
 export const shareOf = (rate, usual) => `${whole(rate)}/s, ${whole((100 * rate) / usual)}% of ${whole(usual)}/s`;
