@@ -11,7 +11,7 @@ import { claimJobs, findDueWork } from '../../src/store/jobs/queue.js';
 import { keyJobs, readUnkeyed } from '../../src/store/jobs/serial.js';
 import { outcomeOfRelease } from '../../src/worker/outcomes.js';
 import { recorder, startInbox } from '../support/inbox.js';
-import { ON_POSTGRES } from '../support/storage.js';
+import { CAN_START_POSTGRES, ownPostgres } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
 
 const HANDLER = { id: 'rows', pattern: '^app:' };
@@ -26,7 +26,9 @@ async function connect(url) {
 }
 
 async function start() {
-  const inbox = await startInbox({ handlers: { rows: recorder('app:*') } });
+  // On a shared server, another test's transaction would be an old snapshot.
+  const storage = { databaseUrl: (await ownPostgres()).url };
+  const inbox = await startInbox({ storage, handlers: { rows: recorder('app:*') } });
   await inbox.stop();
   const sql = await connect(inbox.storage.databaseUrl);
   await sql.query('alter table webhook_inbox.jobs set (autovacuum_enabled = false)');
@@ -79,7 +81,7 @@ const offer = (fromDueAt) => [
   { handler: 'rows', pattern: '^app:', claim: randomUUID(), upto: 1, claiming: 0, fromDueAt },
 ];
 
-describe.runIf(ON_POSTGRES)('the busy queries', () => {
+describe.runIf(CAN_START_POSTGRES)('the busy queries', () => {
   test('read only what they touch after vacuum has seen the table empty', async () => {
     const { sql, add, claim, counting, reads, costly } = await start();
     await add(500);
