@@ -11,7 +11,7 @@ import { FEATURES } from './solo/features.js';
 import { GROWTH } from './solo/growth.js';
 
 // Measurements of the inbox against itself. Each returns rows of a label and a figure.
-const SOLO = { ...CLIFFS, ...FEATURES, ...ADMIN, ...GROWTH };
+const SOLO = { ...CLIFFS, ...FEATURES, ...GROWTH, ...ADMIN };
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

@@ -126,11 +126,11 @@ const MAIN = {
     prepare: draining('fanout', sendRuns),
     contenders: PEERS.slice(0, 2),
   },
-  backlog: { title: 'Draining 200,000 jobs', prepare: draining('light', (url) => sendAtLeast(url, BACKLOG)) },
 };
 
 // These have one round each, unless --rounds is given.
 const OTHERS = {
+  backlog: { title: 'Draining 200,000 jobs', prepare: draining('light', (url) => sendAtLeast(url, BACKLOG)) },
   single: { title: 'One delivery at a time', prepare: oneAtATime },
   duplicates: { title: 'All duplicates', prepare: underLoad({ loop: true }) },
   three: { title: 'Three handlers per event', prepare: underLoad({ work: 'three' }) },
