@@ -1,4 +1,5 @@
 import { query } from '../test/support/postgres.js';
+import { eventually } from '../test/support/wait.js';
 import { HOLE, portalOfSize } from './bodies.js';
 
 /**
@@ -34,4 +35,10 @@ export async function fillHistory(databaseUrl, count, deadEvery = null) {
   await query(databaseUrl, 'delete from webhook_inbox.missed_bounds');
   await query(databaseUrl, 'vacuum analyze');
   await query(databaseUrl, 'checkpoint');
+}
+
+/** Waits for a running service's one pass over that history for missed events. */
+export async function historyChecked(url) {
+  const checkedAll = `select from webhook_inbox.missed_bounds where checked_to > webhook_inbox.id_at(now() - interval '1 hour')`;
+  await eventually(async () => (await query(url, checkedAll)).length > 0, 300_000, 500);
 }

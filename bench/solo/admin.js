@@ -1,7 +1,7 @@
 import { query } from '../../test/support/postgres.js';
 import { adminApi, TOKEN } from '../../test/support/sender.js';
 import { eventually, sleep } from '../../test/support/wait.js';
-import { fillHistory } from '../fill.js';
+import { fillHistory, historyChecked } from '../fill.js';
 import { probe, quantile, withDatabase, withServer } from '../measure.js';
 import { medianOf, timed, US, whole } from './timing.js';
 
@@ -88,8 +88,7 @@ async function timeExport({ adminUrl }, filter) {
 
 async function measure(server, url) {
   const api = adminApi(server.adminUrl);
-  const checkedAll = `select from webhook_inbox.missed_bounds where checked_to > webhook_inbox.id_at(now() - interval '1 hour')`;
-  await eventually(async () => (await query(url, checkedAll)).length > 0, 300_000, 500);
+  await historyChecked(url);
   const times = await timePages(server);
   const slowest = (pattern) => times.find(({ path }) => pattern.test(path));
   const searchMs = await timed(() => runSteps(api, '/erase', { containing: 'no such text', dryRun: true }));

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { query } from '../../test/support/postgres.js';
 import { portalOfSize } from '../bodies.js';
 import { CONTENDERS } from '../contenders.js';
-import { fillHistory } from '../fill.js';
+import { fillHistory, historyChecked } from '../fill.js';
 import { drained, probe, withServer } from '../measure.js';
 import { medianOf, rateOf, shareOf, timed, US, warmRate, whole, withInbox } from './timing.js';
 
@@ -16,6 +16,7 @@ const stored = (postgres, options) =>
     );
     const [{ size }] = await query(url, 'select avg(size) as size from webhook_inbox.events');
     await fillHistory(url, 1_000_000);
+    await historyChecked(url);
     return [
       ['With 1,000,000 events stored', shareOf(await warmRate(server, url, options), empty)],
       [`Bytes stored per event of ${whole(size)} bytes, with one done job`, whole(bytes)],
