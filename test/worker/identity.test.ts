@@ -158,3 +158,23 @@ test('the first workers handle what a receiver stored before them, and later han
   expect(first.events.map(({ payload }) => payload.n)).toEqual([1, 2, 3]);
   expect(late.events).toEqual([]);
 });
+
+test.runIf(ON_POSTGRES)('after a merge, the jobs of a serial key from both names run in order', async () => {
+  const serial = { serialKey: () => 'one', retryDelayMs: () => 3_600_000 };
+  const failing = recorder('*', { ...serial, handle: () => Promise.reject(new Error('down')) });
+  const stuckAt = async (inbox, n) => {
+    await inbox.send({ n });
+    await eventually(async () => (await inbox.sql('select from webhook_inbox.jobs where attempts = 1')).length === n);
+  };
+  const { storage, ...old } = await startInbox({ handlers: { pay: failing } });
+  await stuckAt(old, 1);
+  await old.stop();
+  const careless = await startInbox({ storage, handlers: { settle: failing } });
+  await stuckAt(careless, 2);
+  await careless.send({ n: 3 });
+  await careless.stop();
+
+  const settle = recorder('*', { ...serial, formerly: ['pay'] });
+  await (await startInbox({ storage, handlers: { settle } })).settled();
+  expect(settle.events.map(({ payload }) => payload.n)).toEqual([1, 2, 3]);
+});

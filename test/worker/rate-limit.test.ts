@@ -64,3 +64,27 @@ test.runIf(ON_POSTGRES)(
     expect((await project.run(['status'], { ADMIN_URL: second.adminUrl })).stdout).toMatch(/post.*rate.limit/i);
   },
 );
+
+test('a handler is shown as rate-limited only while jobs wait for its limit', async () => {
+  const handle = () => Promise.reject(new Error('down'));
+  const post = { on: '*', rateLimit: { max: 3, perMs: 3_600_000 }, retryDelayMs: () => 3_600_000, handle };
+  const inbox = await startInbox({ handlers: { post } });
+  const isLimited = async () => (await inbox.api('/status')).body.handlers[0].rateLimited;
+  await inbox.send();
+  await eventually(async () => (await inbox.api.items('/jobs?state=pending'))[0]?.attempts === 1);
+  await eventually(async () => (await isLimited()) === false);
+
+  for (let n = 0; n < 3; n++) await inbox.send();
+  await eventually(isLimited);
+});
+
+test('where each query waits for seconds, permits last long enough to be used', async () => {
+  const post = recorder('*', { rateLimit: { max: 100, perMs: 1_000 } });
+  const inbox = await startInbox({ handlers: { post } });
+  await inbox.sql(`create function stall() returns trigger language plpgsql as
+      'begin while clock_timestamp() < now() + ''2.1 s'' loop end loop; return null; end';
+    create trigger stall after insert on webhook_inbox.rate_permits for each row when (new.started_by > now()) execute function stall()`);
+  await inbox.send();
+
+  await eventually(() => post.events.length === 1, 30_000);
+});

@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { effectsOf, gate, recorder, startInbox, withEffects } from '../support/inbox.js';
 import { ON_POSTGRES } from '../support/storage.js';
 import { eventually, sleep } from '../support/wait.js';
@@ -142,4 +142,20 @@ test("what a handler sets does not reach the next job's connection", async () =>
 
   await inbox.settled();
   expect(paths).toEqual(Array(2).fill(expect.stringContaining('public')));
+});
+
+test('a query sent after the job has ended, and not awaited, is refused without ending the process', async () => {
+  const stray = [];
+  const note = (error) => stray.push(error);
+  process.on('unhandledRejection', note);
+  onTestFinished(() => process.off('unhandledRejection', note));
+  let context;
+  const { state, inbox } = await runOnce((_db, given) => {
+    context = { ...given };
+  });
+  void write(context.db);
+  void write(context.pg);
+  await sleep(100);
+
+  expect([state, stray, await effectsOf(inbox)]).toEqual(['done', [], []]);
 });
