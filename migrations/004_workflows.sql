@@ -28,7 +28,8 @@ alter table webhook_inbox.handlers
   -- Stretches of events that it handled under another identity, whose idempotency keys they keep.
   add column merged jsonb not null default '[]',
   -- Null unless it has handleBatch.
-  add column batch_size int;
+  add column batch_size int,
+  add column has_serial_key boolean not null default false;
 
 -- step
 alter table webhook_inbox.subscriptions add column allows_replay boolean;
@@ -72,9 +73,16 @@ create index concurrently events_by_parent on webhook_inbox.events (parent_id) w
 create index concurrently held_by_parent on webhook_inbox.held (parent_id) where parent_id is not null;
 
 -- step
--- A timer's place among the jobs of its serial key is when it came due, not when it was set.
+-- A job's place in its queue. A timer's is when it came due, not when it was set.
+create function webhook_inbox.first_due_at(event_id bigint, not_before timestamptz) returns timestamptz language sql immutable
+return coalesce(not_before, webhook_inbox.time_of(event_id));
+
+-- It calls a stable function, and the planner inlines it only if it claims no more than that.
+alter function webhook_inbox.id_at stable;
+
+-- step
 create index concurrently jobs_behind_by_age on webhook_inbox.jobs
-  (handler, serial_key, coalesce(not_before, webhook_inbox.time_of(event_id)), event_id) where state = 'behind';
+  (handler, serial_key, webhook_inbox.first_due_at(event_id, not_before), event_id) where state = 'behind';
 
 -- step
 drop index webhook_inbox.jobs_behind;

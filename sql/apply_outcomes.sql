@@ -24,7 +24,7 @@ begin
     next_at := now() + make_interval(secs => o."delayMs" / 1000);
     update webhook_inbox.jobs set
       claim = null, alone = false, state = o.state, attempts = o.attempts, crashes = o.crashes, batch_limit = o."batchLimit",
-      due_at = coalesce(next_at, not_before, webhook_inbox.time_of(event_id)),
+      due_at = coalesce(next_at, webhook_inbox.first_due_at(event_id, not_before)),
       deferred_since = coalesce(deferred_since, to_timestamp(o."deferredSince" / 1000)), error = coalesce(o.error, error)
     where ctid = locked.row_id;
     if locked.serial_key is not null then

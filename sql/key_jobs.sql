@@ -6,33 +6,41 @@ create function webhook_inbox.key_jobs(of_handler text, event_ids bigint[], keys
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off
 set jit = off set lock_timeout = '5s' as $$
 declare
-  locked record;
-  key uuid;
-  queued uuid[] := '{}';
-  queued_ids bigint[] := '{}';
-  queued_since timestamptz[] := '{}';
-  overtaken bigint[];
   row_ids tid[];
+  -- By event id, since a join could read the whole table: see lock_jobs.
+  key_of jsonb;
+  leaders bigint[];
+  -- In step, for the jobs whose key is in use.
+  queued uuid[];
+  queued_ids bigint[];
+  queued_since timestamptz[];
+  overtaken bigint[];
 begin
   perform pg_advisory_xact_lock(webhook_inbox.serial_lock(of_handler));
-  for locked in
-    select n, row_id, coalesce((job).not_before, webhook_inbox.time_of((job).event_id)) as since
+  with keyed as materialized (
+    select row_id, (job).event_id, coalesce(webhook_inbox.hash_key(keys[n]), gen_random_uuid()) as key,
+      webhook_inbox.first_due_at((job).event_id, (job).not_before) as since
     from webhook_inbox.lock_jobs(event_ids, array_fill(of_handler, array[cardinality(event_ids)]))
     where (job).state = 'ready'
-  loop
-    key := coalesce(webhook_inbox.hash_key(keys[locked.n]), gen_random_uuid());
-    update webhook_inbox.jobs set state = 'behind', serial_key = key where ctid = locked.row_id;
-    queued := queued || key;
-    queued_ids := queued_ids || event_ids[locked.n];
-    queued_since := queued_since || locked.since;
-  end loop;
+  ), placed as materialized (
+    select *, row_number() over (partition by key order by since, event_id) = 1
+      and (select true from webhook_inbox.holder_of(of_handler, key)) is null
+      and (select true from webhook_inbox.next_behind(of_handler, key)) is null as leads
+    from keyed
+  )
+  select array_agg(row_id), jsonb_object_agg(event_id, key), array_agg(event_id) filter (where leads),
+    array_agg(key) filter (where not leads), array_agg(event_id) filter (where not leads), array_agg(since) filter (where not leads)
+  into row_ids, key_of, leaders, queued, queued_ids, queued_since from placed;
+
+  update webhook_inbox.jobs set serial_key = (key_of ->> event_id::text)::uuid,
+    state = case when event_id = any (leaders) then 'front' else 'behind' end::webhook_inbox.job_state
+  where ctid = any (row_ids);
+  if queued is null then return; end if;
 
   -- A replayed job can be older than its key's holder, which then steps back unless it has started.
   overtaken := array(
-    select holder.event_id from unnest(queued, queued_ids, queued_since) as q (key, event_id, since), lateral (
-      select event_id, coalesce(not_before, webhook_inbox.time_of(event_id)) as since from webhook_inbox.jobs
-      where handler = of_handler and serial_key between q.key and q.key and state not in ('behind', 'dead')
-      order by serial_key limit 1) holder
+    select holder.event_id
+    from unnest(queued, queued_ids, queued_since) as q (key, event_id, since), webhook_inbox.holder_of(of_handler, q.key) holder
     where (holder.since, holder.event_id) > (q.since, q.event_id));
   if overtaken <> '{}' then
     row_ids := array(

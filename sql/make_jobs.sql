@@ -30,7 +30,7 @@ begin
   ), queued as (
     insert into webhook_inbox.jobs (event_id, handler, type, not_before, claim, state, due_at)
     select id, handler, type, not_before, claim, case when claim is null then 'ready' else 'running' end::webhook_inbox.job_state,
-      case when claim is null then coalesce(not_before, webhook_inbox.time_of(id)) else moment + make_interval(secs => lease_seconds) end
+      case when claim is null then webhook_inbox.first_due_at(id, not_before) else moment + make_interval(secs => lease_seconds) end
     from planned
   )
   select coalesce(json_agg(h), '[]') into made from (

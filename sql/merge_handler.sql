@@ -34,7 +34,7 @@ begin
   -- Two queues become one, so their serial keys are given out again.
   update webhook_inbox.jobs set
     handler = kept, claim = null, serial_key = null, state = case when state = 'dead' then state else 'ready' end,
-    due_at = case when state = 'dead' or serial_key is null then due_at else coalesce(not_before, webhook_inbox.time_of(event_id)) end
+    due_at = case when state = 'dead' or serial_key is null then due_at else webhook_inbox.first_due_at(event_id, not_before) end
   where handler = other or (handler = kept and state <> 'running');
 
   update webhook_inbox.attempts set handler = kept where handler = other;

@@ -24,7 +24,7 @@ export function withAdminLock<Result>(pool: pg.Pool, work: (sql: Sql) => Promise
 }
 
 /** A job is due from its event's own time, so that it runs before the jobs of later events. */
-const DUE_AT = 'coalesce(not_before, webhook_inbox.time_of(event_id))';
+const DUE_AT = 'webhook_inbox.first_due_at(event_id, not_before)';
 
 async function lockJobs(sql: Sql, jobs: JobKey[]): Promise<string[]> {
   const { rows } = await sql.query(`select row_id::text from ${fn.lock_jobs}($1, $2)`, columnsOf(jobs));
