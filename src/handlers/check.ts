@@ -21,6 +21,7 @@ export interface CheckedHandler {
   rateLimit: HandlerOptions['rateLimit'];
   /** Set if it has `handleBatch`. */
   batchSize: number | undefined;
+  hasSerialKey: boolean;
   code: Handler | BatchHandler;
 }
 
@@ -122,6 +123,7 @@ function check({ origin, defaultName, value }: Candidate): CheckedHandler {
     replayable,
     rateLimit,
     batchSize: code.handleBatch && batchSize,
+    hasSerialKey: code.serialKey !== undefined,
     code,
   };
 }

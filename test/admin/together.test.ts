@@ -154,12 +154,14 @@ test.runIf(ON_POSTGRES)(
   async () => {
     const track = recorder('portal:*', { serialKey: ({ payload }) => payload._id });
     const inbox = await startInbox({ handlers: { track } });
+    // It does not have the handler's code.
+    const { api } = await startInbox({ storage: inbox.storage, role: 'receiver' });
     const send = (status) => inbox.send({ status }).then(() => inbox.settled());
     const filter = { state: 'done', handler: 'track' };
     await send('Queued');
-    const { seenAt, actionId } = (await inbox.api('/replay', { ...filter, dryRun: true })).body;
+    const { seenAt, actionId } = (await api('/replay', { ...filter, dryRun: true })).body;
     await send('Processed');
-    await inbox.api('/replay', { ...filter, seenAt, actionId });
+    await api('/replay', { ...filter, seenAt, actionId });
 
     await inbox.settled();
     expect(track.events.map(({ payload }) => payload.status)).toEqual(['Queued', 'Processed', 'Queued', 'Processed']);

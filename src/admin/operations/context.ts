@@ -1,4 +1,3 @@
-import type { CheckedHandler } from '../../handlers/check.js';
 import type { SourceRegistry } from '../../sources/registry.js';
 import type { Database } from '../../store/db/database.js';
 
@@ -6,8 +5,6 @@ import type { Database } from '../../store/db/database.js';
 export interface Admin {
   database: Database;
   registry: SourceRegistry;
-  /** Those that this process has the code of. */
-  handlers?: readonly CheckedHandler[];
   /** The sources that have a key in this process, or nothing if it takes no deliveries. */
   keyed: ReadonlySet<string> | undefined;
 }

@@ -29,6 +29,7 @@ export interface Subscription {
   maxAttempts: number;
   replayable: boolean;
   batchSize: number | undefined;
+  hasSerialKey: boolean;
 }
 
 const toJson = (subscriptions: Subscription[]) =>
@@ -41,6 +42,7 @@ const toJson = (subscriptions: Subscription[]) =>
     'maxAttempts',
     'replayable',
     'batchSize',
+    'hasSerialKey',
   ]);
 
 export async function readStoredHandlers(sql: Sql): Promise<StoredHandler[]> {
@@ -59,12 +61,14 @@ export async function mergeHandler(sql: Sql, kept: string, other: string): Promi
 
 export async function registerHandlers(sql: Sql, subscriptions: Subscription[]): Promise<void> {
   await sql.query(
-    `insert into webhook_inbox.handlers as h (name, current_name, other_names, max_attempts, replayable, batch_size)
-     select id, nullif(name, id), array_remove(formerly || name, id), "maxAttempts", replayable, "batchSize"
-     from jsonb_to_recordset($1) as s (id text, name text, formerly text[], "maxAttempts" int, replayable boolean, "batchSize" int)
+    `insert into webhook_inbox.handlers as h (name, current_name, other_names, max_attempts, replayable, batch_size, has_serial_key)
+     select id, nullif(name, id), array_remove(formerly || name, id), "maxAttempts", replayable, "batchSize", "hasSerialKey"
+     from jsonb_to_recordset($1) as s (id text, name text, formerly text[], "maxAttempts" int, replayable boolean,
+       "batchSize" int, "hasSerialKey" boolean)
      order by id
      on conflict (name) do update set
        current_name = excluded.current_name, max_attempts = excluded.max_attempts, batch_size = excluded.batch_size,
+       has_serial_key = excluded.has_serial_key,
        other_names = array(select distinct unnest(h.other_names || excluded.other_names))`,
     [toJson(subscriptions)],
   );

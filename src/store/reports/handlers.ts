@@ -7,6 +7,7 @@ export interface HandlerRecord {
   name: string;
   otherNames: string[];
   replayable: boolean;
+  hasSerialKey: boolean;
   /** Why its jobs would not run now. */
   waits: 'paused' | 'not running' | null;
   rateLimited: boolean;
@@ -22,7 +23,7 @@ export const RATE_LIMITED =
 export async function readHandlerRecords(sql: Sql): Promise<HandlerRecord[]> {
   const { rows } = await sql.query(
     `select h.name as "storedName", ${SHOWN_NAME} as name, other_names as "otherNames", replayable,
-       ${RATE_LIMITED} as "rateLimited",
+       has_serial_key as "hasSerialKey", ${RATE_LIMITED} as "rateLimited",
        case when not exists (select from webhook_inbox.subscriptions where handler = h.name and running_until > now())
          then 'not running' when paused_until > now() then 'paused' end as waits
      from webhook_inbox.handlers h order by 2`,

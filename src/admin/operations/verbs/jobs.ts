@@ -3,6 +3,7 @@ import { cancelJobs } from '../../../store/jobs/cancel.js';
 import { replayDead, replayEnded, replayMissed, retryJobs, withBodies } from '../../../store/jobs/replay.js';
 import type { JobKey, JobState } from '../../../store/jobs/states.js';
 import { countErrors } from '../../../store/reports/dead.js';
+import type { HandlerRecord } from '../../../store/reports/handlers.js';
 import { findJobs } from '../../../store/reports/listings.js';
 import { badRequest, Problem } from '../../problem.js';
 import type { Filter } from '../filter.js';
@@ -38,25 +39,24 @@ async function withTheirBodies(sql: Sql, jobs: JobKey[]): Promise<JobKey[]> {
   return jobs.filter(({ id }) => kept.has(id));
 }
 
-async function requireReplayable(sql: Sql, { state, handler, force }: BulkRequest): Promise<void> {
+async function findReplayable(sql: Sql, { state, handler, force }: BulkRequest): Promise<HandlerRecord> {
   if (!handler) throw badRequest(`Replaying ${state} jobs needs a handler: say which one should run.`, 'handler');
-  const { name, replayable } = await findHandler(sql, handler);
-  if (replayable || (force && state === 'missed')) return;
+  const found = await findHandler(sql, handler);
+  if (found.replayable || (force && state === 'missed')) return found;
   const rest =
     state === 'done'
       ? ', so its done jobs never run again.'
       : '. If it handled these events under another name, this would repeat its effects. If it did not, force the replay.';
-  throw new Problem(409, 'not_replayable', `The handler "${name}" is not replayable${rest}`);
+  throw new Problem(409, 'not_replayable', `The handler "${found.name}" is not replayable${rest}`);
 }
 
-export const replay: Planner = async (request, sql, { handlers }) => {
+export const replay: Planner = async (request, sql) => {
   requireState('Replay', request, ['dead', 'done', 'missed', 'cancelled', 'dismissed']);
   const { state = 'dead' } = request;
-  if (state === 'done' || state === 'missed') await requireReplayable(sql, request);
+  const handler = state === 'done' || state === 'missed' ? await findReplayable(sql, request) : undefined;
   const change = state === 'dead' ? replayDead : state === 'missed' ? replayMissed : replayEnded;
   // A newer job of a serial key that has finished since the count must run again too, or an older one has the last word.
-  const stored = state === 'done' && (await findHandler(sql, request.handler as string));
-  const isSerial = stored && handlers?.some(({ name, code }) => name === stored.name && code.serialKey);
+  const isSerial = state === 'done' && handler?.hasSerialKey;
   const narrow = { state, oldestFirst: true, ...(isSerial && { seenAt: undefined }) };
   return jobPlan(request, sql, narrow, change, withTheirBodies);
 };
