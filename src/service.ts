@@ -61,7 +61,7 @@ export async function startService(config: ServiceConfig, database: Database): P
   loops.push(repeat('renew SQL functions', heartbeatMs(leaseSeconds), log, () => renewFunctions(database.queue)));
   if (role !== 'receiver') loops.push(repeat('vacuum jobs', 1_000, log, jobsVacuum(database.queue)));
 
-  const dispatcher = role === 'all' ? worker.dispatch.bind(worker) : undefined;
+  const dispatcher = role === 'all' ? worker.dispatch : undefined;
   const deps = {
     ...config,
     database,

@@ -4,7 +4,8 @@ import pg from 'pg';
 import { bodyOf, signedRequest } from '../../dist/sources/compose.js';
 import { makeKey } from '../../dist/sources/keys.js';
 import { verifierFor } from '../../dist/sources/verifier.js';
-import { storeEmitted, toDelivery } from '../../dist/store/events/emitted.js';
+import { commitDeliveries } from '../../dist/store/events/deliveries.js';
+import { inStatements, toDelivery } from '../../dist/store/events/emitted.js';
 import { query } from '../../test/support/postgres.js';
 import { prepare, sendLoad } from '../load.js';
 import { handled, withDatabase, withServer } from '../measure.js';
@@ -18,7 +19,8 @@ async function emitMany(url, name, delayMs) {
   const events = Array.from({ length: WAITING }, (_, key) =>
     toDelivery({ type: `app:${name}`, payload: { key }, key, delayMs }),
   );
-  await storeEmitted(pool, events).finally(() => pool.end());
+  for (const deliveries of inStatements(events)) await commitDeliveries(pool, deliveries);
+  await pool.end();
 }
 
 const waiting = (postgres, options) =>

@@ -1,13 +1,11 @@
-// Not the global, which a test's fake timers replace.
-import { setImmediate } from 'node:timers';
 import { within } from '../runtime/async.js';
 import { Batcher } from '../runtime/batcher.js';
 import { blamesARow, type Database } from '../store/db/database.js';
 import {
-  type ClaimOffer,
-  type Commit,
+  type Claims,
   commitDeliveries,
   type Delivery,
+  type Dispatcher,
   type Receipt,
 } from '../store/events/deliveries.js';
 
@@ -19,9 +17,6 @@ const MAX_WAITING_LARGE_BYTES = 128 * 2 ** 20;
 // Anyone may ask /readyz, so it must not cost a query each time.
 const PROBE_FRESH_MS = 250;
 
-/** How a worker in the same process takes the jobs of a batch straight from its commit. */
-export type Dispatcher = (deliveries: Delivery[]) => { offers: ClaimOffer[]; settle(commit?: Commit): void };
-
 /** Commits deliveries in shared statements. Large bodies go apart, so that small ones never wait behind them. */
 export class DeliveryWriter {
   readonly #database: Database;
@@ -29,18 +24,11 @@ export class DeliveryWriter {
   readonly #large: Batcher<Delivery, Receipt>;
   #probe: Promise<boolean> | undefined;
 
-  constructor(database: Database, leaseSeconds: number, dispatcher: Dispatcher | undefined) {
+  constructor(database: Database, dispatcher: Dispatcher | undefined) {
     this.#database = database;
     const send = async (deliveries: Delivery[]): Promise<Receipt[]> => {
-      const dispatch = dispatcher?.(deliveries);
-      let commit: Commit | undefined;
-      try {
-        commit = await commitDeliveries(database.intake, deliveries, dispatch?.offers, leaseSeconds);
-        return commit.receipts;
-      } finally {
-        // Senders are answered before handlers start.
-        if (dispatch) setImmediate(dispatch.settle, commit);
-      }
+      const commit = (claims?: Claims) => commitDeliveries(database.intake, deliveries, claims);
+      return (await (dispatcher ? dispatcher(deliveries, commit) : commit())).receipts;
     };
     const shared = {
       send,
@@ -49,8 +37,12 @@ export class DeliveryWriter {
       maxItems: 256,
       maxBytes: LARGE_BYTES / 2,
     };
-    this.#small = new Batcher({ ...shared, maxInFlight: Math.max(1, database.intake.options.max - 1), eagerItems: 48 });
-    this.#large = new Batcher({ ...shared, maxInFlight: 1, eagerItems: 1 });
+    this.#small = new Batcher({
+      ...shared,
+      maxInFlight: Math.max(1, database.intake.options.max - 1),
+      overlapAtItemMs: 100,
+    });
+    this.#large = new Batcher({ ...shared, maxInFlight: 1 });
   }
 
   hasRoomFor(bytes: number): boolean {

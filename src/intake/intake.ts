@@ -5,6 +5,7 @@ import type { Keys } from '../sources/keys.js';
 import type { SourceRegistry } from '../sources/registry.js';
 import type { Headers } from '../sources/signature.js';
 import type { Database } from '../store/db/database.js';
+import type { Dispatcher } from '../store/events/deliveries.js';
 import type { Logger } from '../telemetry/log.js';
 import type { Metrics } from '../telemetry/metrics.js';
 import {
@@ -21,7 +22,7 @@ import {
 } from './answers.js';
 import { sealedSeconds, startBackground } from './background.js';
 import { DeliveryStats, NO_SOURCE } from './delivery-stats.js';
-import { DeliveryWriter, type Dispatcher } from './delivery-writer.js';
+import { DeliveryWriter } from './delivery-writer.js';
 import { BodyReader } from './http/body-reader.js';
 import type { Address } from './http/paths.js';
 import { answerProbe, PROBE_HEADER } from './probe.js';
@@ -82,7 +83,7 @@ export class Intake {
     if (settings.role !== 'worker') stats.startCounters(registry.keys());
     this.#options = options;
     this.#stats = stats;
-    this.#writer = new DeliveryWriter(database, settings.leaseSeconds, options.dispatcher);
+    this.#writer = new DeliveryWriter(database, options.dispatcher);
     this.#bodies = new BodyReader(settings.maxBodyBytes);
     this.sources = sources;
     this.receiver = new Receiver(sources, this.#writer, sealer, stats);

@@ -1,12 +1,17 @@
+import { performance } from 'node:perf_hooks';
 import { clearTimeout, setImmediate, setTimeout } from 'node:timers';
+
 export interface BatcherOptions<Item, Result> {
   send(items: Item[]): Promise<Result[]>;
   /** Whether one item may have caused this error, so that the others deserve a try without it. */
   blamesAnItem(error: unknown): boolean;
   /** Batches in flight at once. */
   maxInFlight: number;
-  /** A batch of this many items leaves at once if a flight is free. A smaller one waits until none is in the air. */
-  eagerItems: number;
+  /**
+   * A batch leaves beside those in flight once it is full, or its items times the milliseconds of a flight come to this.
+   * Overlap gains most where flights are slow. Where they are quick, it only takes processor time from them.
+   */
+  overlapAtItemMs?: number;
   maxItems: number;
   maxBytes?: number;
   /** From a batch's first item until its callers stop waiting. */
@@ -30,6 +35,8 @@ export class Batcher<Item, Result> {
   readonly #options: BatcherOptions<Item, Result>;
   #waiting: Batch<Item, Result>[] = [];
   #inFlight = 0;
+  /** Of the quickest recent flight, since a stall says nothing of the next one. */
+  #flightMs = 0;
   /** Waiting and in flight. */
   bytes = 0;
 
@@ -53,7 +60,7 @@ export class Batcher<Item, Result> {
   }
 
   #isEager(batch: Batch<Item, Result>): boolean {
-    return batch.entries.length >= this.#options.eagerItems || this.#isFull(batch);
+    return batch.entries.length * this.#flightMs >= (this.#options.overlapAtItemMs ?? Infinity) || this.#isFull(batch);
   }
 
   #open(): Batch<Item, Result> {
@@ -80,7 +87,9 @@ export class Batcher<Item, Result> {
     if (this.#inFlight > 0 && !this.#isEager(batch)) return;
     this.#waiting.shift();
     this.#inFlight++;
+    const sentAt = performance.now();
     void this.#send(batch.entries).then(() => {
+      this.#flightMs = Math.min(performance.now() - sentAt, this.#flightMs * 1.02 || Infinity);
       clearTimeout(batch.deadline);
       this.bytes -= batch.bytes;
       this.#inFlight--;

@@ -1,15 +1,18 @@
+// Not the global, which a test's fake timers replace.
+import { setImmediate } from 'node:timers';
 import type { Settings } from '../config.js';
 import type { CheckedHandler } from '../handlers/check.js';
 import { heartbeatMs, type Loop, repeat, stopLoops, until, within } from '../runtime/async.js';
 import type { Database } from '../store/db/database.js';
-import type { Delivery } from '../store/events/deliveries.js';
+import type { Commit, Dispatcher } from '../store/events/deliveries.js';
 import type { Logger } from '../telemetry/log.js';
 import { type Metrics, startAtZero } from '../telemetry/metrics.js';
 import type { WorkerDeps } from './deps.js';
 import { Completer } from './execute/completer.js';
 import { Connections } from './execute/connections.js';
+import { EmitWriter } from './execute/emit-writer.js';
 import { runSetups } from './execute/setup.js';
-import { type DirectDispatch, prepareDirectDispatch } from './fetch/direct-dispatch.js';
+import { prepareDirectDispatch } from './fetch/direct-dispatch.js';
 import { Poller } from './fetch/poller.js';
 import { Producer } from './fetch/producer.js';
 import { CrashIsolator } from './recovery/crash-isolator.js';
@@ -49,11 +52,7 @@ export class Worker {
       maxBodyBytes,
       completer: new Completer(database, log, metrics, leaseSeconds),
       connections: new Connections(database.handlers, handlers.length),
-      wakeFor: (source) => {
-        for (const producer of this.#producers) {
-          if (producer.handler.types.some((type) => type.startsWith(`${source}:`))) producer.wake();
-        }
-      },
+      emitWriter: new EmitWriter(database.queue, this.dispatch, () => this.#wakeFor('app')),
     };
     this.#poller = new Poller(this.#producers, database.queue);
     this.#isolator = new CrashIsolator(this.#producers, this.#deps);
@@ -90,8 +89,23 @@ export class Worker {
     await this.#isolator.isolate(await this.#poller.poll());
   }
 
-  dispatch(deliveries: Delivery[]): DirectDispatch {
-    return prepareDirectDispatch(this.#producers, deliveries, () => this.#deps.wakeFor('inbox'));
+  readonly dispatch: Dispatcher = async (deliveries, commit) => {
+    const { offers, settle } = prepareDirectDispatch(this.#producers, deliveries, () => this.#wakeFor('inbox'));
+    let committed: Commit | undefined;
+    try {
+      committed = await commit({ offers, leaseSeconds: this.#deps.leaseSeconds });
+      return committed;
+    } finally {
+      // Senders are answered before handlers start.
+      setImmediate(settle, committed);
+    }
+  };
+
+  /** Events of this source were just stored, and their handlers need not wait for a poll. */
+  #wakeFor(source: 'app' | 'inbox'): void {
+    for (const producer of this.#producers) {
+      if (producer.handler.types.some((type) => type.startsWith(`${source}:`))) producer.wake();
+    }
   }
 
   /** Gives running handlers `graceMs`, then frees their jobs without spending an attempt. */

@@ -1,4 +1,5 @@
-// A flow of three steps. No table has a unique key, so a doubled write shows as a second row.
+// A flow of four steps. No table has a unique key, so a doubled write shows as a second row.
+import { randomUUID } from 'node:crypto';
 import { appendFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 
@@ -22,8 +23,16 @@ export const handled = step('handled', {
   },
 });
 
-export const batched = step('batched', {
+// It only emits, so its commits are shared. With a new key each time, a second commit shows in the next step's table.
+export const passed = {
   on: 'app:handled',
+  maxAttempts: 100,
+  retryDelayMs: () => 100,
+  handle: ({ payload }, { emit }) => emit('app:passed', payload, { key: randomUUID() }),
+};
+
+export const batched = step('batched', {
+  on: 'app:passed',
   async handleBatch(events, { db, emit }) {
     await db.query('insert into batched select unnest($1::text[])', [events.map(({ payload }) => payload)]);
     for (const from of events) {

@@ -29,7 +29,7 @@ const { events, kills, freezes, crashes, seed } = Object.fromEntries(
 const cwd = mkdtempSync(join(tmpdir(), 'inbox-soak-'));
 const STEPS = { handled: events, batched: events, posted: Math.ceil(events / POSTED_EVERY) };
 mkdirSync(join(cwd, 'handlers'));
-for (const step of Object.keys(STEPS))
+for (const step of [...Object.keys(STEPS), 'passed'])
   writeFileSync(
     join(cwd, `handlers/${step}.mjs`),
     `export { ${step} as default } from '${new URL('handlers.js', import.meta.url)}';`,

@@ -32,12 +32,11 @@ async function start() {
   await inbox.stop();
   const sql = await connect(inbox.storage.databaseUrl);
   await sql.query('alter table webhook_inbox.jobs set (autovacuum_enabled = false)');
-  const add = (count, offers) =>
+  const add = (count, offers = []) =>
     commitDeliveries(
       sql,
       Array.from({ length: count }, () => toDelivery({ type: 'app:row', payload: 1, key: randomUUID() })),
-      offers,
-      30,
+      { offers, leaseSeconds: 30 },
     );
   async function claim(maxJobs, { states = ['ready'], fromDueAt = '-infinity' } = {}) {
     const request = {

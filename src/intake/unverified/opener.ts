@@ -35,7 +35,6 @@ export class Opener {
       send: async (deliveries) => (await commitDeliveries(pool, deliveries)).receipts,
       blamesAnItem: blamesARow,
       maxInFlight: 1,
-      eagerItems: PAGE.limit,
       maxItems: PAGE.limit,
     });
   }

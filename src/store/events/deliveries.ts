@@ -30,6 +30,12 @@ export interface ClaimOffer {
   fromDueAt?: string | undefined;
 }
 
+/** Which of a batch's jobs to claim at insert. */
+export interface Claims {
+  offers: ClaimOffer[];
+  leaseSeconds: number;
+}
+
 export interface Receipt {
   status: 'accepted' | 'duplicate' | 'held';
   eventId: string | undefined;
@@ -44,6 +50,9 @@ export interface Commit {
   /** Whether the inbox made events of its own. */
   announced: boolean;
 }
+
+/** Runs `commit`, and lets this process's worker take jobs straight from it. */
+export type Dispatcher = (deliveries: Delivery[], commit: (claims: Claims) => Promise<Commit>) => Promise<Commit>;
 
 interface Accepted extends Omit<Commit, 'receipts'> {
   ids: string[];
@@ -78,12 +87,9 @@ function toRow({ source, body, parsed, trace, arrivedAt, emitted }: Delivery, n:
   };
 }
 
-export async function commitDeliveries(
-  sql: Sql,
-  deliveries: Delivery[],
-  offers: ClaimOffer[] = [],
-  leaseSeconds = 0,
-): Promise<Commit> {
+const NO_CLAIMS: Claims = { offers: [], leaseSeconds: 0 };
+
+export function acceptArguments(deliveries: Delivery[], { offers, leaseSeconds }: Claims): unknown[] {
   let start = 1;
   const described = deliveries.map((delivery, index) => {
     const row = toRow(delivery, index + 1, start);
@@ -92,15 +98,18 @@ export async function commitDeliveries(
   });
   // One binary parameter, because pg would send an array of them as hex.
   const bodies = Buffer.concat(deliveries.map(({ body }) => body));
-  const mayBeCaughtUp = described.some(({ catchUpId }) => catchUpId);
-  const batch = mayBeCaughtUp ? `${fn.match_caught_up}($1)` : '$1';
+  return [JSON.stringify(described), bodies, JSON.stringify(offers), leaseSeconds];
+}
+
+export async function commitDeliveries(sql: Sql, deliveries: Delivery[], claims = NO_CLAIMS): Promise<Commit> {
+  const batch = deliveries.some(({ parsed }) => parsed.catchUpId) ? `${fn.match_caught_up}($1)` : '$1';
+  return runAccept(sql, `${fn.accept}(${batch}, $2, $3, $4)`, acceptArguments(deliveries, claims));
+}
+
+/** `call` is of `accept`, or of a function that returns its answer. */
+export async function runAccept(sql: Sql, call: string, values: unknown[]): Promise<Commit> {
   // The answer is text, because `sql` may be a client of the user's, with type parsers of its own.
-  const { rows } = await sql.query(`select ${fn.accept}(${batch}, $2, $3, $4)::text as accept`, [
-    JSON.stringify(described),
-    bodies,
-    JSON.stringify(offers),
-    leaseSeconds,
-  ]);
+  const { rows } = await sql.query(`select ${call}::text as accept`, values);
   const { ids, others, jobs, announced }: Accepted = JSON.parse(rows[0].accept);
   const receipts = ids.map((eventId): Receipt => ({ status: 'accepted', eventId }));
   for (const { n, eventId, heldId } of others) {

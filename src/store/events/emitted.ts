@@ -1,8 +1,18 @@
+import { fn } from '../../generated/sql.js';
 import { messageOf, UserError } from '../../runtime/user-error.js';
 import { activeTraceparent } from '../../telemetry/tracing.js';
 import type { Sql } from '../db/database.js';
 import { fromStored } from '../db/text.js';
-import { commitDeliveries, type Delivery, type Receipt } from './deliveries.js';
+import { type Completion, completionArguments } from '../jobs/finish.js';
+import {
+  acceptArguments,
+  type Claims,
+  type Commit,
+  commitDeliveries,
+  type Delivery,
+  type Receipt,
+  runAccept,
+} from './deliveries.js';
 
 /** As a user gave it, so nothing is checked yet. */
 export interface Emission {
@@ -16,8 +26,9 @@ const SOURCE = 'app';
 export const APP_TYPE = /^app:([\w.-]{1,200})$/;
 const MAX_KEY_LENGTH = 800;
 const MAX_DELAY_MS = 10 * 365 * 86_400_000;
-const EVENTS_PER_STATEMENT = 1_000;
-const BYTES_PER_STATEMENT = 2 ** 20;
+// An event weighs its bytes, and this much for its row.
+const ROW_WEIGHT = 2 ** 10;
+export const STATEMENT_WEIGHT = 2 ** 20;
 const DEFAULT_MAX_BYTES = 32 * 2 ** 20;
 
 /** A replacer that refuses what `JSON.stringify` would turn into null or {} in silence. */
@@ -80,14 +91,35 @@ export async function emitEvent(sql: Sql, emission: Emission, maxBytes?: number)
   return (await commitDeliveries(sql, [delivery])).receipts[0] as Receipt;
 }
 
-/** Stores a job's events in order, in statements of a bounded size. */
-export async function storeEmitted(sql: Sql, deliveries: Delivery[]): Promise<void> {
-  for (let from = 0, to = 0; from < deliveries.length; from = to) {
-    const end = Math.min(deliveries.length, from + EVENTS_PER_STATEMENT);
-    for (let bytes = 0; to < end && bytes < BYTES_PER_STATEMENT; to++)
-      bytes += (deliveries[to] as Delivery).body.length;
-    await commitDeliveries(sql, deliveries.slice(from, to));
+export const weightOf = (deliveries: Delivery[]): number =>
+  deliveries.reduce((sum, { body }) => sum + body.length + ROW_WEIGHT, 0);
+
+/** Cuts a job's events, in order, into what one statement should carry. */
+export function inStatements(deliveries: Delivery[]): Delivery[][] {
+  const statements: Delivery[][] = [];
+  let weight = Infinity;
+  for (const delivery of deliveries) {
+    if (weight >= STATEMENT_WEIGHT) {
+      statements.push([]);
+      weight = 0;
+    }
+    statements.at(-1)?.push(delivery);
+    weight += weightOf([delivery]);
   }
+  return statements;
+}
+
+/** Throws, and stores nothing, if any of the jobs is no longer ours. */
+export function completeWithEmitted(
+  sql: Sql,
+  jobs: Completion[],
+  emitted: Delivery[],
+  claims: Claims,
+): Promise<Commit> {
+  return runAccept(sql, `${fn.complete_with_emitted}($1, $2, $3, $4, $5, $6, $7, $8, $9)`, [
+    ...acceptArguments(emitted, claims),
+    ...completionArguments(jobs),
+  ]);
 }
 
 /** A held conflict of an emitted event, as it was emitted. Its type, key and time are its original's. */

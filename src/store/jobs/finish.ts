@@ -47,14 +47,18 @@ const serialHandlersOf = (jobs: { handler: string; keyed: boolean }[]) => [
   ...new Set(jobs.filter(({ keyed }) => keyed).map(({ handler }) => handler)),
 ];
 
-/** The arguments of `complete_jobs`. */
-export const completionArguments = (jobs: Completion[]) => [
-  jobs.map(({ eventId }) => eventId),
-  jobs.map(({ handler }) => handler),
-  jobs.map(({ claim }) => claim),
-  jobs.map(({ ms }) => ms),
-  serialHandlersOf(jobs),
-];
+/** For text without control characters, Postgres quotes the items of an array as JSON does. */
+const toArrayText = (values: (string | number)[]) => `{${JSON.stringify(values).slice(1, -1)}}`;
+
+/** The arguments of `complete_jobs`, as text. */
+export const completionArguments = (jobs: Completion[]): string[] =>
+  [
+    jobs.map(({ eventId }) => eventId),
+    jobs.map(({ handler }) => handler),
+    jobs.map(({ claim }) => claim),
+    jobs.map(({ ms }) => ms),
+    serialHandlersOf(jobs),
+  ].map(toArrayText);
 
 export async function completeJobs(sql: Sql, jobs: Completion[]): Promise<void> {
   await sql.query(`select ${fn.complete_jobs}($1, $2, $3, $4, $5)`, completionArguments(jobs));

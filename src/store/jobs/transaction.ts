@@ -12,14 +12,11 @@ export const beginFor = (lease: Lease) => ['begin', `set local application_name 
 /** Deferred triggers run while the handler's role and settings still hold, and our statements run under our own role. */
 export const END_OF_HANDLER = ['set constraints all immediate', 'reset role'];
 
-const toArrayLiteral = (values: (string | number)[]) =>
-  pg.escapeLiteral(`{${values.map((value) => JSON.stringify(value))}}`);
-
 // The next two are each one message of several statements, which cannot have parameters. PgBouncer keeps a connection
 // with its client until the message's end, so no other client gets it before the reset.
 
 export function commitWith(jobs: Completion[]): string {
-  const complete = `call ${fn.complete_own_jobs}(${completionArguments(jobs).map(toArrayLiteral)})`;
+  const complete = `call ${fn.complete_own_jobs}(${completionArguments(jobs).map(pg.escapeLiteral)})`;
   return `${END_OF_HANDLER.join('; ')}; ${complete}; commit; call ${fn.reset_session}()`;
 }
 

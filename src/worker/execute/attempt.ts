@@ -81,14 +81,13 @@ export class Attempt implements RunningAttempt, Call {
 
   async #commit(emitted: Delivery[]): Promise<void> {
     this.#savepoints?.throwIfOpen();
-    const transaction = this.#begin();
+    const { emitWriter } = this.#deps;
     const ms = (performance.now() - this.#startedAt) / this.jobs.length;
+    const call = { jobs: this.jobs.map((job) => completionOf(job, ms)), emitted };
     this.#phase = 'committing';
-    await transaction.commit(
-      this.jobs.map((job) => completionOf(job, ms)),
-      emitted,
-    );
-    if (emitted.length > 0) this.#deps.wakeFor('app');
+    if (!this.#transaction && (await emitWriter.tryShared(call))) return;
+    // It may have been interrupted while it waited.
+    if (this.#phase === 'committing') await emitWriter.commit(this.#begin(), call);
   }
 
   /** Whatever the handler made of it, the lack of a connection is not the job's fault. */

@@ -68,7 +68,7 @@ export class Completer {
       if (restMs > 0 && items.length < MAX_JOBS / 2) await sleep(restMs);
       return [];
     };
-    return new Batcher({ send, blamesAnItem: blamesARow, maxInFlight: 1, eagerItems: MAX_JOBS, maxItems: MAX_JOBS });
+    return new Batcher({ send, blamesAnItem: blamesARow, maxInFlight: 1, maxItems: MAX_JOBS });
   }
 
   count(name: string, outcome: string, jobs: number): void {

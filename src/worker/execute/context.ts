@@ -6,6 +6,7 @@ import { WRITE_AHEAD } from '../../handlers/recipe-hooks.js';
 import type { InboxEvent } from '../../sources/event-types.js';
 import { APP_TYPES } from '../../store/db/client.js';
 import type { Sql } from '../../store/db/database.js';
+import type { Emission } from '../../store/events/emitted.js';
 import type { StoredEvent } from '../../store/events/stored-event.js';
 import type { Job } from '../job.js';
 import type { Emit } from './emits.js';
@@ -25,6 +26,15 @@ export interface Call extends Pick<CallContext, 'log' | 'signal'> {
 
 const CALL = Symbol('call');
 const eventOf = (call: Call) => (call.jobs[0] as Job).event;
+
+// Field by field, since adding to a spread object takes V8 a microsecond.
+const toEmit = (type: string, payload: unknown, options: Emission | undefined, from: StoredEvent): Emit => ({
+  type,
+  payload,
+  key: options?.key,
+  delayMs: options?.delayMs,
+  from,
+});
 
 /**
  * Fields that are costly to make, and are made when the handler first asks for them. They are own properties, so that
@@ -73,7 +83,7 @@ export class JobContext extends Context implements HandlerContext {
   constructor(call: Call) {
     super(call, JOB_FIELDS);
     this.attempt = (call.jobs[0] as Job).history.attempts + 1;
-    this.emit = (type, payload, options) => call.emit({ ...options, type, payload, from: eventOf(call) });
+    this.emit = (type, payload, options) => call.emit(toEmit(type, payload, options, eventOf(call)));
     this.parts = (options) =>
       partsOf(eventOf(call), () => call.outside ?? insideOf(call), options) as AsyncIterable<never>;
   }
@@ -104,6 +114,6 @@ export class JobsContext extends Context implements BatchContext {
     };
     this.idempotencyKeyOf = (event) => idempotencyKeyOf(call.handler, own(event, 'the argument of idempotencyKeyOf'));
     this.emit = (type, payload, options) =>
-      call.emit({ ...options, type, payload, from: own(options?.from, "emit's option from") });
+      call.emit(toEmit(type, payload, options, own(options?.from, "emit's option from")));
   }
 }

@@ -10,7 +10,8 @@ export function toQuery(given: string | pg.QueryConfig, values?: unknown): pg.Qu
   const query = typeof given === 'string' ? { text: given } : given;
   if (typeof query?.text !== 'string' || 'submit' in query)
     throw new TypeError("A query in a job's transaction needs its SQL as text. Cursors and streams cannot be used.");
-  return { ...query, text: query.text, values: (values as unknown[]) ?? query.values, types: query.types ?? APP_TYPES };
+  const { text, types, rowMode } = query as pg.QueryArrayConfig;
+  return { text, values: (values as unknown[]) ?? query.values, types: types ?? APP_TYPES, rowMode } as pg.QueryConfig;
 }
 
 function answer<Result>(work: Promise<Result>, callback: unknown, done?: () => void): Promise<Result> | undefined {

@@ -4,8 +4,6 @@ import { createMutex, within } from '../../runtime/async.js';
 import { codeOf, type Sql } from '../../store/db/database.js';
 import { queryAfter } from '../../store/db/pipeline.js';
 import { isOutOfConnections } from '../../store/db/pool.js';
-import type { Delivery } from '../../store/events/deliveries.js';
-import { storeEmitted } from '../../store/events/emitted.js';
 import type { Completion } from '../../store/jobs/finish.js';
 import type { Lease } from '../../store/jobs/queue.js';
 import { beginFor, commitWith, END_OF_HANDLER, endTransactionsOf, ROLLBACK } from '../../store/jobs/transaction.js';
@@ -108,13 +106,16 @@ export class JobTransaction {
     return client;
   }
 
-  /** Commits the writes, the emitted events and the jobs' completion together, or throws. */
-  async commit(jobs: Completion[], emitted: Delivery[]): Promise<void> {
+  /** Throws if what the handler did cannot be committed. Returns the transaction, for the inbox's own statements. */
+  endHandler(): Sql {
     if (this.#failure) throw this.#failure.error;
     if (this.#unfinished > 0)
       throw new Error('The handler returned while one of its queries was still running. Await every db.query().');
-    const own = { query: (text: string, values: unknown[]) => this.#send(END_OF_HANDLER, { text, values }) };
-    await storeEmitted(own as Sql, emitted);
+    return { query: (text: string, values: unknown[]) => this.#send(END_OF_HANDLER, { text, values }) } as Sql;
+  }
+
+  /** After `endHandler`: commits together with the jobs' completion, or throws. */
+  async commit(jobs: Completion[]): Promise<void> {
     await this.#send([], commitWith(jobs));
     this.#release(false);
   }

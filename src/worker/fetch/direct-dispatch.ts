@@ -4,13 +4,13 @@ import { NO_HISTORY } from '../../store/jobs/queue.js';
 import { type Job, toJob } from '../job.js';
 import type { Producer } from './producer.js';
 
-export interface DirectDispatch {
+interface DirectDispatch {
   offers: ClaimOffer[];
   /** Must be called, without a commit if it failed. */
   settle(commit?: Commit): void;
 }
 
-/** Lets the process that receives a batch run its jobs without claiming and reading them back. */
+/** Lets the process that stores a batch of events run its jobs without claiming and reading them back. */
 export function prepareDirectDispatch(
   producers: Producer[],
   deliveries: Delivery[],
@@ -21,14 +21,24 @@ export function prepareDirectDispatch(
   function settle(commit?: Commit): void {
     const taken = new Set<number>();
     const jobOf = ({ handler, claim }: ClaimOffer, n: number): Job => {
-      const { source, body: bytes, parsed, trace } = deliveries[n - 1] as Delivery;
+      const { source, body: bytes, parsed, trace, emitted } = deliveries[n - 1] as Delivery;
       const { type, dedupeKey, payload, headers } = parsed as Valid;
       const id = commit?.receipts[n - 1]?.eventId as string;
       // No handler may see another's changes: the first gets what intake has, and the rest parse a copy.
       const first = !taken.has(n);
       taken.add(n);
       const body = first ? bytes : Buffer.from(bytes);
-      const event = { id, source, type, dedupeKey, body, headers, parentId: undefined, depth: 0, trace };
+      const event = {
+        id,
+        source,
+        type,
+        dedupeKey,
+        body,
+        headers,
+        parentId: emitted?.parentId,
+        depth: emitted?.depth ?? 0,
+        trace,
+      };
       return toJob(handler, claim, event, NO_HISTORY, first ? payload : undefined);
     };
     // Every copy is made before any handler starts.

@@ -4,6 +4,7 @@ import { setImmediate } from 'node:timers';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { IdentifiedHandler } from '../../handlers/identity.js';
 import { messageOf } from '../../runtime/user-error.js';
+import { toStored } from '../../store/db/text.js';
 import type { ClaimOffer, Delivery } from '../../store/events/deliveries.js';
 import { type ClaimRequest, claimJobs } from '../../store/jobs/queue.js';
 import type { WorkerDeps } from '../deps.js';
@@ -30,6 +31,7 @@ export class Producer {
   readonly position = new QueuePosition();
   readonly #deps: WorkerDeps;
   readonly #limiter: RateLimiter | undefined;
+  readonly #types: RegExp;
   #reserved = 0;
   #reservedBytes = 0;
   #claimWanted = false;
@@ -42,6 +44,7 @@ export class Producer {
     const { id, rateLimit } = handler;
     this.handler = handler;
     this.#deps = deps;
+    this.#types = new RegExp(handler.pattern);
     this.#limiter = rateLimit && new RateLimiter(id, rateLimit, deps.database.queue, () => this.wake());
     this.queue = new LocalQueue(handler, deps, this.#limiter, (dueAt) => {
       if (dueAt !== undefined) {
@@ -64,24 +67,30 @@ export class Producer {
   /** Says that jobs may be due. */
   wake(): void {
     this.#claimWanted = true;
-    this.#keyingWanted = this.handler.code.serialKey !== undefined;
+    this.#keyingWanted = this.handler.hasSerialKey;
     this.#schedule();
   }
 
-  /** Sets room aside for the first deliveries of a batch that is about to be committed. */
+  /** Sets room aside for this handler's first jobs in a batch that is about to be committed. */
   reserve(deliveries: Delivery[]): Reservation | undefined {
-    if (this.handler.code.serialKey || this.#limiter) return undefined;
-    const room = Math.min(this.queue.room - this.#reserved, deliveries.length);
+    if (this.handler.hasSerialKey || this.#limiter) return undefined;
+    const room = this.queue.room - this.#reserved;
     const roomInBytes = this.queue.roomInBytes - this.#reservedBytes;
     let upto = 0;
+    let count = 0;
     let bytes = 0;
-    while (upto < room && bytes < roomInBytes) bytes += (deliveries[upto++] as Delivery).body.length;
-    if (upto === 0) return undefined;
+    while (upto < deliveries.length && count < room && bytes < roomInBytes) {
+      const { parsed, body, emitted } = deliveries[upto++] as Delivery;
+      if (!('type' in parsed) || emitted?.delayMs || !this.#types.test(toStored(parsed.type))) continue;
+      count++;
+      bytes += body.length;
+    }
+    if (count === 0) return undefined;
 
     const { id, pattern } = this.handler;
     const { fromDueAt } = this.position;
     const earlier = this.#claiming;
-    const deliver = this.#setAside(upto, bytes);
+    const deliver = this.#setAside(count, bytes);
     return {
       offer: { handler: id, pattern, claim: randomUUID(), upto, claiming: earlier?.maxJobs ?? 0, fromDueAt },
       fill: (jobs) => (earlier ? void earlier.done.then(() => deliver(jobs)) : deliver(jobs)),
@@ -133,7 +142,7 @@ export class Producer {
     this.#claimWanted = false;
     const deliver = this.#setAside(maxJobs, maxBytes);
     // A handler that has dropped its serialKey still has to finish the jobs that were given one.
-    const states: ClaimRequest['states'] = this.handler.code.serialKey ? ['front'] : ['ready', 'front'];
+    const states: ClaimRequest['states'] = this.handler.hasSerialKey ? ['front'] : ['ready', 'front'];
     const done = this.#claim(states, maxJobs, maxBytes).then(async ({ jobs, more }) => {
       this.#claiming = undefined;
       if (more) {
@@ -161,7 +170,7 @@ export class Producer {
       const maxJobs = Math.min(wanted, (calls ?? wanted) * batchSize);
       const claim = randomUUID();
       const { fromDueAt } = this.position;
-      const inOrder = this.handler.code.serialKey !== undefined;
+      const inOrder = this.handler.hasSerialKey;
       const request = { states, fromDueAt, inOrder, claim, maxJobs, maxBytes, leaseSeconds };
       const claimed = await claimJobs(database.queue, this.handler, request);
 
