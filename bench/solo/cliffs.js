@@ -34,32 +34,40 @@ async function staleStatistics(postgres) {
   return rows;
 }
 
-const oldSnapshot = (postgres, options) =>
-  withInbox(postgres, async (server, url) => {
-    const answerMs = () => medianOf(500, () => probe(server.url));
-    const megabytes = async () =>
-      (await query(url, `select pg_total_relation_size('webhook_inbox.jobs') / 1e6 as size`))[0].size;
-    const usualRate = await warmRate(server, url, options);
-    const usualMs = await answerMs();
+const underSnapshot = (options) => async (server, url) => {
+  const answerMs = () => medianOf(500, () => probe(server.url));
+  const megabytes = async () =>
+    (await query(url, `select pg_total_relation_size('webhook_inbox.jobs') / 1e6 as size`))[0].size;
+  const usualRate = await warmRate(server, url, options);
+  const usualMs = await answerMs();
 
-    const report = new pg.Client(url);
-    await report.connect();
-    await report.query('begin isolation level repeatable read; select');
-    await sendAtLeast(server.url, JOBS_UNDER_SNAPSHOT);
-    await drained(US, url);
-    const [ms, rate, swollen] = [await answerMs(), await rateOf(server, url, options.seconds), await megabytes()];
-    await report.end();
+  const report = new pg.Client(url);
+  await report.connect();
+  await report.query('begin isolation level repeatable read; select');
+  await sendAtLeast(server.url, JOBS_UNDER_SNAPSHOT);
+  await drained(US, url);
+  const [ms, rate, swollen] = [await answerMs(), await rateOf(server, url, options.seconds), await megabytes()];
+  await report.end();
 
-    const endedAt = Date.now();
-    await eventually(async () => (await megabytes()) < 1, 300_000, 500);
-    return [
-      ['A delivery after 90,000 jobs under an old snapshot', `${ms.toFixed(2)} ms, against ${usualMs.toFixed(2)} ms`],
-      ['The rate then', shareOf(rate, usualRate)],
-      [
-        'The table of jobs once the snapshot has ended',
-        `from ${whole(swollen)} MB to under 1 MB in ${whole((Date.now() - endedAt) / 1000)} s`,
-      ],
-    ];
-  });
+  const endedAt = Date.now();
+  await eventually(async () => (await megabytes()) < 1, 300_000, 500);
+  return [
+    ['A delivery after 90,000 jobs under an old snapshot', `${ms.toFixed(2)} ms, against ${usualMs.toFixed(2)} ms`],
+    ['The rate then', shareOf(rate, usualRate)],
+    [
+      'The table of jobs once the snapshot has ended',
+      `from ${whole(swollen)} MB to under 1 MB in ${whole((Date.now() - endedAt) / 1000)} s`,
+    ],
+  ];
+};
+
+async function oldSnapshot(postgres, options) {
+  const rows = [];
+  for (const work of ['light', 'serial']) {
+    const measured = await withInbox(postgres, underSnapshot(options), work);
+    rows.push(...measured.map(([label, figure]) => [`${label} (${work})`, figure]));
+  }
+  return rows;
+}
 
 export const CLIFFS = { 'stale-statistics': staleStatistics, 'old-snapshot': oldSnapshot };
