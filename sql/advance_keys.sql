@@ -5,7 +5,8 @@ set jit = off as $$
 declare
   next_ids bigint[] := array(
     select oldest.event_id from unnest(keys) key, webhook_inbox.next_behind(of_handler, key) oldest
-    where (select true from webhook_inbox.holder_of(of_handler, key)) is null);
+    -- By the key of `oldest`, so that a key with no job behind it is not looked up twice.
+    where (select true from webhook_inbox.holder_of(of_handler, oldest.serial_key)) is null);
   row_ids tid[];
 begin
   if next_ids = '{}' then return; end if;

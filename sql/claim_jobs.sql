@@ -1,5 +1,5 @@
 -- Claims due jobs from the first of `states` that has any, oldest first, until max_jobs or max_bytes is reached.
--- Among ready jobs it starts at `from_due_at`, as due_jobs does.
+-- It starts at `from_due_at`, as due_jobs does.
 create function webhook_inbox.claim_jobs(
   of_handler text, pattern text, states webhook_inbox.job_state[], from_due_at timestamptz, in_order boolean,
   new_claim uuid, max_jobs int, max_bytes bigint, lease_seconds int)
@@ -11,7 +11,6 @@ set jit = off set lock_timeout = '5s' as $$
 #variable_conflict use_column
 declare
   wanted webhook_inbox.job_state;
-  start timestamptz;
   row_ids tid[];
   event_ids bigint[];
   due_times float8[];
@@ -22,7 +21,6 @@ begin
   perform webhook_inbox.commit_durably();
 
   foreach wanted in array states loop
-    start := case when wanted = 'ready' then from_due_at else '-infinity' end;
     select array_agg(row_id), array_agg(event_id), array_agg(floor(date_part('epoch', due_at) * 1000)),
       -- Null for a job on its first run, which most are.
       array_agg(case when attempts + crashes > 0 or num_nonnulls(serial_key, deferred_since, batch_limit, not_before) > 0 then
@@ -31,7 +29,7 @@ begin
     into row_ids, event_ids, due_times, histories
     from (
       select ctid as row_id, * from webhook_inbox.jobs
-      where handler = of_handler and state = wanted and due_at between start and now() and type ~ pattern
+      where handler = of_handler and state = wanted and due_at between from_due_at and now() and type ~ pattern
         -- Until an older job has its serial key, nobody knows whether this one must wait for it.
         and (not in_order or (webhook_inbox.first_due_at(event_id, not_before) < (select unkeyed.due_at
           from webhook_inbox.due_jobs(of_handler, pattern, 'ready', '-infinity', 1) unkeyed)) is not false)

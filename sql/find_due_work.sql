@@ -8,6 +8,6 @@ begin
   select own.name, due.state, due.crashes, due.due_at, (select h.paused_until > now() from webhook_inbox.handlers h where h.name = own.name)
   from jsonb_to_recordset(handlers) as own (name text, pattern text, "fromDueAt" timestamptz),
     unnest('{ready,front,suspect}'::webhook_inbox.job_state[]) as wanted (state),
-    lateral (select case when wanted.state = 'ready' then own."fromDueAt" else '-infinity' end as from_due_at) start,
+    lateral (select case when wanted.state = 'suspect' then '-infinity' else own."fromDueAt" end as from_due_at) start,
     lateral webhook_inbox.due_jobs(own.name, own.pattern, wanted.state, start.from_due_at, 1) due;
 end $$;

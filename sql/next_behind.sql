@@ -1,6 +1,7 @@
 -- The oldest job that waits for a serial key, if one does. It is planned like holder_of.
-create function webhook_inbox.next_behind(of_handler text, key uuid) returns table (event_id bigint) language sql stable as $$
-  select event_id from webhook_inbox.jobs
+create function webhook_inbox.next_behind(of_handler text, key uuid) returns table (event_id bigint, serial_key uuid)
+language sql stable as $$
+  select event_id, serial_key from webhook_inbox.jobs
   where handler = of_handler and serial_key between key and key and state = 'behind'
   order by serial_key, webhook_inbox.first_due_at(event_id, not_before), event_id limit 1
 $$;

@@ -137,6 +137,27 @@ describe.runIf(CAN_START_POSTGRES)('the busy queries', () => {
     expect(reads.sweep).toBeGreaterThanOrEqual(BACKLOG);
   });
 
+  test('with serial keys, read over those finished jobs only to keep the order', async () => {
+    const { url, sql, add, claim, counting, reads } = await start();
+    await (await connect(url)).query('begin isolation level repeatable read; select');
+    async function addKeyed(count) {
+      const { receipts } = await add(count);
+      await keyJobs(
+        sql,
+        'rows',
+        receipts.map(({ eventId }) => ({ eventId, key: eventId })),
+      );
+    }
+    await addKeyed(BACKLOG);
+    await completeJobs(sql, await claim(BACKLOG, { states: ['front'] }));
+    const fromDueAt = (await sql.query('select now()')).rows[0].now.toISOString();
+
+    await counting('key', () => addKeyed(TOUCHED));
+    await counting('poll', () => findDueWork(sql, [{ ...HANDLER, fromDueAt }]));
+    expect(await counting('claim', () => claim(TOUCHED, { states: ['front'], fromDueAt }))).toHaveLength(TOUCHED);
+    expect(Math.max(reads.key, reads.poll, reads.claim - BACKLOG)).toBeLessThan(15 * TOUCHED);
+  });
+
   test('the table gives its space back once it is quiet', async () => {
     const { url, sql } = await start();
     await sql.query(`insert into webhook_inbox.jobs (event_id, handler, type, error)

@@ -50,7 +50,7 @@ export interface Subscriber {
 
 export interface ClaimRequest {
   states: ('ready' | 'front' | 'suspect')[];
-  /** Ready jobs that were due before this are passed over. */
+  /** Jobs that were due before this are passed over. */
   fromDueAt: string;
   /** The handler has serial keys, so no job may overtake an older one that still lacks its key. */
   inOrder: boolean;

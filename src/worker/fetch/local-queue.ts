@@ -1,7 +1,7 @@
 import { performance } from 'node:perf_hooks';
 import type { IdentifiedHandler } from '../../handlers/identity.js';
 import { IndexedSet } from '../../runtime/indexed-set.js';
-import { timeOf } from '../../store/db/ids.js';
+import { earliestOf } from '../../store/db/ids.js';
 import type { WorkerDeps } from '../deps.js';
 import { Attempt, type JobResult } from '../execute/attempt.js';
 import { recordRelease, recordResult } from '../execute/results.js';
@@ -184,9 +184,7 @@ export class LocalQueue {
     for (const job of jobs) this.#bytes -= job.event.body.length;
     const forget = () => {
       for (const job of jobs) this.held.delete(job);
-      this.#onRoom(
-        madeWorkDue ? jobs.reduce((first, job) => Math.min(first, timeOf(job.eventId).getTime()), Infinity) : undefined,
-      );
+      this.#onRoom(madeWorkDue ? earliestOf(jobs.map(({ eventId }) => eventId)) : undefined);
     };
     if (recorded) void recorded.then(forget);
     else forget();

@@ -20,7 +20,10 @@ export class Poller {
 
   /** Wakes the producers that have jobs due. Returns those that have a suspect due, each with its count of crashes. */
   async poll(): Promise<Map<Producer, number>> {
-    for (const { queue } of this.#producers) queue.releaseStale();
+    for (const { queue, position } of this.#producers) {
+      queue.releaseStale();
+      position.beginPoll();
+    }
     const startedAt = performance.now();
     // A replayed or released job is due in the past, and a commit can be late, so some polls start from the beginning.
     const sweeps = startedAt >= this.#nextSweepAt;
@@ -33,7 +36,10 @@ export class Poller {
     const suspects = new Map<Producer, number>();
     for (const producer of this.#producers) {
       const own = due.filter(({ name }) => name === producer.handler.id);
-      producer.position.polled(own.find(({ state }) => state === 'ready')?.dueAt, now);
+      producer.position.polled(
+        own.filter(({ state }) => state !== 'suspect').map(({ dueAt }) => dueAt),
+        now,
+      );
       for (const { state, crashes, paused } of own) {
         // Its position is kept all the same, so that it resumes with its oldest job.
         if (paused) continue;

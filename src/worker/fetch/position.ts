@@ -4,21 +4,27 @@ export const START = '-infinity';
 const LATE_COMMIT_MS = 100;
 
 /**
- * The time before which a handler has no ready job due, as far as this process knows. Queries start there, since the
+ * The time before which a handler has no job to claim, as far as this process knows. Queries start there, since the
  * index before it is full of finished jobs whenever an old snapshot holds back vacuum.
  */
 export class QueuePosition {
   #dueAt = 0;
   #latest = 0;
+  /** Since the last poll was sent, which may not have seen that job. */
+  #rewoundTo = Infinity;
 
   get fromDueAt(): string {
     return new Date(this.#dueAt).toISOString();
   }
 
+  beginPoll(): void {
+    this.#rewoundTo = Infinity;
+  }
+
   /** `now` is the database's. */
-  polled(firstDueAt: string | undefined, now: number): void {
+  polled(dueTimes: string[], now: number): void {
     this.#latest = now - LATE_COMMIT_MS;
-    this.#dueAt = firstDueAt ? Math.min(Date.parse(firstDueAt), this.#latest) : this.#latest;
+    this.#dueAt = Math.min(...dueTimes.map(Date.parse), this.#latest, this.#rewoundTo);
   }
 
   /** Moves past what a claim from `fromDueAt` took, unless a poll has found something earlier meanwhile. */
@@ -26,8 +32,9 @@ export class QueuePosition {
     if (this.#dueAt >= Date.parse(fromDueAt)) this.#dueAt = Math.min(lastDueAt, this.#latest);
   }
 
-  /** For when a job has gone back to its old place. */
+  /** For when a job has gone back to its old place, or has been given its serial key. */
   rewindTo(dueAt: number): void {
     this.#dueAt = Math.min(this.#dueAt, dueAt);
+    this.#rewoundTo = Math.min(this.#rewoundTo, dueAt);
   }
 }

@@ -4,13 +4,14 @@ import { setImmediate } from 'node:timers';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { IdentifiedHandler } from '../../handlers/identity.js';
 import { messageOf } from '../../runtime/user-error.js';
+import { earliestOf } from '../../store/db/ids.js';
 import { toStored } from '../../store/db/text.js';
 import type { ClaimOffer, Delivery } from '../../store/events/deliveries.js';
 import { type ClaimRequest, claimJobs } from '../../store/jobs/queue.js';
 import type { WorkerDeps } from '../deps.js';
 import { type Job, toJob } from '../job.js';
 import { LocalQueue } from './local-queue.js';
-import { QueuePosition } from './position.js';
+import { QueuePosition, START } from './position.js';
 import { RateLimiter } from './rate-limiter.js';
 import { keyOldestJobs } from './serial-keys.js';
 
@@ -169,7 +170,7 @@ export class Producer {
       if (calls === 0) return { jobs: [], more: false };
       const maxJobs = Math.min(wanted, (calls ?? wanted) * batchSize);
       const claim = randomUUID();
-      const { fromDueAt } = this.position;
+      const fromDueAt = states[0] === 'suspect' ? START : this.position.fromDueAt;
       const inOrder = this.handler.hasSerialKey;
       const request = { states, fromDueAt, inOrder, claim, maxJobs, maxBytes, leaseSeconds };
       const claimed = await claimJobs(database.queue, this.handler, request);
@@ -189,8 +190,9 @@ export class Producer {
     this.#keying = true;
     this.#keyingWanted = false;
     try {
-      const { count, more } = await keyOldestJobs(this.handler, this.#deps);
-      this.#claimWanted ||= count > 0;
+      const { eventIds, more } = await keyOldestJobs(this.handler, this.#deps);
+      this.position.rewindTo(earliestOf(eventIds));
+      this.#claimWanted ||= eventIds.length > 0;
       this.#keyingWanted ||= more;
     } catch (error) {
       this.#report(error);

@@ -21,7 +21,7 @@ function serialKeyOf({ code }: IdentifiedHandler, event: InboxEvent): string | n
 export async function keyOldestJobs(
   handler: IdentifiedHandler,
   { database, completer, log }: WorkerDeps,
-): Promise<{ count: number; more: boolean }> {
+): Promise<{ eventIds: string[]; more: boolean }> {
   const jobs = await readUnkeyed(database.queue, handler, MAX_JOBS, MAX_BYTES);
   const keys: { eventId: string; key: string | null }[] = [];
   const deaths: Promise<void>[] = [];
@@ -54,5 +54,5 @@ export async function keyOldestJobs(
   }
   if (keys.length > 0) await keyJobs(database.queue, handler.id, keys);
   await Promise.all(deaths);
-  return { count: jobs.length, more: jobs.length === MAX_JOBS || bytes >= MAX_BYTES };
+  return { eventIds: jobs.map(({ event }) => event.id), more: jobs.length === MAX_JOBS || bytes >= MAX_BYTES };
 }
