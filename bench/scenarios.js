@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { startProxy } from '../test/support/net.js';
 import { query } from '../test/support/postgres.js';
 import { post } from '../test/support/sender.js';
-import { sleep } from '../test/support/wait.js';
+import { eventually, sleep } from '../test/support/wait.js';
 import { HOLE, SHAPES } from './bodies.js';
 import { CONTENDERS, launch } from './contenders.js';
 import { prepare, sendLoad } from './load.js';
@@ -66,7 +66,9 @@ const oneAtATime = () => (name, databaseUrl) =>
 
 /** Fills the queue through a process that runs no handlers. Resolves to how many deliveries that took. */
 export async function fillQueue(name, databaseUrl, work, send) {
-  return withServer([name, databaseUrl, work, { ROLE: 'receiver', BENCH_TUNED: '1' }], ({ url }) => send(url));
+  return withServer([name, databaseUrl, work, { ROLE: 'receiver', BENCH_TUNED: '1' }], ({ url }) =>
+    send(url, name, databaseUrl),
+  );
 }
 
 const signed = [];
@@ -81,10 +83,17 @@ export async function sendAtLeast(url, count, options) {
   return sent;
 }
 
-async function sendRuns(url) {
+async function sendRuns(url, name, databaseUrl) {
   const [template] = SHAPES.runs.templates();
   for (let sent = 0; sent < RUNS; sent += 50)
     await Promise.all(Array.from({ length: 50 }, () => post(url, 'talonic', template.replace(HOLE, randomUUID()))));
+  // The inbox writes these runs' refs in the background. That belongs to intake, which is not timed here.
+  if (name === 'webhook-inbox')
+    await eventually(
+      async () => (await query(databaseUrl, 'select from webhook_inbox.unindexed limit 1')).length === 0,
+      60_000,
+      100,
+    );
   return RUNS;
 }
 
