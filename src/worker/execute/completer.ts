@@ -8,7 +8,7 @@ import type { Logger } from '../../telemetry/log.js';
 import type { Metrics } from '../../telemetry/metrics.js';
 
 const RETRY_MS = 500;
-const MAX_JOBS = 500;
+const MAX_JOBS = 1_000;
 // Nothing waits for a done job without a serial key, so those gather for this long between commits.
 const REST_MS = 15;
 

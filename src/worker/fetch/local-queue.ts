@@ -12,7 +12,7 @@ import type { RateLimiter } from './rate-limiter.js';
 // It takes on as many jobs as it expects to start within this time, so a quick handler is not paced by round trips
 // and a slow one leaves its backlog to other replicas.
 const LOOKAHEAD_MS = 100;
-const MAX_LOOKAHEAD_JOBS = 1_000;
+const MAX_LOOKAHEAD_JOBS = 2_000;
 // When that guess was wrong the job goes back, which also bounds how late a pause takes hold.
 const MAX_QUEUED_MS = 500;
 // A parsed body takes several times its size.

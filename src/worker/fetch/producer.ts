@@ -15,7 +15,7 @@ import { QueuePosition, START } from './position.js';
 import { RateLimiter } from './rate-limiter.js';
 import { keyOldestJobs } from './serial-keys.js';
 
-const MAX_JOBS_PER_CLAIM = 500;
+const MAX_JOBS_PER_CLAIM = 1_000;
 // Bodies come back as hex, at twice their size.
 const MAX_BYTES_PER_CLAIM = 8 * 2 ** 20;
 
