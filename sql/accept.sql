@@ -1,10 +1,10 @@
--- Commits a batch of verified deliveries or emitted events. `bodies` is all their bytes end to end. The last two
--- arguments are make_jobs's.
+-- Commits a batch of verified deliveries or emitted events. `bodies` is all their bytes end to end. The next two
+-- arguments are make_jobs's. `lock_wait` takes the place of the lock_timeout below.
 --
 -- The busy paths are functions because each then takes one round trip, and its plans are cached without named
 -- statements, which PgBouncer would break.
-create function webhook_inbox.accept(deliveries jsonb, bodies bytea, offers jsonb, lease_seconds int) returns json
-language plpgsql
+create function webhook_inbox.accept(deliveries jsonb, bodies bytea, offers jsonb, lease_seconds int, lock_wait text default null)
+returns json language plpgsql
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set lock_timeout = '5s' as $$
 declare
@@ -20,6 +20,7 @@ declare
   announced boolean := false;
 begin
   perform webhook_inbox.commit_durably();
+  if lock_wait is not null then perform set_config('lock_timeout', lock_wait, true); end if;
 
   with batch as materialized (
     select d.*, ids[d.n] as id, webhook_inbox.hash_key(d.source || ':' || d.key) as key_hash,

@@ -12,7 +12,7 @@ declare
   key_of jsonb;
   leaders bigint[];
   overtaken bigint[];
-  unheld uuid[];
+  to_advance uuid[];
 begin
   perform pg_advisory_xact_lock(webhook_inbox.serial_lock(of_handler));
   with keyed as materialized (
@@ -27,10 +27,10 @@ begin
     from (select distinct on (key) * from keyed order by key, since, event_id) oldest
     left join lateral webhook_inbox.holder_of(of_handler, key) holder on true
   )
-  select * into row_ids, key_of, leaders, overtaken, unheld
+  select * into row_ids, key_of, leaders, overtaken, to_advance
   from (select array_agg(row_id), jsonb_object_agg(event_id, key) from keyed) jobs,
     (select array_agg(event_id) filter (where leads) as leaders, array_agg(holder_id) filter (where overtakes) as overtaken,
-       array_agg(key) filter (where overtakes or holder_id is null and not leads) as unheld from by_key) fates;
+       array_agg(key) filter (where overtakes or holder_id is null and not leads) as to_advance from by_key) fates;
 
   update webhook_inbox.jobs set serial_key = (key_of ->> event_id::text)::uuid,
     state = case when event_id = any (leaders) then 'front' else 'behind' end::webhook_inbox.job_state
@@ -43,5 +43,5 @@ begin
       where (job).state in ('front', 'suspect'));
     update webhook_inbox.jobs set state = 'behind' where ctid = any (row_ids);
   end if;
-  if unheld is not null then perform webhook_inbox.advance_keys(of_handler, unheld); end if;
+  if to_advance is not null then perform webhook_inbox.advance_keys(of_handler, to_advance); end if;
 end $$;

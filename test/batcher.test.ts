@@ -4,8 +4,8 @@ import { Batcher } from '../src/runtime/batcher.js';
 import { gate } from './support/inbox.js';
 import { sleep } from './support/wait.js';
 
-/** After flights that took these times, the sizes of the batches that leave while one is kept in the air. */
-async function sizesAfter(flightsMs) {
+/** After flights that took these times, the sizes of the batches that leave while one is kept in the air for `stallMs`. */
+async function sizesAfter(flightsMs, stallMs = 0) {
   const { open, opened } = gate();
   const sizes = [];
   let flight;
@@ -30,6 +30,7 @@ async function sizesAfter(flightsMs) {
   flight = () => opened;
   const added = [batcher.add('first')];
   await nextTurn();
+  await sleep(stallMs);
   for (let n = 0; n < 5; n++) added.push(batcher.add(n));
   await nextTurn();
   const left = [...sizes];
@@ -38,8 +39,9 @@ async function sizesAfter(flightsMs) {
   return left;
 }
 
-test('commits overlap where they are slow, and not where they are quick or one has stalled', async () => {
+test('commits overlap where they are slow or one is stalled, and not where they are quick', async () => {
   expect(await sizesAfter([210])).toHaveLength(2);
+  expect(await sizesAfter([0], 1_100)).toHaveLength(2);
   expect(await sizesAfter([0])).toEqual([1]);
   expect(await sizesAfter([0, 210])).toEqual([1]);
 });

@@ -1,6 +1,11 @@
 import { performance } from 'node:perf_hooks';
 import { clearTimeout, setImmediate, setTimeout } from 'node:timers';
 
+// The quickest flight counts as this much slower after each later one.
+const FORGETTING = 1.02;
+// Flights often take twice as long as the quickest, which is no stall yet.
+const STALL_SHARE = 0.2;
+
 export interface BatcherOptions<Item, Result> {
   send(items: Item[]): Promise<Result[]>;
   /** Whether one item may have caused this error, so that the others deserve a try without it. */
@@ -34,9 +39,9 @@ interface Batch<Item, Result> {
 export class Batcher<Item, Result> {
   readonly #options: BatcherOptions<Item, Result>;
   #waiting: Batch<Item, Result>[] = [];
-  #inFlight = 0;
-  /** Of the quickest recent flight, since a stall says nothing of the next one. */
-  #flightMs = 0;
+  /** When each batch in flight was sent, oldest first. */
+  readonly #inFlight: number[] = [];
+  #quickestMs: number | undefined;
   /** Waiting and in flight. */
   bytes = 0;
 
@@ -59,8 +64,15 @@ export class Batcher<Item, Result> {
     return entries.length >= this.#options.maxItems || bytes >= (this.#options.maxBytes ?? Infinity);
   }
 
+  /** That of the quickest recent flight, since a past stall says nothing of the next. One that lasts does. */
+  get #flightMs(): number {
+    const [sentAt] = this.#inFlight;
+    return Math.max(this.#quickestMs ?? 0, sentAt ? (performance.now() - sentAt) * STALL_SHARE : 0);
+  }
+
   #isEager(batch: Batch<Item, Result>): boolean {
-    return batch.entries.length * this.#flightMs >= (this.#options.overlapAtItemMs ?? Infinity) || this.#isFull(batch);
+    const { overlapAtItemMs } = this.#options;
+    return this.#isFull(batch) || (!!overlapAtItemMs && batch.entries.length * this.#flightMs >= overlapAtItemMs);
   }
 
   #open(): Batch<Item, Result> {
@@ -69,7 +81,7 @@ export class Batcher<Item, Result> {
     if (deadlineMs) batch.deadline = setTimeout(() => this.#expire(batch), deadlineMs);
     this.#waiting.push(batch);
     // By then every socket that is ready has been read.
-    if (this.#inFlight === 0) setImmediate(() => this.#flush());
+    if (this.#inFlight.length === 0) setImmediate(() => this.#flush());
     return batch;
   }
 
@@ -83,16 +95,16 @@ export class Batcher<Item, Result> {
 
   #flush(): void {
     const batch = this.#waiting[0];
-    if (!batch || this.#inFlight >= this.#options.maxInFlight) return;
-    if (this.#inFlight > 0 && !this.#isEager(batch)) return;
+    if (!batch || this.#inFlight.length >= this.#options.maxInFlight) return;
+    if (this.#inFlight.length > 0 && !this.#isEager(batch)) return;
     this.#waiting.shift();
-    this.#inFlight++;
     const sentAt = performance.now();
+    this.#inFlight.push(sentAt);
     void this.#send(batch.entries).then(() => {
-      this.#flightMs = Math.min(performance.now() - sentAt, this.#flightMs * 1.02 || Infinity);
+      this.#quickestMs = Math.min(performance.now() - sentAt, (this.#quickestMs ?? Infinity) * FORGETTING);
       clearTimeout(batch.deadline);
       this.bytes -= batch.bytes;
-      this.#inFlight--;
+      this.#inFlight.splice(this.#inFlight.indexOf(sentAt), 1);
       this.#flush();
     });
   }

@@ -22,8 +22,8 @@ export interface Job extends Lease, Indexed {
   history: JobHistory;
   /** Already parsed by intake, for one job of the event to take. */
   payload: unknown;
-  /** When it reached this process, on the clock of `performance.now()`. */
-  arrivedAt: number;
+  /** When it reached this process, or room was offered for it, on the clock of `performance.now()`. */
+  heldSince: number;
   attempt: RunningAttempt | undefined;
   /** It was lost in crashes, and has not been cleared by running to an end. */
   suspect: boolean;
@@ -38,7 +38,7 @@ export function toJob(handler: string, claim: string, event: StoredEvent, histor
     event,
     history,
     payload,
-    arrivedAt: 0,
+    heldSince: 0,
     attempt: undefined,
     suspect: false,
     slot: -1,

@@ -52,7 +52,7 @@ export class Worker {
       maxBodyBytes,
       completer: new Completer(database, log, metrics, leaseSeconds),
       connections: new Connections(database.handlers, handlers.length),
-      emitWriter: new EmitWriter(database.queue, this.dispatch, () => this.#wakeFor('app')),
+      emitWriter: new EmitWriter(database.queue, this.dispatch, () => this.#wakeFor('app'), log),
     };
     this.#poller = new Poller(this.#producers, database.queue);
     this.#isolator = new CrashIsolator(this.#producers, this.#deps);
@@ -96,7 +96,7 @@ export class Worker {
       committed = await commit({ offers, leaseSeconds: this.#deps.leaseSeconds });
       return committed;
     } finally {
-      // Senders are answered before handlers start.
+      // Whoever waits for the commit, such as a sender, is answered before handlers start.
       setImmediate(settle, committed);
     }
   };

@@ -3,9 +3,18 @@ import { expect, onTestFinished, test } from 'vitest';
 import { emitEvent } from '../../src/store/events/emitted.js';
 import { effectsOf, gate, recorder, sendBacklog, startInbox, withEffects } from '../support/inbox.js';
 import { ON_POSTGRES } from '../support/storage.js';
-import { eventually } from '../support/wait.js';
+import { eventually, sleep } from '../support/wait.js';
 
 const payloadsOf = ({ events }) => events.map(({ payload }) => payload).sort();
+
+/** A connection of the user's app, in an open transaction. */
+async function begin({ storage }) {
+  const app = new pg.Client(storage.databaseUrl);
+  await app.connect();
+  onTestFinished(() => app.end());
+  await app.query('begin');
+  return app;
+}
 
 /** Five jobs that each emit their number, and all return together at `open()`. */
 async function startFive(emitOf = (emit, n) => emit('app:row', n, { key: n })) {
@@ -52,18 +61,16 @@ test('when one of them is cancelled, it emits nothing, and the rest lose no atte
   expect(await inbox.api.items('/events?source=app')).toHaveLength(4);
 });
 
-test.runIf(ON_POSTGRES)("one whose key is locked by the app's open transaction costs the rest no attempt", async () => {
+test.runIf(ON_POSTGRES)("one whose key is locked by the app's open transaction holds up no other", async () => {
   const { inbox, rows, open } = await startFive();
-  const app = new pg.Client(inbox.storage.databaseUrl);
-  await app.connect();
-  onTestFinished(() => app.end());
-  await app.query('begin');
+  const app = await begin(inbox);
   await emitEvent(app, { type: 'app:row', payload: 2, key: 2 });
   open();
 
-  await eventually(() => rows.events.length === 4, 20_000);
+  // Sooner than the five seconds for which a statement may wait for a lock.
+  await eventually(() => rows.events.length === 4, 4_000);
   await app.query('rollback');
-  expect((await stepsOf(inbox)).filter((step) => step === 'done 1').length).toBeGreaterThanOrEqual(4);
+  expect(await stepsOf(inbox)).toEqual(Array(5).fill('done 1'));
   expect(payloadsOf(rows)).toEqual([0, 1, 2, 3, 4]);
 });
 
@@ -94,4 +101,93 @@ test('emitted jobs are claimed at insert, wherever they stand, but jump no pause
   expect(await inbox.settled()).toContainEqual(expect.objectContaining({ handler: 'save', attempts: 2 }));
   expect([payloadsOf(rows), await effectsOf(inbox)]).toEqual([['later', 'now'], ['saved']]);
   expect(await inbox.sql(`select handler from made where state = 'running'`)).toEqual([{ handler: 'rows' }]);
+});
+
+test.runIf(!ON_POSTGRES)('waiting for the shared commit is no timeout of the handler', async () => {
+  const [started, connected] = [gate(), gate()];
+  const errors = [];
+  const greedy = async (_event, { db }) => {
+    await started.opened;
+    await db.query('select 1').then(connected.open);
+    await sleep(1_500);
+  };
+  const handle = async (_event, { emit }) => {
+    started.open();
+    await connected.opened;
+    emit('app:row', 1);
+  };
+  const step = { on: '*', timeoutMs: 700, onError: (error) => errors.push(error), handle };
+  const inbox = await startInbox({ handlers: { greedy: { on: '*', handle: greedy }, step } });
+  await inbox.send();
+
+  expect([await stepsOf(inbox), errors]).toEqual([['done 1'], []]);
+});
+
+test.runIf(ON_POSTGRES)('a job that waits for a connection to emit does not stop the next handler', async () => {
+  const [emitted, done] = [gate(), gate()];
+  let connected = 0;
+  const greedy = () => ({
+    on: '*',
+    handle: (_event, { db }) => db.query('select 1').then(() => ++connected && done.opened),
+  });
+  const handle = async (_event, { emit }) => {
+    await eventually(() => connected === 2);
+    emit('app:row', 'x'.repeat(1_100_000));
+    emitted.open();
+  };
+  const rows = recorder('app:row', { concurrency: 1 });
+  const handlers = { one: greedy(), two: greedy(), step: { on: '*', handle }, rows };
+  const inbox = await startInbox({ databasePoolSize: 4, handlers });
+  await inbox.send();
+  await emitted.opened;
+  await inbox.api('/emit', { type: 'app:row', payload: 'first', key: 1 });
+
+  await eventually(() => rows.events.length === 1);
+  done.open();
+  await inbox.settled();
+  expect(rows.events.map(({ payload }) => payload.length)).toEqual([5, 1_100_000]);
+});
+
+test.runIf(ON_POSTGRES)('a pause that comes during a slow commit holds the jobs that it claimed', async () => {
+  const { inbox, rows, open } = await startFive();
+  const app = await begin(inbox);
+  await app.query('lock webhook_inbox.done_jobs in share mode');
+  open();
+  await eventually(
+    async () =>
+      (await app.query(`select from pg_locks where not granted and relation = 'webhook_inbox.done_jobs'::regclass`))
+        .rowCount,
+  );
+  await inbox.sql(`update webhook_inbox.handlers set paused_until = 'infinity' where name = 'rows'`);
+  await sleep(700);
+  await app.query('rollback');
+
+  await eventually(async () => (await inbox.api.items('/jobs?handler=rows&state=pending')).length === 5);
+  expect(rows.events).toEqual([]);
+});
+
+test('serial keys keep their order through shared and own commits, retries and replicas', async () => {
+  const numbers = Array.from({ length: 200 }, (_, n) => n);
+  const serial = { concurrency: 20, serialKey: ({ payload }) => payload % 17, retryDelayMs: () => 0 };
+  const rows = recorder('app:row', serial);
+  const handlers = {
+    fan: { on: '*', handle: (_event, { emit }) => numbers.map((n) => emit('app:step', n, { key: n })) },
+    step: {
+      on: 'app:step',
+      ...serial,
+      async handle({ payload: n }, { emit, db, attempt }) {
+        if (n % 7 === 0) await db.query('select 1');
+        emit('app:row', n);
+        if (n % 11 === 0 && attempt === 1) throw new Error('again');
+      },
+    },
+    rows,
+  };
+  const inbox = await startInbox({ handlers });
+  if (ON_POSTGRES) await startInbox({ storage: inbox.storage, handlers });
+  await inbox.send();
+
+  await inbox.settled(60_000);
+  const byKey = (list) => list.toSorted((a, b) => (a % 17) - (b % 17));
+  expect(byKey(rows.events.map(({ payload }) => payload))).toEqual(byKey(numbers));
 });

@@ -63,8 +63,8 @@ export class Attempt implements RunningAttempt, Call {
   }
 
   async #run(): Promise<void> {
-    const { code, timeoutMs } = this.handler;
-    this.#timer = setTimeout(Attempt.#timeOut, timeoutMs, this);
+    const { code } = this.handler;
+    this.#startTimer();
     try {
       this.events = this.jobs.map(takeEvent);
       await (code.handleBatch
@@ -85,9 +85,17 @@ export class Attempt implements RunningAttempt, Call {
     const ms = (performance.now() - this.#startedAt) / this.jobs.length;
     const call = { jobs: this.jobs.map((job) => completionOf(job, ms)), emitted };
     this.#phase = 'committing';
-    if (!this.#transaction && (await emitWriter.tryShared(call))) return;
-    // It may have been interrupted while it waited.
-    if (this.#phase === 'committing') await emitWriter.commit(this.#begin(), call);
+    if (!this.#transaction) {
+      // Waiting for other calls is not the handler's time. A release meanwhile counts only if it is on record first.
+      clearTimeout(this.#timer);
+      if ((await emitWriter.tryShared(call)) || this.#phase !== 'committing') return;
+      this.#startTimer();
+    }
+    await emitWriter.commit(this.#begin(), call);
+  }
+
+  #startTimer(): void {
+    this.#timer = setTimeout(Attempt.#timeOut, this.handler.timeoutMs, this);
   }
 
   /** Whatever the handler made of it, the lack of a connection is not the job's fault. */

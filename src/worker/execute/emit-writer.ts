@@ -1,8 +1,10 @@
 import type pg from 'pg';
 import { Batcher } from '../../runtime/batcher.js';
+import { messageOf } from '../../runtime/user-error.js';
 import { commitDeliveries, type Delivery, type Dispatcher } from '../../store/events/deliveries.js';
 import { completeWithEmitted, inStatements, STATEMENT_WEIGHT, weightOf } from '../../store/events/emitted.js';
 import type { Completion } from '../../store/jobs/finish.js';
+import type { Logger } from '../../telemetry/log.js';
 import type { JobTransaction } from './job-transaction.js';
 
 const MAX_CALLS = 500;
@@ -16,12 +18,14 @@ export interface EndedCall {
 export class EmitWriter {
   readonly #dispatch: Dispatcher;
   readonly #wake: () => void;
+  readonly #log: Logger;
   readonly #shared: Batcher<EndedCall, true>;
 
   /** `wake` is for emitted events that did not go through `dispatch`. */
-  constructor(pool: pg.Pool, dispatch: Dispatcher, wake: () => void) {
+  constructor(pool: pg.Pool, dispatch: Dispatcher, wake: () => void, log: Logger) {
     this.#dispatch = dispatch;
     this.#wake = wake;
+    this.#log = log;
     this.#shared = new Batcher({
       async send(calls) {
         const jobs = calls.flatMap((call) => call.jobs);
@@ -43,23 +47,28 @@ export class EmitWriter {
    */
   async tryShared(call: EndedCall): Promise<boolean> {
     const weight = weightOf(call.emitted);
-    return weight <= STATEMENT_WEIGHT && this.#shared.add(call, weight).catch(() => false);
+    if (weight > STATEMENT_WEIGHT) return false;
+    return this.#shared.add(call, weight).catch((error) => {
+      this.#log.debug({ cause: messageOf(error) }, 'a shared commit failed, so this job commits alone');
+      return false;
+    });
   }
 
   async commit(transaction: JobTransaction, { jobs, emitted }: EndedCall): Promise<void> {
     const sql = transaction.endHandler();
+    if (emitted.length === 0) return transaction.commit(jobs);
     const statements = inStatements(emitted);
-    if (statements.length === 1) {
+    // Dispatch keeps other handlers' room and starts leases, so it is only for a commit that follows at once.
+    if (statements.length === 1 && transaction.hasBegun) {
       await this.#dispatch(emitted, async (claims) => {
         const commit = await commitDeliveries(sql, emitted, claims);
         await transaction.commit(jobs);
         return commit;
       });
-      return;
+    } else {
+      for (const deliveries of statements) await commitDeliveries(sql, deliveries);
+      await transaction.commit(jobs);
+      this.#wake();
     }
-    // Jobs claimed by an early statement could lose their leases before the commit.
-    for (const deliveries of statements) await commitDeliveries(sql, deliveries);
-    await transaction.commit(jobs);
-    if (emitted.length > 0) this.#wake();
   }
 }

@@ -109,13 +109,13 @@ export class LocalQueue {
   }
 
   releaseStale(now = performance.now()): void {
-    if ((this.#queue[0]?.arrivedAt ?? now) >= now - MAX_QUEUED_MS) return;
+    if ((this.#queue[0]?.heldSince ?? now) >= now - MAX_QUEUED_MS) return;
     this.#typicalMs = Infinity;
     this.#releaseQueue();
   }
 
   #hold(job: Job, now: number): void {
-    job.arrivedAt = now;
+    job.heldSince ||= now;
     this.#bytes += job.event.body.length;
     this.held.add(job);
   }

@@ -25,7 +25,7 @@ export interface Reservation {
   fill(jobs: Job[]): void;
 }
 
-/** Keeps one handler's local queue supplied, by claiming jobs and by offering its room to intake. */
+/** Keeps one handler's local queue supplied, by claiming jobs and by offering its room to commits of new events. */
 export class Producer {
   readonly handler: IdentifiedHandler;
   readonly queue: LocalQueue;
@@ -91,7 +91,13 @@ export class Producer {
     const { id, pattern } = this.handler;
     const { fromDueAt } = this.position;
     const earlier = this.#claiming;
-    const deliver = this.#setAside(count, bytes);
+    const offeredAt = performance.now();
+    const take = this.#setAside(count, bytes);
+    const deliver = (jobs: Job[]) => {
+      // A commit can stall after it has looked for a pause and started the leases.
+      for (const job of jobs) job.heldSince = offeredAt;
+      take(jobs);
+    };
     return {
       offer: { handler: id, pattern, claim: randomUUID(), upto, claiming: earlier?.maxJobs ?? 0, fromDueAt },
       fill: (jobs) => (earlier ? void earlier.done.then(() => deliver(jobs)) : deliver(jobs)),

@@ -13,7 +13,7 @@ export function leaseRenewal(
   return async () => {
     const now = performance.now();
     // Most jobs end long before their lease needs any care.
-    const jobs = heldJobs().filter((job) => job.arrivedAt < now - everyMs / 2);
+    const jobs = heldJobs().filter((job) => job.heldSince < now - everyMs / 2);
     try {
       const lost = jobs.length > 0 ? await renewLeases(database.leases, jobs, leaseSeconds) : [];
       for (const job of lost) job.attempt?.lose(true);
