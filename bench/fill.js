@@ -37,6 +37,12 @@ export async function fillHistory(databaseUrl, count, deadEvery = null) {
   await query(databaseUrl, 'checkpoint');
 }
 
+/** Waits until a running service has begun its pass over that history. */
+export async function historyBeingChecked(url) {
+  const begun = 'select from webhook_inbox.missed_bounds where checked_to > 0';
+  await eventually(async () => (await query(url, begun)).length > 0, 300_000, 100);
+}
+
 /** Waits for a running service's one pass over that history for missed events. */
 export async function historyChecked(url) {
   const checkedAll = `select from webhook_inbox.missed_bounds where checked_to > webhook_inbox.id_at(now() - interval '1 hour')`;
