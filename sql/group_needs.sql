@@ -6,6 +6,5 @@ begin
     select from webhook_inbox.groups g
     where key = any (array(select group_key from webhook_inbox.group_members where event_id = member_id))
       and (received < total and incomplete_event_id is null and erased_at is null or (
-        select true from webhook_inbox.jobs
-        where event_id = any (array(select event_id from webhook_inbox.group_announcements where group_key = g.key)) limit 1)));
+        select true from webhook_inbox.group_announcements a, webhook_inbox.jobs_of(a.event_id) where group_key = g.key limit 1)));
 end $$;

@@ -24,13 +24,13 @@ begin
   -- A job that was cancelled under one name must not hide that it ran under the other.
   delete from webhook_inbox.done_jobs d where handler = kept and ended_as is not null
     and ((select true from webhook_inbox.done_jobs where handler = other and type = d.type and event_id = d.event_id and ended_as is null)
-      or (select true from webhook_inbox.jobs where event_id = d.event_id and handler || '' = other));
+      or (select true from webhook_inbox.jobs_of(d.event_id) where handler || '' = other));
   delete from webhook_inbox.done_jobs d where handler = other
     and (select true from webhook_inbox.done_jobs where handler = kept and type = d.type and event_id = d.event_id);
   update webhook_inbox.done_jobs set handler = kept where handler = other;
   delete from webhook_inbox.jobs j where handler in (kept, other) and (
     (select true from webhook_inbox.done_jobs where handler = kept and type = j.type and event_id = j.event_id)
-    or (handler = kept and (select true from webhook_inbox.jobs where event_id = j.event_id and handler || '' = other)));
+    or (handler = kept and (select true from webhook_inbox.jobs_of(j.event_id) where handler || '' = other)));
   -- Two queues become one, so their serial keys are given out again.
   update webhook_inbox.jobs set
     handler = kept, claim = null, serial_key = null, state = case when state = 'dead' then state else 'ready' end,

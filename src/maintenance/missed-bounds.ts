@@ -1,6 +1,7 @@
 import { type Loop, repeat } from '../runtime/async.js';
 import { largest, smallest } from '../runtime/bigints.js';
-import { type Database, inTransaction } from '../store/db/database.js';
+import { type Database, inTransaction, type Sql } from '../store/db/database.js';
+import { preferIndexes } from '../store/jobs/replay.js';
 import { readSighting, resetStaleBounds, type Sighting, tightenBounds } from '../store/reports/missed.js';
 import type { Logger } from '../telemetry/log.js';
 import { paced } from './pace.js';
@@ -38,8 +39,9 @@ export function startMissedBounds({ database, log }: { database: Database; log: 
     for (const handler of new Set(now.subscriptions.map((each) => each.handler))) {
       const own = now.subscriptions.filter((each) => each.handler === handler);
       const subscribed: [bigint, bigint] = [subscribedFrom(own), smallest(now.id, now.lastEventId + 1n)];
-      if (await inTransaction(database.admin, (sql) => tightenBounds(sql, handler, { committedTo, subscribed })))
-        more = true;
+      const tighten = (sql: Sql) =>
+        preferIndexes(sql).then(() => tightenBounds(sql, handler, { committedTo, subscribed }));
+      if (await inTransaction(database.admin, tighten)) more = true;
     }
     return more;
   }

@@ -3,6 +3,10 @@ import { expect, onTestFinished, test } from 'vitest';
 import { listJobs } from '../../src/admin/operations/events.ts';
 import { findStory } from '../../src/admin/operations/find.ts';
 import { registryWith } from '../../src/sources/registry.ts';
+import { readFamilies } from '../../src/store/events/erasure.ts';
+import { expireEvents } from '../../src/store/events/retention.ts';
+import { readOpenJobs } from '../../src/store/jobs/cancel.ts';
+import { readJobs } from '../../src/store/reports/records.ts';
 import { recorder, startInbox } from '../support/inbox.js';
 import { talonicBody } from '../support/sender.js';
 import { ON_POSTGRES } from '../support/storage.js';
@@ -17,20 +21,22 @@ async function connect({ storage }) {
   return client;
 }
 
-/** Runs an operation, and counts the rows and index entries that Postgres read for it. */
+/** Runs an operation, and counts the rows and index entries that Postgres read for it, and the pages of `jobs`. */
 async function measure(client, operation) {
   const count = async () => {
     const { rows } = await client.query(
-      `select sum(pg_stat_get_xact_tuples_returned(oid))::int as read from pg_class where relnamespace = 'webhook_inbox'::regnamespace`,
+      `select sum(pg_stat_get_xact_tuples_returned(oid))::int as read,
+         sum(pg_stat_get_xact_blocks_fetched(oid)) filter (where relname like 'jobs%')::int as pages
+       from pg_class where relnamespace = 'webhook_inbox'::regnamespace`,
     );
-    return rows[0].read;
+    return rows[0];
   };
   await client.query('begin');
   const before = await count();
   const result = await operation({ database: { admin: client }, registry: registryWith() });
-  const read = (await count()) - before;
+  const after = await count();
   await client.query('commit');
-  return { ...result, read };
+  return { ...result, read: after.read - before.read, pages: after.pages - before.pages };
 }
 
 /** Yesterday's events, each done by `handler`, with an id of its own, one of 100 runs, and the name scan.pdf. */
@@ -102,3 +108,44 @@ test.runIf(ON_POSTGRES)(
     expect(await inbox.api.items('/jobs?state=missed&handler=handler&type=talonic:run.*')).toHaveLength(1);
   },
 );
+
+test.runIf(ON_POSTGRES)("an event's jobs are looked up by key after vacuum has seen the table empty", async () => {
+  const inbox = await startInbox({ handlers: { handler: recorder() }, role: 'receiver' });
+  await inbox.stop();
+  const client = await connect(inbox);
+  const addJobs = `insert into webhook_inbox.jobs (event_id, handler, type) select n, 'handler', 'a:b' from generate_series(1, 3000) n`;
+  await client.query(
+    `alter table webhook_inbox.jobs set (autovacuum_enabled = false); ${addJobs}; delete from webhook_inbox.jobs`,
+  );
+  // Another test's transaction may keep the rows for a moment.
+  await eventually(
+    async () => {
+      await client.query('vacuum analyze webhook_inbox.jobs');
+      return (await client.query(`select from pg_class where oid = 'webhook_inbox.jobs'::regclass and reltuples = 0`))
+        .rowCount;
+    },
+    60_000,
+    200,
+  );
+  await client.query(addJobs);
+  const { rows } = await client.query(
+    `insert into webhook_inbox.events (id, key_hash, size, source, type, dedupe_key, body_hash, body, indexed)
+     select 5000 + n, gen_random_uuid(), 2, 'portal', 'portal:extraction', n, '', '{}', true from generate_series(1, 40) n returning id`,
+  );
+  const ids = rows.map(({ id }) => id);
+
+  const operations = {
+    missed: (admin) => listJobs(admin, { state: 'missed', handler: 'handler' }, 50),
+    families: () => readFamilies(client, ids),
+    open: () => readOpenJobs(client, ids),
+    records: () => readJobs(client, ids),
+    retention: () => expireEvents(client, 1, '0', 50).then((last) => expect(last).toBe(ids.at(-1))),
+  };
+  const costly = [];
+  for (const [name, operation] of Object.entries(operations)) {
+    // An index scan counts only the entries that match, however many it passes.
+    const { read, pages } = await measure(client, operation);
+    if (read >= 3_000 || pages > 10 * ids.length) costly.push(name);
+  }
+  expect(costly).toEqual([]);
+});

@@ -1,3 +1,4 @@
+import { fn } from '../../generated/sql.js';
 import type { Sql } from '../db/database.js';
 import { deleteJobs, readOpenJobs } from '../jobs/cancel.js';
 import { withBodies } from '../jobs/replay.js';
@@ -31,7 +32,7 @@ export async function readFamilies(sql: Sql, ids: string[]): Promise<Family[]> {
        array_remove(array_agg(distinct ${SHOWN_NAME}), null) as "neededBy"
      from family left join lateral (
        -- An erasure ends the chase for its group.
-       select handler from webhook_inbox.jobs where event_id = family.id and type <> 'inbox:group.incomplete' offset 0) j on true
+       select handler from ${fn.jobs_of}(family.id) where type <> 'inbox:group.incomplete' offset 0) j on true
      left join webhook_inbox.handlers h on h.name = j.handler
      group by root order by root desc`,
     [ids],

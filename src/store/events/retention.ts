@@ -30,7 +30,7 @@ export async function expireEvents(
        where erased_by is null and id > $2 and id < webhook_inbox.id_at(now() - $1 * interval '24 hours') order by id limit $3
      ), unneeded as (
        select id from old
-       where (select true from webhook_inbox.jobs where event_id = old.id limit 1) is null
+       where (select true from ${fn.jobs_of}(old.id) limit 1) is null
          and not ${fn.group_needs}(old.id)
          and not exists (select from webhook_inbox.awaiting_handlers where from_id <= old.id)
      ), forgotten as (

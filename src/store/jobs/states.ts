@@ -1,3 +1,5 @@
+import { fn } from '../../generated/sql.js';
+
 /** The states that users see. `scheduled` is a pending job whose timer has not run out. */
 export const JOB_STATES = [
   'scheduled',
@@ -32,4 +34,4 @@ export const SHOWN_STATE = `case when j.state in ${PENDING}
  */
 export const hasNoJob = (handler: string) => `
   (select true from webhook_inbox.done_jobs where handler = ${handler} and type = e.type and event_id = e.id) is null
-  and (select true from webhook_inbox.jobs where event_id = e.id and handler || '' = ${handler}) is null`;
+  and (select true from ${fn.jobs_of}(e.id) where handler || '' = ${handler} limit 1) is null`;
