@@ -1,6 +1,6 @@
 -- Moves the jobs and history of `other` to `kept`, for a handler that ran under its new name before it got `formerly`.
 -- Where both have a job for an event, a finished one stays, or else that of `other`, which may have been tried.
-create function webhook_inbox.merge_handler(kept text, other text) returns void language plpgsql as $$
+create function webhook_inbox.merge_handler(kept text, other text) returns void language plpgsql set jit = off as $$
 begin
   -- A delivery that saw the subscription of `other` would make a job under a name that is gone.
   lock table webhook_inbox.subscriptions in access exclusive mode;

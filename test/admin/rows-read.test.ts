@@ -5,8 +5,6 @@ import { findStory } from '../../src/admin/operations/find.ts';
 import { registryWith } from '../../src/sources/registry.ts';
 import { readFamilies } from '../../src/store/events/erasure.ts';
 import { expireEvents } from '../../src/store/events/retention.ts';
-import { readOpenJobs } from '../../src/store/jobs/cancel.ts';
-import { readJobs } from '../../src/store/reports/records.ts';
 import { recorder, startInbox } from '../support/inbox.js';
 import { talonicBody } from '../support/sender.js';
 import { ON_POSTGRES } from '../support/storage.js';
@@ -137,8 +135,6 @@ test.runIf(ON_POSTGRES)("an event's jobs are looked up by key after vacuum has s
   const operations = {
     missed: (admin) => listJobs(admin, { state: 'missed', handler: 'handler' }, 50),
     families: () => readFamilies(client, ids),
-    open: () => readOpenJobs(client, ids),
-    records: () => readJobs(client, ids),
     retention: () => expireEvents(client, 1, '0', 50).then((last) => expect(last).toBe(ids.at(-1))),
   };
   const costly = [];

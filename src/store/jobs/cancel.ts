@@ -18,10 +18,9 @@ export const cancelJobs = (sql: Sql, jobs: JobKey[]) => endJobs(sql, jobs, true)
 export const deleteJobs = (sql: Sql, jobs: JobKey[]) => endJobs(sql, jobs, false);
 
 export async function readOpenJobs(sql: Sql, eventIds: string[]): Promise<JobKey[]> {
-  const { rows } = await sql.query(
-    `select id, handler from (select distinct unnest($1::bigint[]) as id) wanted, ${fn.jobs_of}(id)`,
-    [eventIds],
-  );
+  const { rows } = await sql.query('select event_id as id, handler from webhook_inbox.jobs where event_id = any ($1)', [
+    eventIds,
+  ]);
   return rows;
 }
 

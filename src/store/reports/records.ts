@@ -56,7 +56,7 @@ export async function readJobs(sql: Sql, eventIds: string[]): Promise<JobRecord[
     `select j.event_id as "eventId", ${SHOWN_NAME} as handler, j.type, ${SHOWN_STATE} as state, j.attempts, h.replayable, false as erased,
        case when j.state in ${PENDING} then j.due_at end as "dueAt", case when j.state = 'dead' then j.due_at end as "finishedAt",
        j.error, case when j.error is not null then ${LAST_MESSAGE} end as message
-     from (select distinct unnest($1::bigint[]) as id) wanted, ${fn.jobs_of}(id) j join webhook_inbox.handlers h on h.name = j.handler
+     from webhook_inbox.jobs j join webhook_inbox.handlers h on h.name = j.handler where j.event_id = any ($1)
      union all
      select e.id, ${SHOWN_NAME}, e.type, coalesce(j.ended_as, 'done'), j.attempts, h.replayable, e.erased_by is not null, null, j.finished_at,
        j.last_error, case when j.last_error is not null then ${LAST_MESSAGE} end
