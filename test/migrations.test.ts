@@ -1,4 +1,3 @@
-import pg from 'pg';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { FUNCTION_SET, fn, MIGRATIONS } from '../src/generated/sql.ts';
 import { renewFunctions } from '../src/store/db/functions.ts';
@@ -6,7 +5,7 @@ import { migrate } from '../src/store/db/migrate.ts';
 import { openDatabase } from '../src/store/db/open.ts';
 import { ROUTES } from './support/hosts.js';
 import { startInbox } from './support/inbox.js';
-import { emptyStorage, ON_POSTGRES } from './support/storage.js';
+import { connect, emptyStorage, ON_POSTGRES } from './support/storage.js';
 import { eventually } from './support/wait.js';
 
 async function open(storage) {
@@ -23,9 +22,7 @@ async function open(storage) {
 }
 
 async function session({ databaseUrl }, text) {
-  const client = new pg.Client(databaseUrl).on('error', () => {});
-  await client.connect();
-  onTestFinished(() => client.end());
+  const client = await connect(databaseUrl);
   await client.query(text);
   return client;
 }

@@ -1,5 +1,4 @@
-import pg from 'pg';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { listJobs } from '../../src/admin/operations/events.ts';
 import { findStory } from '../../src/admin/operations/find.ts';
 import { registryWith } from '../../src/sources/registry.ts';
@@ -7,17 +6,10 @@ import { readFamilies } from '../../src/store/events/erasure.ts';
 import { expireEvents } from '../../src/store/events/retention.ts';
 import { recorder, startInbox } from '../support/inbox.js';
 import { talonicBody } from '../support/sender.js';
-import { ON_POSTGRES } from '../support/storage.js';
+import { connect, ON_POSTGRES } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
 
 const EVENTS = 30_000;
-
-async function connect({ storage }) {
-  const client = new pg.Client(storage.databaseUrl).on('error', () => {});
-  await client.connect();
-  onTestFinished(() => client.end());
-  return client;
-}
 
 /** Runs an operation, and counts the rows and index entries that Postgres read for it, and the pages of `jobs`. */
 async function measure(client, operation) {
@@ -59,7 +51,7 @@ test.runIf(ON_POSTGRES)('find reads rows for the story, not for the history, wit
   await fillHistory(inbox);
   await inbox.post('talonic', talonicBody('document.uploaded', { document_id: 'doc_7', filename: 'scan.pdf' }));
   await inbox.settled();
-  const client = await connect(inbox);
+  const client = await connect(inbox.storage.databaseUrl);
 
   for (const statistics of ['stale', 'fresh']) {
     for (const [text, found, most] of [
@@ -88,7 +80,7 @@ test.runIf(ON_POSTGRES)(
     await first.sql(`update webhook_inbox.events set type = 'talonic:run.failed' where dedupe_key = '20000'`);
     await first.stop();
     const inbox = await startInbox({ handlers, storage: first.storage });
-    const client = await connect(inbox);
+    const client = await connect(inbox.storage.databaseUrl);
     const missed = async () => {
       const { items, read } = await measure(client, (admin) =>
         listJobs(admin, { state: 'missed', handler: 'handler' }, 50),
@@ -110,7 +102,7 @@ test.runIf(ON_POSTGRES)(
 test.runIf(ON_POSTGRES)("an event's jobs are looked up by key after vacuum has seen the table empty", async () => {
   const inbox = await startInbox({ handlers: { handler: recorder() }, role: 'receiver' });
   await inbox.stop();
-  const client = await connect(inbox);
+  const client = await connect(inbox.storage.databaseUrl);
   const addJobs = `insert into webhook_inbox.jobs (event_id, handler, type) select n, 'handler', 'a:b' from generate_series(1, 3000) n`;
   await client.query(
     `alter table webhook_inbox.jobs set (autovacuum_enabled = false); ${addJobs}; delete from webhook_inbox.jobs`,

@@ -1,7 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
-import pg from 'pg';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { openDatabase, openScratchDatabase } from '../../src/store/db/open.ts';
 import { HAS_OPENSSL, makeAuthority } from '../support/certificates.js';
@@ -10,15 +9,8 @@ import { effectsOf, startInbox, withEffects } from '../support/inbox.js';
 import { postgresProgram, query } from '../support/postgres.js';
 import { findProgram } from '../support/programs.js';
 import { makeProject } from '../support/project.js';
-import { CAN_START_POSTGRES, emptyStorage, ON_POSTGRES } from '../support/storage.js';
+import { CAN_START_POSTGRES, connect, emptyStorage, ON_POSTGRES } from '../support/storage.js';
 import { eventually, sleep } from '../support/wait.js';
-
-async function session(url) {
-  const client = new pg.Client(url).on('error', () => {});
-  await client.connect();
-  onTestFinished(() => client.end());
-  return client;
-}
 
 /** The URL of an empty database for a role that may have so many connections. */
 async function limitedRole(limit) {
@@ -44,7 +36,7 @@ describe.runIf(ON_POSTGRES)('few connections', () => {
 
   test('two replicas on a role of 12, two of them taken, accept every delivery and spend no attempt', async () => {
     const storage = { databaseUrl: await limitedRole(12) };
-    await Promise.all([session(storage.databaseUrl), session(storage.databaseUrl)]);
+    await Promise.all([connect(storage.databaseUrl), connect(storage.databaseUrl)]);
     const start = () => startInbox({ storage, handlers: { slowWriter } });
     const replicas = [await start(), await start()];
 
@@ -96,7 +88,7 @@ describe.runIf(ON_POSTGRES)('few connections', () => {
     const database = await openDatabase({ databaseUrl: await ROUTES[route](databaseUrl), databasePoolSize: 4 });
     onTestFinished(database.close);
     await query(databaseUrl, 'create table locked ()');
-    await (await session(databaseUrl)).query('begin; lock locked');
+    await (await connect(databaseUrl)).query('begin; lock locked');
 
     for (let n = 0; n < 3; n++) {
       await expect(database.queue.query({ text: 'table locked', query_timeout: 300 })).rejects.toThrow('timeout');

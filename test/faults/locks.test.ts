@@ -1,14 +1,11 @@
-import pg from 'pg';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { gate, recorder, startInbox } from '../support/inbox.js';
-import { ON_POSTGRES } from '../support/storage.js';
+import { connect, ON_POSTGRES } from '../support/storage.js';
 import { eventually, sleep } from '../support/wait.js';
 
 /** Makes transactions that meet `when` stop at their commit, until the returned function is called. */
 async function stallCommits(inbox, when) {
-  const client = new pg.Client(inbox.storage.databaseUrl).on('error', () => {});
-  await client.connect();
-  onTestFinished(() => client.end());
+  const client = await connect(inbox.storage.databaseUrl);
   await client.query(`
     select pg_advisory_lock(1);
     create function stall() returns trigger language plpgsql as 'begin perform pg_advisory_xact_lock_shared(1); return null; end';

@@ -1,6 +1,7 @@
 import { cpSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import pg from 'pg';
 import { onTestFinished } from 'vitest';
 import { createDatabase, postgresProgram, startPostgres } from './postgres.js';
 
@@ -31,6 +32,14 @@ export async function emptyStorage() {
   const dataDir = tempFolder();
   cpSync(process.env.TEST_DATA_TEMPLATE, dataDir, { recursive: true });
   return { dataDir };
+}
+
+/** A connection that lasts until the test ends. */
+export async function connect(url) {
+  const client = new pg.Client(url).on('error', () => {});
+  await client.connect();
+  onTestFinished(() => client.end());
+  return client;
 }
 
 /** A server that a test may crash and reconfigure. */

@@ -1,17 +1,14 @@
-import pg from 'pg';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { emitEvent } from '../../src/store/events/emitted.js';
 import { effectsOf, gate, recorder, sendBacklog, startInbox, withEffects } from '../support/inbox.js';
-import { ON_POSTGRES } from '../support/storage.js';
+import { connect, ON_POSTGRES } from '../support/storage.js';
 import { eventually, sleep } from '../support/wait.js';
 
 const payloadsOf = ({ events }) => events.map(({ payload }) => payload).sort();
 
 /** A connection of the user's app, in an open transaction. */
 async function begin({ storage }) {
-  const app = new pg.Client(storage.databaseUrl);
-  await app.connect();
-  onTestFinished(() => app.end());
+  const app = await connect(storage.databaseUrl);
   await app.query('begin');
   return app;
 }

@@ -11,19 +11,12 @@ import { claimJobs, findDueWork } from '../../src/store/jobs/queue.js';
 import { keyJobs, readUnkeyed } from '../../src/store/jobs/serial.js';
 import { outcomeOfRelease } from '../../src/worker/outcomes.js';
 import { recorder, startInbox } from '../support/inbox.js';
-import { CAN_START_POSTGRES, ownPostgres } from '../support/storage.js';
+import { CAN_START_POSTGRES, connect, ownPostgres } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
 
 const HANDLER = { id: 'rows', pattern: '^app:' };
 const BACKLOG = 6_000;
 const TOUCHED = 20;
-
-async function connect(url) {
-  const client = new pg.Client(url).on('error', () => {});
-  await client.connect();
-  onTestFinished(() => client.end());
-  return client;
-}
 
 async function start() {
   // On a shared server, another test's transaction would be an old snapshot.

@@ -90,12 +90,15 @@ export class LocalQueue {
     };
   }
 
-  /** `askedAt` is when the jobs were asked for. A pause may have begun since. */
-  take(jobs: Job[], askedAt: number): void {
+  /**
+   * `askedAt` is when the jobs were asked for. A pause may have begun since. Those claimed `atInsert` count as held from
+   * then, because their commit can stall after it has looked for a pause and started the leases.
+   */
+  take(jobs: Job[], askedAt: number, atInsert: boolean): void {
     const now = performance.now();
     this.releaseStale(now);
     for (const job of jobs) {
-      this.#hold(job, now);
+      this.#hold(job, atInsert ? askedAt : now);
       this.#queue.push(job);
     }
     if (!this.open || askedAt < this.#reopenedAt) this.#releaseQueue();
@@ -114,8 +117,8 @@ export class LocalQueue {
     this.#releaseQueue();
   }
 
-  #hold(job: Job, now: number): void {
-    job.heldSince ||= now;
+  #hold(job: Job, since: number): void {
+    job.heldSince = since;
     this.#bytes += job.event.body.length;
     this.held.add(job);
   }

@@ -91,13 +91,7 @@ export class Producer {
     const { id, pattern } = this.handler;
     const { fromDueAt } = this.position;
     const earlier = this.#claiming;
-    const offeredAt = performance.now();
-    const take = this.#setAside(count, bytes);
-    const deliver = (jobs: Job[]) => {
-      // A commit can stall after it has looked for a pause and started the leases.
-      for (const job of jobs) job.heldSince = offeredAt;
-      take(jobs);
-    };
+    const deliver = this.#setAside(count, bytes, { atInsert: true });
     return {
       offer: { handler: id, pattern, claim: randomUUID(), upto, claiming: earlier?.maxJobs ?? 0, fromDueAt },
       fill: (jobs) => (earlier ? void earlier.done.then(() => deliver(jobs)) : deliver(jobs)),
@@ -117,14 +111,14 @@ export class Producer {
     return jobs[0];
   }
 
-  #setAside(count: number, bytes: number): (jobs: Job[]) => void {
+  #setAside(count: number, bytes: number, { atInsert = false } = {}): (jobs: Job[]) => void {
     const askedAt = performance.now();
     this.#reserved += count;
     this.#reservedBytes += bytes;
     return (jobs) => {
       this.#reserved -= count;
       this.#reservedBytes -= bytes;
-      this.queue.take(jobs, askedAt);
+      this.queue.take(jobs, askedAt, atInsert);
       this.#schedule();
     };
   }
