@@ -24,7 +24,7 @@ begin
     select array_agg(row_id), array_agg(event_id), array_agg(floor(date_part('epoch', due_at) * 1000)),
       -- Null for a job on its first run, which most are.
       array_agg(case when attempts + crashes > 0 or num_nonnulls(serial_key, deferred_since, batch_limit, not_before) > 0 then
-        json_build_object('attempts', attempts, 'crashes', crashes, 'keyed', serial_key is not null, 'batchLimit', batch_limit,
+        json_build_object('attempts', attempts, 'crashes', crashes, 'hasSerialKey', serial_key is not null, 'batchLimit', batch_limit,
           'deferredSince', date_part('epoch', deferred_since) * 1000, 'delayed', not_before is not null) end)
     into row_ids, event_ids, due_times, histories
     from (

@@ -67,7 +67,8 @@ export async function startService(config: ServiceConfig, database: Database): P
     database,
     metrics,
     dispatcher,
-    keyed: role === 'worker' ? undefined : new Set([...keys.keys(), ...(config.urlTokens?.keys() ?? [])]),
+    sourcesWithSigningKey:
+      role === 'worker' ? undefined : new Set([...keys.keys(), ...(config.urlTokens?.keys() ?? [])]),
   };
   const intake = new Intake(deps);
   loops.push(...startMaintenance(deps));

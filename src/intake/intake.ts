@@ -24,7 +24,7 @@ import { sealedSeconds, startBackground } from './background.js';
 import { DeliveryStats, NO_SOURCE } from './delivery-stats.js';
 import { DeliveryWriter } from './delivery-writer.js';
 import { BodyReader } from './http/body-reader.js';
-import type { Address } from './http/paths.js';
+import type { Destination } from './http/paths.js';
 import { answerProbe, PROBE_HEADER } from './probe.js';
 import { type CompiledSource, compileSources, Receiver } from './receiver.js';
 import { Sealer } from './unverified/sealer.js';
@@ -93,7 +93,7 @@ export class Intake {
     ];
   }
 
-  async handle({ source, token }: Address, request: Request, response: ServerResponse): Promise<void> {
+  async handle({ source, token }: Destination, request: Request, response: ServerResponse): Promise<void> {
     const startedAt = performance.now();
     const incoming = {
       source,

@@ -98,7 +98,11 @@ export class Receiver {
       const body = await readBody();
       if (body instanceof Refusal) return refuse(body);
       if (!verifier.verify(signature, body, path)) {
-        this.#sealer.add(source, { arrivedAt: arrival.arrivedAt, request: verifier.seal(signature, arrival), body });
+        this.#sealer.add(source, {
+          arrivedAt: arrival.arrivedAt,
+          request: verifier.describeRequest(signature, arrival),
+          body,
+        });
         return refuse(MISMATCH);
       }
       const greeting = verifier.handshake(body, headers);

@@ -8,7 +8,6 @@ import { expireEvents, expireHeld } from '../store/events/retention.js';
 import { withAdminLock } from '../store/jobs/replay.js';
 import type { Logger } from '../telemetry/log.js';
 import { startIndexer } from './indexer.js';
-import { startMissedBounds } from './missed-bounds.js';
 
 const BATCH = 500;
 
@@ -37,7 +36,6 @@ export function startMaintenance(deps: {
   const groupsEveryMs = Math.min(groupTimeoutSeconds * 250, 10_000);
   return [
     startIndexer(deps),
-    startMissedBounds(deps),
     repeat(
       'time out groups',
       groupsEveryMs,

@@ -48,9 +48,9 @@ export interface Verifier {
   /** The reply, if a verified request is no event. */
   handshake(body: Buffer, headers: Headers): Reply | undefined;
   /** As JSON, all that is needed beside the body to verify and interpret it later. It never holds a token. */
-  seal(signature: Signature, arrival: Arrival): string;
+  describeRequest(signature: Signature, arrival: Arrival): string;
   /** The headers to interpret the body with, if a key verifies it now. */
-  unseal(sealed: string, body: Buffer): Headers | undefined;
+  verifyStored(sealed: string, body: Buffer): Headers | undefined;
 }
 
 const DEFAULT_TOLERANCE_MS = 300_000;
@@ -134,7 +134,7 @@ export function verifierFor(source: Source, credentials: Credentials): Verifier 
     verify,
     handshake,
     // The claim is kept, not the headers that made it: a scheme may read the clock, and would find it stale later.
-    seal: ({ digests, prefix, suffix }, { headers, path }) =>
+    describeRequest: ({ digests, prefix, suffix }, { headers, path }) =>
       JSON.stringify({
         digests: digests.map((digest) => digest.toString('base64')),
         prefix,
@@ -142,7 +142,7 @@ export function verifierFor(source: Source, credentials: Credentials): Verifier 
         path: scheme.signsUrl ? path : undefined,
         headers: listedHeaders(source, headers),
       }),
-    unseal(sealed, body) {
+    verifyStored(sealed, body) {
       const { digests, prefix, suffix, path, headers = {} } = JSON.parse(sealed);
       const signature = { digests: digests.map((digest: string) => Buffer.from(digest, 'base64')), prefix, suffix };
       return verify(signature, body, path) ? headers : undefined;

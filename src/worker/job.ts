@@ -49,6 +49,6 @@ export const completionOf = ({ handler, eventId, claim, history }: Job, ms: numb
   handler,
   eventId,
   claim,
-  keyed: history.keyed,
+  hasSerialKey: history.hasSerialKey,
   ms: Math.round(ms),
 });

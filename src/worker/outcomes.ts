@@ -1,6 +1,6 @@
 // Every decision on the next state of a job that is not done. SQL only applies what these return.
 import { isPermanent, isRetryLater } from '../handlers/errors.js';
-import type { Outcome } from '../store/jobs/finish.js';
+import type { JobOutcome } from '../store/jobs/finish.js';
 import type { ExpiredLease } from '../store/jobs/leases.js';
 import type { JobHistory } from '../store/jobs/queue.js';
 
@@ -11,18 +11,21 @@ const NO_CONNECTION_DELAY_MS = 1_000;
 export const CRASHES_UNTIL_SUSPECT = 2;
 const CRASHES_UNTIL_DEAD = 4;
 
-type History = Pick<JobHistory, 'attempts' | 'crashes' | 'keyed' | 'batchLimit'>;
+type History = Pick<JobHistory, 'attempts' | 'crashes' | 'hasSerialKey' | 'batchLimit'>;
 
 /** A job with a serial key goes back in line for it, and gets it again unless a replay has put an older job there. */
-const waiting = ({ attempts, crashes, keyed, batchLimit }: History, suspect = false): Omit<Outcome, 'outcome'> => ({
-  state: suspect ? 'suspect' : keyed ? 'behind' : 'ready',
+const waiting = (
+  { attempts, crashes, hasSerialKey, batchLimit }: History,
+  suspect = false,
+): Omit<JobOutcome, 'outcome'> => ({
+  state: suspect ? 'suspect' : hasSerialKey ? 'behind' : 'ready',
   attempts,
   crashes,
   batchLimit,
 });
 
 /** For a job that cannot go on, such as one whose `serialKey` threw. */
-export const outcomeOfDeath = ({ attempts }: Pick<History, 'attempts'>): Outcome => ({
+export const outcomeOfDeath = ({ attempts }: Pick<History, 'attempts'>): JobOutcome => ({
   outcome: 'dead',
   state: 'dead',
   attempts: attempts + 1,
@@ -32,17 +35,17 @@ export const outcomeOfDeath = ({ attempts }: Pick<History, 'attempts'>): Outcome
 });
 
 /** For a job that did nothing wrong: it was not started, or was stopped with its process or its batch. */
-export const outcomeOfRelease = (job: History, suspect: boolean): Outcome => ({
+export const outcomeOfRequeue = (job: History, suspect: boolean): JobOutcome => ({
   outcome: 'released',
   ...waiting(job, suspect),
 });
 
-export const outcomeOfNoConnection = (job: History, suspect: boolean): Outcome => ({
-  ...outcomeOfRelease(job, suspect),
+export const outcomeOfNoConnection = (job: History, suspect: boolean): JobOutcome => ({
+  ...outcomeOfRequeue(job, suspect),
   delayMs: NO_CONNECTION_DELAY_MS,
 });
 
-export interface Failure {
+export interface FailedCall {
   thrown: unknown;
   /** How many jobs the call had. */
   jobsInCall: number;
@@ -53,7 +56,7 @@ export interface Failure {
 }
 
 /** For a job whose call threw, timed out or could not commit. */
-export function outcomeOfError(job: History & Pick<JobHistory, 'deferredSince'>, failure: Failure): Outcome {
+export function outcomeOfError(job: History & Pick<JobHistory, 'deferredSince'>, failure: FailedCall): JobOutcome {
   const { thrown, jobsInCall, maxAttempts, now } = failure;
   const next = { ...waiting(job), crashes: 0 };
   const deferredSince = job.deferredSince ?? now;
@@ -72,7 +75,7 @@ export function outcomeOfError(job: History & Pick<JobHistory, 'deferredSince'>,
 }
 
 /** For a job whose lease ran out. */
-export function outcomeOfCrash(job: History & Pick<ExpiredLease, 'maxAttempts' | 'batchSize' | 'alone'>): Outcome {
+export function outcomeOfCrash(job: History & Pick<ExpiredLease, 'maxAttempts' | 'batchSize' | 'alone'>): JobOutcome {
   const { maxAttempts, batchSize, alone } = job;
   const crashes = job.crashes + 1;
   if (alone && (job.attempts + 1 >= maxAttempts || crashes >= CRASHES_UNTIL_DEAD)) return outcomeOfDeath(job);

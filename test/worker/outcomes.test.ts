@@ -5,18 +5,18 @@ import {
   outcomeOfCrash,
   outcomeOfError,
   outcomeOfNoConnection,
-  outcomeOfRelease,
+  outcomeOfRequeue,
 } from '../../src/worker/outcomes.js';
 
 const NOW = 1_800_000_000_000;
 const DAY = 86_400_000;
-const fresh = { attempts: 0, crashes: 0, keyed: false, batchLimit: null, deferredSince: null };
+const fresh = { attempts: 0, crashes: 0, hasSerialKey: false, batchLimit: null, deferredSince: null };
 const later = (options) => new RetryLater({ delayMs: 50, ...options });
 
 // biome-ignore format: a table
 test.each([
   ['an error spends an attempt', {}, new Error(), 1, { outcome: 'failed', state: 'ready', attempts: 1, delayMs: 10 }],
-  ['a job with a key goes back in line for it', { keyed: true }, new Error(), 1, { outcome: 'failed', state: 'behind' }],
+  ['a job with a key goes back in line for it', { hasSerialKey: true }, new Error(), 1, { outcome: 'failed', state: 'behind' }],
   ['an error ends a run of crashes', { crashes: 3, attempts: 1 }, new Error(), 1, { crashes: 0, attempts: 2, delayMs: 20 }],
   ['the last attempt kills', { attempts: 2 }, new Error(), 1, { outcome: 'dead', state: 'dead', attempts: 3 }],
   ['a PermanentError kills', {}, new PermanentError(), 1, { outcome: 'dead', attempts: 1 }],
@@ -50,7 +50,7 @@ test.each([
 test('a job that did nothing wrong keeps its counts, and its place unless it lacked a connection', () => {
   const job = { ...fresh, attempts: 2, crashes: 2, batchLimit: 4 };
   const kept = { outcome: 'released', attempts: 2, crashes: 2, batchLimit: 4 };
-  expect(outcomeOfRelease(job, true)).toEqual({ ...kept, state: 'suspect' });
+  expect(outcomeOfRequeue(job, true)).toEqual({ ...kept, state: 'suspect' });
   expect(outcomeOfNoConnection(job, false)).toEqual({ ...kept, state: 'ready', delayMs: 1_000 });
 });
 

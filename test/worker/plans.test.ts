@@ -8,8 +8,8 @@ import { toDelivery } from '../../src/store/events/emitted.js';
 import { applyOutcomes, completeJobs } from '../../src/store/jobs/finish.js';
 import { findExpiredLeases, renewLeases } from '../../src/store/jobs/leases.js';
 import { claimJobs, findDueWork } from '../../src/store/jobs/queue.js';
-import { keyJobs, readUnkeyed } from '../../src/store/jobs/serial.js';
-import { outcomeOfRelease } from '../../src/worker/outcomes.js';
+import { keyJobs, readJobsWithoutKey } from '../../src/store/jobs/serial.js';
+import { outcomeOfRequeue } from '../../src/worker/outcomes.js';
 import { recorder, startInbox } from '../support/inbox.js';
 import { CAN_START_POSTGRES, connect, ownPostgres } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
@@ -87,7 +87,7 @@ describe.runIf(CAN_START_POSTGRES)('the busy queries', () => {
     await counting('release', () =>
       applyOutcomes(
         sql,
-        jobs.slice(TOUCHED).map((job) => ({ ...job, outcome: outcomeOfRelease(job, false) })),
+        jobs.slice(TOUCHED).map((job) => ({ ...job, outcome: outcomeOfRequeue(job, false) })),
       ),
     );
     await counting('poll', () => findDueWork(sql, [{ ...HANDLER, fromDueAt: '-infinity' }]));
@@ -95,7 +95,7 @@ describe.runIf(CAN_START_POSTGRES)('the busy queries', () => {
     await counting('accept', () => add(1, offer()));
 
     const keysOf = async (count) =>
-      (await readUnkeyed(sql, HANDLER, count, 1e9)).map(({ event }, n) => ({
+      (await readJobsWithoutKey(sql, HANDLER, count, 1e9)).map(({ event }, n) => ({
         eventId: event.id,
         key: String(n % 1_000),
       }));

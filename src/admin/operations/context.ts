@@ -6,5 +6,5 @@ export interface Admin {
   database: Database;
   registry: SourceRegistry;
   /** The sources that have a key in this process, or nothing if it takes no deliveries. */
-  keyed: ReadonlySet<string> | undefined;
+  sourcesWithSigningKey: ReadonlySet<string> | undefined;
 }

@@ -27,7 +27,7 @@ export interface Status {
   awaitingHandlersSince: Date | null;
 }
 
-export async function readStatus({ database, registry, keyed }: Admin): Promise<Status> {
+export async function readStatus({ database, registry, sourcesWithSigningKey }: Admin): Promise<Status> {
   const handlers = await readHandlerStatus(database.admin);
   const sources = await readSourceStatus(database.admin, [...registry.keys()]);
   return {
@@ -36,7 +36,13 @@ export async function readStatus({ database, registry, keyed }: Admin): Promise<
     awaitingHandlersSince: await readAwaitingSince(database.admin),
     sources: sources.map(({ name, recent, ...rest }) => {
       const { accepted = 0, duplicate: _duplicate, held: _held, ...refusals } = recent;
-      return { name, off: registry.has(name) && keyed?.has(name) === false, ...rest, accepted, refusals };
+      return {
+        name,
+        off: registry.has(name) && sourcesWithSigningKey?.has(name) === false,
+        ...rest,
+        accepted,
+        refusals,
+      };
     }),
   };
 }

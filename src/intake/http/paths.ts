@@ -1,7 +1,7 @@
 import { unescape as decode } from 'node:querystring';
 
 /** What a request's path says. */
-export interface Address {
+export interface Destination {
   source: string;
   /** What follows the source's name. */
   token: string | undefined;
@@ -23,7 +23,7 @@ function segmentsOf(path: string): string[] {
 }
 
 /** Returns a function that finds the one source that a path can mean, if there is one. */
-export function addressReader(names: Iterable<string>): (path: string) => Address | undefined {
+export function addressReader(names: Iterable<string>): (path: string) => Destination | undefined {
   const all = [...names];
   const exact = new Map(all.map((source) => [`/webhooks/${source}`, { source, token: undefined, usual: true }]));
 
@@ -33,7 +33,7 @@ export function addressReader(names: Iterable<string>): (path: string) => Addres
     return alike.length === 1 ? alike[0] : alike.find((source) => source === name);
   }
 
-  function search(path: string): Address | undefined {
+  function search(path: string): Destination | undefined {
     const segments = segmentsOf(path);
     const at = segments.findLastIndex((segment, n) => FOLDER.test(segments[n - 1] ?? '') && sourceNamed(segment));
     const source = sourceNamed(segments[at]);

@@ -3,13 +3,13 @@ import { hideUrlToken } from '../../telemetry/tracing.js';
 import { NOT_FOUND, STOPPING, send, UNKNOWN_SOURCE } from '../answers.js';
 import { answerAndDiscard, type Intake } from '../intake.js';
 import { PROBE_HEADER } from '../probe.js';
-import { type Address, addressReader, shownPath } from './paths.js';
+import { addressReader, type Destination, shownPath } from './paths.js';
 
-function hideToken({ source, token }: Address): void {
+function hideToken({ source, token }: Destination): void {
   if (token !== undefined) hideUrlToken(`/webhooks/${source}/REDACTED`);
 }
 
-const exists = (intake: Intake, { source, token }: Address) =>
+const exists = (intake: Intake, { source, token }: Destination) =>
   token === undefined || intake.sources.get(source)?.verifier.takesToken;
 
 const pathShown = (intake: Intake, { baseUrl, path }: Request) =>

@@ -58,9 +58,9 @@ export class Opener {
   async #open({ request, body, arrivedAt }: Unverified): Promise<boolean> {
     const source = this.#source;
     const { verifier, interpret } = this.#compiled;
-    let headers: ReturnType<typeof verifier.unseal>;
+    let headers: ReturnType<typeof verifier.verifyStored>;
     try {
-      headers = verifier.unseal(request, body);
+      headers = verifier.verifyStored(request, body);
     } catch {
       // A scheme's own code met bytes that it cannot read, which must not hold up the rows behind them.
     }

@@ -5,7 +5,7 @@ import { toStored } from '../db/text.js';
 /** Catch-up marks the payloads that it makes, so the mark survives holding and exporting. */
 export const isCaughtUp = (payload: unknown) => (payload as { caught_up?: unknown } | null)?.caught_up === true;
 
-interface StoredEvent {
+interface ParsedEvent {
   id: string;
   source: string;
   type: string | null;
@@ -14,7 +14,7 @@ interface StoredEvent {
 }
 
 /** Records the catch-up ids of events that were stored without them. */
-export async function noteStoredEvents(sql: Sql, registry: SourceRegistry, events: StoredEvent[]): Promise<void> {
+export async function noteStoredEvents(sql: Sql, registry: SourceRegistry, events: ParsedEvent[]): Promise<void> {
   const rows = events.flatMap(({ id, source, type, payload }) => {
     const catchUp = registry.get(source)?.catchUp;
     if (!catchUp || type !== `${source}:${catchUp.event}`) return [];

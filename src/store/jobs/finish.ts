@@ -4,12 +4,12 @@ import { toStored } from '../db/text.js';
 import type { Lease } from './queue.js';
 
 export interface Completion extends Lease {
-  keyed: boolean;
+  hasSerialKey: boolean;
   ms: number;
 }
 
 /** The next state of a job that is not done. */
-export interface Outcome {
+export interface JobOutcome {
   outcome: 'failed' | 'deferred' | 'dead' | 'crashed' | 'released' | 'split';
   state: 'ready' | 'behind' | 'suspect' | 'dead';
   attempts: number;
@@ -23,7 +23,7 @@ export interface Outcome {
 }
 
 /** What operators are shown of the attempt that led to an outcome. */
-export interface AttemptRecord {
+export interface AttemptReport {
   attempt: number;
   ms: number | undefined;
   error: string;
@@ -38,13 +38,13 @@ export interface JobUpdate {
   eventId: string;
   /** Null for a job that dies before it is claimed. */
   claim: string | null;
-  keyed: boolean;
-  outcome: Outcome;
-  record?: AttemptRecord;
+  hasSerialKey: boolean;
+  outcome: JobOutcome;
+  record?: AttemptReport;
 }
 
-const serialHandlersOf = (jobs: { handler: string; keyed: boolean }[]) => [
-  ...new Set(jobs.filter(({ keyed }) => keyed).map(({ handler }) => handler)),
+const serialHandlersOf = (jobs: { handler: string; hasSerialKey: boolean }[]) => [
+  ...new Set(jobs.filter(({ hasSerialKey }) => hasSerialKey).map(({ handler }) => handler)),
 ];
 
 /** For text without control characters, Postgres quotes the items of an array as JSON does. */

@@ -14,7 +14,7 @@ export async function renewLeases<Held extends Lease>(sql: Sql, leases: Held[], 
   return rows.flatMap(({ lost }) => lost.map((n) => leases[n - 1] as Held));
 }
 
-export interface ExpiredLease extends Lease, Pick<JobHistory, 'attempts' | 'crashes' | 'keyed' | 'batchLimit'> {
+export interface ExpiredLease extends Lease, Pick<JobHistory, 'attempts' | 'crashes' | 'hasSerialKey' | 'batchLimit'> {
   /** What users call its handler. */
   name: string;
   type: string;
@@ -28,7 +28,7 @@ export interface ExpiredLease extends Lease, Pick<JobHistory, 'attempts' | 'cras
 export async function findExpiredLeases(sql: Sql, limit: number): Promise<ExpiredLease[]> {
   const { rows } = await sql.query<ExpiredLease>(
     `select j.handler, j.event_id as "eventId", j.claim, j.type, j.attempts, j.crashes, j.alone, j.batch_limit as "batchLimit",
-       j.serial_key is not null as keyed, coalesce(h.current_name, h.name) as name, h.max_attempts as "maxAttempts",
+       j.serial_key is not null as "hasSerialKey", coalesce(h.current_name, h.name) as name, h.max_attempts as "maxAttempts",
        h.batch_size as "batchSize"
      from ${fn.expired_leases}($1) j join webhook_inbox.handlers h on h.name = j.handler`,
     [limit],

@@ -17,7 +17,7 @@ export interface JobHistory {
   /** Leases lost in a row. */
   crashes: number;
   /** It has a serial key. */
-  keyed: boolean;
+  hasSerialKey: boolean;
   /** When it first threw `RetryLater`, in milliseconds. */
   deferredSince: number | null;
   /** The largest batch that it may be in, if one of its batches has failed. */
@@ -29,7 +29,7 @@ export interface JobHistory {
 export const NO_HISTORY: JobHistory = {
   attempts: 0,
   crashes: 0,
-  keyed: false,
+  hasSerialKey: false,
   deferredSince: null,
   batchLimit: null,
   delayed: false,

@@ -5,7 +5,7 @@ import { type EventRow, type StoredEvent, toEvent } from '../events/stored-event
 import type { Subscriber } from './queue.js';
 
 /** The oldest due jobs that have no serial key yet. */
-export async function readUnkeyed(
+export async function readJobsWithoutKey(
   sql: Sql,
   { id, pattern }: Subscriber,
   maxJobs: number,

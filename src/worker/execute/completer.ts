@@ -35,8 +35,8 @@ export interface FailureDetails {
  * done, or given up: then the lease runs out and the job runs again.
  */
 export class Completer {
-  readonly #keyed: Batcher<Completion, void>;
-  readonly #unkeyed: Batcher<Completion, void>;
+  readonly #serial: Batcher<Completion, void>;
+  readonly #others: Batcher<Completion, void>;
   readonly #updates: Batcher<JobUpdate, void>;
   readonly #database: Database;
   readonly #log: Logger;
@@ -49,8 +49,8 @@ export class Completer {
     this.#log = log;
     this.#metrics = metrics;
     this.#patienceMs = leaseSeconds * 1000;
-    this.#keyed = this.#batcher(completeJobs, 0);
-    this.#unkeyed = this.#batcher(completeJobs, REST_MS);
+    this.#serial = this.#batcher(completeJobs, 0);
+    this.#others = this.#batcher(completeJobs, REST_MS);
     this.#updates = this.#batcher(applyOutcomes, 0);
   }
 
@@ -76,7 +76,7 @@ export class Completer {
   }
 
   complete(job: Completion): Promise<void> {
-    return (job.keyed ? this.#keyed : this.#unkeyed).add(job).catch((error) => this.#giveUp(job, error));
+    return (job.hasSerialKey ? this.#serial : this.#others).add(job).catch((error) => this.#giveUp(job, error));
   }
 
   record(update: JobUpdate): Promise<void> {

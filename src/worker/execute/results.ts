@@ -2,17 +2,17 @@
 import type { FailedAttempt } from '../../handlers/define.js';
 import type { IdentifiedHandler } from '../../handlers/identity.js';
 import { retryDelayMs } from '../../handlers/retry-delay.js';
-import type { JobUpdate, Outcome } from '../../store/jobs/finish.js';
+import type { JobOutcome, JobUpdate } from '../../store/jobs/finish.js';
 import { describeError, errorForLog } from '../../telemetry/describe-error.js';
 import type { Logger } from '../../telemetry/log.js';
 import type { WorkerDeps } from '../deps.js';
 import { completionOf, type Job } from '../job.js';
-import { outcomeOfError, outcomeOfNoConnection, outcomeOfRelease } from '../outcomes.js';
+import { outcomeOfError, outcomeOfNoConnection, outcomeOfRequeue } from '../outcomes.js';
 import type { Attempt, JobResult } from './attempt.js';
 
 export interface CallRecord {
   /** Of the call's first job. */
-  outcome: Outcome['outcome'] | 'done' | 'lost';
+  outcome: JobOutcome['outcome'] | 'done' | 'lost';
   errorType?: string | undefined;
   /** The handler is about to be paused. */
   pauses?: boolean;
@@ -20,15 +20,15 @@ export interface CallRecord {
   recorded?: Promise<unknown> | undefined;
 }
 
-const updateOf = ({ handler, eventId, claim, history }: Job, outcome: Outcome): JobUpdate => ({
+const updateOf = ({ handler, eventId, claim, history }: Job, outcome: JobOutcome): JobUpdate => ({
   handler,
   eventId,
   claim,
-  keyed: history.keyed,
+  hasSerialKey: history.hasSerialKey,
   outcome,
 });
 
-export function recordRelease(jobs: Job[], { completer }: WorkerDeps, decide = outcomeOfRelease): Promise<unknown> {
+export function recordRequeue(jobs: Job[], { completer }: WorkerDeps, decide = outcomeOfRequeue): Promise<unknown> {
   return Promise.all(jobs.map((job) => completer.record(updateOf(job, decide(job.history, job.suspect)))));
 }
 
@@ -106,17 +106,17 @@ function record(attempt: Attempt, result: JobResult, ms: number, deps: WorkerDep
       completer.count(handler.name, 'done', jobs.length);
       return { outcome: 'done' };
     case 'released':
-      return { outcome: 'released', recorded: recordRelease(jobs, deps) };
+      return { outcome: 'released', recorded: recordRequeue(jobs, deps) };
     case 'unconnected':
       log.warn({ handler: handler.name, eventId: first.eventId }, 'attempt put off: no database connection was free');
-      return { outcome: 'released', recorded: recordRelease(jobs, deps, outcomeOfNoConnection) };
+      return { outcome: 'released', recorded: recordRequeue(jobs, deps, outcomeOfNoConnection) };
     case 'lost':
       log.warn(
         { handler: handler.name, eventId: first.eventId },
         'attempt stopped: its job was taken over or cancelled',
       );
       // The rest of a batch may still be ours. A release leaves those that are not as they are.
-      return { outcome: 'lost', recorded: jobs.length > 1 ? recordRelease(jobs, deps) : undefined };
+      return { outcome: 'lost', recorded: jobs.length > 1 ? recordRequeue(jobs, deps) : undefined };
     case 'threw':
       return recordError(attempt, result.error, ms, deps);
   }

@@ -4,7 +4,7 @@ import { IndexedSet } from '../../runtime/indexed-set.js';
 import { earliestOf } from '../../store/db/ids.js';
 import type { WorkerDeps } from '../deps.js';
 import { Attempt, type JobResult } from '../execute/attempt.js';
-import { recordRelease, recordResult } from '../execute/results.js';
+import { recordRequeue, recordResult } from '../execute/results.js';
 import type { Job } from '../job.js';
 import { nextBatchSize } from '../outcomes.js';
 import type { RateLimiter } from './rate-limiter.js';
@@ -128,7 +128,7 @@ export class LocalQueue {
   }
 
   #release(jobs: Job[]): void {
-    this.#finish(jobs, recordRelease(jobs, this.#deps), true);
+    this.#finish(jobs, recordRequeue(jobs, this.#deps), true);
   }
 
   #startQueued(now: number): void {
@@ -171,7 +171,7 @@ export class LocalQueue {
     this.#finish(
       jobs,
       reopen ? recorded?.then(reopen) : recorded,
-      outcome !== 'done' || (jobs[0] as Job).history.keyed,
+      outcome !== 'done' || (jobs[0] as Job).history.hasSerialKey,
     );
     // A handler that throws at once ends inside `#run`, and starting the next one from here would grow the stack.
     if (result.kind === 'threw') queueMicrotask(this.#carryOn);

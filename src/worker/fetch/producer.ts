@@ -176,7 +176,7 @@ export class Producer {
       const claimed = await claimJobs(database.queue, this.handler, request);
 
       const last = claimed.at(-1);
-      if (last && states[0] === 'ready' && !last.history.keyed) this.position.claimed(fromDueAt, last.dueAt);
+      if (last && states[0] === 'ready' && !last.history.hasSerialKey) this.position.claimed(fromDueAt, last.dueAt);
       const bytes = claimed.reduce((sum, { event }) => sum + event.body.length, 0);
       const jobs = claimed.map(({ event, history }) => toJob(this.handler.id, claim, event, history));
       return { jobs, more: jobs.length === wanted || bytes >= maxBytes };

@@ -1,6 +1,6 @@
 import type { IdentifiedHandler } from '../../handlers/identity.js';
 import type { InboxEvent } from '../../sources/event-types.js';
-import { keyJobs, readUnkeyed } from '../../store/jobs/serial.js';
+import { keyJobs, readJobsWithoutKey } from '../../store/jobs/serial.js';
 import { describeError } from '../../telemetry/describe-error.js';
 import type { WorkerDeps } from '../deps.js';
 import { toInboxEvent } from '../event.js';
@@ -22,7 +22,7 @@ export async function keyOldestJobs(
   handler: IdentifiedHandler,
   { database, completer, log }: WorkerDeps,
 ): Promise<{ eventIds: string[]; more: boolean }> {
-  const jobs = await readUnkeyed(database.queue, handler, MAX_JOBS, MAX_BYTES);
+  const jobs = await readJobsWithoutKey(database.queue, handler, MAX_JOBS, MAX_BYTES);
   const keys: { eventId: string; key: string | null }[] = [];
   const deaths: Promise<void>[] = [];
   let bytes = 0;
@@ -38,7 +38,7 @@ export async function keyOldestJobs(
         handler: handler.id,
         eventId: stored.id,
         claim: null,
-        keyed: false,
+        hasSerialKey: false,
         outcome: outcomeOfDeath({ attempts }),
       };
       deaths.push(

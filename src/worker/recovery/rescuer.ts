@@ -24,8 +24,8 @@ export async function rescueExpiredLeases(
   await endTransactionsOf(database.queue, leases);
   await Promise.all(
     leases.map((lease) => {
-      const { handler, eventId, claim, keyed, name, type, attempts } = lease;
-      const update = { handler, eventId, claim, keyed, outcome: outcomeOfCrash(lease) };
+      const { handler, eventId, claim, hasSerialKey, name, type, attempts } = lease;
+      const update = { handler, eventId, claim, hasSerialKey, outcome: outcomeOfCrash(lease) };
       return completer.recordFailure(update, { name, type, attempt: attempts + 1, report: CRASH });
     }),
   );

@@ -3,11 +3,11 @@ import pg from 'pg';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { defineSource, hexSignature } from 'webhook-inbox';
 import * as z from 'zod';
-import { recorder, startInbox } from './support/inbox.js';
-import { keysWritten, makeProject, writingHandler } from './support/project.js';
-import { KEYS, portalBody, sign } from './support/sender.js';
-import { ON_POSTGRES } from './support/storage.js';
-import { eventually, sleep } from './support/wait.js';
+import { recorder, startInbox } from '../support/inbox.js';
+import { keysWritten, makeProject, writingHandler } from '../support/project.js';
+import { KEYS, portalBody, sign } from '../support/sender.js';
+import { ON_POSTGRES } from '../support/storage.js';
+import { eventually, sleep } from '../support/wait.js';
 
 const WRONG = { portal: 'whk_wrong' };
 const forge = (inbox, body = portalBody({ note: 'forged' })) =>

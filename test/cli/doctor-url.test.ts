@@ -1,12 +1,12 @@
 import { createServer } from 'node:https';
 import { buffer } from 'node:stream/consumers';
 import { describe, expect, test } from 'vitest';
-import { HAS_OPENSSL, makeAuthority } from './support/certificates.js';
-import { recorder, startInbox, startMock } from './support/inbox.js';
-import { makeProject } from './support/project.js';
-import { portalBody, sign } from './support/sender.js';
-import { ON_POSTGRES } from './support/storage.js';
-import { eventually } from './support/wait.js';
+import { HAS_OPENSSL, makeAuthority } from '../support/certificates.js';
+import { recorder, startInbox, startMock } from '../support/inbox.js';
+import { makeProject } from '../support/project.js';
+import { portalBody, sign } from '../support/sender.js';
+import { ON_POSTGRES } from '../support/storage.js';
+import { eventually } from '../support/wait.js';
 
 /** Passes requests on to `targetOf()`, after `change` has had its way with them. */
 const proxyTo =

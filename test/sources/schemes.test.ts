@@ -1,13 +1,13 @@
 import { createHmac, generateKeyPairSync, randomBytes, sign as signWithKey } from 'node:crypto';
 import { expect, test, vi } from 'vitest';
 import { createInbox, defineSource, standardWebhooks, talonic, urlToken, z } from 'webhook-inbox';
-import { verifierFor } from '../src/sources/verifier.js';
-import { examplesOf } from './docs/pages.js';
-import { startInbox } from './support/inbox.js';
-import { deliver } from './support/presets.js';
-import { logged, makeProject } from './support/project.js';
-import { portalBody, post, sign, talonicBody } from './support/sender.js';
-import { eventually } from './support/wait.js';
+import { verifierFor } from '../../src/sources/verifier.js';
+import { examplesOf } from '../docs/pages.js';
+import { startInbox } from '../support/inbox.js';
+import { deliver } from '../support/presets.js';
+import { logged, makeProject } from '../support/project.js';
+import { portalBody, post, sign, talonicBody } from '../support/sender.js';
+import { eventually } from '../support/wait.js';
 
 const BODY = '{"id":"1"}';
 
@@ -69,16 +69,16 @@ test('a scheme that reads the clock itself still verifies a sealed delivery days
     arrivedAt: Date.now(),
   };
   const wrong = verifierFor(source, { keys: ['wrong'] });
-  const sealed = wrong.seal(wrong.read(arrival), arrival);
+  const sealed = wrong.describeRequest(wrong.read(arrival), arrival);
 
   const clock = vi.spyOn(Date, 'now').mockReturnValue(Number(time) + 3 * 86_400_000);
   onTestFinished(() => clock.mockRestore());
   const right = verifierFor(source, { keys: ['right'] });
 
   expect(sealed).not.toContain('private');
-  expect(wrong.unseal(sealed, Buffer.from(BODY))).toBeUndefined();
-  expect(right.unseal(sealed, Buffer.from('{}'))).toBeUndefined();
-  expect(right.unseal(sealed, Buffer.from(BODY))).toEqual({});
+  expect(wrong.verifyStored(sealed, Buffer.from(BODY))).toBeUndefined();
+  expect(right.verifyStored(sealed, Buffer.from('{}'))).toBeUndefined();
+  expect(right.verifyStored(sealed, Buffer.from(BODY))).toEqual({});
 });
 
 test('Standard Webhooks takes a v1a signature under a whpk_ key', () => {

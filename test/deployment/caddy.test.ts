@@ -2,14 +2,14 @@ import { readFileSync } from 'node:fs';
 import { request } from 'node:https';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { ROOT } from './support/child.js';
-import { recorder, startInbox, startMock } from './support/inbox.js';
-import { freePort } from './support/net.js';
-import { findProgram } from './support/programs.js';
-import { launchForTest, logged, makeProject } from './support/project.js';
-import { portalBody, signatureFor } from './support/sender.js';
-import { tempFolder } from './support/storage.js';
-import { eventually } from './support/wait.js';
+import { ROOT } from '../support/child.js';
+import { recorder, startInbox, startMock } from '../support/inbox.js';
+import { freePort } from '../support/net.js';
+import { findProgram } from '../support/programs.js';
+import { launchForTest, logged, makeProject } from '../support/project.js';
+import { portalBody, signatureFor } from '../support/sender.js';
+import { tempFolder } from '../support/storage.js';
+import { eventually } from '../support/wait.js';
 
 // These keep the test from changing the machine or listening beyond loopback.
 const OPTIONS = 'admin off\nskip_install_trust\nauto_https disable_redirects\ndefault_bind 127.0.0.1';

@@ -1,9 +1,9 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { github, sendgrid, stripe, twilio } from 'webhook-inbox';
 import { createTestInbox } from 'webhook-inbox/testing';
-import { recorder, startInbox, withEffects } from './support/inbox.js';
-import { query } from './support/postgres.js';
-import { ON_POSTGRES } from './support/storage.js';
+import { recorder, startInbox, withEffects } from '../support/inbox.js';
+import { query } from '../support/postgres.js';
+import { ON_POSTGRES } from '../support/storage.js';
 
 async function start(options) {
   const inbox = await createTestInbox({ databaseUrl: process.env.TEST_DATABASE_URL, ...options });

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { ROOT } from './support/child.js';
-import { findProgram } from './support/programs.js';
-import { launchForTest } from './support/project.js';
-import { tempFolder } from './support/storage.js';
+import { ROOT } from '../support/child.js';
+import { findProgram } from '../support/programs.js';
+import { launchForTest } from '../support/project.js';
+import { tempFolder } from '../support/storage.js';
 
 const RULES = `${ROOT}docs/alert-rules.yml`;
 

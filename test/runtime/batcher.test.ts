@@ -1,8 +1,8 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { Batcher } from '../src/runtime/batcher.js';
-import { gate } from './support/inbox.js';
-import { sleep } from './support/wait.js';
+import { Batcher } from '../../src/runtime/batcher.js';
+import { gate } from '../support/inbox.js';
+import { sleep } from '../support/wait.js';
 
 /** After flights that took these times, the sizes of the batches that leave while one is kept in the air for `stallMs`. */
 async function sizesAfter(flightsMs, stallMs = 0) {

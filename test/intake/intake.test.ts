@@ -4,12 +4,12 @@ import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { createInbox, defineSource, hexSignature } from 'webhook-inbox';
 import * as z from 'zod';
-import { withPrototypesOf } from '../src/intake/http/server.js';
-import { emitEvent } from '../src/store/events/emitted.js';
-import { recorder, startInbox, startMock } from './support/inbox.js';
-import { call, KEYS, portalBody, sign, signatureFor, talonicBody } from './support/sender.js';
-import { emptyStorage, ON_POSTGRES } from './support/storage.js';
-import { eventually } from './support/wait.js';
+import { withPrototypesOf } from '../../src/intake/http/server.js';
+import { emitEvent } from '../../src/store/events/emitted.js';
+import { recorder, startInbox, startMock } from '../support/inbox.js';
+import { call, KEYS, portalBody, sign, signatureFor, talonicBody } from '../support/sender.js';
+import { emptyStorage, ON_POSTGRES } from '../support/storage.js';
+import { eventually } from '../support/wait.js';
 
 test('a signed delivery reaches a handler as an event, and is logged without its payload', async () => {
   const handler = recorder();

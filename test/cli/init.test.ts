@@ -2,11 +2,11 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { PRESETS } from '../src/sources/presets/catalog.js';
-import { findProgram } from './support/programs.js';
-import { logged, makeProject, runCli } from './support/project.js';
-import { tempFolder, writeFiles } from './support/storage.js';
-import { eventually } from './support/wait.js';
+import { PRESETS } from '../../src/sources/presets/catalog.js';
+import { findProgram } from '../support/programs.js';
+import { logged, makeProject, runCli } from '../support/project.js';
+import { tempFolder, writeFiles } from '../support/storage.js';
+import { eventually } from '../support/wait.js';
 
 const PRIVATE = [
   '.env.production',

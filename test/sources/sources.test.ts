@@ -1,11 +1,11 @@
 import { hash } from 'node:crypto';
 import { expect, test } from 'vitest';
 import { defineSource, portal, talonic, z } from 'webhook-inbox';
-import { sampleOf } from '../src/sources/compose.js';
-import { interpreterFor } from '../src/sources/interpret.js';
-import { listedTypes, registryWith } from '../src/sources/registry.js';
-import { recorder, startInbox } from './support/inbox.js';
-import { portalBody, sign, talonicBody } from './support/sender.js';
+import { sampleOf } from '../../src/sources/compose.js';
+import { interpreterFor } from '../../src/sources/interpret.js';
+import { listedTypes, registryWith } from '../../src/sources/registry.js';
+import { recorder, startInbox } from '../support/inbox.js';
+import { portalBody, sign, talonicBody } from '../support/sender.js';
 
 const read = (source, body) => interpreterFor('s', source)(Buffer.from(body), {});
 

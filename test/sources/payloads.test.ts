@@ -1,12 +1,12 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { talonic, z } from 'webhook-inbox';
-import { parseBody } from '../src/sources/body.js';
-import { interpreterFor } from '../src/sources/interpret.js';
-import { checkFor } from '../src/sources/issues.js';
-import { recorder, startInbox } from './support/inbox.js';
-import { makeProject } from './support/project.js';
-import { portalBody, post, talonicBody } from './support/sender.js';
+import { parseBody } from '../../src/sources/body.js';
+import { interpreterFor } from '../../src/sources/interpret.js';
+import { checkFor } from '../../src/sources/issues.js';
+import { recorder, startInbox } from '../support/inbox.js';
+import { makeProject } from '../support/project.js';
+import { portalBody, post, talonicBody } from '../support/sender.js';
 
 const parse = (text) => parseBody(Buffer.from(text));
 

@@ -1,11 +1,11 @@
 import { expect, test } from 'vitest';
-import { examplesOf } from './docs/pages.js';
-import { recorder, startInbox, withEffects } from './support/inbox.js';
-import { acceptAsOldBuild, installOldSchema } from './support/old-build.js';
-import { makeProject, runCli } from './support/project.js';
-import { portalBody, SECRETS } from './support/sender.js';
-import { emptyStorage, ON_POSTGRES, tempFolder } from './support/storage.js';
-import { eventually } from './support/wait.js';
+import { examplesOf } from '../docs/pages.js';
+import { recorder, startInbox, withEffects } from '../support/inbox.js';
+import { acceptAsOldBuild, installOldSchema } from '../support/old-build.js';
+import { makeProject, runCli } from '../support/project.js';
+import { portalBody, SECRETS } from '../support/sender.js';
+import { emptyStorage, ON_POSTGRES, tempFolder } from '../support/storage.js';
+import { eventually } from '../support/wait.js';
 
 const part = (id, index, total, kind = 'extraction') => ({
   [`${kind}GroupId`]: id,

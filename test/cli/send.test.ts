@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
-import { recorder, startInbox } from './support/inbox.js';
-import { deliver, newKeys, presets, requestOf } from './support/presets.js';
-import { makeProject, runCli } from './support/project.js';
-import { portalBody, SECRETS, sign } from './support/sender.js';
-import { tempFolder, writeFiles } from './support/storage.js';
+import { recorder, startInbox } from '../support/inbox.js';
+import { deliver, newKeys, presets, requestOf } from '../support/presets.js';
+import { makeProject, runCli } from '../support/project.js';
+import { portalBody, SECRETS, sign } from '../support/sender.js';
+import { tempFolder, writeFiles } from '../support/storage.js';
 
 const presetFile = (name) => `import { ${name} } from 'webhook-inbox'; export default ${name}();`;
 

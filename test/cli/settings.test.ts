@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { ROOT } from './support/child.js';
-import { freePort } from './support/net.js';
-import { makeProject, runCli } from './support/project.js';
-import { portalBody, post, sign } from './support/sender.js';
-import { ON_POSTGRES, tempFolder, writeFiles } from './support/storage.js';
+import { ROOT } from '../support/child.js';
+import { freePort } from '../support/net.js';
+import { makeProject, runCli } from '../support/project.js';
+import { portalBody, post, sign } from '../support/sender.js';
+import { ON_POSTGRES, tempFolder, writeFiles } from '../support/storage.js';
 
 const KEY = 'whk_ä1#b2';
 const BODY = '{"a":1}';

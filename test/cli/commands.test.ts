@@ -1,12 +1,12 @@
 import { expect, test } from 'vitest';
 import { PermanentError } from 'webhook-inbox';
+import { seedEvents } from '../admin/seed.js';
 import { recorder, startInbox, startMock } from '../support/inbox.js';
 import { freePort } from '../support/net.js';
 import { makeProject, runCli } from '../support/project.js';
 import { portalBody, SECRETS } from '../support/sender.js';
 import { tempFolder, writeFiles } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
-import { seedEvents } from './seed.js';
 
 async function operate(options?) {
   const inbox = await startInbox(options);

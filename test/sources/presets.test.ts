@@ -1,13 +1,13 @@
 import { expect, test } from 'vitest';
 import { createInbox, github, shopify, standardWebhooks, stripe, z } from 'webhook-inbox';
 import { createTestInbox } from 'webhook-inbox/testing';
-import { bodyOf } from '../src/sources/compose.js';
-import { interpreterFor } from '../src/sources/interpret.js';
-import { PRESETS } from '../src/sources/presets/catalog.js';
-import { recorder, startInbox } from './support/inbox.js';
-import { deliver, newKeys, PUBLIC_URL, presets, requestOf } from './support/presets.js';
-import { logged, makeProject } from './support/project.js';
-import { eventually } from './support/wait.js';
+import { bodyOf } from '../../src/sources/compose.js';
+import { interpreterFor } from '../../src/sources/interpret.js';
+import { PRESETS } from '../../src/sources/presets/catalog.js';
+import { recorder, startInbox } from '../support/inbox.js';
+import { deliver, newKeys, PUBLIC_URL, presets, requestOf } from '../support/presets.js';
+import { logged, makeProject } from '../support/project.js';
+import { eventually } from '../support/wait.js';
 
 const TYPES = PRESETS.map(({ sampleType }) => sampleType);
 const nameOf = (type) => type.split(':')[0];

@@ -1,12 +1,12 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { FUNCTION_SET, fn, MIGRATIONS } from '../src/generated/sql.ts';
-import { renewFunctions } from '../src/store/db/functions.ts';
-import { migrate } from '../src/store/db/migrate.ts';
-import { openDatabase } from '../src/store/db/open.ts';
-import { ROUTES } from './support/hosts.js';
-import { startInbox } from './support/inbox.js';
-import { connect, emptyStorage, ON_POSTGRES } from './support/storage.js';
-import { eventually } from './support/wait.js';
+import { FUNCTION_SET, fn, MIGRATIONS } from '../../src/generated/sql.ts';
+import { renewFunctions } from '../../src/store/db/functions.ts';
+import { migrate } from '../../src/store/db/migrate.ts';
+import { openDatabase } from '../../src/store/db/open.ts';
+import { ROUTES } from '../support/hosts.js';
+import { startInbox } from '../support/inbox.js';
+import { connect, emptyStorage, ON_POSTGRES } from '../support/storage.js';
+import { eventually } from '../support/wait.js';
 
 async function open(storage) {
   const database = await openDatabase({ ...storage, databasePoolSize: 4 });

@@ -2,12 +2,12 @@ import { copyFileSync, readFileSync, statSync } from 'node:fs';
 import { get } from 'node:https';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { HAS_OPENSSL, makeAuthority } from './support/certificates.js';
-import { ROOT, ready } from './support/child.js';
-import { logged, makeProject } from './support/project.js';
-import { portalBody, post, sign } from './support/sender.js';
-import { ON_POSTGRES, writeFiles } from './support/storage.js';
-import { eventually } from './support/wait.js';
+import { HAS_OPENSSL, makeAuthority } from '../support/certificates.js';
+import { ROOT, ready } from '../support/child.js';
+import { logged, makeProject } from '../support/project.js';
+import { portalBody, post, sign } from '../support/sender.js';
+import { ON_POSTGRES, writeFiles } from '../support/storage.js';
+import { eventually } from '../support/wait.js';
 
 const saying = (word) => `export default { on: '*', handle: (_event, { log }) => log.info('${word}') };`;
 const NO_SECRETS = { WEBHOOK_PRIVATE_KEY: '', TALONIC_WEBHOOK_SECRET: '', ADMIN_TOKEN: '' };
@@ -41,7 +41,7 @@ test('every module in the folder is a handler, but for helpers, tests and declar
   const project = await makeProject({
     ...Object.fromEntries(ignored.map((name) => [`handlers/${name}`, 'throw new Error("loaded")'])),
     'handlers/_word.ts': 'export enum Word { Typed = "typed" }',
-    'handlers/a.ts': `import { defineHandler } from 'webhook-inbox'; import { Word } from './_word.js';
+    'handlers/a.ts': `import { defineHandler } from 'webhook-inbox'; import { Word } from '../_word.js';
       export default defineHandler({ on: '*', handle: (_event: unknown, { log }) => log.info(Word.Typed) });`,
     'handlers/b.js': saying('b'),
     'handlers/c.mts': saying('c'),

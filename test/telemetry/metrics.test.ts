@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
-import { talonic } from '../src/index.js';
-import { textOf } from './docs/pages.js';
-import { recorder, startInbox } from './support/inbox.js';
-import { portalBody, sign } from './support/sender.js';
-import { ON_POSTGRES } from './support/storage.js';
-import { eventually } from './support/wait.js';
+import { talonic } from '../../src/index.js';
+import { textOf } from '../docs/pages.js';
+import { recorder, startInbox } from '../support/inbox.js';
+import { portalBody, sign } from '../support/sender.js';
+import { ON_POSTGRES } from '../support/storage.js';
+import { eventually } from '../support/wait.js';
 
 const scrapeText = async (inbox) => (await fetch(`${inbox.adminUrl}/metrics`)).text();
 const scrape = async (inbox) =>
