@@ -7,7 +7,7 @@ import { CAN_START_POSTGRES, ownPostgres } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
 import { blocksOf, textOf } from './pages.js';
 
-const [backUp, backUpWithCompose, restore, restoreWithCompose] = blocksOf(textOf('docs/backups.md'), 'sh');
+const [backUp, backUpWithCompose, restore, restoreWithCompose] = blocksOf(textOf('docs/operate/backups.md'), 'sh');
 
 // With no Docker engine, what would run in the postgres container runs here, against the server in PGHOST and PGPORT.
 const DOCKER = `#!/bin/sh

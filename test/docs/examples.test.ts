@@ -21,7 +21,7 @@ test("the README's handler saves a sample", async () => {
 test('the workflow posts and saves each row once', async () => {
   const posted = [];
   const { url } = await startMock(async (request, response) => response.end(String(posted.push(await json(request)))));
-  const project = await makeProject(examplesOf('docs/workflows.md'), { ERP_URL: url });
+  const project = await makeProject(examplesOf('docs/guides/workflows.md'), { ERP_URL: url });
   const service = await project.serve();
   for (const _ of [1, 2]) await project.run(['send', 'talonic:run.completed', '--url', service.url]);
 
@@ -31,7 +31,7 @@ test('the workflow posts and saves each row once', async () => {
 });
 
 test('the example test passes against the example handler', async () => {
-  const cwd = tempFolder(examplesOf('docs/handlers.md', 'docs/testing.md'));
+  const cwd = tempFolder(examplesOf('docs/reference/handlers.md', 'docs/guides/testing.md'));
   linkPackages(cwd);
   const result = await launchForTest(`${ROOT}node_modules/.bin/vitest`, ['run'], { cwd, env: { NO_COLOR: '1' } })
     .exited;
@@ -44,7 +44,7 @@ test('the recipes and the alert handler work as shown', async () => {
     if (request.method === 'POST') forwarded.push((await json(request)).type);
     response.end('{"id":"e","status":"complete","document":{},"confidence":{},"data":{"total":5}}');
   });
-  const project = await makeProject(examplesOf('docs/recipes.md', 'docs/monitoring.md'), {
+  const project = await makeProject(examplesOf('docs/reference/recipes.md', 'docs/reference/metrics.md'), {
     TALONIC_API_KEY: 'key',
     TALONIC_URL: url,
     FORWARD_URL: url,
@@ -64,7 +64,10 @@ test('the recipes and the alert handler work as shown', async () => {
 
 test.runIf(ON_POSTGRES)('the Express app takes a delivery, and ends by itself after SIGTERM', async () => {
   const port = await freePort();
-  const { cwd, env } = await makeProject({ 'server.mjs': examplesOf('docs/express.md')['server.ts'] }, { PORT: port });
+  const { cwd, env } = await makeProject(
+    { 'server.mjs': examplesOf('docs/guides/express.md')['server.ts'] },
+    { PORT: port },
+  );
   linkPackages(cwd);
   const app = launchForTest(process.execPath, ['server.mjs'], { cwd, env });
 

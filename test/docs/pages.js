@@ -7,10 +7,13 @@ import { eventually } from '../support/wait.js';
 
 export const PAGES = [
   'README.md',
-  ...readdirSync(`${ROOT}docs`)
+  ...readdirSync(`${ROOT}docs`, { recursive: true })
     .filter((name) => name.endsWith('.md'))
     .map((name) => `docs/${name}`),
 ];
+
+/** The pages whose examples define sources. Together their examples make one project. */
+export const SOURCE_PAGES = ['docs/senders/sources.md', 'docs/senders/presets.md'];
 
 export const textOf = (page) => readFileSync(ROOT + page, 'utf8');
 

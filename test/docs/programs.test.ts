@@ -12,10 +12,10 @@ import { API_KEY, startTalonicApi } from '../support/talonic-api.js';
 import { eventually } from '../support/wait.js';
 import { examplesOf, linkPackages, tablesAfter } from './pages.js';
 
-const PAYABLE = examplesOf('docs/accounts-payable.md');
+const PAYABLE = examplesOf('docs/guides/accounts-payable.md');
 
 test.each(['accounts-payable', 'lender'])("the %s guide's own tests pass, with no environment", async (guide) => {
-  const cwd = tempFolder(examplesOf(`docs/${guide}.md`));
+  const cwd = tempFolder(examplesOf(`docs/guides/${guide}.md`));
   linkPackages(cwd);
   const vitest = launchForTest(`${ROOT}node_modules/.bin/vitest`, ['run', '--testTimeout=60000'], {
     cwd,
@@ -36,7 +36,7 @@ test('a lender gets one filing of a whole set, an alert for one that stalls, and
     if (request.method === 'POST') heard.push(await json(request));
     response.end('the report');
   });
-  const files = examplesOf('docs/lender.md');
+  const files = examplesOf('docs/guides/lender.md');
   // The one change to the guide: this file server is on loopback, which the recipe refuses by default.
   files['handlers/reports.ts'] = files['handlers/reports.ts'].replace(
     "'reports'",

@@ -17,7 +17,7 @@ test('the table of settings and .env.example have every setting, with its defaul
     ...keys,
     ...SETTING_NAMES.map((name) => [variableOf(name), defaults[name]?.toString()]),
   ]);
-  const rows = [...textOf('docs/settings.md').matchAll(/^\| `([A-Z_]+)` \|(?: `(.*?)`)?/gm)];
+  const rows = [...textOf('docs/reference/settings.md').matchAll(/^\| `([A-Z_]+)` \|(?: `(.*?)`)?/gm)];
 
   expect(Object.fromEntries(rows.map(([, name, value]) => [name, value]))).toStrictEqual(expected);
   expect(matchesIn(textOf('.env.example'), /^# ([A-Z_]+)=/gm).sort()).toEqual(
@@ -26,7 +26,7 @@ test('the table of settings and .env.example have every setting, with its defaul
 });
 
 test('the tables of event types have every listed type, and no other', () => {
-  const firstCells = matchesIn(textOf('docs/event-types.md'), /^\|(.*?)\|/gm).join();
+  const firstCells = matchesIn(textOf('docs/reference/events.md'), /^\|(.*?)\|/gm).join();
   expect(matchesIn(firstCells, /`(\w+:[\w.]+)`/g).sort()).toEqual(
     [...listedTypes(registryWith()), ...INBOX_TYPES].sort(),
   );
@@ -34,7 +34,7 @@ test('the tables of event types have every listed type, and no other', () => {
 
 test('every command is documented', async () => {
   const commands = matchesIn((await runCli(['--help'])).stdout, /^ {2}([a-z-]+) /gm).filter((name) => name !== 'help');
-  const firstCells = matchesIn(textOf('docs/commands.md'), /^\|(.*?)\|/gm).join();
+  const firstCells = matchesIn(textOf('docs/reference/commands.md'), /^\|(.*?)\|/gm).join();
   expect(matchesIn(firstCells, /`([a-z][a-z-]*)/g).sort()).toEqual(commands.sort());
 });
 
@@ -57,10 +57,10 @@ test('every page is in the README, and every link leads somewhere', () => {
 });
 
 // A page is a project of its own, since two may declare the same types. The ORMs' page is checked with the real libraries.
-test.each(PAGES.filter((page) => page !== 'docs/orms.md' && Object.keys(examplesOf(page)).length > 0))(
+test.each(PAGES.filter((page) => page !== 'docs/guides/orms.md' && Object.keys(examplesOf(page)).length > 0))(
   'the examples of %s pass the type check of a new project',
   async (page) => {
-    const examples = examplesOf(page, ...(page.endsWith('testing.md') ? ['docs/handlers.md'] : []));
+    const examples = examplesOf(page, ...(page.endsWith('testing.md') ? ['docs/reference/handlers.md'] : []));
     const files = Object.entries(examples).map(([name, text]) => [`handlers/${name}`, text]);
     const cwd = tempFolder({
       ...Object.fromEntries(files),

@@ -17,7 +17,7 @@ const HANDLER = {
 
 /** Runs a runbook's `index`th block of commands, answering yes to each question. */
 async function follow(heading, index, project, service, variables = {}) {
-  const section = textOf('docs/operations.md')
+  const section = textOf('docs/operate/runbooks.md')
     .split(/^#+ /m)
     .find((text) => text.startsWith(heading));
   const script = blocksOf(section, 'sh')[index].replaceAll('npx webhook-inbox', `echo y | ${process.execPath} ${CLI}`);
@@ -68,7 +68,7 @@ test('mending a bug, an outage and a changed shape, across one restart', async (
   expect(await follow('A payload changed', 0, project, before, variables)).toContain('data.records');
   await before.kill('SIGTERM');
 
-  writeFiles(project.cwd, examplesOf('docs/operations.md'));
+  writeFiles(project.cwd, examplesOf('docs/operate/runbooks.md'));
   const service = await project.serve({ MENDED: '1' });
   expect(await follow('A handler had a bug', 1, project, service)).toMatch(/Replayed 1 done job.*Replayed 1 dead job/s);
   expect(await follow('A service is back', 0, project, service)).toContain('Retried 1 waiting job');

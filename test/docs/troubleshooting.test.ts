@@ -8,7 +8,7 @@ import { API_KEY, extraction, startTalonicApi } from '../support/talonic-api.js'
 import { eventually } from '../support/wait.js';
 import { blocksOf, examplesOf, textOf } from './pages.js';
 
-const PAGE = 'docs/troubleshooting.md';
+const PAGE = 'docs/operate/troubleshooting.md';
 
 /** Runs the commands under a heading. */
 async function follow(heading, project, variables = {}) {
