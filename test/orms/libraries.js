@@ -6,7 +6,7 @@ import { ROOT } from '../support/child.js';
 import { writeFiles } from '../support/storage.js';
 
 const HERE = fileURLToPath(new URL('.', import.meta.url));
-const PAGE = textOf('docs/orms.md');
+const PAGE = textOf('docs/guides/orms.md');
 
 export const INSTALLED = existsSync(`${HERE}node_modules/prisma`);
 export const PROJECT = `${HERE}generated/`;
@@ -16,7 +16,7 @@ export const [CREATE_TABLE] = blocksOf(PAGE, 'sql');
 export function generateProject() {
   rmSync(PROJECT, { recursive: true, force: true });
   writeFiles(PROJECT, {
-    ...examplesOf('docs/orms.md'),
+    ...examplesOf('docs/guides/orms.md'),
     'prisma/schema.prisma': blocksOf(PAGE, 'prisma')[0],
     'tsconfig.json': JSON.stringify({
       extends: `${ROOT}templates/tsconfig-template.json`,

@@ -29,7 +29,7 @@ test('every metric is there from the start, at zero, and is in the manual', asyn
     'unverified_expiry_timestamp_seconds{source="portal"}': Infinity,
   });
   const names = (await scrapeText(inbox)).match(/(?<=^# TYPE webhook_inbox_)\w+/gm);
-  const firstCells = textOf('docs/monitoring.md')
+  const firstCells = textOf('docs/reference/metrics.md')
     .match(/^\| `[a-z].*?\|/gm)
     .join();
   expect(firstCells.match(/\w+/g).sort()).toEqual(names.sort());

@@ -44,7 +44,7 @@ async function tracedProject(files, imports = '') {
     response.end('{}');
   });
   const project = await makeProject(
-    { ...files, 'tracing.mjs': blocksOf(textOf('docs/tracing.md'), 'js')[0] },
+    { ...files, 'tracing.mjs': blocksOf(textOf('docs/operate/tracing.md'), 'js')[0] },
     {
       NODE_OPTIONS: `--import ./tracing.mjs ${imports}`,
       OTEL_EXPORTER_OTLP_ENDPOINT: collector.url,
