@@ -15,7 +15,9 @@ export default defineConfig({
     include: ['test/**/*.test.ts'],
     globalSetup: 'test/support/global-setup.js',
     // Most tests wait on processes and databases rather than compute.
-    maxWorkers: 2,
+    maxWorkers: 6,
+    // A worker imports the source once, for all of its files. So a test must restore any global that it changes.
+    isolate: false,
     testTimeout: 90_000,
     hookTimeout: 90_000,
   },

@@ -2,14 +2,14 @@ import { describe, expect, test } from 'vitest';
 import { keysWritten, logged, makeProject, writingHandler } from '../support/project.js';
 import { call, portalBody, sign } from '../support/sender.js';
 import { openUpload } from '../support/socket.js';
-import { ON_POSTGRES, tempFolder } from '../support/storage.js';
+import { emptyStorage, ON_POSTGRES, tempFolder } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
 
 const WRITER = { 'handlers/write.ts': writingHandler() };
 
 describe.runIf(ON_POSTGRES)('replicas', () => {
   test('four starting at once migrate once, and 80 copies racing to them make one event', async () => {
-    const project = await makeProject(WRITER);
+    const project = await makeProject(WRITER, { DATABASE_URL: (await emptyStorage()).databaseUrl });
     const replicas = await Promise.all([1, 2, 3, 4].map(() => project.serve({ LOG_LEVEL: 'debug' })));
     expect(replicas.filter((replica) => logged(replica, 'migrated').length > 0)).toHaveLength(1);
 

@@ -28,6 +28,7 @@ beforeAll(async () => {
   inbox = await createTestInbox({ handlers, databaseUrl, prepare: (db) => db.query(CREATE_TABLE) });
 });
 afterAll(() => inbox?.stop());
+afterAll(() => void vi.unstubAllEnvs());
 
 /** Takes the rows out, so that the next test starts with none. */
 const takeRows = async (column = 'id') =>

@@ -10,7 +10,7 @@ import { openDatabase } from '../../src/store/db/open.ts';
 import { createLog } from '../../src/telemetry/log.ts';
 import { listenOnLoopback } from './net.js';
 import { adminApi, KEYS, portalBody, post, TOKEN } from './sender.js';
-import { emptyStorage } from './storage.js';
+import { migratedStorage } from './storage.js';
 import { eventually } from './wait.js';
 
 /** The whole service in this process, on real ports. Pass another inbox's `storage` to restart it or add a replica. */
@@ -23,7 +23,7 @@ export async function startInbox({
   storage,
   ...overrides
 } = {}) {
-  storage ??= await emptyStorage();
+  storage ??= await migratedStorage();
   const settings = settingRules.parse({
     ...storage,
     adminPort: 0,

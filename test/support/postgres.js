@@ -41,28 +41,47 @@ export async function query(url, text, values) {
   }
 }
 
-export async function createDatabase(serverUrl) {
+/** An empty database, or a copy of the database named `template`. */
+export async function createDatabase(serverUrl, template) {
   const name = `inbox_${randomUUID().replaceAll('-', '')}`;
-  await query(serverUrl, `create database ${name}`);
+  await query(serverUrl, `create database ${name}${template ? ` template ${template}` : ''}`);
   const url = new URL(serverUrl);
   url.pathname = name;
   return { name, url: url.href, drop: () => query(serverUrl, `drop database ${name} with (force)`) };
 }
 
+const serverFolder = () => giveAway(mkdtempSync(join(tmpdir(), 'inbox-postgres-')));
+const optionsIn = (folder) => ({ ...unprivileged(), cwd: folder, stdio: 'ignore' });
+
+/** Runs initdb in a new temporary folder, and returns that folder. */
+export function initCluster() {
+  if (!postgresProgram('initdb')) throw new Error("Postgres's initdb was not found. Install Postgres 14 or later.");
+  const folder = serverFolder();
+  execFileSync(
+    postgresProgram('initdb'),
+    ['-D', folder, '-U', 'postgres', '-A', 'trust', '-E', 'UTF8', '--locale=C', '--no-sync'],
+    optionsIn(folder),
+  );
+  return folder;
+}
+
+/** A test run calls initdb once, because a copy of its folder is many times quicker. */
+function newCluster() {
+  const template = process.env.TEST_CLUSTER_TEMPLATE;
+  if (!template) return initCluster();
+  const folder = serverFolder();
+  execFileSync('cp', ['-R', `${template}/.`, folder], optionsIn(folder));
+  return folder;
+}
+
 /** A server of our own on loopback, with initdb's default settings but for `settings`. */
 export async function startPostgres(settings = {}) {
-  if (!postgresProgram('initdb')) throw new Error("Postgres's initdb was not found. Install Postgres 14 or later.");
-  const folder = giveAway(mkdtempSync(join(tmpdir(), 'inbox-postgres-')));
-  const options = { ...unprivileged(), cwd: folder, stdio: 'ignore' };
+  const folder = newCluster();
+  const options = optionsIn(folder);
   const port = await freePort();
   const url = `postgres://postgres@127.0.0.1:${port}/postgres`;
   const all = { port, listen_addresses: '127.0.0.1', unix_socket_directories: folder, ...settings };
   const flags = Object.entries(all).flatMap(([name, value]) => ['-c', `${name}=${value}`]);
-  execFileSync(
-    postgresProgram('initdb'),
-    ['-D', folder, '-U', 'postgres', '-A', 'trust', '-E', 'UTF8', '--locale=C', '--no-sync'],
-    options,
-  );
 
   let server;
   async function halt(signal) {

@@ -2,7 +2,7 @@ import { onTestFinished } from 'vitest';
 import { CLI, launch, ready } from './child.js';
 import { query } from './postgres.js';
 import { adminApi, portalBody, post, SECRETS } from './sender.js';
-import { emptyStorage, tempFolder } from './storage.js';
+import { migratedStorage, tempFolder } from './storage.js';
 
 export function launchForTest(command, args, options) {
   const running = launch(command, args, options);
@@ -18,7 +18,7 @@ export function runCli(args, { input = '', ...options } = {}) {
 
 /** A user's folder, in which the built command runs as real processes. */
 export async function makeProject(files = {}, variables = {}) {
-  const { databaseUrl, dataDir } = 'DATABASE_URL' in variables ? {} : await emptyStorage();
+  const { databaseUrl, dataDir } = 'DATABASE_URL' in variables ? {} : await migratedStorage();
   const cwd = tempFolder(files);
   const env = {
     ...SECRETS,

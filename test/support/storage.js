@@ -22,17 +22,22 @@ export function tempFolder(files = {}) {
   return folder;
 }
 
-/** Settings for an empty database of the kind that this run tests. */
-export async function emptyStorage() {
+async function copyOf(template) {
   if (ON_POSTGRES) {
-    const database = await createDatabase(process.env.TEST_DATABASE_URL);
+    const database = await createDatabase(process.env.TEST_DATABASE_URL, template);
     onTestFinished(database.drop);
     return { databaseUrl: database.url };
   }
   const dataDir = tempFolder();
-  cpSync(process.env.TEST_DATA_TEMPLATE, dataDir, { recursive: true });
+  cpSync(template, dataDir, { recursive: true });
   return { dataDir };
 }
+
+/** Settings for a database with no schema, of the kind that this run tests. Use it to test migrating. */
+export const emptyStorage = () => copyOf(process.env.TEST_EMPTY_TEMPLATE);
+
+/** Settings for a database that has the schema and no data. No service has started on it yet. */
+export const migratedStorage = () => copyOf(process.env.TEST_MIGRATED_TEMPLATE);
 
 /** A connection that lasts until the test ends. */
 export async function connect(url) {

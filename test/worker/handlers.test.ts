@@ -1,4 +1,4 @@
-import { expect, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { PermanentError, RetryLater } from 'webhook-inbox';
 import { checkHandlerList } from '../../src/handlers/check.js';
 import { defaultRetryDelayMs } from '../../src/handlers/retry-delay.js';
@@ -66,8 +66,7 @@ test('the default retries start within seconds and last about a day', () => {
 });
 
 test('a job dies at maxAttempts, or at once on a PermanentError from any copy of the package', async () => {
-  vi.resetModules();
-  const copy = await import('../../src/handlers/errors.js');
+  const copy = await import('../../src/handlers/errors.ts?copy');
   expect(copy.PermanentError).not.toBe(PermanentError);
   const handlers = {
     copy: throwing(new copy.PermanentError('no')),
