@@ -1,5 +1,4 @@
 import { query } from '../test/support/postgres.js';
-import { eventually } from '../test/support/wait.js';
 import { HOLE, portalOfSize } from './bodies.js';
 
 /**
@@ -31,20 +30,6 @@ export async function fillHistory(databaseUrl, count, deadEvery = null) {
      select id, 'first', type, 1, 0 from made where (id % $4 = $4 - 1) is not true`,
     [count, portalOfSize(1_000), HOLE, deadEvery],
   );
-  // What the service knew of missed events is from before this history.
-  await query(databaseUrl, 'delete from webhook_inbox.missed_bounds');
   await query(databaseUrl, 'vacuum analyze');
   await query(databaseUrl, 'checkpoint');
-}
-
-/** Waits until a running service has begun its pass over that history. */
-export async function historyBeingChecked(url) {
-  const begun = 'select from webhook_inbox.missed_bounds where checked_to > 0';
-  await eventually(async () => (await query(url, begun)).length > 0, 300_000, 100);
-}
-
-/** Waits for a running service's one pass over that history for missed events. */
-export async function historyChecked(url) {
-  const checkedAll = `select from webhook_inbox.missed_bounds where checked_to > webhook_inbox.id_at(now() - interval '1 hour')`;
-  await eventually(async () => (await query(url, checkedAll)).length > 0, 300_000, 500);
 }

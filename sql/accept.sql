@@ -17,7 +17,7 @@ declare
   made json;
   parts jsonb;
   others json;
-  announced boolean := false;
+  made_system_events boolean := false;
 begin
   perform webhook_inbox.commit_durably();
   if lock_wait is not null then perform set_config('lock_timeout', lock_wait, true); end if;
@@ -50,10 +50,10 @@ begin
   end if;
   made := webhook_inbox.make_jobs(stored, types, not_befores, offers, lease_seconds);
   if array_position(stored, null) is not null then
-    select * into others, announced from webhook_inbox.hold(deliveries, bodies, ids, stored);
+    select * into others, made_system_events from webhook_inbox.hold(deliveries, bodies, ids, stored);
   end if;
   if parts is not null then
-    announced := webhook_inbox.add_parts(parts) or announced;
+    made_system_events := webhook_inbox.add_parts(parts) or made_system_events;
   end if;
-  return json_build_object('ids', ids::text[], 'jobs', made, 'others', coalesce(others, '[]'), 'announced', announced);
+  return json_build_object('ids', ids::text[], 'jobs', made, 'others', coalesce(others, '[]'), 'madeSystemEvents', made_system_events);
 end $$;

@@ -16,7 +16,7 @@ begin
     insert into webhook_inbox.groups as g (key, source, kind, group_id, total)
     select * from given order by key
     on conflict (key) do update set total = excluded.total, last_part_at = now(),
-      incomplete_event_id = case when g.received < g.total then g.incomplete_event_id else webhook_inbox.end_chase(g) end
+      incomplete_event_id = case when g.received < g.total then g.incomplete_event_id else webhook_inbox.withdraw_timeout(g) end
     where g.total < excluded.total
   )
   select array_agg(key) into touched from given;
@@ -41,5 +41,5 @@ begin
       changed := changed || contender.group_key;
     end if;
   end loop;
-  return webhook_inbox.announce_whole(touched, changed);
+  return webhook_inbox.make_complete_events(touched, changed);
 end $$;

@@ -23,7 +23,7 @@ begin
 
     next_at := now() + make_interval(secs => o."delayMs" / 1000);
     update webhook_inbox.jobs set
-      claim = null, alone = false, state = o.state, attempts = o.attempts, crashes = o.crashes, batch_limit = o."batchLimit",
+      claim = null, alone = false, run_again = false, state = o.state, attempts = o.attempts, crashes = o.crashes, batch_limit = o."batchLimit",
       due_at = coalesce(next_at, webhook_inbox.first_due_at(event_id, not_before)),
       deferred_since = coalesce(deferred_since, to_timestamp(o."deferredSince" / 1000)), error = coalesce(o.error, error)
     where ctid = locked.row_id;
@@ -44,7 +44,7 @@ begin
       set paused_until = greatest(paused_until, case o.pause when 'until due' then next_at else 'infinity' end) where name = o.handler;
     end if;
     if o.alert is not null then
-      perform webhook_inbox.announce('job.dead', gen_random_uuid()::text, o.alert);
+      perform webhook_inbox.make_system_event('job.dead', gen_random_uuid()::text, o.alert);
     end if;
   end loop;
 end $$;

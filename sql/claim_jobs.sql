@@ -31,8 +31,8 @@ begin
       select ctid as row_id, * from webhook_inbox.jobs
       where handler = of_handler and state = wanted and due_at between from_due_at and now() and type ~ pattern
         -- Until an older job has its serial key, nobody knows whether this one must wait for it.
-        and (not in_order or (webhook_inbox.first_due_at(event_id, not_before) < (select unkeyed.due_at
-          from webhook_inbox.due_jobs(of_handler, pattern, 'ready', '-infinity', 1) unkeyed)) is not false)
+        and (not in_order or (webhook_inbox.first_due_at(event_id, not_before) < (select without_key.due_at
+          from webhook_inbox.due_jobs(of_handler, pattern, 'ready', '-infinity', 1) without_key)) is not false)
       order by due_at, event_id limit max_jobs for update skip locked) due;
     continue when row_ids is null;
 

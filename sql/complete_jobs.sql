@@ -7,6 +7,7 @@ set jit = off set lock_timeout = '5s' as $$
 declare
   row_ids tid[];
   freed webhook_inbox.jobs[];
+  replayed webhook_inbox.jobs[];
 begin
   perform webhook_inbox.commit_durably();
   if serial_handlers <> '{}' then perform webhook_inbox.share_serial_locks(serial_handlers); end if;
@@ -18,9 +19,13 @@ begin
     -- Not now(), which is the start of a handler's transaction.
     select (job).event_id, (job).handler, (job).type, (job).attempts + 1, durations[n], statement_timestamp() from owned
   )
-  select array_agg(row_id), array_agg(job) filter (where (job).serial_key is not null) into row_ids, freed from owned;
+  select array_agg(row_id), array_agg(job) filter (where (job).serial_key is not null), array_agg(job) filter (where (job).run_again)
+  into row_ids, freed, replayed from owned;
   delete from webhook_inbox.jobs where ctid = any (row_ids);
 
+  if replayed is not null then
+    perform webhook_inbox.replay_ended(array_agg(event_id), array_agg(handler)) from unnest(replayed);
+  end if;
   if freed is not null then
     perform webhook_inbox.advance_keys(handler, array_agg(serial_key)) from unnest(freed) group by handler;
   end if;

@@ -3,7 +3,7 @@
 --
 -- Deliveries with one body can differ in the headers that give their id, and emitted events in their key. So a held
 -- row's `body_hash` is that of its body, followed by that of those.
-create function webhook_inbox.hold(deliveries jsonb, bodies bytea, ids bigint[], stored bigint[], out outcomes json, out announced boolean)
+create function webhook_inbox.hold(deliveries jsonb, bodies bytea, ids bigint[], stored bigint[], out outcomes json, out made_system_events boolean)
 language plpgsql as $$
 declare
   held_ids bigint[];
@@ -40,13 +40,13 @@ begin
     on conflict (source, body_hash) do nothing
     returning id, source, reason
   ), told as materialized (
-    select id, webhook_inbox.announce('delivery.held', id::text,
-      format('{"source":"%s","heldId":"%s","reason":"%s"}', source, id, reason)) as announce
+    select id, webhook_inbox.make_system_event('delivery.held', id::text,
+      format('{"source":"%s","heldId":"%s","reason":"%s"}', source, id, reason)) as system_event_id
     from kept
   )
-  select json_agg(json_build_object('n', n, 'eventId', original_id::text, 'heldId', told.id::text)), count(told.announce) > 0,
+  select json_agg(json_build_object('n', n, 'eventId', original_id::text, 'heldId', told.id::text)), count(told.system_event_id) > 0,
     array_agg(told.id) filter (where told.id is not null)
-  into outcomes, announced, held_ids
+  into outcomes, made_system_events, held_ids
   from rest left join told using (id);
 
   if held_ids is not null then

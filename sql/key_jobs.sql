@@ -15,7 +15,7 @@ declare
   to_advance uuid[];
 begin
   perform pg_advisory_xact_lock(webhook_inbox.serial_lock(of_handler));
-  with keyed as materialized (
+  with with_key as materialized (
     select row_id, (job).event_id, coalesce(webhook_inbox.hash_key(keys[n]), gen_random_uuid()) as key,
       webhook_inbox.first_due_at((job).event_id, (job).not_before) as since
     from webhook_inbox.lock_jobs(event_ids, array_fill(of_handler, array[cardinality(event_ids)]))
@@ -24,11 +24,11 @@ begin
     select key, oldest.event_id, holder.event_id as holder_id,
       holder.event_id is null and (select true from webhook_inbox.next_behind(of_handler, key)) is null as leads,
       (holder.since, holder.event_id) > (oldest.since, oldest.event_id) as overtakes
-    from (select distinct on (key) * from keyed order by key, since, event_id) oldest
+    from (select distinct on (key) * from with_key order by key, since, event_id) oldest
     left join lateral webhook_inbox.holder_of(of_handler, key) holder on true
   )
   select * into row_ids, key_of, leaders, overtaken, to_advance
-  from (select array_agg(row_id), jsonb_object_agg(event_id, key) from keyed) jobs,
+  from (select array_agg(row_id), jsonb_object_agg(event_id, key) from with_key) jobs,
     (select array_agg(event_id) filter (where leads) as leaders, array_agg(holder_id) filter (where overtakes) as overtaken,
        array_agg(key) filter (where overtakes or holder_id is null and not leads) as to_advance from by_key) fates;
 

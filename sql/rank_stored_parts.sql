@@ -19,8 +19,8 @@ begin
       changed := changed || g.key;
     end if;
     if g.received >= g.total and g.incomplete_event_id is not null then
-      update webhook_inbox.groups set incomplete_event_id = webhook_inbox.end_chase(g) where key = g.key;
+      update webhook_inbox.groups set incomplete_event_id = webhook_inbox.withdraw_timeout(g) where key = g.key;
     end if;
   end loop;
-  perform webhook_inbox.announce_whole(changed, changed);
+  perform webhook_inbox.make_complete_events(changed, changed);
 end $$;

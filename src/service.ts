@@ -5,12 +5,11 @@ import { type CheckedHandler, unlistedTypeWarnings } from './handlers/check.js';
 import { Intake } from './intake/intake.js';
 import { startMaintenance } from './maintenance/maintenance.js';
 import { jobsVacuum } from './maintenance/vacuum.js';
-import { heartbeatMs, type Loop, repeat, stopLoops } from './runtime/async.js';
+import { type Loop, repeat, stopLoops } from './runtime/async.js';
 import { closeServer, listen } from './runtime/listen.js';
 import type { Keys } from './sources/keys.js';
 import type { SourceRegistry } from './sources/registry.js';
 import type { Database } from './store/db/database.js';
-import { renewFunctions } from './store/db/functions.js';
 import { migrate } from './store/db/migrate.js';
 import type { Logger } from './telemetry/log.js';
 import { createMetrics } from './telemetry/metrics.js';
@@ -51,15 +50,15 @@ export async function startService(config: ServiceConfig, database: Database): P
   try {
     for (const migration of await migrate(database, (news) => log.info(news))) log.debug({ migration }, 'migrated');
     if (role === 'receiver')
-      loops.push(...(await register(database, handlers, { runs: false, leaseSeconds, log })).loops);
+      loops.push((await register(database, handlers, { runs: false, leaseSeconds, log })).heartbeat);
     else await worker.start();
   } catch (error) {
     await database.close();
     throw error;
   }
 
-  loops.push(repeat('renew SQL functions', heartbeatMs(leaseSeconds), log, () => renewFunctions(database.queue)));
-  if (role !== 'receiver') loops.push(repeat('vacuum jobs', 1_000, log, jobsVacuum(database.queue)));
+  if (role !== 'receiver')
+    loops.push(repeat('vacuum jobs', () => (worker.isActive ? 1_000 : 10_000), log, jobsVacuum(database.queue)));
 
   const dispatcher = role === 'all' ? worker.dispatch : undefined;
   const deps = {

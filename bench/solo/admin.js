@@ -1,7 +1,7 @@
 import { query } from '../../test/support/postgres.js';
 import { adminApi, TOKEN } from '../../test/support/sender.js';
 import { eventually, sleep } from '../../test/support/wait.js';
-import { fillHistory, historyChecked } from '../fill.js';
+import { fillHistory } from '../fill.js';
 import { probe, quantile, withDatabase, withServer } from '../measure.js';
 import { medianOf, timed, US, whole } from './timing.js';
 
@@ -86,9 +86,8 @@ async function timeExport({ adminUrl }, filter) {
   return [`Exporting ${whole(lines)} events`, seconds(ms)];
 }
 
-async function measure(server, url) {
+async function measure(server, _url) {
   const api = adminApi(server.adminUrl);
-  await historyChecked(url);
   const times = await timePages(server);
   const slowest = (pattern) => times.find(({ path }) => pattern.test(path));
   const searchMs = await timed(() => runSteps(api, '/erase', { containing: 'no such text', dryRun: true }));

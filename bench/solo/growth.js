@@ -2,20 +2,9 @@ import { execFileSync } from 'node:child_process';
 import { query } from '../../test/support/postgres.js';
 import { portalOfSize } from '../bodies.js';
 import { CONTENDERS } from '../contenders.js';
-import { fillHistory, historyBeingChecked, historyChecked } from '../fill.js';
+import { fillHistory } from '../fill.js';
 import { drained, probe, withServer } from '../measure.js';
-import {
-  medianOf,
-  rateAfterWarmUp,
-  rateOf,
-  shareOf,
-  signBoth,
-  timed,
-  US,
-  warmRate,
-  whole,
-  withInbox,
-} from './timing.js';
+import { medianOf, rateOf, shareOf, timed, US, warmRate, whole, withInbox } from './timing.js';
 
 const stored = (postgres, options) =>
   withInbox(postgres, async (server, url) => {
@@ -27,13 +16,8 @@ const stored = (postgres, options) =>
     );
     const [{ size }] = await query(url, 'select avg(size) as size from webhook_inbox.events');
     await fillHistory(url, 1_000_000);
-    const loads = signBoth(options.seconds);
-    await historyBeingChecked(url);
-    const during = await rateAfterWarmUp(server, url, loads, options.seconds);
-    await historyChecked(url);
     return [
       ['With 1,000,000 events stored', shareOf(await warmRate(server, url, options), empty)],
-      ['During the background pass over them', shareOf(during, empty)],
       [`Bytes stored per event of ${whole(size)} bytes, with one done job`, whole(bytes)],
     ];
   });

@@ -10,21 +10,25 @@ import type { Logger } from '../telemetry/log.js';
 import { startIndexer } from './indexer.js';
 
 const BATCH = 500;
+const HOUR_MS = 3_600_000;
 
-/** Every ten minutes, or more often if so little is kept that ten minutes would be much of it. */
+/** Every ten minutes, or ten times in the retention period if that is more often. */
 const retentionEveryMs = (days: number) => Math.max(1_000, Math.min(10 * 60_000, (days * 86_400_000) / 10));
 
-function retentionPass({ admin }: Database, days: number): () => Promise<boolean> {
+function retentionPass({ admin }: Database, days: number | undefined): () => Promise<boolean> {
   let afterId: string | undefined;
-  return () =>
-    withAdminLock(admin, async (sql) => {
+  return async () => {
+    if (afterId === undefined) await dropOldCounts(admin);
+    if (!days) return false;
+    return withAdminLock(admin, async (sql) => {
       const held = await expireHeld(sql, days, BATCH);
       afterId = await expireEvents(sql, days, afterId ?? '0', BATCH);
       return afterId !== undefined || held === BATCH;
     });
+  };
 }
 
-/** Sweeps that every replica runs. Each is safe beside its twins, so there is no leader. */
+/** Every replica runs these loops. They are safe to run in several replicas at once, so there is no leader. */
 export function startMaintenance(deps: {
   database: Database;
   settings: Settings;
@@ -33,18 +37,15 @@ export function startMaintenance(deps: {
 }): Loop[] {
   const { database, settings, log } = deps;
   const { groupTimeoutSeconds, retentionDays } = settings;
-  const groupsEveryMs = Math.min(groupTimeoutSeconds * 250, 10_000);
+  const timeOutSome = async () => (await timeOutGroups(database.queue, groupTimeoutSeconds, BATCH)) === BATCH;
   return [
     startIndexer(deps),
+    repeat('time out groups', Math.min(groupTimeoutSeconds * 250, 10_000), log, timeOutSome),
     repeat(
-      'time out groups',
-      groupsEveryMs,
+      'apply retention',
+      retentionDays ? retentionEveryMs(retentionDays) : HOUR_MS,
       log,
-      async () => (await timeOutGroups(database.queue, groupTimeoutSeconds, BATCH)) === BATCH,
+      retentionPass(database, retentionDays),
     ),
-    repeat('drop old counts', 3_600_000, log, () => dropOldCounts(database.queue)),
-    ...(retentionDays
-      ? [repeat('erase old bodies', retentionEveryMs(retentionDays), log, retentionPass(database, retentionDays))]
-      : []),
   ];
 }

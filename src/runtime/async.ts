@@ -9,10 +9,16 @@ export interface Loop {
 }
 
 /**
- * Runs `pass` every `everyMs`, and again at once while it returns true for "there is more".
- * A run of failures is logged at its start and end only.
+ * Runs `pass` every `everyMs`, which may be a function that gives each wait. A pass that returns true has more to do,
+ * and runs again at once. When several passes in a row fail, only the first failure and the recovery are logged.
  */
-export function repeat(task: string, everyMs: number, log: Logger, pass: () => Promise<unknown>): Loop {
+export function repeat(
+  task: string,
+  everyMs: number | (() => number),
+  log: Logger,
+  pass: () => Promise<unknown>,
+): Loop {
+  const waitMs = typeof everyMs === 'number' ? () => everyMs : everyMs;
   const stopping = new AbortController();
   const { signal } = stopping;
   const ended = (async () => {
@@ -27,7 +33,7 @@ export function repeat(task: string, everyMs: number, log: Logger, pass: () => P
         if (!failing && !signal.aborted) log.error({ task, cause: messageOf(error) }, 'background task failed');
         failing = true;
       }
-      if (!more) await sleep(everyMs, undefined, { signal }).catch(() => {});
+      if (!more) await sleep(waitMs(), undefined, { signal }).catch(() => {});
     }
   })();
   return {

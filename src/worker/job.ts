@@ -9,7 +9,7 @@ export interface RunningAttempt {
   /** When the query whose answer it awaits was sent, on the clock of `performance.now()`. */
   readonly querySentAt: number | undefined;
   /** Ends it without spending it. */
-  release(): void;
+  requeue(): void;
   /** `certain`: the database says that another holds one of its jobs, rather than not answering. */
   lose(certain: boolean): void;
   /** Ends it because its query will never be answered. */
@@ -23,7 +23,7 @@ export interface Job extends Lease, Indexed {
   /** Already parsed by intake, for one job of the event to take. */
   payload: unknown;
   /** When it reached this process, or room was offered for it, on the clock of `performance.now()`. */
-  heldSince: number;
+  leasedSince: number;
   attempt: RunningAttempt | undefined;
   /** It was lost in crashes, and has not been cleared by running to an end. */
   suspect: boolean;
@@ -38,7 +38,7 @@ export function toJob(handler: string, claim: string, event: StoredEvent, histor
     event,
     history,
     payload,
-    heldSince: 0,
+    leasedSince: 0,
     attempt: undefined,
     suspect: false,
     slot: -1,

@@ -36,7 +36,7 @@ export const outcomeOfDeath = ({ attempts }: Pick<History, 'attempts'>): JobOutc
 
 /** For a job that did nothing wrong: it was not started, or was stopped with its process or its batch. */
 export const outcomeOfRequeue = (job: History, suspect: boolean): JobOutcome => ({
-  outcome: 'released',
+  outcome: 'requeued',
   ...waiting(job, suspect),
 });
 

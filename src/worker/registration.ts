@@ -1,52 +1,20 @@
 import { randomUUID } from 'node:crypto';
-import { performance } from 'node:perf_hooks';
 import type { CheckedHandler } from '../handlers/check.js';
 import { type IdentifiedHandler, identify, renameWarnings } from '../handlers/identity.js';
 import { heartbeatMs, type Loop, repeat } from '../runtime/async.js';
 import { type Database, exclusively, type Sql } from '../store/db/database.js';
-import { awaitFirstWorkers, joinFirstWorkers, leaveFirstWorkers, makeFirstJobs } from '../store/jobs/first-workers.js';
-import { withAdminLock } from '../store/jobs/replay.js';
+import { renewFunctions } from '../store/db/functions.js';
+import { makeOwedJobs } from '../store/jobs/owed-jobs.js';
 import { mergeHandler, readStoredHandlers, registerHandlers, subscribe } from '../store/jobs/subscriptions.js';
 import type { Logger } from '../telemetry/log.js';
 
-// A process that falls silent may only be cut off. Jobs that nobody takes are reported, but jobs never made are not.
+// A silent process may only be cut off from the database, so its subscriptions are kept this long. `status` reports a job
+// that no process takes, but nothing reports a job that was never made.
 const KEPT_SECONDS = 3_600;
-// Longer than a delivery's commit can take.
-const LAST_COMMIT_MS = 10_000;
 
 export interface Registration {
   handlers: IdentifiedHandler[];
-  loops: Loop[];
-}
-
-/** If these handlers are among the first, makes their jobs for what receivers stored before there were any. */
-async function makeJobsOfEarlierEvents(
-  { queue }: Database,
-  handlers: IdentifiedHandler[],
-  log: Logger,
-): Promise<Loop[]> {
-  const ids = handlers.map(({ id }) => id);
-  const first = ids.length > 0 ? await joinFirstWorkers(queue, ids) : undefined;
-  if (!first) return [];
-  const own = handlers.filter(({ id }) => first.handlers.includes(id));
-  async function makeJobs(fromId: string | undefined): Promise<void> {
-    for (let next = fromId; next && own.length > 0; ) {
-      const from: string = next;
-      next = await withAdminLock(queue, (sql) => makeFirstJobs(sql, own, from));
-    }
-  }
-  await makeJobs(first.fromId);
-
-  // Once more, for a commit that began before the subscriptions existed and had not ended by the first time.
-  const againAt = performance.now() + LAST_COMMIT_MS;
-  let madeAgain = false;
-  const loop: Loop = repeat('make the jobs of earlier events', 1_000, log, async () => {
-    if (performance.now() < againAt) return;
-    if (!madeAgain) await makeJobs(first.fromId);
-    madeAgain = true;
-    if (await leaveFirstWorkers(queue, ids)) void loop.stop();
-  });
-  return [loop];
+  heartbeat: Loop;
 }
 
 /** Makes every replica's intake create jobs for these handlers. `runs` is false for a receiver. */
@@ -60,7 +28,7 @@ export async function register(
   const renew = (sql: Sql, keptSeconds: number, runningSeconds: number) =>
     subscribe(sql, process, handlers, { keptSeconds, runningSeconds: runs ? runningSeconds : null });
 
-  // A merge can take long, and the handlers' pool is the one with no limit on a statement's time.
+  // A merge can take long, and only the handlers' pool has no limit on a statement's time.
   await exclusively(database.handlers, 'register', async (sql) => {
     const stored = await readStoredHandlers(sql);
     for (const warning of renameWarnings(checked, stored)) log.warn(warning);
@@ -69,17 +37,17 @@ export async function register(
     handlers = identify(checked, await readStoredHandlers(sql));
     await registerHandlers(sql, handlers);
     await renew(sql, KEPT_SECONDS, leaseSeconds);
-    if (!runs) await awaitFirstWorkers(sql);
   });
-  const loops = await makeJobsOfEarlierEvents(database, handlers, log);
+  if (runs && handlers.length > 0) await makeOwedJobs(database.handlers);
 
-  const heartbeat = repeat('renew subscriptions', heartbeatMs(leaseSeconds), log, () =>
-    renew(database.queue, KEPT_SECONDS, leaseSeconds),
-  );
+  const loop = repeat('send the heartbeat', heartbeatMs(leaseSeconds), log, async () => {
+    await renew(database.queue, KEPT_SECONDS, leaseSeconds);
+    await renewFunctions(database.queue);
+  });
   const stop = () =>
-    heartbeat
+    loop
       .stop()
       .then(() => renew(database.queue, 0, 0))
       .catch(() => {});
-  return { handlers, loops: [...loops, { stop }] };
+  return { handlers, heartbeat: { stop } };
 }

@@ -1,3 +1,4 @@
+import { performance } from 'node:perf_hooks';
 // Not the global, which a test's fake timers replace.
 import { setImmediate } from 'node:timers';
 import type { Settings } from '../config.js';
@@ -23,7 +24,10 @@ import { register } from './registration.js';
 
 // LISTEN does not work through PgBouncer, so jobs from other replicas and retries are found by polling.
 const POLL_MS = 200;
-const RELEASE_MS = 3_000;
+const IDLE_POLL_MS = 400;
+// A worker counts as idle when it has had no job for this long.
+const IDLE_AFTER_MS = 5_000;
+const REQUEUE_MS = 3_000;
 
 export interface WorkerOptions {
   handlers: CheckedHandler[];
@@ -66,21 +70,34 @@ export class Worker {
     return this.#producers.every((producer) => producer.idle);
   }
 
+  /** It has a job now, or had one in the last few seconds. */
+  get isActive(): boolean {
+    const since = performance.now() - IDLE_AFTER_MS;
+    return this.#producers.some(({ queue }) => queue.leased.size > 0 || queue.lastEndedAt > since);
+  }
+
   async start(): Promise<void> {
     const { database, log, leaseSeconds } = this.#deps;
     await runSetups(this.#handlers, database, log);
-    const { handlers, loops } = await register(database, this.#handlers, { runs: true, leaseSeconds, log });
+    const { handlers, heartbeat } = await register(database, this.#handlers, { runs: true, leaseSeconds, log });
     this.#producers.push(...handlers.map((handler) => new Producer(handler, this.#deps)));
 
     const everyMs = heartbeatMs(leaseSeconds);
-    const heldJobs = () => this.#producers.flatMap(({ queue }) => queue.held.toArray());
-    const renew = leaseRenewal(heldJobs, this.#deps, everyMs);
-    this.#polling = repeat('poll for jobs', POLL_MS, log, () => this.poll());
+    const leasedJobs = () => this.#producers.flatMap(({ queue }) => queue.leased.toArray());
+    const renew = leaseRenewal(leasedJobs, this.#deps, everyMs);
+    this.#polling = repeat(
+      'poll for jobs',
+      () => (this.isActive ? POLL_MS : IDLE_POLL_MS),
+      log,
+      () => this.poll(),
+    );
     this.#upkeep = [
-      ...loops,
+      heartbeat,
       repeat('renew leases', everyMs, log, renew),
-      repeat('rescue jobs', Math.min(everyMs, 1_000), log, () => rescueExpiredLeases(this.#deps, renew)),
-      repeat('end silent queries', everyMs, log, () => cutOffSilentQueries(heldJobs(), database.queue)),
+      repeat('recover jobs', everyMs, log, async () => {
+        await cutOffSilentQueries(leasedJobs(), database.queue);
+        return rescueExpiredLeases(this.#deps, renew);
+      }),
     ];
   }
 
@@ -108,15 +125,15 @@ export class Worker {
     }
   }
 
-  /** Gives running handlers `graceMs`, then frees their jobs without spending an attempt. */
+  /** Gives running handlers `graceMs`, and then requeues their jobs. That does not count as an attempt. */
   async stop(graceMs: number): Promise<void> {
     this.#isolator.stop();
     const polled = this.#polling?.stop();
     for (const { queue } of this.#producers) queue.close();
     await until(() => this.idle, graceMs);
     await within(1_000, Promise.resolve(polled));
-    for (const { queue } of this.#producers) for (const job of queue.held.toArray()) job.attempt?.release();
-    await until(() => this.idle, RELEASE_MS);
+    for (const { queue } of this.#producers) for (const job of queue.leased.toArray()) job.attempt?.requeue();
+    await until(() => this.idle, REQUEUE_MS);
     this.#deps.completer.close();
     await stopLoops(this.#upkeep);
   }

@@ -271,11 +271,10 @@ test.runIf(ON_POSTGRES)(
     await indexed();
     await inbox.send({ note: 'last', ...part('half', 1, 2) });
     await inbox.settled();
-    await sendOld('beside', 'finished', 0);
-    await indexed();
+    await inbox.send({ note: 'newer', ...part('finished', 0, 2) });
 
     await inbox.settled();
-    expect(summary(handler)).toEqual(['complete retried last', 'changed beside c']);
+    expect(summary(handler)).toEqual(['complete retried last', 'changed newer c']);
   },
 );
 

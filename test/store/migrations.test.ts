@@ -104,5 +104,5 @@ test('a heartbeat installs missing functions, and drops only the sets that nobod
 
   await renewFunctions(database.queue);
   expect(await names()).toEqual(before);
-  expect(before).toContain('accept');
+  expect(before).toContain('f_recent');
 });

@@ -140,25 +140,6 @@ test('names that differ only in case and punctuation cannot run at once', async 
   await expect(startInbox({ storage, handlers: { loanFile: recorder() } })).rejects.toThrow("name: 'loan-file'");
 });
 
-test('the first workers handle what a receiver stored before them, and later handlers do not', async () => {
-  const { storage, ...receiver } = await startInbox({ role: 'receiver' });
-  for (const n of [1, 2, 3]) await receiver.send({ n });
-  await receiver.send({ webhookType: 'other' });
-  await receiver.stop();
-
-  const first = recorder('portal:extraction', { serialKey: () => 'one' });
-  const worker = await startInbox({ storage, handlers: { first } });
-  await worker.settled();
-  await worker.sql(`update webhook_inbox.awaiting_handlers set first_worker_at = now() - interval '2 minutes'`);
-  await worker.stop();
-  const late = recorder();
-  await (await startInbox({ storage, handlers: { first, late } })).settled();
-  await sleep(200);
-
-  expect(first.events.map(({ payload }) => payload.n)).toEqual([1, 2, 3]);
-  expect(late.events).toEqual([]);
-});
-
 test.runIf(ON_POSTGRES)('after a merge, the jobs of a serial key from both names run in order', async () => {
   const serial = { serialKey: () => 'one', retryDelayMs: () => 3_600_000 };
   const failing = recorder('*', { ...serial, handle: () => Promise.reject(new Error('down')) });

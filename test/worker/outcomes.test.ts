@@ -49,7 +49,7 @@ test.each([
 
 test('a job that did nothing wrong keeps its counts, and its place unless it lacked a connection', () => {
   const job = { ...fresh, attempts: 2, crashes: 2, batchLimit: 4 };
-  const kept = { outcome: 'released', attempts: 2, crashes: 2, batchLimit: 4 };
+  const kept = { outcome: 'requeued', attempts: 2, crashes: 2, batchLimit: 4 };
   expect(outcomeOfRequeue(job, true)).toEqual({ ...kept, state: 'suspect' });
   expect(outcomeOfNoConnection(job, false)).toEqual({ ...kept, state: 'ready', delayMs: 1_000 });
 });

@@ -3,19 +3,24 @@ import type pg from 'pg';
 import { FUNCTION_SET, FUNCTIONS, fn } from '../../generated/sql.js';
 import { exclusively, type Sql } from './database.js';
 
-const UNUSED_SECONDS = 3_600;
 const NAMES = Object.values(fn).map((name) => name.replace('webhook_inbox.', ''));
 
-/** Records that this build's set is in use. Resolves to whether all of it is installed. */
-async function markUsed(sql: Sql): Promise<boolean> {
-  const { rowCount } = await sql.query(
-    `update webhook_inbox.function_sets set used_at = now()
-     where hash = $1 and cardinality($2::name[]) = (
-       select count(distinct proname) from pg_proc
-       where proname = any ($2) and pronamespace = 'webhook_inbox'::regnamespace)`,
+const UNUSED = `from webhook_inbox.function_sets where hash <> '${FUNCTION_SET}' and used_at < now() - interval '1 hour'`;
+
+/** Records that this build's set is in use. Says whether the whole set is installed, and whether another set is unused. */
+async function markUsed(sql: Sql): Promise<{ isInstalled: boolean; hasUnused: boolean }> {
+  const { rows } = await sql.query(
+    `with marked as (
+       update webhook_inbox.function_sets set used_at = now()
+       where hash = $1 and cardinality($2::name[]) = (
+         select count(distinct proname) from pg_proc
+         where proname = any ($2) and pronamespace = 'webhook_inbox'::regnamespace)
+       returning hash
+     )
+     select exists (table marked) as "isInstalled", exists (select ${UNUSED}) as "hasUnused"`,
     [FUNCTION_SET, NAMES],
   );
-  return Boolean(rowCount);
+  return rows[0];
 }
 
 async function dropSet(sql: Sql, hash: string): Promise<void> {
@@ -28,26 +33,20 @@ async function dropSet(sql: Sql, hash: string): Promise<void> {
   if (rows[0].list) await sql.query(`drop routine ${rows[0].list}`);
 }
 
-export async function installFunctions(pool: pg.Pool): Promise<void> {
-  if (await markUsed(pool)) return;
-  await exclusively(pool, 'functions', async (sql) => {
-    if (await markUsed(sql)) return;
-    await dropSet(sql, FUNCTION_SET);
-    await sql.query(FUNCTIONS.join('\n'));
-    await sql.query(
-      'insert into webhook_inbox.function_sets (hash) values ($1) on conflict (hash) do update set used_at = now()',
-      [FUNCTION_SET],
-    );
-  });
-}
-
-/** One heartbeat: keeps this build's set installed, and drops those that no process has used for an hour. */
+/** Installs this build's set if any of it is missing, and drops the sets that no process has used for an hour. */
 export async function renewFunctions(pool: pg.Pool): Promise<void> {
-  await installFunctions(pool);
-  const unused = 'from webhook_inbox.function_sets where used_at < now() - make_interval(secs => $1)';
-  if (!(await pool.query(`select ${unused}`, [UNUSED_SECONDS])).rowCount) return;
+  const { isInstalled, hasUnused } = await markUsed(pool);
+  if (isInstalled && !hasUnused) return;
   await exclusively(pool, 'functions', async (sql) => {
-    const { rows } = await sql.query(`delete ${unused} returning hash`, [UNUSED_SECONDS]);
+    if (!(await markUsed(sql)).isInstalled) {
+      await dropSet(sql, FUNCTION_SET);
+      await sql.query(FUNCTIONS.join('\n'));
+      await sql.query(
+        'insert into webhook_inbox.function_sets (hash) values ($1) on conflict (hash) do update set used_at = now()',
+        [FUNCTION_SET],
+      );
+    }
+    const { rows } = await sql.query(`delete ${UNUSED} returning hash`);
     for (const { hash } of rows) await dropSet(sql, hash);
   });
 }

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { MIGRATIONS } from '../../generated/sql.js';
 import { messageOf, UserError } from '../../runtime/user-error.js';
 import { codeOf, type Database, exclusively, type Sql } from './database.js';
-import { installFunctions } from './functions.js';
+import { renewFunctions } from './functions.js';
 import { type IndexStep, indexOf, type Migration, parseMigrations, prepareIndex } from './migration-steps.js';
 
 // While a step waits for a lock, every query on that table waits behind it. So it soon gives way, and pauses.
@@ -134,7 +134,7 @@ export async function migrate(
 ): Promise<string[]> {
   try {
     const applied = await applyPending(database, parseMigrations(files), report);
-    await installFunctions(database.handlers);
+    await renewFunctions(database.handlers);
     return applied;
   } catch (error) {
     if (error instanceof UserError) throw error;

@@ -48,7 +48,7 @@ export interface Commit {
   /** For each handler that got jobs: which deliveries' jobs are claimed at insert, counting from 1, and whether others wait. */
   jobs: { handler: string; claimed: number[]; waiting: boolean }[];
   /** Whether the inbox made events of its own. */
-  announced: boolean;
+  madeSystemEvents: boolean;
 }
 
 /** Runs `commit`, and lets this process's worker take jobs straight from it. */
@@ -110,7 +110,7 @@ export async function commitDeliveries(sql: Sql, deliveries: Delivery[], claims 
 export async function runAccept(sql: Sql, call: string, values: unknown[]): Promise<Commit> {
   // The answer is text, because `sql` may be a client of the user's, with type parsers of its own.
   const { rows } = await sql.query(`select ${call}::text as accept`, values);
-  const { ids, others, jobs, announced }: Accepted = JSON.parse(rows[0].accept);
+  const { ids, others, jobs, madeSystemEvents }: Accepted = JSON.parse(rows[0].accept);
   const receipts = ids.map((eventId): Receipt => ({ status: 'accepted', eventId }));
   for (const { n, eventId, heldId } of others) {
     receipts[n - 1] = {
@@ -119,5 +119,5 @@ export async function runAccept(sql: Sql, call: string, values: unknown[]): Prom
       heldId: heldId ?? undefined,
     };
   }
-  return { receipts, jobs, announced };
+  return { receipts, jobs, madeSystemEvents };
 }

@@ -75,8 +75,8 @@ export async function timeOutGroups(sql: Sql, timeoutSeconds: number, limit: num
     `with never_whole as (${overdue('null')}), grown as (${overdue('not null')}),
        overdue as materialized (table never_whole union all table grown limit $2)
      update webhook_inbox.groups g set erased_at = case when overdue.erased then now() end,
-       announcements = coalesce(announcements, 0) + 1,
-       incomplete_event_id = case when not overdue.erased then ${fn.announce_group}('group.incomplete', g) end
+       announcements = announcements + 1,
+       incomplete_event_id = case when not overdue.erased then ${fn.make_group_event}('group.incomplete', g) end
      from overdue where g.key = overdue.key and g.key = any (array(select key from overdue))`,
     [timeoutSeconds, limit],
   );
@@ -101,7 +101,7 @@ export async function eraseFromGroups(sql: Sql, eventIds: string[]): Promise<str
        where key = any (array(select group_key from webhook_inbox.group_parts where event_id = any ($1)))
        returning incomplete_event_id
      )
-     select ${fn.cancel_chase}(incomplete_event_id) from marked where incomplete_event_id is not null`,
+     select ${fn.cancel_timeout_jobs}(incomplete_event_id) from marked where incomplete_event_id is not null`,
     [eventIds],
   );
   const { rows } = await sql.query(

@@ -32,6 +32,7 @@ export async function expireEvents(
        select id from old
        where (select true from ${fn.jobs_of}(old.id) limit 1) is null
          and not ${fn.group_needs}(old.id)
+         -- Events that a receiver of 0.2.0 stored before any handler existed still get their jobs.
          and not exists (select from webhook_inbox.awaiting_handlers where from_id <= old.id)
      ), forgotten as (
        delete from webhook_inbox.attempts where event_id = any (array(select id from unneeded))

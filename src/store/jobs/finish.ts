@@ -10,7 +10,7 @@ export interface Completion extends Lease {
 
 /** The next state of a job that is not done. */
 export interface JobOutcome {
-  outcome: 'failed' | 'deferred' | 'dead' | 'crashed' | 'released' | 'split';
+  outcome: 'failed' | 'deferred' | 'dead' | 'crashed' | 'requeued' | 'split';
   state: 'ready' | 'behind' | 'suspect' | 'dead';
   attempts: number;
   crashes: number;

@@ -4,8 +4,8 @@ import { exclusively, type Sql } from '../db/database.js';
 import { columnsOf, hasNoJob, type JobKey, PENDING } from './states.js';
 
 /**
- * For the rest of a transaction. The planner takes `jobs` for empty after vacuum has seen it so, and compiles small
- * recursive queries for longer than they run.
+ * Turns off table scans and JIT for the rest of a transaction. After vacuum has seen `jobs` empty, the planner assumes
+ * that the table is still empty. And JIT takes longer to compile a small recursive query than the query takes to run.
  */
 export async function preferIndexes(sql: Sql): Promise<void> {
   await sql.query(`select set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)`);
@@ -31,45 +31,37 @@ async function lockJobs(sql: Sql, jobs: JobKey[]): Promise<string[]> {
   return rows.map((row) => row.row_id);
 }
 
-// Each of these checks the jobs' state again, and returns those that it changed.
+// Each function below checks the jobs' state again, and returns the jobs that it changed.
 
 export async function replayDead(sql: Sql, jobs: JobKey[]): Promise<JobKey[]> {
   const { rows } = await sql.query(
     `update webhook_inbox.jobs
      set state = 'ready', due_at = ${DUE_AT}, attempts = 0, crashes = 0, serial_key = null, deferred_since = null,
-       error = null, batch_limit = null
+       error = null, batch_limit = null, requeued_at = clock_timestamp()
      where ctid = any ($1::tid[]) and state::text = 'dead' returning event_id as id, handler`,
     [await lockJobs(sql, jobs)],
   );
   return rows;
 }
 
-/** For jobs that are done, cancelled or dismissed. A cancelled timer goes back to waiting for its time. */
+/** For jobs that are done, cancelled or dismissed. A job that is running now is queued again when it completes. */
 export async function replayEnded(sql: Sql, jobs: JobKey[]): Promise<JobKey[]> {
-  const { rows } = await sql.query(
-    `with undone as (
-       delete from webhook_inbox.done_jobs d
-       using unnest($1::bigint[], $2::text[]) as wanted (id, handler), webhook_inbox.events e
-       where e.id = any ($1) and e.id = wanted.id and e.erased_by is null
-         and d.handler = wanted.handler collate "C" and d.type = e.type and d.event_id = e.id
-         and (d.ended_as is not null or (select replayable from webhook_inbox.handlers where name = d.handler))
-       returning d.*, case when d.ended_as = 'cancelled' or e.not_before is null then e.not_before
-         else least(e.not_before, d.finished_at) end as not_before
-     ), remembered as (
-       insert into webhook_inbox.attempts (event_id, handler, attempt, outcome, finished_at, duration_ms)
-       select event_id, handler, attempts, 'done', finished_at, duration_ms from undone where ended_as is null
-     )
-     insert into webhook_inbox.jobs (event_id, handler, type, not_before, due_at)
-     select event_id, handler, type, not_before, ${DUE_AT} from undone returning event_id as id, handler`,
-    columnsOf(jobs),
+  // The running jobs come first. A job that completes while this waits for its lock is then found among the done jobs.
+  const running = await sql.query(
+    `update webhook_inbox.jobs j set run_again = true, requeued_at = clock_timestamp()
+     where ctid = any ($1::tid[]) and state::text = 'running' and not run_again
+       and (select replayable from webhook_inbox.handlers where name = j.handler)
+     returning event_id as id, handler`,
+    [await lockJobs(sql, jobs)],
   );
-  return rows;
+  const ended = await sql.query(`select * from ${fn.replay_ended}($1, $2)`, columnsOf(jobs));
+  return [...ended.rows, ...running.rows];
 }
 
 export async function replayMissed(sql: Sql, jobs: JobKey[]): Promise<JobKey[]> {
   const { rows } = await sql.query(
-    `insert into webhook_inbox.jobs (event_id, handler, type, not_before, due_at)
-     select event_id, name, type, not_before, ${DUE_AT}
+    `insert into webhook_inbox.jobs (event_id, handler, type, not_before, due_at, requeued_at)
+     select event_id, name, type, not_before, ${DUE_AT}, clock_timestamp()
      from unnest($1::bigint[], $2::text[]) as wanted (event_id, name) join webhook_inbox.events e on e.id = event_id
      where e.id = any ($1) and erased_by is null and ${hasNoJob('wanted.name collate "C"')}
      on conflict do nothing returning event_id as id, handler`,
@@ -82,7 +74,8 @@ export async function replayMissed(sql: Sql, jobs: JobKey[]): Promise<JobKey[]> 
 export async function retryJobs(sql: Sql, jobs: JobKey[]): Promise<JobKey[]> {
   const { rows } = await sql.query(
     `update webhook_inbox.jobs
-     set due_at = least(now(), ${DUE_AT}), not_before = case when not_before > now() then now() else not_before end
+     set due_at = least(now(), ${DUE_AT}), not_before = case when not_before > now() then now() else not_before end,
+       requeued_at = clock_timestamp()
      where ctid = any ($1::tid[]) and state::text in ${PENDING} and due_at > now() returning event_id as id, handler`,
     [await lockJobs(sql, jobs)],
   );

@@ -12,7 +12,7 @@ export async function readJobsWithoutKey(
   maxBytes: number,
 ): Promise<{ event: StoredEvent; attempts: number }[]> {
   const { rows } = await sql.query<EventRow & { attempts: number }>(
-    `select * from ${fn.read_unkeyed}($1, $2, $3, $4)`,
+    `select * from ${fn.read_jobs_without_key}($1, $2, $3, $4)`,
     [id, pattern, maxJobs, maxBytes],
   );
   return rows.map((row) => ({ event: toEvent(row), attempts: row.attempts }));

@@ -30,6 +30,7 @@ export interface Subscription {
   replayable: boolean;
   batchSize: number | undefined;
   hasSerialKey: boolean;
+  rateLimit: { max: number; perMs: number } | undefined;
 }
 
 const toJson = (subscriptions: Subscription[]) =>
@@ -43,6 +44,7 @@ const toJson = (subscriptions: Subscription[]) =>
     'replayable',
     'batchSize',
     'hasSerialKey',
+    ...['rateLimit', 'max', 'perMs'],
   ]);
 
 export async function readStoredHandlers(sql: Sql): Promise<StoredHandler[]> {
@@ -87,9 +89,9 @@ export async function subscribe(
 ): Promise<void> {
   await sql.query(
     `with own as (
-       insert into webhook_inbox.subscriptions (handler, process, types, pattern, allows_replay, kept_until, running_until)
-       select id, $1, types, pattern, replayable, now() + make_interval(secs => $3), now() + make_interval(secs => $4)
-       from jsonb_to_recordset($2) as s (id text, types text[], pattern text, replayable boolean)
+       insert into webhook_inbox.subscriptions (handler, process, types, pattern, allows_replay, rate_limit, kept_until, running_until)
+       select id, $1, types, pattern, replayable, "rateLimit", now() + make_interval(secs => $3), now() + make_interval(secs => $4)
+       from jsonb_to_recordset($2) as s (id text, types text[], pattern text, replayable boolean, "rateLimit" jsonb)
        on conflict (handler, process) do update set kept_until = excluded.kept_until, running_until = excluded.running_until
        returning *
      )

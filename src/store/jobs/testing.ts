@@ -37,11 +37,13 @@ export async function resetRateLimits(sql: Sql): Promise<void> {
   await sql.query(`update webhook_inbox.rate_permits set started_by = 'epoch' where started_by <= now()`);
 }
 
-/** Stores one of the inbox's own events, though nothing has happened to cause it. */
-export async function announce(sql: Sql, type: string, payload: unknown): Promise<void> {
-  await sql.query(`select ${fn.announce}($1, $2, $3)`, [
+/** Stores a system event, although nothing has happened to cause it. */
+export async function makeSystemEvent(sql: Sql, type: string, payload: unknown): Promise<void> {
+  await sql.query(`select ${fn.make_system_event}($1, $2, $3)`, [
     type.slice('inbox:'.length),
     randomUUID(),
     JSON.stringify(payload),
   ]);
 }
+
+export { makeSystemEvent as announce };

@@ -18,7 +18,7 @@ import { ENDED, JobTransaction, refused } from './job-transaction.js';
 import { Savepoints } from './savepoints.js';
 
 export type JobResult =
-  { kind: 'returned' | 'committed' | 'released' | 'lost' | 'unconnected' } | { kind: 'threw'; error: unknown };
+  { kind: 'returned' | 'committed' | 'requeued' | 'lost' | 'unconnected' } | { kind: 'threw'; error: unknown };
 
 const RETURNED: JobResult = { kind: 'returned' };
 
@@ -123,8 +123,8 @@ export class Attempt implements RunningAttempt, Call {
     this.#interrupt(this.#transaction?.hasBegun ? { kind: 'threw', error } : { kind: 'unconnected' }, error);
   }
 
-  release(): void {
-    this.#interrupt({ kind: 'released' }, new DOMException('The inbox is stopping.', 'AbortError'));
+  requeue(): void {
+    this.#interrupt({ kind: 'requeued' }, new DOMException('The inbox is stopping.', 'AbortError'));
   }
 
   lose(certain: boolean): void {

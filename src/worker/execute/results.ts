@@ -105,11 +105,11 @@ function record(attempt: Attempt, result: JobResult, ms: number, deps: WorkerDep
     case 'committed':
       completer.count(handler.name, 'done', jobs.length);
       return { outcome: 'done' };
-    case 'released':
-      return { outcome: 'released', recorded: recordRequeue(jobs, deps) };
+    case 'requeued':
+      return { outcome: 'requeued', recorded: recordRequeue(jobs, deps) };
     case 'unconnected':
       log.warn({ handler: handler.name, eventId: first.eventId }, 'attempt put off: no database connection was free');
-      return { outcome: 'released', recorded: recordRequeue(jobs, deps, outcomeOfNoConnection) };
+      return { outcome: 'requeued', recorded: recordRequeue(jobs, deps, outcomeOfNoConnection) };
     case 'lost':
       log.warn(
         { handler: handler.name, eventId: first.eventId },
@@ -124,6 +124,7 @@ function record(attempt: Attempt, result: JobResult, ms: number, deps: WorkerDep
 
 export function recordResult(attempt: Attempt, result: JobResult, ms: number, deps: WorkerDeps): CallRecord {
   const call = record(attempt, result, ms, deps);
-  attempt.span?.end(call);
+  // In traces, the documented name of a requeue is `released`.
+  attempt.span?.end(call.outcome === 'requeued' ? { outcome: 'released' } : call);
   return call;
 }

@@ -14,7 +14,7 @@ interface DirectDispatch {
 export function prepareDirectDispatch(
   producers: Producer[],
   deliveries: Delivery[],
-  onAnnounced: () => void,
+  onSystemEvents: () => void,
 ): DirectDispatch {
   const reservations = producers.flatMap((producer) => producer.reserve(deliveries) ?? []);
 
@@ -50,7 +50,7 @@ export function prepareDirectDispatch(
     for (const { handler, waiting } of commit?.jobs ?? []) {
       if (waiting) producers.find((producer) => producer.handler.id === handler)?.wake();
     }
-    if (commit?.announced) onAnnounced();
+    if (commit?.madeSystemEvents) onSystemEvents();
   }
 
   return { offers: reservations.map(({ offer }) => offer), settle };

@@ -24,9 +24,11 @@ type OnRoom = (dueAt?: number) => void;
 /** One handler's jobs in this process: queued, running, or ended and not yet on record. */
 export class LocalQueue {
   /** Every job whose lease this process must keep. */
-  readonly held = new IndexedSet<Job>();
+  readonly leased = new IndexedSet<Job>();
   /** The most jobs that the next call gets. */
   batchSize: number;
+  /** When a call last ended, on the clock of `performance.now()`. */
+  lastEndedAt = -Infinity;
   readonly #handler: IdentifiedHandler;
   readonly #deps: WorkerDeps;
   readonly #limiter: RateLimiter | undefined;
@@ -66,7 +68,7 @@ export class LocalQueue {
   get room(): number {
     const { concurrency, batchSize = 1 } = this.#handler;
     // Results that the database is slow to take must not pile up without bound.
-    if (!this.open || this.held.size > concurrency * batchSize + 3 * MAX_LOOKAHEAD_JOBS) return 0;
+    if (!this.open || this.leased.size > concurrency * batchSize + 3 * MAX_LOOKAHEAD_JOBS) return 0;
     return (concurrency - this.#calls) * this.batchSize + this.#lookahead - this.#queue.length;
   }
 
@@ -82,7 +84,7 @@ export class LocalQueue {
   /** Gives back the queued jobs, and starts none until the returned function is called. */
   close(): () => void {
     this.#closures++;
-    this.#releaseQueue();
+    this.#requeueAll();
     return () => {
       this.#closures--;
       this.#reopenedAt = performance.now();
@@ -96,43 +98,43 @@ export class LocalQueue {
    */
   take(jobs: Job[], askedAt: number, atInsert: boolean): void {
     const now = performance.now();
-    this.releaseStale(now);
+    this.requeueStale(now);
     for (const job of jobs) {
-      this.#hold(job, atInsert ? askedAt : now);
+      this.#addLeased(job, atInsert ? askedAt : now);
       this.#queue.push(job);
     }
-    if (!this.open || askedAt < this.#reopenedAt) this.#releaseQueue();
+    if (!this.open || askedAt < this.#reopenedAt) this.#requeueAll();
     this.#startQueued(now);
   }
 
   /** Starts a job although the queue is closed. */
   runNow(job: Job): void {
-    this.#hold(job, performance.now());
+    this.#addLeased(job, performance.now());
     this.#start([job]);
   }
 
-  releaseStale(now = performance.now()): void {
-    if ((this.#queue[0]?.heldSince ?? now) >= now - MAX_QUEUED_MS) return;
+  requeueStale(now = performance.now()): void {
+    if ((this.#queue[0]?.leasedSince ?? now) >= now - MAX_QUEUED_MS) return;
     this.#typicalMs = Infinity;
-    this.#releaseQueue();
+    this.#requeueAll();
   }
 
-  #hold(job: Job, since: number): void {
-    job.heldSince = since;
+  #addLeased(job: Job, since: number): void {
+    job.leasedSince = since;
     this.#bytes += job.event.body.length;
-    this.held.add(job);
+    this.leased.add(job);
   }
 
-  #releaseQueue(): void {
-    if (this.#queue.length > 0) this.#release(this.#queue.splice(0));
+  #requeueAll(): void {
+    if (this.#queue.length > 0) this.#requeue(this.#queue.splice(0));
   }
 
-  #release(jobs: Job[]): void {
+  #requeue(jobs: Job[]): void {
     this.#finish(jobs, recordRequeue(jobs, this.#deps), true);
   }
 
   #startQueued(now: number): void {
-    this.releaseStale(now);
+    this.requeueStale(now);
     while (this.hasFreeSlot && this.#queue.length > 0) this.#start(this.#nextCall());
   }
 
@@ -150,7 +152,7 @@ export class LocalQueue {
 
   #start(jobs: Job[]): void {
     if (!this.#limiter) this.#run(jobs);
-    else if (!this.#limiter.tryStart(() => this.#run(jobs))) this.#release(jobs);
+    else if (!this.#limiter.tryStart(() => this.#run(jobs))) this.#requeue(jobs);
   }
 
   #run(jobs: Job[]): void {
@@ -179,14 +181,15 @@ export class LocalQueue {
   };
 
   #carryOn = (): void => {
-    this.#startQueued(performance.now());
+    this.lastEndedAt = performance.now();
+    this.#startQueued(this.lastEndedAt);
     this.#onRoom();
   };
 
   #finish(jobs: Job[], recorded: Promise<unknown> | undefined, madeWorkDue: boolean): void {
     for (const job of jobs) this.#bytes -= job.event.body.length;
     const forget = () => {
-      for (const job of jobs) this.held.delete(job);
+      for (const job of jobs) this.leased.delete(job);
       this.#onRoom(madeWorkDue ? earliestOf(jobs.map(({ eventId }) => eventId)) : undefined);
     };
     if (recorded) void recorded.then(forget);

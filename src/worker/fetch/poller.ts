@@ -21,7 +21,7 @@ export class Poller {
   /** Wakes the producers that have jobs due. Returns those that have a suspect due, each with its count of crashes. */
   async poll(): Promise<Map<Producer, number>> {
     for (const { queue, position } of this.#producers) {
-      queue.releaseStale();
+      queue.requeueStale();
       position.beginPoll();
     }
     const startedAt = performance.now();

@@ -58,7 +58,7 @@ export class Producer {
 
   /** Nothing is held, and nothing is on its way. */
   get idle(): boolean {
-    return this.queue.held.size === 0 && this.#reserved === 0 && !this.#keying && this.#limiter?.idle !== false;
+    return this.queue.leased.size === 0 && this.#reserved === 0 && !this.#keying && this.#limiter?.idle !== false;
   }
 
   get isRateLimited(): boolean {

@@ -47,13 +47,13 @@ export class CrashIsolator {
     await until(idle, quietMs, signal);
     const endsAt = Date.now() + quietMs;
     while (!signal.aborted && Date.now() < endsAt && target.queue.hasFreeSlot) {
-      const alone = this.#producers.every(({ queue }) => queue.held.size === 0);
+      const alone = this.#producers.every(({ queue }) => queue.leased.size === 0);
       // Not part of the claim, whose answer can be lost: from here on, the job starts whatever the database says.
       const job = await target.runSuspect(async (claimed) => {
         if (alone) await setAlone(queue, claimed, true).catch(() => {});
       });
       if (!job) return;
-      if (!(await until(() => !target.queue.held.has(job), quietMs, signal))) await setAlone(queue, job, false);
+      if (!(await until(() => !target.queue.leased.has(job), quietMs, signal))) await setAlone(queue, job, false);
     }
   }
 

@@ -5,7 +5,7 @@ import type { Job } from '../job.js';
 
 /** Returns one pass of renewing this process's leases and stopping the attempts that have lost theirs. */
 export function leaseRenewal(
-  heldJobs: () => Job[],
+  leasedJobs: () => Job[],
   { database, leaseSeconds }: WorkerDeps,
   everyMs: number,
 ): () => Promise<void> {
@@ -13,7 +13,7 @@ export function leaseRenewal(
   return async () => {
     const now = performance.now();
     // Most jobs end long before their lease needs any care.
-    const jobs = heldJobs().filter((job) => job.heldSince < now - everyMs / 2);
+    const jobs = leasedJobs().filter((job) => job.leasedSince < now - everyMs / 2);
     try {
       const lost = jobs.length > 0 ? await renewLeases(database.leases, jobs, leaseSeconds) : [];
       for (const job of lost) job.attempt?.lose(true);

@@ -1,17 +1,17 @@
 -- The oldest due jobs that have no serial key yet. They are not locked: if one replica could skip what another is
 -- reading, a newer job could reach its key first.
-create function webhook_inbox.read_unkeyed(of_handler text, pattern text, max_jobs int, max_bytes bigint)
+create function webhook_inbox.read_jobs_without_key(of_handler text, pattern text, max_jobs int, max_bytes bigint)
 returns table (id bigint, source text, type text, dedupe_key text, body bytea, headers json, parent_id bigint, attempts int)
 language plpgsql
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off
 set jit = off as $$
 declare
   event_ids bigint[];
-  spent int[];
+  attempt_counts int[];
 begin
-  select array_agg(due.event_id), array_agg(due.attempts) into event_ids, spent
+  select array_agg(due.event_id), array_agg(due.attempts) into event_ids, attempt_counts
   from webhook_inbox.due_jobs(of_handler, pattern, 'ready', '-infinity', max_jobs) due;
   return query
-  select e.id, e.source, e.type, e.dedupe_key, e.body, e.headers, e.parent_id, spent[e.n]
+  select e.id, e.source, e.type, e.dedupe_key, e.body, e.headers, e.parent_id, attempt_counts[e.n]
   from webhook_inbox.read_events(event_ids, max_bytes) e;
 end $$;

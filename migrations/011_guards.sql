@@ -1,0 +1,42 @@
+alter table webhook_inbox.jobs
+  -- When an operator last replayed or retried the job. An action leaves out jobs that were requeued after its preview.
+  add column requeued_at timestamptz,
+  -- A replay selected the job while it was running. The job is queued again when it completes.
+  add column run_again boolean not null default false;
+
+-- step
+-- A job that is cancelled while it runs leaves `jobs` at once, but its handler may still be running. So the row of that
+-- attempt takes over the lease and the serial key. `leased_until` is null once the attempt has ended.
+alter table webhook_inbox.attempts
+  add column claim uuid,
+  add column serial_key uuid,
+  add column leased_until timestamptz,
+  drop constraint known_outcome,
+  add constraint known_outcome check (outcome in ('done', 'failed', 'deferred', 'crashed', 'dead', 'cancelled')) not valid;
+
+-- step
+alter table webhook_inbox.attempts validate constraint known_outcome;
+
+-- step
+create index concurrently attempts_leased on webhook_inbox.attempts (handler, claim) where leased_until is not null;
+
+-- step
+-- When a call of the handler last failed with a deadlock.
+alter table webhook_inbox.handlers add column deadlocked_at timestamptz;
+
+-- step
+-- `{ max, perMs }` as this process's code sets it, or null for no limit.
+alter table webhook_inbox.subscriptions add column rate_limit jsonb;
+
+-- step
+-- For an app that emits in its own transaction. The app may have another version than the service, so it cannot know
+-- the hash that the names of the service's functions end in. Every build's `accept` must take these arguments.
+create function webhook_inbox.accept_from_app(deliveries jsonb, bodies bytea) returns json language plpgsql as $$
+declare
+  answer json;
+begin
+  execute format('select webhook_inbox.%I($1, $2, ''[]'', 0)',
+    'accept_' || (select hash from webhook_inbox.function_sets order by used_at desc limit 1))
+  into answer using deliveries, bodies;
+  return answer;
+end $$;
