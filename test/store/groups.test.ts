@@ -279,7 +279,7 @@ test.runIf(ON_POSTGRES)(
 );
 
 test.runIf(ON_POSTGRES)("the manual's handler keeps up with a retried extraction", async () => {
-  const project = await makeProject(examplesOf('docs/groups.md'));
+  const project = await makeProject(examplesOf('docs/guides/groups.md'));
   const service = await project.serve();
   const saved = (statuses) =>
     eventually(async () => (await project.sql('select statuses from form_sets'))[0].statuses.join() === statuses);
