@@ -75,11 +75,13 @@ export function renameWarnings(handlers: CheckedHandler[], stored: StoredHandler
     );
 }
 
-export function idempotencyKeyOf({ id, merged }: IdentifiedHandler, event: StoredEvent): string {
+/** The stored name under which the handler first had this event. After a late `formerly`, that is not always its `id`. */
+export function storedNameFor({ id, merged }: IdentifiedHandler, event: StoredEvent): string {
   const within = ({ fromId, toId }: MergedName) =>
     BigInt(fromId) <= BigInt(event.id) && BigInt(event.id) <= BigInt(toId);
-  return uuidV5(
-    JSON.stringify([event.source, event.dedupeKey, merged.find(within)?.name ?? id]),
-    IDEMPOTENCY_NAMESPACE,
-  );
+  return merged.find(within)?.name ?? id;
+}
+
+export function idempotencyKeyOf(handler: IdentifiedHandler, event: StoredEvent): string {
+  return uuidV5(JSON.stringify([event.source, event.dedupeKey, storedNameFor(handler, event)]), IDEMPOTENCY_NAMESPACE);
 }

@@ -98,6 +98,29 @@ test('two handlers keep their own rows in one table, through replays and a renam
   ]);
 });
 
+test.each([
+  ['saved_by in its key', 'saved_by text, primary key (event_id, "row", saved_by)'],
+  ['a key of event and row', 'primary key (event_id, "row")'],
+])('after a late formerly, a replay updates the rows of a table with %s in place', async (_kind, key) => {
+  const setup = ({ db }) => db.query(`create table if not exists bills (event_id text, "row" int, total int, ${key})`);
+  const saving = (factor, options) =>
+    saveRecords({ table: 'bills', setup, map: ({ data }) => ({ total: data.total * factor }), ...options });
+  let storage;
+  for (const [name, total] of Object.entries({ old: 1, renamed: 2 })) {
+    const inbox = await startInbox({ storage, handlers: { [name]: saving(1) } });
+    if (storage) await inbox.api('/handlers/old/forget', {});
+    await inbox.post('talonic', run([{ total }]));
+    await inbox.settled();
+    await inbox.stop();
+    storage = inbox.storage;
+  }
+
+  const inbox = await startInbox({ storage, handlers: { renamed: saving(10, { formerly: ['old'] }) } });
+  await inbox.api('/replay', { state: 'done', handler: 'renamed' });
+  expect(await inbox.settled()).toMatchObject([{ state: 'done' }, { state: 'done' }]);
+  expect(await inbox.sql('select total from bills order by 1')).toEqual([{ total: 10 }, { total: 20 }]);
+});
+
 test('a table keyed by event and row gets new columns, and a second handler is told how to share it', async () => {
   const earlier = { on: 'portal:*', handle() {} };
   earlier.setup = ({ db }) =>

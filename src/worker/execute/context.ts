@@ -1,7 +1,7 @@
 import type pg from 'pg';
 import type { BatchContext, CallContext, Db, HandlerContext } from '../../handlers/define.js';
 import { PermanentError } from '../../handlers/errors.js';
-import { type IdentifiedHandler, idempotencyKeyOf } from '../../handlers/identity.js';
+import { type IdentifiedHandler, idempotencyKeyOf, storedNameFor } from '../../handlers/identity.js';
 import { WRITE_AHEAD } from '../../handlers/recipe-hooks.js';
 import type { InboxEvent } from '../../sources/event-types.js';
 import { APP_TYPES } from '../../store/db/client.js';
@@ -65,10 +65,10 @@ class Context implements CallContext {
   declare readonly log: CallContext['log'];
   declare readonly signal: AbortSignal;
 
-  constructor(call: Call, fields: typeof CALL_FIELDS) {
+  constructor(call: Call, fields: typeof CALL_FIELDS, handler: string) {
     this[CALL] = call;
     this.db = { query: (text, values) => call.query(toQuery(text, values)) } as Db;
-    this.handler = call.handler.id;
+    this.handler = handler;
     for (const { name, property } of fields) Object.defineProperty(this, name, property);
   }
 }
@@ -81,7 +81,8 @@ export class JobContext extends Context implements HandlerContext {
   declare readonly idempotencyKey: string;
 
   constructor(call: Call) {
-    super(call, JOB_FIELDS);
+    // A replay must see the name that the first run saw, since handlers key their rows on it.
+    super(call, JOB_FIELDS, storedNameFor(call.handler, eventOf(call)));
     this.attempt = (call.jobs[0] as Job).history.attempts + 1;
     this.emit = (type, payload, options) => call.emit(toEmit(type, payload, options, eventOf(call)));
     this.parts = (options) =>
@@ -104,7 +105,7 @@ export class JobsContext extends Context implements BatchContext {
   readonly emit: BatchContext['emit'];
 
   constructor(call: Call) {
-    super(call, CALL_FIELDS);
+    super(call, CALL_FIELDS, call.handler.id);
     let byId: Map<unknown, StoredEvent> | undefined;
     const own = (event: Pick<InboxEvent, 'id'> | undefined, argument: string): StoredEvent => {
       byId ??= new Map(call.jobs.map((job) => [job.eventId, job.event]));
