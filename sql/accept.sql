@@ -14,6 +14,7 @@ declare
   types text[];
   not_befores timestamptz[];
   has_refs boolean;
+  separated jsonb;
   made json;
   parts jsonb;
   others json;
@@ -22,28 +23,39 @@ begin
   perform webhook_inbox.commit_durably();
   if lock_wait is not null then perform set_config('lock_timeout', lock_wait, true); end if;
 
-  with batch as materialized (
-    select d.*, ids[d.n] as id, webhook_inbox.hash_key(d.source || ':' || d.key) as key_hash,
-      clock_timestamp() + make_interval(secs => d."delayMs" / 1000) as not_before
-    from jsonb_to_recordset(deliveries) as d (n int, source text, type text collate "C", key text, start int, size int,
-      headers text, parts jsonb, "parentId" bigint, depth smallint, "delayMs" float8, trace text, "contentHash" text,
-      "indexLater" boolean, refs jsonb, "arrivedAt" float8)
-  ), inserted as (
-    insert into webhook_inbox.events (id, key_hash, size, source, type, dedupe_key, body_hash, body, headers, parent_id, depth, not_before,
-      trace, content_hash, indexed, arrived_at)
-    select id, key_hash, size, source, type, key, sha256(substring(bodies from start for size)), substring(bodies from start for size),
-      headers::json, "parentId", depth, not_before, trace, decode("contentHash", 'hex'), "indexLater" is null,
-      to_timestamp("arrivedAt" / 1000)
-    -- Sorted so that two replicas inserting the same keys take their locks in the same order.
-    from (select * from batch where key is not null order by key_hash, n) sorted
-    on conflict (key_hash) do nothing returning id
-  ), marked as materialized (
-    select case when id in (select id from inserted) then id end as id, source, type, not_before, batch.parts, refs from batch
-  )
-  select array_agg(id), array_agg(type), array_agg(not_before), bool_or(id is not null and refs is not null),
-    (select jsonb_agg(part || jsonb_build_object('source', source, 'eventId', id))
-     from marked, jsonb_array_elements(marked.parts) part where id is not null)
-  into stored, types, not_befores, has_refs, parts from marked;
+  -- A second round stores the deliveries that separate_repeats gave a key of their own.
+  loop
+    with batch as materialized (
+      select d.*, ids[d.n] as id, webhook_inbox.hash_key(d.source || ':' || d.key) as key_hash,
+        clock_timestamp() + make_interval(secs => d."delayMs" / 1000) as not_before
+      from jsonb_to_recordset(deliveries) as d (n int, source text, type text collate "C", key text, start int, size int,
+        headers text, parts jsonb, "parentId" bigint, depth smallint, "delayMs" float8, trace text, "contentHash" text,
+        "indexLater" boolean, refs jsonb, "arrivedAt" float8)
+    ), inserted as (
+      insert into webhook_inbox.events (id, key_hash, size, source, type, dedupe_key, body_hash, body, headers, parent_id, depth, not_before,
+        trace, content_hash, indexed, arrived_at)
+      select id, key_hash, size, source, type, key, sha256(substring(bodies from start for size)), substring(bodies from start for size),
+        headers::json, "parentId", depth, not_before, trace, decode("contentHash", 'hex'), "indexLater" is null,
+        to_timestamp("arrivedAt" / 1000)
+      -- Sorted so that two replicas inserting the same keys take their locks in the same order.
+      from (select * from batch where key is not null order by key_hash, n) sorted
+      on conflict (key_hash) do nothing returning id
+    ), marked as materialized (
+      select case when id in (select id from inserted) then id else stored[n] end as id, source, type, not_before, batch.parts, refs
+      from batch
+    )
+    select array_agg(id), array_agg(type), array_agg(not_before), bool_or(id is not null and refs is not null),
+      (select jsonb_agg(part || jsonb_build_object('source', source, 'eventId', id))
+       from marked, jsonb_array_elements(marked.parts) part where id is not null)
+    into stored, types, not_befores, has_refs, parts from marked;
+
+    exit when array_position(stored, null) is null;
+    separated := webhook_inbox.separate_repeats(deliveries);
+    exit when separated is null;
+    deliveries := separated;
+    -- The caller does not know the new keys, from which idempotency keys are made. So its worker reads these events back.
+    offers := '[]';
+  end loop;
 
   if has_refs then
     perform webhook_inbox.add_refs(deliveries, stored);

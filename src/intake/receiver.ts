@@ -105,11 +105,12 @@ export class Receiver {
         });
         return refuse(MISMATCH);
       }
-      const greeting = verifier.handshake(body, headers);
+      const stored = verifier.storedHeaders(arrival);
+      const greeting = verifier.handshake(body, stored);
       if (greeting) return notStored(greeting, span, 'handshake');
       if (!this.#writer.hasRoomFor(body.length)) return refuse(OVERLOADED);
 
-      const parsed = compiled.interpret(body, headers);
+      const parsed = compiled.interpret(body, stored);
       const delivery = { source, body, parsed, trace: span?.traceparent };
       failure = UNAVAILABLE;
       const receipt = await this.#writer.add(delivery);

@@ -42,10 +42,21 @@ function check({ url, secret, previousSecret }: Pick<ForwardOptions<string>, 'ur
   return { target, keys };
 }
 
+const ifAny = (fields: object) => (Object.keys(fields).length > 0 ? fields : undefined);
+
 /** A JSON payload goes in as the text that was sent, so large numbers stay exact. */
-function envelopeOf({ id, type, receivedAt, parentId, headers, payload, rawBody }: InboxEvent): Buffer<ArrayBuffer> {
-  const listed = Object.keys(headers).length > 0 ? headers : undefined;
-  const head = JSON.stringify({ type, timestamp: receivedAt, eventId: id, parentId, headers: listed }).slice(0, -1);
+function envelopeOf({
+  id,
+  type,
+  receivedAt,
+  parentId,
+  headers,
+  query,
+  payload,
+  rawBody,
+}: InboxEvent): Buffer<ArrayBuffer> {
+  const fields = { type, timestamp: receivedAt, eventId: id, parentId, headers: ifAny(headers), query: ifAny(query) };
+  const head = JSON.stringify(fields).slice(0, -1);
   const data = isForm(rawBody) ? JSON.stringify(payload) : new TextDecoder().decode(rawBody);
   return Buffer.from(`${head},"data":${data}}`);
 }

@@ -3,6 +3,7 @@ import { signedTexts, signText } from './algorithms.js';
 import { contentTypeOf } from './body.js';
 import type { Source } from './define.js';
 import { decodeKey, keyFormatOf } from './key-formats.js';
+import { parseQuery, queryTextOf, STORED_QUERY } from './query.js';
 import { listedTypes, type SourceRegistry } from './registry.js';
 import { isUrlToken } from './signature.js';
 
@@ -39,8 +40,10 @@ export interface SignOptions {
   url: string;
   /** The event's name, for a sender that puts it in a header. */
   event?: string | undefined;
-  /** In lower case. They replace the sample's. */
+  /** In lower case. They replace the sample's. An export's headers may hold a stored query, which goes into the URL. */
   headers?: Record<string, string> | undefined;
+  /** The URL's query, without its `?`. */
+  query?: string | undefined;
   /** `headers` are a real delivery's, so none of the sample's go with them. */
   isReal?: boolean | undefined;
   /** `key` is the token in the source's `urlTokenEnv`. */
@@ -57,10 +60,11 @@ export interface SignedRequest {
 /** The request that the sender would make of this body. */
 export function signedRequest(source: Source, key: string, body: Buffer, options: SignOptions): SignedRequest {
   const scheme = source.signature;
+  const { [STORED_QUERY]: storedQuery, ...given } = options.headers ?? {};
   const headers = {
     'content-type': contentTypeOf(body),
     ...(options.isReal ? {} : source.sampleHeaders?.(options.event ?? '', body)),
-    ...options.headers,
+    ...given,
   };
   if (options.asToken || isUrlToken(scheme)) return { headers, urlSuffix: `/${key}`, token: key };
   if (!scheme.write) throw new UserError('This source cannot sign: give its signature a write() function.');
@@ -71,7 +75,10 @@ export function signedRequest(source: Source, key: string, body: Buffer, options
       `Only the sender can sign for ${source.secretEnv}, which is a public key. Send a test from the sender, or use the test inbox.`,
     );
   }
-  const query = String(new URLSearchParams(scheme.query?.(body)));
+  const ownQuery = options.query ?? storedQuery ?? '';
+  const present = parseQuery(`${queryTextOf(options.url)}&${ownQuery}`);
+  const added = Object.entries(scheme.query?.(body) ?? {}).filter(([name]) => !Object.hasOwn(present, name));
+  const query = [ownQuery, String(new URLSearchParams(added))].filter(Boolean).join('&');
   const urlSuffix = query && `${options.url.includes('?') ? '&' : '?'}${query}`;
   const sign = (prefix?: string, suffix?: string) => {
     const [text = []] = signedTexts(scheme, { prefix, suffix }, body, options.url + urlSuffix);

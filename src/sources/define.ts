@@ -1,12 +1,16 @@
 import type { KeyObject } from 'node:crypto';
 import type * as z from 'zod';
+import type { Query } from './query.js';
 import type { Headers, SignatureScheme } from './signature.js';
 
 export interface DeliveryDetails {
   /** Only those that the source lists in `headers`. */
   headers: Headers;
+  query: Query;
   rawBody: Buffer;
 }
+
+export type DedupeBy = 'key' | 'key-and-content' | 'key-or-content';
 
 /** An event's place in a set that arrives as several deliveries. */
 export interface GroupPart {
@@ -74,6 +78,7 @@ export interface Source<Envelope extends z.ZodType = z.ZodType, Events extends E
   dedupeKey(payload: z.input<Envelope>, delivery: DeliveryDetails): string | undefined;
   /** What a repeat of the dedupe key must match to be a duplicate, and not a conflict. The default is the bytes. */
   contentOf?(payload: z.input<Envelope>, delivery: DeliveryDetails): unknown;
+  dedupeBy?(payload: z.input<Envelope>, delivery: DeliveryDetails): DedupeBy;
   catchUp?: CatchUp | undefined;
   /**
    * What the event is about, for `find`. An inner list has one document's ids and file names. Beside those, a bare id is

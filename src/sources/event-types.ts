@@ -3,6 +3,7 @@ import type { Source } from './define.js';
 import type { portal } from './portal/index.js';
 import type * as presets from './presets/index.js';
 import type { NoEvents } from './presets/preset.js';
+import type { Query } from './query.js';
 import type { anyRecord } from './talonic/events.js';
 import type { talonic } from './talonic/index.js';
 
@@ -58,6 +59,8 @@ export interface InboxEvent<Type extends string = string, Payload = unknown> {
   rawBody: Buffer;
   /** Those that its source lists, in lower case. */
   headers: Readonly<Record<string, string | undefined>>;
+  /** The query of the URL that the delivery came to, if the source's signature covers the URL. Otherwise it is empty. */
+  query: Query;
   /** For an event that a job emitted: the id of that job's event. */
   parentId?: string | undefined;
 }

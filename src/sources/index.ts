@@ -1,4 +1,5 @@
 export {
+  type DedupeBy,
   type DeliveryDetails,
   defineSource,
   type GroupPart,
@@ -10,5 +11,6 @@ export type { AppPayload, AppType, EventOf, EventType, InboxEvent, TypePattern }
 export type { KeyFormat } from './key-formats.js';
 export { type PortalOptions, portal } from './portal/index.js';
 export * from './presets/index.js';
+export type { Query } from './query.js';
 export { hexSignature, type Signature, type SignatureProblem, type SignatureScheme, urlToken } from './signature.js';
 export { type TalonicOptions, talonic } from './talonic/index.js';

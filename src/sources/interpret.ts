@@ -2,8 +2,9 @@ import { hash } from 'node:crypto';
 import * as z from 'zod';
 import { messageOf } from '../runtime/user-error.js';
 import { isForm, parseBody, tooManyValues } from './body.js';
-import type { DeliveryDetails, GroupPart, Source } from './define.js';
+import type { DedupeBy, DeliveryDetails, GroupPart, Source } from './define.js';
 import { checkFor, type Issue, issue } from './issues.js';
+import { STORED_QUERY, splitStoredHeaders } from './query.js';
 import type { Headers } from './signature.js';
 
 export type { Issue };
@@ -20,6 +21,8 @@ export interface Valid {
   refs?: Refs;
   /** A hex SHA-256 that stands for the body's in telling a duplicate from a conflict. */
   contentHash?: string;
+  /** Left out for the default, `key`. */
+  dedupeBy?: DedupeBy | undefined;
   catchUpId?: string;
   headers?: Headers;
 }
@@ -106,13 +109,28 @@ export function describeStored(
   }
 }
 
-/** Of all a request's headers, those that the source lists. */
+/** Of all a request's headers, those that are stored: the ones that the source lists, and a signed query. */
 export function listedHeaders(source: Source, all: Headers): Headers | undefined {
-  if (!source.headers) return undefined;
-  return Object.fromEntries(source.headers.map((name) => [name, all[name.toLowerCase()]]));
+  const names = all[STORED_QUERY] === undefined ? source.headers : [...(source.headers ?? []), STORED_QUERY];
+  return names && Object.fromEntries(names.map((name) => [name, all[name.toLowerCase()]]));
 }
 
-const NO_HEADERS: Headers = Object.freeze({});
+/** What a source's functions get beside the payload. `stored` is the result of `listedHeaders`. */
+export function detailsOf(rawBody: Buffer, stored: Headers | undefined): DeliveryDetails {
+  const { headers, query } = splitStoredHeaders(stored);
+  return { headers, query, rawBody };
+}
+
+const DEDUPE_RULES: unknown[] = ['key', 'key-and-content', 'key-or-content'] satisfies DedupeBy[];
+
+function dedupeFieldsOf(source: Source, payload: unknown, delivery: DeliveryDetails) {
+  const content = source.contentOf?.(payload, delivery);
+  const contentHash = content === undefined ? undefined : hash('sha256', JSON.stringify(content));
+  const dedupeBy = source.dedupeBy?.(payload, delivery) ?? 'key';
+  if (dedupeBy === 'key') return { contentHash, dedupeBy: undefined };
+  if (!DEDUPE_RULES.includes(dedupeBy)) throw new Error(`dedupeBy must return one of ${DEDUPE_RULES.join(', ')}.`);
+  return { contentHash: contentHash ?? hash('sha256', delivery.rawBody), dedupeBy };
+}
 
 /** Returns the function that turns a source's verified bytes into an event, or into reasons to hold them. */
 export function interpreterFor(sourceName: string, source: Source): Interpreter {
@@ -138,14 +156,15 @@ export function interpreterFor(sourceName: string, source: Source): Interpreter 
       const dedupeKey = source.dedupeKey(payload, delivery);
       if (!z.validate(dedupeKeyRule, dedupeKey))
         return invalid(issue('The dedupe key must be a string of 1 to 1,024 characters.'), name);
-      const content = source.contentOf?.(payload, delivery);
+      const { contentHash, dedupeBy } = dedupeFieldsOf(source, payload, delivery);
       return {
         type: `${sourceName}:${name}`,
         dedupeKey,
         payload: delivery.rawBody.length > MAX_KEPT_PAYLOAD_BYTES ? undefined : payload,
         parts: partsOf(source, payload, name),
         refs: refsOf(source, payload, name),
-        contentHash: content === undefined ? undefined : hash('sha256', JSON.stringify(content)),
+        contentHash,
+        dedupeBy,
         catchUpId: catchUpIdOf(name),
         headers: undefined,
       };
@@ -163,7 +182,7 @@ export function interpreterFor(sourceName: string, source: Source): Interpreter 
     } catch (error) {
       return { issues: issue(messageOf(error)), headers };
     }
-    const result = examine(payload, { headers: headers ?? NO_HEADERS, rawBody });
+    const result = examine(payload, detailsOf(rawBody, headers));
     result.headers = headers;
     return result;
   };

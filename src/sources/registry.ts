@@ -49,6 +49,7 @@ const sourceRule = z.strictObject(
     typeOf: method("must be a function that returns the event's name"),
     dedupeKey: method("must be a function that returns the event's id"),
     contentOf: optionalMethod,
+    dedupeBy: optionalMethod,
     catchUp: z.object({ event: z.string(), idOf: optionalMethod.unwrap(), list: optionalMethod.unwrap() }).optional(),
     refs: optionalMethod,
     groups: optionalMethod,

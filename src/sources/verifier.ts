@@ -2,8 +2,9 @@ import { hash, type KeyObject, timingSafeEqual } from 'node:crypto';
 import { isSigned, signedTexts } from './algorithms.js';
 import { parseBody } from './body.js';
 import type { SenderAnswer, Source } from './define.js';
-import { listedHeaders } from './interpret.js';
+import { detailsOf, listedHeaders } from './interpret.js';
 import { decodeKey } from './key-formats.js';
+import { queryTextOf, withStoredQuery } from './query.js';
 import { type Headers, isUrlToken, NO_TOKEN, type Signature, type SignatureProblem } from './signature.js';
 
 /** A request, before its body is read. */
@@ -45,6 +46,8 @@ export interface Verifier {
   /** What the headers claim, with its time or its token already judged. */
   read(arrival: Arrival): Signature | SignatureProblem;
   verify(signature: Signature, body: Buffer, path?: string): boolean;
+  /** The headers to interpret a verified request with. They include its query, if the signature covers the query. */
+  storedHeaders(arrival: Arrival): Headers;
   /** The reply, if a verified request is no event. */
   handshake(body: Buffer, headers: Headers): Reply | undefined;
   /** As JSON, all that is needed beside the body to verify and interpret it later. It never holds a token. */
@@ -113,7 +116,7 @@ export function verifierFor(source: Source, credentials: Credentials): Verifier 
   function handshake(rawBody: Buffer, headers: Headers): Reply | undefined {
     if (!source.handshake || rawBody.length > MAX_HANDSHAKE_BYTES) return undefined;
     try {
-      return replyOf(source.handshake(parseBody(rawBody), { rawBody, headers: listedHeaders(source, headers) ?? {} }));
+      return replyOf(source.handshake(parseBody(rawBody), detailsOf(rawBody, listedHeaders(source, headers))));
     } catch {
       // It may be an event, so it goes on to be kept.
       return undefined;
@@ -127,11 +130,13 @@ export function verifierFor(source: Source, credentials: Credentials): Verifier 
     answer: replyOf(source.answer),
     urlCheck(method, { headers, path }) {
       if (!source.urlCheck) return undefined;
-      const query = new URLSearchParams(/\?(.*)/.exec(path ?? '')?.[1]);
+      const query = new URLSearchParams(queryTextOf(path ?? ''));
       return replyOf(source.urlCheck({ method, headers, query, key: keys[0] }));
     },
     read,
     verify,
+    storedHeaders: ({ headers, path, token }) =>
+      scheme.signsUrl && token === undefined ? withStoredQuery(headers, path) : headers,
     handshake,
     // The claim is kept, not the headers that made it: a scheme may read the clock, and would find it stale later.
     describeRequest: ({ digests, prefix, suffix }, { headers, path }) =>
@@ -145,7 +150,7 @@ export function verifierFor(source: Source, credentials: Credentials): Verifier 
     verifyStored(sealed, body) {
       const { digests, prefix, suffix, path, headers = {} } = JSON.parse(sealed);
       const signature = { digests: digests.map((digest: string) => Buffer.from(digest, 'base64')), prefix, suffix };
-      return verify(signature, body, path) ? headers : undefined;
+      return verify(signature, body, path) ? withStoredQuery(headers, path) : undefined;
     },
   };
 }

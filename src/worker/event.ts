@@ -1,12 +1,14 @@
 import { parseBody } from '../sources/body.js';
 import type { InboxEvent } from '../sources/event-types.js';
+import { splitStoredHeaders } from '../sources/query.js';
 import { timeOf } from '../store/db/ids.js';
 import type { StoredEvent } from '../store/events/stored-event.js';
 
 export function toInboxEvent(
-  { id, type, source, dedupeKey, body, headers, parentId }: StoredEvent,
+  { id, type, source, dedupeKey, body, headers: stored, parentId }: StoredEvent,
   payload: unknown = parseBody(body),
 ): InboxEvent {
+  const { headers, query } = splitStoredHeaders(stored);
   return {
     id,
     type,
@@ -15,7 +17,8 @@ export function toInboxEvent(
     receivedAt: timeOf(id),
     payload,
     rawBody: body,
-    headers: { ...headers },
+    headers,
+    query,
     parentId,
   };
 }

@@ -100,14 +100,15 @@ describe.runIf(ON_POSTGRES)('catch-up', () => {
     expect(await inbox.api.items('/held')).toEqual([]);
   });
 
-  test('does not bring back what was erased, and leaves two real deliveries of one extraction as two', async () => {
+  test('does not bring back what was erased, and nor does a copy of the real delivery', async () => {
     const { inbox, catchUp, handled } = await startWithApi([extraction(1)]);
-    for (const id of ['a', 'b']) await inbox.post('talonic', completed(1, id));
+    await inbox.post('talonic', completed(1, 'a'));
     await inbox.settled();
     await inbox.api('/erase', { containing: 'doc_1' });
 
     expect(await catchUp()).toMatchObject({ checked: 1, count: 0 });
-    expect(handled()).toEqual(['ext_1', 'ext_1']);
+    expect((await inbox.post('talonic', completed(1, 'b'))).body.status).toBe('duplicate');
+    expect(handled()).toEqual(['ext_1']);
   });
 
   test('knows the events stored before the upgrade, and does not reach past a body that was gone by then', async () => {

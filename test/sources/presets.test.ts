@@ -97,11 +97,12 @@ test('a retry is a duplicate whatever its sender changes in it, and other change
 
   await inbox.settled();
   expect(handler.events.map(({ source }) => source).sort()).toEqual(['paddle', 'stripe', 'twilio']);
-  expect(await held()).toEqual(['stripe conflict', 'twilio conflict']);
+  expect(await held()).toEqual(['stripe conflict']);
 });
 
-test('a GitHub or Shopify body under other unsigned headers is kept, and not handled until it is released', async () => {
-  const { inbox, handler, send, held } = await startPresets();
+test('with holdRepeatedBodies, a known body under other unsigned headers is held until it is released', async () => {
+  const holding = { github: github({ holdRepeatedBodies: true }), shopify: shopify({ holdRepeatedBodies: true }) };
+  const { inbox, handler, send, held } = await startPresets({ sources: { ...presets, ...holding } });
   const payload = '{"id":820982911946154508}';
   const fromGitHub = (event, id) => send(`github:${event}`, { payload, headers: { 'x-github-delivery': id } });
   const fromShop = (topic, id, shop = 'a.myshopify.com') =>

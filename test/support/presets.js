@@ -21,11 +21,11 @@ export function newKeys() {
 }
 
 /** A request as the inbox's own `send` would make it. */
-export function requestOf(type, key, { payload, headers, source = presets[type.split(':')[0]] } = {}) {
+export function requestOf(type, key, { payload, headers, query, source = presets[type.split(':')[0]] } = {}) {
   const [name, event] = type.split(':');
   const body = typeof payload === 'string' ? Buffer.from(payload) : bodyOf(source, payload ?? source.sample(event));
   const path = `/webhooks/${name}`;
-  const signed = signedRequest(source, key, body, { url: PUBLIC_URL + path, event, headers });
+  const signed = signedRequest(source, key, body, { url: PUBLIC_URL + path, event, headers, query });
   return { path: path + signed.urlSuffix, headers: signed.headers, body };
 }
 

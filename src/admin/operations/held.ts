@@ -56,6 +56,8 @@ export async function planRelease(sql: Sql, { registry }: Admin, held: HeldRecor
     throw new Problem(409, 'not_replayable', `${message} ${advice}`);
   }
   parsed.dedupeKey += `#conflict-${held.id}`;
+  // The operator asks for an event of its own, so known content must not make the delivery a duplicate.
+  parsed.dedupeBy = undefined;
   return delivery;
 }
 

@@ -2,11 +2,11 @@ import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
 import { hexSignature } from '../signature.js';
 import { GITHUB_EVENTS } from './event-names.js';
-import { definePreset, named, sampleId, sha256 } from './preset.js';
+import { defineBodyKeyedPreset, named, sampleId, sha256 } from './preset.js';
 
 const envelope = z.looseObject({ action: z.string().nullish() });
 
-export const github = definePreset({
+export const github = defineBodyKeyedPreset({
   secretEnv: 'GITHUB_WEBHOOK_SECRET',
   keyHelp: "It is the secret that you enter in the webhook's settings on GitHub. Make one with: openssl rand -hex 24",
   signature: hexSignature('x-hub-signature-256'),
@@ -15,7 +15,7 @@ export const github = definePreset({
   envelope,
   events: named(GITHUB_EVENTS, envelope),
   typeOf: (_payload, { headers }) => headers['x-github-event'],
-  // Only the body is signed. Under another id or name it is a replay or, rarely, an honest twin: so it is held.
+  // Stored events keep both hashes. If either changed, a redelivery would become a second event.
   dedupeKey: (_payload, { rawBody }) => sha256(rawBody),
   contentOf: (_payload, { headers, rawBody }) => [
     sha256(rawBody),

@@ -2,7 +2,7 @@ export { box } from './box.js';
 export { extend } from './extend.js';
 export { github } from './github.js';
 export { paddle } from './paddle.js';
-export type { PresetOptions } from './preset.js';
+export type { BodyKeyedOptions, PresetOptions } from './preset.js';
 export { sendgrid } from './sendgrid.js';
 export { shopify } from './shopify.js';
 export { slack } from './slack.js';

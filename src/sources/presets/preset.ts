@@ -23,13 +23,15 @@ const OPTIONS = ['secretEnv', 'events', 'quietMs', 'typeOf', 'dedupeKey'];
 export function withOptions<Envelope extends z.ZodType, Listed extends EventSchemas, Own extends EventSchemas>(
   preset: Source<Envelope, Listed>,
   options: PresetOptions<Envelope, Own>,
+  extraOptions: string[] = [],
 ): Source<Envelope, Omit<Listed, keyof Own> & Own> {
   // It may be the key itself, so it is not quoted.
   if (typeof options !== 'object') throw new UserError('A preset takes options, such as { secretEnv: "MY_KEY" }.');
-  const unknown = Object.keys(options).find((name) => !OPTIONS.includes(name));
+  const known = [...OPTIONS, ...extraOptions];
+  const unknown = Object.keys(options).find((name) => !known.includes(name));
   if (unknown) {
     throw new UserError(
-      `"${unknown}" is not an option of a preset.${suggest(unknown, OPTIONS)} The key goes in ${preset.secretEnv}.`,
+      `"${unknown}" is not an option of this preset.${suggest(unknown, known)} The key goes in ${preset.secretEnv}.`,
     );
   }
   const { secretEnv = preset.secretEnv, quietMs, events, typeOf, dedupeKey } = options;
@@ -40,6 +42,9 @@ export function withOptions<Envelope extends z.ZodType, Listed extends EventSche
     events: { ...preset.events, ...events } as object as Omit<Listed, keyof Own> & Own,
     typeOf: (payload, delivery) => typeOf?.(payload, delivery) ?? preset.typeOf(payload, delivery),
     dedupeKey: (payload, delivery) => dedupeKey?.(payload, delivery) ?? preset.dedupeKey(payload, delivery),
+    // A user's dedupe key says which deliveries are one event, so other content under that key is a conflict.
+    dedupeBy: (payload, delivery) =>
+      (dedupeKey?.(payload, delivery) == null && preset.dedupeBy?.(payload, delivery)) || 'key',
   };
 }
 
@@ -48,6 +53,28 @@ export function definePreset<Envelope extends z.ZodType, Listed extends EventSch
 ) {
   return <Own extends EventSchemas = NoEvents>(options: PresetOptions<Envelope, Own> = {}) =>
     withOptions(preset, options);
+}
+
+export interface BodyKeyedOptions<Envelope extends z.ZodType = z.ZodType, Own extends EventSchemas = EventSchemas>
+  extends PresetOptions<Envelope, Own> {
+  /**
+   * What to do when a known body comes under a new delivery id. The sender signs only the body, so that is either a
+   * separate event or a captured request that someone sent again. With `true`, the delivery is held as a conflict.
+   * @default false: the delivery is a separate event
+   */
+  holdRepeatedBodies?: boolean;
+}
+
+/** For a sender that signs neither its delivery id nor its event name. The preset's dedupe key must be made from the body. */
+export function defineBodyKeyedPreset<Envelope extends z.ZodType, Listed extends EventSchemas>(
+  preset: Source<Envelope, Listed>,
+) {
+  return <Own extends EventSchemas = NoEvents>(options: BodyKeyedOptions<Envelope, Own> = {}) => {
+    const source = withOptions({ ...preset, dedupeBy: () => 'key-and-content' }, options, ['holdRepeatedBodies']);
+    const { holdRepeatedBodies = false } = options;
+    if (typeof holdRepeatedBodies !== 'boolean') throw new UserError('holdRepeatedBodies must be true or false.');
+    return holdRepeatedBodies ? { ...source, dedupeBy: undefined } : source;
+  };
 }
 
 type Split<Text, Gap extends string, Found = never> = Text extends `${infer First}${Gap}${infer Rest}`

@@ -2,7 +2,7 @@ import { randomInt } from 'node:crypto';
 import * as z from 'zod';
 import { type Headers, malformed, missing } from '../signature.js';
 import { SHOPIFY_EVENTS } from './event-names.js';
-import { definePreset, named, sampleId, sha256, textKey } from './preset.js';
+import { defineBodyKeyedPreset, named, sampleId, sha256, textKey } from './preset.js';
 import { base64Digests } from './schemes.js';
 
 const SIGNATURE = 'x-shopify-hmac-sha256';
@@ -15,7 +15,7 @@ const field = (headers: Headers, name: string) => headers[`x-shopify-${name}`] ?
 // An id past 2^53 comes as a string.
 const envelope = z.looseObject({ id: z.union([z.number(), z.string()]).nullish() });
 
-export const shopify = definePreset({
+export const shopify = defineBodyKeyedPreset({
   secretEnv: 'SHOPIFY_WEBHOOK_SECRET',
   keyHelp:
     "Copy the app's client secret or, for a store's own webhooks, the key under Settings, Notifications, Webhooks.",
@@ -36,7 +36,8 @@ export const shopify = definePreset({
   envelope,
   events: named(SHOPIFY_EVENTS, envelope),
   typeOf: (_payload, { headers }) => field(headers, 'topic'),
-  // Only the body is signed, but one order comes under several topics. Under another id or shop it is held.
+  // One order comes under several topics with one body, so the topic is in the dedupe key.
+  // Stored events keep both hashes. If either changed, a retry would become a second event.
   dedupeKey: (_payload, { headers, rawBody }) => `${field(headers, 'topic')}:${sha256(rawBody)}`,
   contentOf: (_payload, { headers, rawBody }) => [
     sha256(rawBody),

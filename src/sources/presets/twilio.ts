@@ -3,7 +3,9 @@ import querystring from 'node:querystring';
 import * as z from 'zod';
 import { formFields, isForm } from '../body.js';
 import type { EventSchemas } from '../define.js';
+import { parseQuery } from '../query.js';
 import { malformed, missing, type SignatureScheme } from '../signature.js';
+import { hashOfValue } from '../value-hash.js';
 import { type NoEvents, type PresetOptions, sha256, textKey, withOptions } from './preset.js';
 import { base64Digests } from './schemes.js';
 
@@ -25,7 +27,7 @@ function sortedFields(body: Buffer): string {
 function spellingsOf(url: string): string[] {
   const { protocol, hostname, port } = new URL(url);
   const rest = url.replace(/^[^/]*\/\/[^/?]*/, '');
-  const escaped = rest.replace(/\?(.+)/, (_, query) => `?${querystring.stringify(querystring.parse(query))}`);
+  const escaped = rest.replace(/\?(.+)/, (_, query) => `?${querystring.stringify(parseQuery(query))}`);
   const ports = ['', `:${port || (protocol === 'https:' ? 443 : 80)}`];
   return [
     ...new Set([url, ...[rest, escaped].flatMap((path) => ports.map((at) => `${protocol}//${hostname}${at}${path}`))]),
@@ -41,6 +43,9 @@ function signedTexts(body: Buffer, { url }: { url: string }): string[] {
   const fields = sortedFields(body);
   return spellingsOf(url).map((spelling) => spelling + fields);
 }
+
+/** Hashes what is signed, and not the bytes. A form can be reordered or escaped differently under the same signature. */
+const hashOfSigned = (body: Buffer) => sha256(isForm(body) ? sortedFields(body) : body);
 
 const scheme = (hash: 'sha1' | 'sha256'): SignatureScheme => ({
   key: textKey('the auth token, not a SID that starts with "AC" or "SK"', /^(?!(AC|SK)[0-9a-f]{32}$)/),
@@ -82,8 +87,13 @@ export function twilio<Own extends EventSchemas = NoEvents>({ hash = 'sha1', ...
       envelope,
       events: { callback, batch },
       typeOf: (payload) => (Array.isArray(payload) ? 'batch' : 'callback'),
-      // What is signed, and not the bytes: a form can be reordered or escaped anew under the same signature.
-      dedupeKey: (_payload, { rawBody }) => sha256(isForm(rawBody) ? sortedFields(rawBody) : rawBody),
+      dedupeKey: (_payload, { rawBody }) => hashOfSigned(rawBody),
+      // The same fields under another query, such as ?order=1 and ?order=2, are separate events.
+      contentOf: (_payload, { rawBody, query: { bodySHA256, ...query } }) => [
+        hashOfSigned(rawBody),
+        hashOfValue(query),
+      ],
+      dedupeBy: () => 'key-and-content',
       refs: (payload) => (Array.isArray(payload) ? [] : [[payload.MessageSid, payload.RecordingSid], payload.CallSid]),
       // Twilio reads the answer as TwiML, and this one does nothing.
       answer: { body: '<?xml version="1.0" encoding="UTF-8"?><Response/>', headers: { 'content-type': 'text/xml' } },

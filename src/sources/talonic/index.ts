@@ -4,6 +4,7 @@ import { UserError } from '../../runtime/user-error.js';
 import { type DeliveryDetails, defineSource } from '../define.js';
 import { isSchema } from '../issues.js';
 import { hexSignature, type SignatureScheme } from '../signature.js';
+import { hashOfValue } from '../value-hash.js';
 import type { TalonicAccess } from './api.js';
 import { talonicCatchUp } from './catch-up.js';
 import { anyRecord, envelope, events, runCompleted } from './events.js';
@@ -50,6 +51,14 @@ function builtInKey({ event, delivery_id, data }: Payload, { rawBody }: Delivery
   return typeof key === 'string' || Number.isSafeInteger(key) ? `action:${key}` : undefined;
 }
 
+/**
+ * Talonic sends a result once to each target, under a new `delivery_id` each time. A result has an id of its own, so
+ * equal `data` means the same result. Other types have no such id, and two real events of theirs can have equal `data`.
+ */
+function isResult({ event, data }: Payload): boolean {
+  return Boolean(event === 'extraction.complete' ? data.extraction_id : event === 'run.completed' && data.run_id);
+}
+
 function refs({ data }: Payload): unknown[] {
   const error = data.error as { document_ids?: unknown } | null | undefined;
   const rows = Array.isArray(data.records) ? data.records : [];
@@ -87,6 +96,8 @@ export function talonic<Row extends z.ZodType = typeof anyRecord>({
     events: { ...events, 'run.completed': runCompleted(record) },
     typeOf: (payload) => payload.event,
     dedupeKey: (payload, delivery) => dedupeKey?.(payload) ?? builtInKey(payload, delivery),
+    contentOf: (payload) => (isResult(payload) ? [payload.event, hashOfValue(payload.data)] : undefined),
+    dedupeBy: (payload) => (isResult(payload) ? 'key-or-content' : 'key'),
     catchUp: talonicCatchUp(api, secretEnv === SECRET_ENV),
     refs,
     sample: talonicSample,

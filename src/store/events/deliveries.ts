@@ -74,6 +74,7 @@ function toRow({ source, body, parsed, trace, arrivedAt, emitted }: Delivery, n:
     type: valid && toStored(valid.type),
     key: valid && toStored(valid.dedupeKey),
     contentHash: valid?.contentHash,
+    dedupeBy: valid?.dedupeBy,
     parts: toPartRows(parsed.parts),
     refs,
     indexLater,
@@ -101,8 +102,11 @@ export function acceptArguments(deliveries: Delivery[], { offers, leaseSeconds }
   return [JSON.stringify(described), bodies, JSON.stringify(offers), leaseSeconds];
 }
 
+const mayRepeatUnderAnotherKey = ({ parsed }: Delivery) =>
+  parsed.catchUpId || ('dedupeBy' in parsed && parsed.dedupeBy === 'key-or-content');
+
 export async function commitDeliveries(sql: Sql, deliveries: Delivery[], claims = NO_CLAIMS): Promise<Commit> {
-  const batch = deliveries.some(({ parsed }) => parsed.catchUpId) ? `${fn.match_caught_up}($1)` : '$1';
+  const batch = deliveries.some(mayRepeatUnderAnotherKey) ? `${fn.match_caught_up}($1)` : '$1';
   return runAccept(sql, `${fn.accept}(${batch}, $2, $3, $4)`, acceptArguments(deliveries, claims));
 }
 
