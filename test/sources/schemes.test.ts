@@ -2,7 +2,7 @@ import { createHmac, generateKeyPairSync, randomBytes, sign as signWithKey } fro
 import { expect, test, vi } from 'vitest';
 import { createInbox, defineSource, standardWebhooks, talonic, urlToken, z } from 'webhook-inbox';
 import { verifierFor } from '../../src/sources/verifier.js';
-import { examplesOf } from '../docs/pages.js';
+import { examplesOf, SOURCE_PAGES } from '../docs/pages.js';
 import { startInbox } from '../support/inbox.js';
 import { deliver } from '../support/presets.js';
 import { logged, makeProject } from '../support/project.js';
@@ -106,7 +106,7 @@ test("the manual's sources and presets work as shown", async () => {
   const bankKey = randomBytes(32).toString('base64');
   const project = await makeProject(
     {
-      ...examplesOf('docs/sources.md', 'docs/presets.md'),
+      ...examplesOf(...SOURCE_PAGES),
       'sources/sendgrid.ts': `import { sendgrid } from 'webhook-inbox'; export default sendgrid();`,
       'payment.json': '{"id":"p","type":"paid"}',
     },
