@@ -13,7 +13,7 @@ import type { Admin } from './operations/context.js';
 import { deadListRule, listDead } from './operations/dead.js';
 import { listEvents, listJobs, showEvent } from './operations/events.js';
 import { type Filter, filterRule, listRule } from './operations/filter.js';
-import { findRule, findStory } from './operations/find.js';
+import { findRule, findTimeline } from './operations/find.js';
 import { groupListRule, groupRule, listGroups, showGroup } from './operations/groups.js';
 import { forgetHandler, pauseHandler } from './operations/handlers.js';
 import { listHeld, releaseHeld, showHeld } from './operations/held.js';
@@ -103,7 +103,7 @@ export function createApiRouter(
   get<wire.Page<wire.Action>>('/audit', ({ query }) =>
     listAudit(admin, parseInput(auditListRule, withoutBlanks(query))),
   );
-  get('/find', ({ query }) => findStory(admin, parseInput(findRule, query)));
+  get('/find', ({ query }) => findTimeline(admin, parseInput(findRule, query)));
   get('/groups', ({ query }) => listGroups(admin, parseInput(groupListRule, query)));
   get('/groups/:key', ({ query, params }) => showGroup(admin, parseInput(groupRule, { ...query, ...params })));
   api.get(['/events/:id/body', '/held/:id/body'], downloadBody(admin));

@@ -40,8 +40,10 @@ export function conditionOf({ processes, paused, pausedUntil, rateLimited, rateL
   return `waits for its rate limit (${formatCount(rateLimit.max)} per ${formatCount(rateLimit.perMs / 1000)} s)`;
 }
 
-export const awaitingAdvice = (since: Moment) =>
-  `No worker has started yet. The events since ${formatTime(since)} are stored, and get their jobs when the first one does.`;
+export const awaitingNotice = (since: Moment) => ({
+  text: `This receiver has answered deliveries with 503 since ${formatTime(since)}, because no process has registered a handler yet.`,
+  fix: 'Start a process that has your handlers, with the role worker or all.',
+});
 
 export const unservedAdvice = ({ name, unserved }: { name: string; unserved: number }) =>
   `No process will take ${plural(unserved, 'job')} of ${name}. Start a worker that has this handler, or run: webhook-inbox forget ${name}`;

@@ -57,18 +57,18 @@ export function refusalNotice({ name, refusing }: Dated<SourceHealth>): IntakeNo
   return { level: count < 3 ? 'warning' : 'problem', source: name, text, fix };
 }
 
-function sealedNotice({ name, unverified }: Dated<SourceHealth>): IntakeNotice | undefined {
+function unverifiedNotice({ name, unverified }: Dated<SourceHealth>): IntakeNotice | undefined {
   const { count, bytes, firstExpiresAt, dropped } = unverified;
   if (!firstExpiresAt) return undefined;
   const text =
-    `${name} has ${plural(count, 'unverified delivery', 'unverified deliveries')} (${formatSize(bytes)}), kept sealed. ` +
+    `${name} has ${plural(count, 'unverified delivery', 'unverified deliveries')} (${formatSize(bytes)}). ` +
     `The first expires ${formatAge(firstExpiresAt)}, at ${formatTime(firstExpiresAt)}.` +
     (dropped > 0 ? ` So far ${formatCount(dropped)} expired or did not fit.` : '');
   return {
     level: 'warning',
     source: name,
     text,
-    fix: 'Start the service with the key that signed them, and they come in by themselves. Forgeries just expire.',
+    fix: 'Start the service with the signing key that signed them, and they come in by themselves. Forgeries expire.',
   };
 }
 
@@ -85,7 +85,7 @@ function silenceNotice({ name, silence }: Dated<SourceHealth>): IntakeNotice | u
 /** Problems first. */
 export function intakeNotices({ sources, wrongPaths }: Dated<IntakeStatus>): IntakeNotice[] {
   const notices = sources.flatMap((source) =>
-    [refusalNotice(source), silenceNotice(source), sealedNotice(source)].filter((notice) => notice !== undefined),
+    [refusalNotice(source), silenceNotice(source), unverifiedNotice(source)].filter((notice) => notice !== undefined),
   );
   if (wrongPaths.length > 0) {
     const paths = wrongPaths.map(

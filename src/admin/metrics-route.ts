@@ -31,11 +31,15 @@ const BY_SOURCE: Table<Status['sources'][number]> = [
 const BY_SOURCE_HEALTH: Table<Status['intake']['sources'][number]> = [
   ['source_refusing', 'Whether nothing has been accepted since the last refusal.', (s) => s.refusing !== null],
   ['source_silent', 'Whether the source has been quiet for longer than its quietMs.', (s) => s.silence?.exceeded ?? 0],
-  ['unverified_deliveries', 'Deliveries that are kept sealed until a key verifies them.', (s) => s.unverified.count],
-  ['unverified_bytes', 'The size of their bodies.', (s) => s.unverified.bytes],
+  [
+    'unverified_deliveries',
+    'Deliveries that are kept unread until a signing key verifies them.',
+    (s) => s.unverified.count,
+  ],
+  ['unverified_bytes', 'The size of the unverified deliveries.', (s) => s.unverified.bytes],
   [
     'unverified_expiry_timestamp_seconds',
-    'When the first of them expires. +Inf if there are none.',
+    'When the first unverified delivery expires. +Inf if there are none.',
     (s) => (s.unverified.firstExpiresAt?.getTime() ?? Infinity) / 1000,
   ],
   ['unverified_dropped_total', 'Unverified deliveries that expired or did not fit.', (s) => s.unverified.dropped],
@@ -60,9 +64,10 @@ function storedMetrics(status: Status | undefined): Registry {
 
   metric('database_up', 'Whether the database answered this scrape.').inc(status ? 1 : 0);
   if (!status) return registry;
-  metric('awaiting_first_worker', 'Whether a receiver has started, and no worker ever has.').inc(
-    status.awaitingHandlersSince ? 1 : 0,
-  );
+  metric(
+    'awaiting_first_worker',
+    'Whether this receiver answers 503 because no process has ever registered a handler.',
+  ).inc(status.awaitingHandlersSince ? 1 : 0);
   add(BY_HANDLER, 'handler', status.handlers);
   add(BY_SOURCE, 'source', status.sources);
   add(BY_SOURCE_HEALTH, 'source', status.intake.sources);

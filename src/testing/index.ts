@@ -47,7 +47,7 @@ export async function createTestInbox(options: TestInboxOptions): Promise<TestIn
   const log = options.log ?? createLog('silent');
   const service = await startService({ settings, registry, keys: sender.keys, handlers, log }, database);
   const { receiver } = service.intake;
-  const admin = { database, registry, sourcesWithSigningKey: undefined };
+  const admin = { database, settings, registry, sourcesWithSigningKey: undefined };
   const sql = database.admin;
   let skipsRateLimits = false;
   let stopped: Promise<void> | undefined;

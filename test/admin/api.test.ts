@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
-import { PermanentError, talonic, z } from 'webhook-inbox';
+import { PermanentError } from 'webhook-inbox';
 import { recorder, startInbox } from '../support/inbox.js';
 import { call, portalBody, TOKEN, talonicBody } from '../support/sender.js';
-import { eventually, sleep } from '../support/wait.js';
+import { eventually } from '../support/wait.js';
 
-function mendable() {
+function fixable() {
   const handler = recorder('portal:*', {
     broken: true,
     handle(event) {
@@ -31,9 +31,11 @@ test('the API needs the token, and is off without one', async () => {
 });
 
 test('listings filter by source, type, handler, state, time and text', async () => {
-  const inbox = await startInbox({ handlers: { picky: mendable(), all: recorder() } });
+  const inbox = await startInbox({ handlers: { picky: fixable(), all: recorder() } });
   await inbox.send({ eventId: 'early', bad: true });
-  await sleep(5);
+  // Times have milliseconds, so the next event must arrive in a later one.
+  const sentAt = Date.now();
+  await eventually(() => Date.now() > sentAt);
   await inbox.post(
     'portal',
     portalBody({ eventId: 'escaped', file: 'März/a.pdf' }).replace('ä', '\\u00e4').replace('/', '\\/'),
@@ -86,7 +88,7 @@ test('a bad filter is refused with its name', async () => {
 test.each(['/events?type=*', '/events?state=done', '/jobs?', '/jobs?containing=Processed'])(
   'paging through %s gives every row once',
   async (path) => {
-    const inbox = await startInbox({ handlers: { 'a:b': mendable(), c: recorder(), d: recorder() } });
+    const inbox = await startInbox({ handlers: { 'a:b': fixable(), c: recorder(), d: recorder() } });
     await Promise.all(Array.from({ length: 11 }, (_, n) => inbox.send({ bad: n % 2, webhookType: `t${n % 3}` })));
     await inbox.settled();
     const paged = [];
@@ -102,7 +104,7 @@ test.each(['/events?type=*', '/events?state=done', '/jobs?', '/jobs?containing=P
 );
 
 test('replay takes dead jobs, done ones only by handler, and never those of a handler that is not replayable', async () => {
-  const [picky, pay] = [mendable(), recorder('*', { replayable: false })];
+  const [picky, pay] = [fixable(), recorder('*', { replayable: false })];
   const inbox = await startInbox({ handlers: { picky, pay } });
   await inbox.send({ bad: true });
   await inbox.send();
@@ -169,48 +171,6 @@ test('missed events are found far apart in a long history, each once', async () 
   expect(found).toEqual(missed);
 });
 
-test("release puts an invalid delivery through today's schemas", async () => {
-  const strict = { ...talonic(), events: { 'job.started': z.object({ data: z.object({ job: z.string() }) }) } };
-  const before = await startInbox({ sources: { talonic: strict } });
-  const bodies = ['a', 'b'].map((note) => talonicBody('job.started', { note }, { delivery_id: 'same' }));
-  for (const body of bodies) await before.post('talonic', body);
-  const [second, first] = await before.api.items('/held');
-  expect((await before.api(`/held/${first.id}/release`, {})).body).toMatchObject({
-    status: 'held',
-    issues: [{ path: 'data.job' }],
-  });
-  await before.stop();
-
-  const handler = recorder();
-  const inbox = await startInbox({ storage: before.storage, handlers: { handler } });
-  const release = async ({ id }) => (await inbox.api(`/held/${id}/release`, {})).body.status;
-  expect([await release(first), await release(first), await release(second)]).toEqual([
-    'accepted',
-    'duplicate',
-    'conflict',
-  ]);
-  await inbox.settled();
-  expect(handler.events.map(({ rawBody }) => rawBody.toString())).toEqual([bodies[0]]);
-  expect(await inbox.api.items('/held')).toMatchObject([{ id: second.id, reason: 'conflict' }]);
-});
-
-test('releasing a conflict makes an event of its own, but not a second payment unless forced', async () => {
-  const pay = recorder('*', { replayable: false });
-  const inbox = await startInbox({ handlers: { pay } });
-  for (const amount of [1, 2]) await inbox.send({ eventId: 'same', amount });
-  const [{ id }] = await inbox.api.items('/held');
-
-  expect(await inbox.api(`/held/${id}/release`, {})).toMatchObject({
-    status: 409,
-    body: { error: { code: 'not_replayable' } },
-  });
-  expect((await inbox.api(`/held/${id}/release`, { force: true })).body.status).toBe('accepted');
-  await inbox.send({ eventId: 'same', amount: 2 });
-  await inbox.settled();
-  expect(pay.events.map(({ payload }) => payload.amount)).toEqual([1, 2]);
-  expect(await inbox.api.items('/held')).toEqual([]);
-});
-
 test('an event emitted through the API keeps its digits, is made once, and its conflict can be released', async () => {
   const handler = recorder('app:*');
   const inbox = await startInbox({ handlers: { handler } });
@@ -240,7 +200,11 @@ test('a pause outlasts a restart, and its jobs run on resume', async () => {
   const inbox = await startInbox({ storage: before.storage, handlers: { handler, other } });
   await inbox.send();
   await eventually(() => other.events.length === 2);
-  await sleep(500);
+  // A replayed job is found by polling, so the worker has looked for work while the pause was on.
+  await eventually(async () => (await inbox.api.items('/jobs?handler=other&state=done')).length === 2);
+  await inbox.api('/replay', { state: 'done', handler: 'other' });
+  await eventually(() => other.events.length === 4);
+  expect(await inbox.api.items('/jobs?handler=handler&state=pending')).toHaveLength(2);
   expect(handler.events).toEqual([]);
 
   await inbox.api('/handlers/handler/resume', {});

@@ -90,17 +90,24 @@ test('an event that a job still needs is left and named, unless the erasure is f
   expect((await inbox.api('/erase', { containing: 'acme', force: true })).body).toMatchObject({ count: 1, left: [] });
 });
 
-test('the audit keeps no text that an erasure searched for, even in a reason', async () => {
+test('an erasure never edits the audit, and refuses a reason that contains its text', async () => {
   const inbox = await startInbox({ handlers: { quoting: quoting('*') } });
   await inbox.send({ customer: 'acme' });
   await inbox.settled();
-  await inbox.api('/dismiss', { containing: 'acme', message: 'read acme', reason: 'ACME has left' });
-  await inbox.api('/erase', { containing: '"acme"', reason: 'acme asked, ticket 7' });
+  await inbox.api('/dismiss', { containing: 'acme', message: 'read acme', reason: 'ticket 14217' });
+
+  for (const request of [{ containing: '"acme"' }, { containing: 'cme', dryRun: true }, { message: 'acme' }]) {
+    const { body } = await inbox.api('/erase', { ...request, reason: 'ACME asked' });
+    expect(body.error).toMatchObject({ code: 'bad_request', field: 'reason' });
+  }
+  await inbox.api('/erase', { containing: '"42"', reason: 'ticket 4242' });
+  await inbox.api('/erase', { containing: '"acme"', reason: 'ticket 7' });
 
   expect(await tablesHolding(inbox, 'acme')).toEqual([]);
   expect(await inbox.api.items('/audit')).toMatchObject([
-    { action: 'erase', count: 1, reason: '… asked, ticket 7', filter: { containing: '(not kept)' } },
-    { action: 'dismiss', count: 1, reason: '… has left' },
+    { action: 'erase', count: 1, reason: 'ticket 7', filter: { containing: '(not kept)' } },
+    { action: 'erase', count: 0, reason: 'ticket 4242' },
+    { action: 'dismiss', count: 1, reason: 'ticket 14217' },
   ]);
 });
 
@@ -174,50 +181,6 @@ test.runIf(ON_POSTGRES)('events that a job commits during the erasure of its eve
   expect(await tablesHolding(inbox, 'acme')).toEqual([]);
 });
 
-test('retention erases old bodies in batches, spares what is still needed, and keeps the keys', async () => {
-  const handlers = {
-    quoting: quoting('portal:*'),
-    summary: recorder('inbox:group.complete', { handle: ({ payload }) => JSON.parse(payload.groupId) }),
-  };
-  const before = await startInbox({
-    handlers: { ...handlers, summary: { ...handlers.summary, maxAttempts: 1 } },
-    logLevel: 'silent',
-  });
-  const part = (eventId, extractionGroupId, extractionGroupTotal) =>
-    before.send({ eventId, extractionGroupId, extractionGroupIndex: 0, extractionGroupTotal });
-  // Ids carry the time of arrival, so moving the clock that makes them is how events get old.
-  const [{ definition }] = await before.sql(`select pg_get_functiondef('webhook_inbox.id_at'::regproc) as definition`);
-  await before.sql(
-    definition.replace(
-      /RETURN .*/s,
-      `return floor(extract(epoch from moment) * 1000 - 10 * 86400000)::bigint * 1000000`,
-    ),
-  );
-  for (let n = 0; n < 600; n += 50)
-    await Promise.all(Array.from({ length: 50 }, (_, i) => before.send({ eventId: `old-${n + i}` })));
-  await before.send({ eventId: 'dead', customer: 'a' });
-  await part('part of an unfinished group', '1', 2);
-  await part('part of a handled group', '2', 1);
-  await part('part of a group whose job died', 'not JSON', 1);
-  await before.post('portal', 'held');
-  await before.settled();
-  await before.sql(definition);
-  await before.send({ eventId: 'new' });
-  await before.settled();
-  await before.stop();
-
-  const inbox = await startInbox({ storage: before.storage, handlers, retentionDays: 7 });
-  const kept = async () =>
-    (await inbox.api.items('/events?source=portal&limit=1000'))
-      .filter(({ erasedBy }) => !erasedBy)
-      .map(({ dedupeKey }) => dedupeKey);
-  await eventually(async () => (await kept()).length <= 4);
-  expect(await kept()).toEqual(['new', 'part of a group whose job died', 'part of an unfinished group', 'dead']);
-  expect(await inbox.api.items('/held')).toEqual([]);
-  expect((await inbox.send({ eventId: 'old-0' })).body.status).toBe('duplicate');
-  expect(await inbox.api.items('/held')).toEqual([]);
-});
-
 test('erasing an event also removes its bytes from when they were held as invalid', async () => {
   const before = await startInbox({ sources: { portal: { ...portal(), envelope: z.never() } } });
   await before.send({ eventId: 'once invalid', customer: 'acme' });
@@ -254,4 +217,42 @@ test("erasing a part erases what its group's handler emitted, once that has no u
   await inbox.settled();
   expect(await erase()).toMatchObject({ emitted: 1, leftCount: 0 });
   expect(await tablesHolding(inbox, 'acme')).toEqual([]);
+});
+
+const heldBodies = async (inbox) =>
+  (
+    await inbox.sql(
+      `select convert_from(body, 'UTF8') as body from webhook_inbox.held where body is not null order by id`,
+    )
+  ).map(({ body }) => body);
+
+test("an erasure leaves another customer's emitted conflicts, whether they share its bytes or its key", async () => {
+  const decide = {
+    on: 'portal:*',
+    handle: ({ payload: { key, out } }, { emit }) => emit('app:decision', out, { key }),
+  };
+  const inbox = await startInbox({ handlers: { decide } });
+  const send = (customer, key, out) => inbox.send({ customer, key, out }).then(() => inbox.settled());
+  await send('cust_42', 'own', true);
+  await send('cust_42', 'shared', 5);
+  await send('cust_7', 'other', false);
+  await send('cust_7', 'other', true);
+  await send('cust_7', 'shared', 8);
+
+  expect((await inbox.api('/erase', { containing: '"cust_42"' })).body).toMatchObject({ emitted: 2 });
+  await send('cust_9', 'shared', 9);
+  expect(await heldBodies(inbox)).toEqual(['true', '8', '9']);
+});
+
+test("an erasure leaves a part whose group's job is unfinished", async () => {
+  const inbox = await startInbox({ handlers: { summarise: recorder('inbox:group.complete') } });
+  await inbox.api('/handlers/summarise/pause', {});
+  await inbox.send({
+    customer: 'cust_42',
+    extractionGroupId: 'zip',
+    extractionGroupIndex: 0,
+    extractionGroupTotal: 1,
+  });
+
+  expect((await inbox.api('/erase', { containing: '"cust_42"' })).body).toMatchObject({ count: 0, leftCount: 1 });
 });

@@ -16,14 +16,14 @@ import { eventually } from '../support/wait.js';
 
 async function start(options?) {
   const inbox = await startInbox(options);
-  const story = async (text) => (await inbox.api(`/find?${new URLSearchParams({ text })}`)).body;
+  const timeline = async (text) => (await inbox.api(`/find?${new URLSearchParams({ text })}`)).body;
   const nameOf = ({ event, held, action }) => event?.dedupeKey ?? (held ? `held ${held.reason}` : action.action);
   return {
     ...inbox,
-    story,
+    timeline,
     /** Sends a Talonic event whose dedupe key is `key`. */
     deliver: (key, event, data) => inbox.post('talonic', talonicBody(event, data, { delivery_id: key })),
-    told: async (text) => (await story(text)).items.map(nameOf),
+    told: async (text) => (await timeline(text)).items.map(nameOf),
   };
 }
 
@@ -35,8 +35,8 @@ const extracted = (id, filename, more = {}) => ({
 });
 const row = (id) => ({ document_id: `doc_${id}`, filename: `${id}.pdf`, data: {} });
 
-test('a file name matches as people type it, and the story shows it as it was sent', async () => {
-  const { deliver, story, api } = await start();
+test('a file name matches as people type it, and the timeline shows it as it was sent', async () => {
+  const { deliver, timeline, api } = await start();
   const typings = {
     'invoice-1042.pdf': [
       'Invoice-1042.PDF',
@@ -55,19 +55,20 @@ test('a file name matches as people type it, and the story shows it as it was se
     await deliver(`e${index}`, 'extraction.complete', extracted(index, filename));
   }
   for (const [text, typed] of Object.entries(typings).slice(0, 3)) {
-    for (const each of typed) expect((await story(each)).items, each).toMatchObject([{ link: { by: 'match', text } }]);
+    for (const each of typed)
+      expect((await timeline(each)).items, each).toMatchObject([{ link: { by: 'match', text } }]);
   }
-  expect((await story('doc_3')).items).toHaveLength(1);
+  expect((await timeline('doc_3')).items).toHaveLength(1);
   for (const text of ['invoice-104.pdf', '%', 'a\0b', '99999999999999999999'])
-    expect(await story(text)).toMatchObject({ items: [], truncated: false, unindexed: null });
+    expect(await timeline(text)).toMatchObject({ items: [], truncated: false, unindexed: null });
   expect(await api('/find?text=%22%22')).toMatchObject({
     status: 400,
     body: { error: { message: 'text must not be blank.' } },
   });
 });
 
-test("a story joins one document's deliveries by their ids, and no other document's", async () => {
-  const { deliver, story, told, api, sql } = await start();
+test("a timeline joins one document's deliveries by their ids, and no other document's", async () => {
+  const { deliver, timeline, told, api, sql } = await start();
   await deliver('uploaded', 'document.uploaded', { document_id: 'doc_a', filename: 'a.pdf', run_id: 'run_1' });
   await deliver('other', 'document.uploaded', { document_id: 'doc_b', filename: 'b.pdf', run_id: 'run_1' });
   await deliver('other failed', 'extraction.failed', { document_id: 'doc_b', run_id: 'run_1' });
@@ -81,7 +82,7 @@ test("a story joins one document's deliveries by their ids, and no other documen
 
   const whole = ['uploaded', 'failed', 'held invalid', 'held conflict', 'run', 'run failed'];
   expect(await told('a.pdf')).toEqual(whole);
-  const { items, shared } = await story('a.pdf');
+  const { items, shared } = await timeline('a.pdf');
   expect(items[1].link).toEqual({ by: 'ref', text: 'doc_a' });
   expect(shared).toEqual(['run_1']);
   for (const id of [items[1].event.id, items[2].held.id, items[3].held.id, 'failed'])
@@ -98,18 +99,18 @@ test("a story joins one document's deliveries by their ids, and no other documen
 });
 
 test.runIf(ON_POSTGRES)('a large run is found at once, and an id of many documents does not run away', async () => {
-  const { deliver, story, told } = await start({ logLevel: 'silent' });
+  const { deliver, timeline, told } = await start({ logLevel: 'silent' });
   await deliver('run', 'run.completed', { records: Array.from({ length: 3_000 }, (_, n) => row(n)) });
   expect(await told('2999.pdf')).toEqual(['run']);
 
   const many = Array.from({ length: 210 }, (_, n) => ({ ...extracted(`m${n}`, `m${n}.pdf`), extraction_id: 'same' }));
   await Promise.all(many.map((data, n) => deliver(`m${n}`, 'extraction.complete', data)));
-  expect(await story('m7.pdf')).toMatchObject({
+  expect(await timeline('m7.pdf')).toMatchObject({
     items: [{ event: { dedupeKey: 'm7' } }],
     shared: ['same'],
     truncated: false,
   });
-  const all = await story('same');
+  const all = await timeline('same');
   expect({ count: all.items.length, truncated: all.truncated }).toEqual({ count: 200, truncated: true });
 });
 
@@ -140,7 +141,7 @@ test.runIf(ON_POSTGRES)(
   },
 );
 
-test.runIf(ON_POSTGRES)('a released delivery stays in the story, at the time it came', async () => {
+test.runIf(ON_POSTGRES)('a released delivery stays in the timeline, at the time it came', async () => {
   const record = z.object({ total: z.number() });
   const strict = await start({ sources: { talonic: talonic({ record }) } });
   await strict.deliver('run', 'run.completed', { records: [row('a')] });
@@ -159,7 +160,7 @@ const old = (key, data) => ({
 });
 
 test.runIf(ON_POSTGRES)(
-  'what an older build stored is found, and until then the story says what it lacks',
+  'what an older build stored is found, and until then the timeline says what it lacks',
   async () => {
     const storage = await emptyStorage();
     const url = storage.databaseUrl;
@@ -175,11 +176,11 @@ test.runIf(ON_POSTGRES)(
     await busy.connect();
     await busy.query('begin; select from webhook_inbox.backfill for update');
     const first = await start({ storage });
-    expect(await first.story('old.pdf')).toMatchObject({ items: [], unindexed: { before: expect.any(String) } });
+    expect(await first.timeline('old.pdf')).toMatchObject({ items: [], unindexed: { before: expect.any(String) } });
     await busy.end();
 
-    const { story, told } = await start({ storage });
-    await eventually(async () => (await story('old.pdf')).unindexed === null);
+    const { timeline, told } = await start({ storage });
+    await eventually(async () => (await timeline('old.pdf')).unindexed === null);
     expect(await told('old.pdf')).toEqual(['oldest', 'held invalid']);
     expect(await query(url, 'select count(*)::int from webhook_inbox.refs')).toEqual([{ count: 2 + 1_200 * 3 }]);
 
@@ -221,6 +222,6 @@ test.runIf(ON_POSTGRES)("the manual's statement indexes stored events by a sourc
   const { sql, told } = await start({ storage: before.storage, sources });
   expect(await told('po-7')).toEqual([]);
 
-  await sql(blocksOf(textOf('docs/find.md'), 'sql')[0]);
+  await sql(blocksOf(textOf('docs/operate/find.md'), 'sql')[0]);
   await eventually(async () => (await told('po-7')).length === 1);
 });

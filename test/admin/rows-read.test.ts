@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { listJobs } from '../../src/admin/operations/events.ts';
-import { findStory } from '../../src/admin/operations/find.ts';
+import { findTimeline } from '../../src/admin/operations/find.ts';
 import { registryWith } from '../../src/sources/registry.ts';
 import { readFamilies } from '../../src/store/events/erasure.ts';
 import { expireEvents } from '../../src/store/events/retention.ts';
@@ -45,57 +45,28 @@ const fillHistory = (inbox) =>
     [EVENTS],
   );
 
-test.runIf(ON_POSTGRES)('find reads rows for the story, not for the history, with or without statistics', async () => {
-  const inbox = await startInbox({ handlers: { handler: recorder() } });
-  await inbox.sql('vacuum analyze');
-  await fillHistory(inbox);
-  await inbox.post('talonic', talonicBody('document.uploaded', { document_id: 'doc_7', filename: 'scan.pdf' }));
-  await inbox.settled();
-  const client = await connect(inbox.storage.databaseUrl);
-
-  for (const statistics of ['stale', 'fresh']) {
-    for (const [text, found, most] of [
-      ['nothing', 0, 100],
-      ['doc_7', 2, 2_000],
-      ['scan.pdf', 200, 10_000],
-    ]) {
-      const { items, read } = await measure(client, (admin) => findStory(admin, { text }));
-      expect(items, text).toHaveLength(found);
-      expect(read, `${text}, ${statistics}`).toBeLessThan(most);
-    }
-    await inbox.sql('analyze');
-  }
-});
-
 test.runIf(ON_POSTGRES)(
-  'a search for missed events skips what is known to be handled, and overlooks none',
-  { timeout: 120_000 },
+  'find reads rows for the timeline, not for the history, with or without statistics',
   async () => {
-    const handlers = { handler: recorder('talonic:job.*') };
-    const first = await startInbox({ handlers, role: 'receiver' });
-    await fillHistory(first);
-    await first.sql(
-      `delete from webhook_inbox.done_jobs where event_id in (select id from webhook_inbox.events where dedupe_key in ('12000', '12500'))`,
-    );
-    await first.sql(`update webhook_inbox.events set type = 'talonic:run.failed' where dedupe_key = '20000'`);
-    await first.stop();
-    const inbox = await startInbox({ handlers, storage: first.storage });
+    const inbox = await startInbox({ handlers: { handler: recorder() } });
+    await inbox.sql('vacuum analyze');
+    await fillHistory(inbox);
+    await inbox.post('talonic', talonicBody('document.uploaded', { document_id: 'doc_7', filename: 'scan.pdf' }));
+    await inbox.settled();
     const client = await connect(inbox.storage.databaseUrl);
-    const missed = async () => {
-      const { items, read } = await measure(client, (admin) =>
-        listJobs(admin, { state: 'missed', handler: 'handler' }, 50),
-      );
-      return { count: items.length, read };
-    };
 
-    await eventually(async () => (await missed()).read < 3_000, 60_000, 500);
-    expect((await missed()).count).toBe(2);
-    expect((await inbox.api('/replay', { state: 'missed', handler: 'handler' })).body.count).toBe(2);
-    await eventually(async () => (await missed()).read < 100, 60_000, 500);
-    expect((await missed()).count).toBe(0);
-
-    await startInbox({ handlers: { handler: recorder('talonic:*') }, storage: first.storage });
-    expect(await inbox.api.items('/jobs?state=missed&handler=handler&type=talonic:run.*')).toHaveLength(1);
+    for (const statistics of ['stale', 'fresh']) {
+      for (const [text, found, most] of [
+        ['nothing', 0, 100],
+        ['doc_7', 2, 2_000],
+        ['scan.pdf', 200, 10_000],
+      ]) {
+        const { items, read } = await measure(client, (admin) => findTimeline(admin, { text }));
+        expect(items, text).toHaveLength(found);
+        expect(read, `${text}, ${statistics}`).toBeLessThan(most);
+      }
+      await inbox.sql('analyze');
+    }
   },
 );
 

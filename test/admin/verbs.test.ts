@@ -1,6 +1,5 @@
 import { expect, test } from 'vitest';
-import { PermanentError, portal, RetryLater, z } from 'webhook-inbox';
-import { conditionOf } from '../../src/admin/format.js';
+import { PermanentError, RetryLater } from 'webhook-inbox';
 import { gate, recorder, startInbox } from '../support/inbox.js';
 import { ON_POSTGRES } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
@@ -117,43 +116,6 @@ test('dead jobs are grouped by message, searched, paged, and dismissed a group a
   expect(await statesOf(inbox)).toEqual(['done', 'done', 'dead', 'dead']);
 });
 
-test('a dismissed conflict stays put away when it is sent again, and keeps its bytes', async () => {
-  const inbox = await startInbox();
-  for (const amount of [1, 2]) await inbox.send({ eventId: 'same', amount });
-  expect((await inbox.api('/dismiss', { held: true })).body.count).toBe(1);
-  await inbox.send({ eventId: 'same', amount: 2 });
-
-  expect(await inbox.api.items('/held')).toEqual([]);
-  expect((await inbox.api('/status')).body.sources[0].held).toBe(0);
-  expect((await inbox.api('/release', {})).body.count).toBe(0);
-  expect(await inbox.api.items('/held?state=dismissed&containing="amount":2')).toMatchObject([{ state: 'dismissed' }]);
-  expect((await inbox.api('/erase', { containing: '"amount":2' })).body.count).toBe(1);
-});
-
-test('a bulk release goes oldest first, names what it leaves, and never takes a conflict that nobody has seen', async () => {
-  const before = await startInbox({ sources: { portal: { ...portal(), envelope: z.never() } } });
-  for (const [n, eventId] of ['a', 'b', 'a'].entries()) await before.send({ eventId, n });
-  await before.post('portal', 'not JSON');
-  await before.stop();
-  const handler = recorder('*', { serialKey: () => 'k' });
-  const inbox = await startInbox({ storage: before.storage, handlers: { handler } });
-  const [broken, third] = await inbox.api.items('/held');
-
-  const { seenAt } = (await inbox.api('/release', { dryRun: true })).body;
-  expect((await inbox.api('/release', { seenAt })).body).toMatchObject({
-    count: 2,
-    left: [
-      { id: third.id, why: expect.stringContaining('as a conflict') },
-      { id: broken.id, why: expect.stringContaining('still not valid') },
-    ],
-  });
-  expect((await inbox.api('/release', { seenAt })).body.count).toBe(0);
-  expect((await inbox.api(`/held/${third.id}/release`, { seenAt })).body.error.code).toBe('changed');
-  await inbox.settled();
-  expect(handler.events.map(({ payload }) => payload.n)).toEqual([0, 1]);
-  expect((await inbox.api('/release', { kind: 'conflict' })).body).toMatchObject({ count: 1, conflicts: 1 });
-});
-
 test("pause and resume over a handler's own pause wakes its job", async () => {
   const handler = failing(() => new RetryLater({ delayMs: FOUR_HOURS, pauseHandler: true }));
   const inbox = await startInbox({ handlers: { handler } });
@@ -206,18 +168,21 @@ test('a renamed handler is shown by its new name, and answers to both', async ()
   expect((await inbox.api('/status')).body.handlers).toMatchObject([{ name: 'renamed' }]);
 });
 
-test('status says when jobs wait for a rate limit, or for the first worker', async () => {
-  const receiver = await startInbox({ role: 'receiver' });
-  for (let n = 0; n < 3; n++) await receiver.send();
-  expect((await receiver.api('/status')).body.awaitingHandlersSince).toEqual(expect.any(String));
-  await receiver.stop();
+test.runIf(ON_POSTGRES)(
+  "a replay also takes a serial key's job that finished after the count, so the newest ends last",
+  async () => {
+    const track = recorder('portal:*', { serialKey: ({ payload }) => payload._id });
+    const inbox = await startInbox({ handlers: { track } });
+    // It does not have the handler's code.
+    const { api } = await startInbox({ storage: inbox.storage, role: 'receiver' });
+    const send = (status) => inbox.send({ status }).then(() => inbox.settled());
+    const filter = { state: 'done', handler: 'track' };
+    await send('Queued');
+    const { seenAt, actionId } = (await api('/replay', { ...filter, dryRun: true })).body;
+    await send('Processed');
+    await api('/replay', { ...filter, seenAt, actionId });
 
-  const rateLimit = { max: 1, perMs: FOUR_HOURS };
-  const inbox = await startInbox({ storage: receiver.storage, handlers: { erp: recorder('*', { rateLimit }) } });
-  await eventually(async () => (await handlerOf(inbox)).rateLimited);
-  const { handlers, awaitingHandlersSince } = (await inbox.api('/status')).body;
-  expect([conditionOf(handlers[0]), awaitingHandlersSince]).toEqual([
-    'waits for its rate limit (1 per 14,400 s)',
-    null,
-  ]);
-});
+    await inbox.settled();
+    expect(track.events.map(({ payload }) => payload.status)).toEqual(['Queued', 'Processed', 'Queued', 'Processed']);
+  },
+);

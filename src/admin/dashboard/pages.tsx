@@ -15,7 +15,7 @@ import type { Admin } from '../operations/context.js';
 import { deadListRule, listDead } from '../operations/dead.js';
 import { listEvents, listJobs, showEvent, summarise } from '../operations/events.js';
 import { type Filter, listRule } from '../operations/filter.js';
-import { findRule, findStory } from '../operations/find.js';
+import { findRule, findTimeline } from '../operations/find.js';
 import { groupListRule, groupRule, listGroups, showGroup } from '../operations/groups.js';
 import { listHandlerNames } from '../operations/handlers.js';
 import { listHeld, showHeld } from '../operations/held.js';
@@ -98,7 +98,7 @@ export function createPages(admin: Admin): Router {
     return <OverviewPage status={await readStatus(admin)} period={period} counts={counts} />;
   });
   pageWithJobs('/find', async (request) => (
-    <FindPage story={await findStory(admin, parseInput(findRule.strip(), queryOf(request)))} />
+    <FindPage timeline={await findTimeline(admin, parseInput(findRule.strip(), queryOf(request)))} />
   ));
   page('/events', async (request) => (
     <EventsPage page={await filtered(request, listEvents)} choices={await choices()} />

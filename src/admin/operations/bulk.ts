@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
 import { inTransaction, type Sql } from '../../store/db/database.js';
 import { preferIndexes } from '../../store/jobs/replay.js';
-import { type Change, readTime, rewriteReasons } from '../../store/reports/audit.js';
+import { type Change, readTime } from '../../store/reports/audit.js';
 import { readHandlerRecords } from '../../store/reports/handlers.js';
 import type { Position } from '../../store/reports/listings.js';
 import { addOutcomes, type Outcome, runSteps, type Step, type Verb } from '../outcome.js';
@@ -94,16 +94,6 @@ export function recordedFilter(request: BulkRequest): Record<string, string> {
   return Object.fromEntries(Object.entries(given).flatMap(([name, value]) => (value ? [[name, String(value)]] : [])));
 }
 
-/** Takes what an erasure searched for out of every reason, its own included. */
-async function censorReasons(sql: Sql, { containing, message }: BulkRequest): Promise<void> {
-  for (const searched of [containing, message]) {
-    const text = searched?.replace(/^"(.+)"$/s, '$1').normalize();
-    if (!text) continue;
-    const pattern = new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'), 'giu');
-    await rewriteReasons(sql, (reason) => reason.normalize().replace(pattern, '…'));
-  }
-}
-
 /** Does the next part of a bulk action, or with `dryRun` says what that would do. */
 export function bulkStep(admin: Admin, verb: Verb, request: BulkRequest, actor: string): Promise<Step> {
   if (request.dryRun) {
@@ -120,9 +110,7 @@ export function bulkStep(admin: Admin, verb: Verb, request: BulkRequest, actor: 
     const handler = request.handler && (await findHandler(sql, request.handler)).storedName;
     const stamp = { actor, reason: request.reason, actionId: progress.actionId };
     const action = { action: verb, handler, filter: recordedFilter(request), step: progress.place ?? '' };
-    const step = await onRecord(sql, stamp, action, () => takeStep(sql, plan, request, progress));
-    if (verb === 'erase' && !progress.place) await censorReasons(sql, request);
-    return step;
+    return onRecord(sql, stamp, action, () => takeStep(sql, plan, request, progress));
   });
 }
 

@@ -5,17 +5,17 @@ import { timeOf } from '../../store/db/ids.js';
 import { type Backlog, readBacklog, takeQueued } from '../../store/events/backfill.js';
 import { indexStored } from '../../store/events/indexing.js';
 import { type AuditRecord, readActionsOn } from '../../store/reports/audit.js';
-import { type GroupRecord, readAnnouncements, readGroups } from '../../store/reports/groups.js';
+import { type GroupRecord, readGroups, readSystemEvents } from '../../store/reports/groups.js';
 import { readOwnMentions } from '../../store/reports/mentions.js';
 import { type HeldRecord, readEvents, readHeld } from '../../store/reports/records.js';
 import { readNamed, readOffspring, readOrigins } from '../../store/reports/relatives.js';
-import type { Link } from '../format-story.js';
+import type { Link } from '../format-timeline.js';
 import type { Admin } from './context.js';
 import { type EventSummary, summarise } from './events.js';
 import { idRule } from './filter.js';
 import { groupsNamed } from './groups.js';
 import { subjectOf } from './links.js';
-import { MAX_DELIVERIES, Trail } from './story-trail.js';
+import { MAX_DELIVERIES, TimelineBuilder } from './timeline-builder.js';
 
 export type { Link };
 
@@ -47,22 +47,22 @@ export const findRule = z.strictObject({
     .refine(tidy, 'must not be blank'),
 });
 
-export type StoryItem = { at: Date } & (
+export type TimelineItem = { at: Date } & (
   | { kind: 'event'; event: EventSummary; link: Link }
   | { kind: 'held'; held: HeldRecord; link: Link }
-  // `subjectIds` are the deliveries of this story that it touched.
+  // `subjectIds` are the deliveries of this timeline that it touched.
   | { kind: 'action'; action: AuditRecord; subjectIds: string[] }
 );
 
-export interface Story {
+export interface Timeline {
   /** What was searched for, without the quotes and spaces around it. */
   text: string;
   /** Oldest first. */
-  items: StoryItem[];
-  /** Whether there are more deliveries than the 200 that a story holds. */
+  items: TimelineItem[];
+  /** Whether there are more deliveries than the 200 that a timeline holds. */
   truncated: boolean;
   groups: GroupRecord[];
-  /** Ids that these deliveries share with other documents, such as a run's. Each has a story of its own. */
+  /** Ids that these deliveries share with other documents, such as a run's. Each has a timeline of its own. */
   shared: string[];
   unindexed: Backlog | null;
 }
@@ -75,33 +75,33 @@ async function catchUpIndex({ database, registry }: Admin): Promise<Backlog | nu
 }
 
 /** Adds what has this text as its own id or dedupe key, and what that came from. Returns the keys of groups it names. */
-async function addNamed(admin: Admin, trail: Trail, text: string): Promise<string[]> {
+async function addNamed(admin: Admin, builder: TimelineBuilder, text: string): Promise<string[]> {
   const sql = admin.database.admin;
   const ids = await readNamed(sql, idRule.safeParse(text).data, [...admin.registry.keys(), 'app', 'inbox'], text);
   if (ids.length === 0) return [];
   const groupKeys: string[] = [];
-  for (const id of ids) trail.add(id, { by: 'match', text });
+  for (const id of ids) builder.add(id, { by: 'match', text });
   for (const event of await readEvents(sql, ids)) {
     const subject = await subjectOf(admin, event);
     if (subject?.kind === 'group') groupKeys.push(subject.id);
-    else if (subject) trail.add(subject.id, { by: 'about', text: event.id });
+    else if (subject) builder.add(subject.id, { by: 'about', text: event.id });
   }
-  await trail.addRelatives(trail.ids, (some) => readOrigins(sql, some));
+  await builder.addRelatives(builder.ids, (some) => readOrigins(sql, some));
   return groupKeys;
 }
 
-async function addGroups(sql: Sql, trail: Trail, named: GroupRecord[]): Promise<GroupRecord[]> {
-  const joined = await readGroups(sql, { memberIds: trail.ids }, MAX_GROUPS);
+async function addGroups(sql: Sql, builder: TimelineBuilder, named: GroupRecord[]): Promise<GroupRecord[]> {
+  const joined = await readGroups(sql, { memberIds: builder.ids }, MAX_GROUPS);
   const groups = new Map([...named, ...joined].map((group) => [group.key, group]));
-  for (const { id, key } of await readAnnouncements(sql, [...groups.keys()], MAX_DELIVERIES)) {
-    trail.add(id, { by: 'group', text: groups.get(key)?.groupId as string });
+  for (const { id, key } of await readSystemEvents(sql, [...groups.keys()], MAX_DELIVERIES)) {
+    builder.add(id, { by: 'group', text: groups.get(key)?.groupId as string });
   }
   return [...groups.values()];
 }
 
-async function readItems(admin: Admin, { ids, links }: Trail): Promise<StoryItem[]> {
+async function readItems(admin: Admin, { ids, links }: TimelineBuilder): Promise<TimelineItem[]> {
   const sql = admin.database.admin;
-  const items = new Map<string, StoryItem>();
+  const items = new Map<string, TimelineItem>();
   const about = (id: string) => ({ at: timeOf(id), link: links.get(id) as Link });
   for (const event of await summarise(admin, ids)) items.set(event.id, { kind: 'event', ...about(event.id), event });
   for (const held of await readHeld(sql, ids)) items.set(held.id, { kind: 'held', ...about(held.id), held });
@@ -115,23 +115,24 @@ async function readItems(admin: Admin, { ids, links }: Trail): Promise<StoryItem
 }
 
 /** Every event and held delivery about a file name or an id, in time order. */
-export async function findStory(admin: Admin, input: z.output<typeof findRule>): Promise<Story> {
+export async function findTimeline(admin: Admin, input: z.output<typeof findRule>): Promise<Timeline> {
   const sql = admin.database.admin;
   const text = tidy(input.text) ?? '';
   // Before the search, so that what is indexed meanwhile is at worst reported as missing though it is there.
   const unindexed = await catchUpIndex(admin);
-  const trail = new Trail(sql);
+  const builder = new TimelineBuilder(sql);
 
   const named = await groupsNamed(sql, text, {}, MAX_GROUPS);
-  for (const key of await addNamed(admin, trail, text)) named.push(...(await readGroups(sql, { key }, 1)));
-  const mentions = await readOwnMentions(sql, trail.ids);
-  mentions.push(...(await trail.addMatches([text, input.text, ...named.map(({ groupId }) => groupId)])));
-  if (trail.links.size === 0) mentions.push(...(await trail.addMatches(EXTENSIONS.map((each) => `${text}.${each}`))));
+  for (const key of await addNamed(admin, builder, text)) named.push(...(await readGroups(sql, { key }, 1)));
+  const mentions = await readOwnMentions(sql, builder.ids);
+  mentions.push(...(await builder.addMatches([text, input.text, ...named.map(({ groupId }) => groupId)])));
+  if (builder.links.size === 0)
+    mentions.push(...(await builder.addMatches(EXTENSIONS.map((each) => `${text}.${each}`))));
 
-  await trail.follow(mentions);
-  await trail.addRelatives(trail.ids, (ids) => readOrigins(sql, ids));
-  const groups = await addGroups(sql, trail, named);
-  await trail.addRelatives(trail.ids, (ids) => readOffspring(sql, ids, MAX_DELIVERIES + 1));
-  const items = await readItems(admin, trail);
-  return { text, items, truncated: trail.truncated, groups, shared: [...trail.shared], unindexed };
+  await builder.follow(mentions);
+  await builder.addRelatives(builder.ids, (ids) => readOrigins(sql, ids));
+  const groups = await addGroups(sql, builder, named);
+  await builder.addRelatives(builder.ids, (ids) => readOffspring(sql, ids, MAX_DELIVERIES + 1));
+  const items = await readItems(admin, builder);
+  return { text, items, truncated: builder.truncated, groups, shared: [...builder.shared], unindexed };
 }

@@ -4,9 +4,9 @@ import type { Sql } from '../../store/db/database.js';
 import {
   type GroupRecord,
   type GroupScope,
-  readAnnouncements,
   readGroups,
   readPartIds,
+  readSystemEvents,
 } from '../../store/reports/groups.js';
 import { notFound } from '../problem.js';
 import type { Admin } from './context.js';
@@ -30,7 +30,7 @@ export const groupRule = z.strictObject({
 
 export interface GroupDetail extends GroupRecord {
   parts: Page<EventSummary & { index: number; otherIds: string[] }>;
-  /** The inbox's own events for it, newest first. */
+  /** The group's `inbox:group.*` events, newest first. */
   announcements: EventSummary[];
 }
 
@@ -61,8 +61,8 @@ export async function showGroup(admin: Admin, { key, cursor }: z.output<typeof g
   if (!group) throw notFound(`There is no group ${key}.`);
   const found = await readPartIds(sql, key, cursor, PAGE_SIZE + 1);
   const parts = found.slice(0, PAGE_SIZE);
-  const announced = (await readAnnouncements(sql, [key], PAGE_SIZE)).map(({ id }) => id);
-  const events = await summarise(admin, [...parts.map(({ eventId }) => eventId), ...announced]);
+  const systemIds = (await readSystemEvents(sql, [key], PAGE_SIZE)).map(({ id }) => id);
+  const events = await summarise(admin, [...parts.map(({ eventId }) => eventId), ...systemIds]);
   const items = parts.map(({ eventId, ...place }) => ({
     ...place,
     ...(events.find(({ id }) => id === eventId) as EventSummary),
@@ -70,6 +70,6 @@ export async function showGroup(admin: Admin, { key, cursor }: z.output<typeof g
   return {
     ...group,
     parts: { items, nextCursor: found.length > PAGE_SIZE ? String(parts.at(-1)?.index) : null },
-    announcements: events.filter(({ id }) => announced.includes(id)),
+    announcements: events.filter(({ id }) => systemIds.includes(id)),
   };
 }

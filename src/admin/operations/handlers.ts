@@ -4,7 +4,6 @@ import { setPaused } from '../../store/jobs/pause.js';
 import { dropEndedSubscriptions } from '../../store/jobs/subscriptions.js';
 import { readAudit } from '../../store/reports/audit.js';
 import { type HandlerRecord, readHandlerRecords } from '../../store/reports/handlers.js';
-import { dropMissedBounds } from '../../store/reports/missed.js';
 import { Problem } from '../problem.js';
 import { onRecord, type Stamp } from './audit.js';
 import type { Admin } from './context.js';
@@ -60,7 +59,6 @@ export function forgetHandler(
     return onRecord(sql, stamp, { action: 'forget', handler: storedName }, async () => {
       const stillRuns = await dropEndedSubscriptions(sql, storedName);
       const subjectIds = (await deleteJobs(sql, await readJobs())).map(({ id }) => id);
-      await dropMissedBounds(sql, storedName);
       if (!stillRuns) await setPaused(sql, storedName, false);
       const count = subjectIds.length;
       return { answer: { handler: name, cancelled: count }, count, subjectIds, finished: true };

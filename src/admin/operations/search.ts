@@ -2,14 +2,14 @@ import type { Sql } from '../../store/db/database.js';
 import { timeOf } from '../../store/db/ids.js';
 import { searchFor } from '../../store/reports/body-text.js';
 import { testBodies } from '../../store/reports/containing.js';
-import type { Position, Scope } from '../../store/reports/listings.js';
-import { nextStretch } from '../../store/reports/missed.js';
+import { endOfStretch, type Position, type Scope } from '../../store/reports/listings.js';
 import { type Filter, toCursor, toScope } from './filter.js';
 
 // No index finds text in bodies, or events that lack a job. So a search reads events for this long, and then
 // says where it stopped.
 const SEARCH_MS = 2_000;
 const BODIES_PER_READ = 1_000;
+const EVENTS_PER_STRETCH = 10_000;
 
 export interface Page<Item> {
   items: Item[];
@@ -33,10 +33,8 @@ async function search(
   const endsAt = Date.now() + SEARCH_MS;
   const items: Position[] = [];
   do {
-    const stretch = scope.state === 'missed' ? await nextStretch(sql, scope) : scope;
-    if (!stretch) return { items, nextCursor: null };
-    const { fromId } = stretch;
-    const candidates = await find(sql, stretch, wanted);
+    const fromId = scope.state === 'missed' ? await endOfStretch(sql, scope, EVENTS_PER_STRETCH) : scope.fromId;
+    const candidates = await find(sql, { ...scope, fromId }, wanted);
     const ids = candidates.map(({ id }) => id);
     const matches = sought ? await testBodies(sql, ids, sought) : ids.map(() => true);
     for (const [index, matched] of matches.entries()) {

@@ -1,10 +1,6 @@
+import { readHandlerRecords } from '../../store/reports/handlers.js';
 import { type IntakeStatus, readIntakeStatus } from '../../store/reports/intake.js';
-import {
-  type HandlerStatus,
-  readAwaitingSince,
-  readHandlerStatus,
-  readSourceStatus,
-} from '../../store/reports/status.js';
+import { type HandlerStatus, readHandlerStatus, readSourceStatus } from '../../store/reports/status.js';
 import type { Admin } from './context.js';
 
 export interface SourceSummary {
@@ -23,17 +19,20 @@ export interface Status {
   handlers: HandlerStatus[];
   sources: SourceSummary[];
   intake: IntakeStatus;
-  /** Set while events are stored and no worker has ever started. The first workers will make their jobs. */
+  /** When this receiver started, if it answers 503 because no process has ever registered a handler. */
   awaitingHandlersSince: Date | null;
 }
 
-export async function readStatus({ database, registry, sourcesWithSigningKey }: Admin): Promise<Status> {
+const STARTED_AT = new Date(performance.timeOrigin);
+
+export async function readStatus({ database, settings, registry, sourcesWithSigningKey }: Admin): Promise<Status> {
+  const awaitsHandlers = settings.role === 'receiver' && (await readHandlerRecords(database.admin)).length === 0;
   const handlers = await readHandlerStatus(database.admin);
   const sources = await readSourceStatus(database.admin, [...registry.keys()]);
   return {
     handlers,
     intake: await readIntakeStatus(database.admin, registry),
-    awaitingHandlersSince: await readAwaitingSince(database.admin),
+    awaitingHandlersSince: awaitsHandlers ? STARTED_AT : null,
     sources: sources.map(({ name, recent, ...rest }) => {
       const { accepted = 0, duplicate: _duplicate, held: _held, ...refusals } = recent;
       return {

@@ -1,7 +1,7 @@
 import { describeAudit, formatAge, formatIssue, formatTime } from '../../admin/format.js';
-import { describeGaps, describeLink } from '../../admin/format-story.js';
+import { describeGaps, describeLink } from '../../admin/format-timeline.js';
 import type { EventSummary } from '../../admin/operations/events.js';
-import type { Story, StoryItem } from '../../admin/operations/find.js';
+import type { Timeline, TimelineItem } from '../../admin/operations/find.js';
 import type { Page } from '../../admin/operations/search.js';
 import type { HeldRecord } from '../../store/reports/records.js';
 import { printable } from '../../telemetry/printable.js';
@@ -18,7 +18,7 @@ function describeJob({ handler, state, dueAt, error, message }: Sent<EventSummar
 }
 
 /** A heading, and the lines under it. */
-function linesOf(item: Sent<StoryItem>): string[] {
+function linesOf(item: Sent<TimelineItem>): string[] {
   if (item.kind === 'action') {
     const { actor, reason } = item.action;
     const details = [`here: ${item.subjectIds.join(', ')}`, ...(reason ? [`reason: ${reason}`] : [])];
@@ -35,7 +35,7 @@ function linesOf(item: Sent<StoryItem>): string[] {
   ];
 }
 
-function printItems(items: Sent<StoryItem>[]): void {
+function printItems(items: Sent<TimelineItem>[]): void {
   for (const item of items) {
     const [heading, ...details] = linesOf(item).map((line) => printable(line));
     print(`${formatTime(item.at)}  ${heading}`);
@@ -58,10 +58,10 @@ async function searchBodies<Item>(client: AdminClient, path: string, containing:
   return items;
 }
 
-/** The deliveries that hold the text somewhere and are not in the story. */
-async function findInBodies(client: AdminClient, { text, items }: Sent<Story>): Promise<Sent<StoryItem>[]> {
+/** The deliveries that hold the text somewhere and are not in the timeline. */
+async function findInBodies(client: AdminClient, { text, items }: Sent<Timeline>): Promise<Sent<TimelineItem>[]> {
   const link = { by: 'match' as const, text };
-  const idOf = (item: Sent<StoryItem>) =>
+  const idOf = (item: Sent<TimelineItem>) =>
     item.kind === 'event' ? item.event.id : item.kind === 'held' && item.held.id;
   const told = new Set(items.map(idOf));
   const events = await searchBodies<EventSummary>(client, '/events', text);
@@ -75,20 +75,20 @@ async function findInBodies(client: AdminClient, { text, items }: Sent<Story>): 
 
 export async function find(text: string, { json, bodies }: OutputOptions & { bodies?: boolean }): Promise<void> {
   const client = new AdminClient();
-  const story = await client.get<Story>('/find', { text });
-  if (json) return printJson({ ...story, inBodies: bodies ? await findInBodies(client, story) : undefined });
+  const timeline = await client.get<Timeline>('/find', { text });
+  if (json) return printJson({ ...timeline, inBodies: bodies ? await findInBodies(client, timeline) : undefined });
 
-  printItems(story.items);
-  if (story.groups.length > 0) {
+  printItems(timeline.items);
+  if (timeline.groups.length > 0) {
     print();
-    printTable(story.groups, groupColumns);
+    printTable(timeline.groups, groupColumns);
   }
-  if (story.shared.length > 0) print(`\nShared with other documents: ${printable(story.shared.join(', '))}`);
-  if (story.items.length === 0) note(`No indexed file name or id matches "${printable(story.text)}".`);
-  for (const gap of describeGaps(story)) note(gap);
+  if (timeline.shared.length > 0) print(`\nShared with other documents: ${printable(timeline.shared.join(', '))}`);
+  if (timeline.items.length === 0) note(`No indexed file name or id matches "${printable(timeline.text)}".`);
+  for (const gap of describeGaps(timeline)) note(gap);
   if (!bodies) return note('To search every body as well, which is slow, add --bodies.');
 
-  const others = await findInBodies(client, story);
+  const others = await findInBodies(client, timeline);
   if (others.length === 0) return note('No other body has this text.');
   print('\nOther deliveries with this text in their bodies:');
   printItems(others);

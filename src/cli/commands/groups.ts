@@ -1,5 +1,5 @@
 import { formatCount, formatTime } from '../../admin/format.js';
-import { describeMissing } from '../../admin/format-story.js';
+import { describeMissing } from '../../admin/format-timeline.js';
 import type { GroupRecord } from '../../store/reports/groups.js';
 import type { Sent } from '../client/admin-client.js';
 import { type ListOptions, list } from '../client/listing.js';

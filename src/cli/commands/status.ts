@@ -1,4 +1,4 @@
-import { awaitingAdvice, conditionOf, formatAge, formatCount, unservedAdvice } from '../../admin/format.js';
+import { awaitingNotice, conditionOf, formatAge, formatCount, unservedAdvice } from '../../admin/format.js';
 import { intakeNotices } from '../../admin/intake-notices.js';
 import type { Status } from '../../admin/wire.js';
 import { AdminClient } from '../client/admin-client.js';
@@ -9,8 +9,7 @@ export async function status({ json }: OutputOptions): Promise<void> {
   if (json) return printJson(answer);
 
   const { handlers, sources, intake, awaitingHandlersSince } = answer;
-  if (awaitingHandlersSince) print(awaitingAdvice(awaitingHandlersSince));
-  else if (handlers.length === 0) print('No handler has registered.');
+  if (handlers.length === 0) print('No handler has registered.');
   if (handlers.length > 0) {
     printTable(handlers, {
       HANDLER: ({ name }) => name,
@@ -33,6 +32,7 @@ export async function status({ json }: OutputOptions): Promise<void> {
         .map(([reason, count]) => `${formatCount(count)} ${reason}`)
         .join(', ') || 'none',
   });
-  for (const { text, fix } of intakeNotices(intake)) print(`\n${text}\n${fix}`);
+  const notices = [...(awaitingHandlersSince ? [awaitingNotice(awaitingHandlersSince)] : []), ...intakeNotices(intake)];
+  for (const { text, fix } of notices) print(`\n${text}\n${fix}`);
   for (const handler of handlers) if (handler.unserved > 0) print(`\n${unservedAdvice(handler)}`);
 }

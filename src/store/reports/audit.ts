@@ -79,16 +79,6 @@ export async function recordStep(sql: Sql, step: AuditStep, change: Change<unkno
   );
 }
 
-/** Passes every reason on record through `rewrite`. */
-export async function rewriteReasons(sql: Sql, rewrite: (reason: string) => string): Promise<void> {
-  const { rows } = await sql.query('select distinct reason from webhook_inbox.audit where reason is not null');
-  for (const { reason } of rows) {
-    const rewritten = toStored(rewrite(fromStored(reason)));
-    if (rewritten !== reason)
-      await sql.query('update webhook_inbox.audit set reason = $2 where reason = $1', [reason, rewritten]);
-  }
-}
-
 const COLUMNS = `a.id, webhook_inbox.time_of(a.id) as at, a.actor, a.action, a.filter, a.reason, a.count::float8, a.finished,
   (select ${SHOWN_NAME} from webhook_inbox.handlers h where h.name = a.handler) as handler`;
 

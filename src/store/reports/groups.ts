@@ -101,7 +101,7 @@ export async function readPartIds(sql: Sql, key: string, afterIndex: number, lim
 }
 
 /** The newest of the inbox's own events for these groups. */
-export async function readAnnouncements(
+export async function readSystemEvents(
   sql: Sql,
   keys: string[],
   limit: number,

@@ -6,7 +6,7 @@ export interface SourceHealth {
   name: string;
   /** Set until the source next accepts a delivery, however long that takes. `reason` is the last refusal's code. */
   refusing: { since: Date; lastAt: Date; reason: string; count: number } | null;
-  /** Deliveries that are kept sealed until a key verifies them. `dropped` counts all that ever expired or did not fit. */
+  /** Deliveries that are kept unread until a signing key verifies them. `dropped` counts all that ever expired or did not fit. */
   unverified: { count: number; bytes: number; oldestAt: Date | null; firstExpiresAt: Date | null; dropped: number };
   /** For a source that states how long it can be quiet. */
   silence: { quietSince: Date; maxSeconds: number; exceeded: boolean } | null;
@@ -61,7 +61,7 @@ export async function readIntakeStatus(sql: Sql, registry: SourceRegistry): Prom
   return { sources: await readSourceHealth(sql, limits), wrongPaths };
 }
 
-/** How many sealed deliveries, which nothing can search, are of this source and arrived in this time. */
+/** Counts the unverified deliveries of this source that arrived in this time. */
 export async function countUnverified(
   sql: Sql,
   { source, since, until }: { source?: string | undefined; since?: Date | undefined; until?: Date | undefined },

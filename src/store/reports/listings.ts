@@ -30,7 +30,7 @@ export interface Scope {
 }
 
 /** The scope's ids, both ends included, and the SQL for its direction. */
-export function walk({ oldestFirst, after, fromId }: Scope) {
+function walk({ oldestFirst, after, fromId }: Scope) {
   const skip = after.handler === '' ? 1n : 0n;
   return oldestFirst
     ? { low: String(BigInt(after.id) + skip), high: fromId, order: 'asc', beyond: '>' }
@@ -150,7 +150,7 @@ export async function findHeld(sql: Sql, scope: Scope, limit: number): Promise<P
 }
 
 /** The id at which the next `count` stored events end, or the scope's own end if there are fewer. */
-export async function stretchFrom(sql: Sql, scope: Scope, count: number): Promise<string> {
+export async function endOfStretch(sql: Sql, scope: Scope, count: number): Promise<string> {
   const { low, high, order } = walk({ ...scope, after: { id: scope.after.id, handler: '' } });
   const { rows } = await sql.query(
     `select id from webhook_inbox.events where erased_by is null and id between $1 and $2 order by id ${order} offset $3 limit 1`,

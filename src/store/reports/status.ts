@@ -58,14 +58,6 @@ export async function readHandlerStatus(sql: Sql): Promise<HandlerStatus[]> {
   return rows;
 }
 
-/** Since when events have been stored with no worker ever started, if that is so. */
-export async function readAwaitingSince(sql: Sql): Promise<Date | null> {
-  const { rows } = await sql.query(
-    'select webhook_inbox.time_of(from_id) as since from webhook_inbox.awaiting_handlers where first_worker_at is null',
-  );
-  return rows[0]?.since ?? null;
-}
-
 export interface SourceStatus {
   name: string;
   lastAcceptedAt: Date | null;

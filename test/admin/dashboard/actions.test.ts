@@ -171,11 +171,11 @@ describe.runIf(HAS_BROWSER)('in a browser', () => {
   });
 
   test('neither a second click nor a second operator releases a conflict that nobody has seen', async () => {
-    let mended = false;
+    let fixed = false;
     const erp = defineSource({
       signature: hexSignature('x-signature'),
       secretEnv: 'ERP_SECRET',
-      envelope: z.object({ id: z.string(), total: z.number() }).refine(({ total }) => mended || total > 0),
+      envelope: z.object({ id: z.string(), total: z.number() }).refine(({ total }) => fixed || total > 0),
       typeOf: () => 'invoice',
       dedupeKey: ({ id }) => id,
       events: {},
@@ -189,7 +189,7 @@ describe.runIf(HAS_BROWSER)('in a browser', () => {
 
     await first.press('Check again and release');
     expect(await warning(first)).toContain('still not valid');
-    mended = true;
+    fixed = true;
     await first.press('Check again and release');
     await second.press('Check again and release');
     await second.button('Release this delivery').waitFor();

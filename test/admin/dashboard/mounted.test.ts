@@ -82,7 +82,7 @@ test('the mounted API serves only whom the app has signed in, and no other site,
 test("the manual's example lets in operators and no other user", async () => {
   const { inbox } = await createHosted();
   await inbox.start();
-  const { mountAdmin } = await import(join(tempFolder(examplesOf('docs/dashboard.md')), 'admin.ts'));
+  const { mountAdmin } = await import(join(tempFolder(examplesOf('docs/operate/dashboard.md')), 'admin.ts'));
   const app = express5();
   mountAdmin(app, inbox, ({ query }, { locals }, next) => {
     locals.user = { email: 'ada@example.com', isOperator: query.as === 'operator' };

@@ -1,7 +1,7 @@
 import type { ComponentChildren } from 'preact';
 import type { HandlerStatus } from '../../../store/reports/status.js';
 import { printable } from '../../../telemetry/printable.js';
-import { awaitingAdvice, formatAge, formatTime, plural } from '../../format.js';
+import { awaitingNotice, formatAge, formatTime, plural } from '../../format.js';
 import { intakeNotices } from '../../intake-notices.js';
 import type { Status } from '../../operations/status.js';
 import { Action, Link } from './controls.js';
@@ -66,7 +66,7 @@ function deadJobs({ name: handler, dead, oldestDeadAt }: HandlerStatus): Concern
   return {
     urgent: true,
     text: `${handler} has ${plural(dead, 'dead job')}${since(oldestDeadAt)}.`,
-    fix: 'Mend the cause and replay them, or dismiss them.',
+    fix: 'Fix the cause and replay them, or dismiss them.',
     buttons: open('See why', linkTo('/dead', { handler })),
   };
 }
@@ -76,7 +76,7 @@ function heldDeliveries({ name: source, held, oldestHeldAt }: Status['sources'][
   return {
     urgent: false,
     text: `${source} has ${plural(held, 'held delivery', 'held deliveries')}${since(oldestHeldAt)}, which no handler has seen.`,
-    fix: 'Each fails its schema, or reuses a key with other bytes. Release or dismiss it.',
+    fix: 'Each fails its schema, or reuses a dedupe key with other bytes. Release or dismiss it.',
     buttons: open('Review', linkTo('/held', { source })),
   };
 }
@@ -85,11 +85,7 @@ function concernsOf(status: Status): Concern[] {
   const { handlers, sources, awaitingHandlersSince } = status;
   const concerns = [
     ...intakeNotices(status.intake).map(({ level, text, fix }) => ({ urgent: level === 'problem', text, fix })),
-    awaitingHandlersSince && {
-      urgent: true,
-      text: awaitingAdvice(awaitingHandlersSince),
-      fix: 'Start a process with the role worker or all.',
-    },
+    awaitingHandlersSince && { urgent: true, ...awaitingNotice(awaitingHandlersSince) },
     ...handlers.flatMap((handler) => [deadJobs(handler), waitingJobs(handler)]),
     ...sources.map(heldDeliveries),
   ];

@@ -1,9 +1,9 @@
 import type { HeldRecord } from '../../../store/reports/records.js';
 import { printable } from '../../../telemetry/printable.js';
 import { describeAudit, formatIssue } from '../../format.js';
-import { describeGaps, describeLink } from '../../format-story.js';
+import { describeGaps, describeLink } from '../../format-timeline.js';
 import type { EventSummary } from '../../operations/events.js';
-import type { Story, StoryItem } from '../../operations/find.js';
+import type { Timeline, TimelineItem } from '../../operations/find.js';
 import { Link } from './controls.js';
 import { groupColumns } from './groups.js';
 import { JobLine } from './job-actions.js';
@@ -48,7 +48,7 @@ function HeldEntry({ held, why, searched }: EntryProps & { held: HeldRecord }) {
   );
 }
 
-function Entry({ item }: { item: StoryItem }) {
+function Entry({ item }: { item: TimelineItem }) {
   if (item.kind === 'action') {
     const { actor, reason } = item.action;
     return (
@@ -78,8 +78,8 @@ function Entry({ item }: { item: StoryItem }) {
   );
 }
 
-export function FindPage({ story }: { story: Story }) {
-  const { text, items, groups, shared } = story;
+export function FindPage({ timeline }: { timeline: Timeline }) {
+  const { text, items, groups, shared } = timeline;
   const slowSearch = (
     <>
       Search the whole bodies of <Link to={linkTo('/events', { containing: text })}>events</Link> or of{' '}
@@ -88,7 +88,7 @@ export function FindPage({ story }: { story: Story }) {
   );
   return (
     <Layout title={printable(text)}>
-      {describeGaps(story).map((gap) => (
+      {describeGaps(timeline).map((gap) => (
         <p class="warning">{gap}</p>
       ))}
       {groups.length > 0 && <Table rows={groups} columns={groupColumns} />}

@@ -1,7 +1,7 @@
 import type { GroupRecord } from '../../../store/reports/groups.js';
 import { printable } from '../../../telemetry/printable.js';
 import { formatCount } from '../../format.js';
-import { describeMissing } from '../../format-story.js';
+import { describeMissing } from '../../format-timeline.js';
 import type { GroupDetail } from '../../operations/groups.js';
 import { Link } from './controls.js';
 import { eventColumns } from './events.js';
@@ -90,7 +90,7 @@ export function GroupPage({ group }: { group: GroupDetail }) {
       />
       {group.announcements.length > 0 && (
         <>
-          <h2>Announcements</h2>
+          <h2>System events</h2>
           <Table rows={group.announcements} columns={{ Event, Type, Received, Jobs }} />
         </>
       )}

@@ -53,8 +53,8 @@ export function HeldListPage({ page, choices }: { page: Listing<HeldRecord>; cho
           <NoMatch />
         ) : (
           <Empty title="Nothing is held">
-            A signed delivery waits here if it fails its schema, or reuses a key with other bytes. To hear of one at
-            once, write a handler for <code>inbox:delivery.held</code>.
+            A signed delivery waits here if it fails its schema, or reuses a dedupe key with other bytes. To hear of one
+            at once, write a handler for <code>inbox:delivery.held</code>.
           </Empty>
         )}
       </Paged>
@@ -91,7 +91,7 @@ export function HeldPage({ held, payload, difference, actions, readable }: HeldP
           Source: held.source,
           Received: <Time at={held.receivedAt} exact />,
           Size: formatSize(held.size),
-          'Same key as': originalId && <EventLink id={originalId} />,
+          'Same dedupe key as': originalId && <EventLink id={originalId} />,
           'Emitted by': parentId && <EventLink id={parentId} />,
           'Released as': releasedAs && <EventLink id={releasedAs} />,
         }}

@@ -20,7 +20,7 @@ function Handlers({ handlers }: { handlers: HandlerStatus[] }) {
   if (handlers.length === 0) {
     return (
       <Empty title="No handler has registered">
-        Put a module in <code>handlers/</code> and restart. Events are stored meanwhile, and can be replayed to it.
+        Put a module in <code>handlers/</code> and restart. A new handler gets older events through a replay.
       </Empty>
     );
   }

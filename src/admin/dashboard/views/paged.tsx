@@ -17,25 +17,25 @@ const PAGES_REMEMBERED = 30;
 export function Pager({ page }: { page: Omit<Page<unknown>, 'items'> }) {
   const { url } = useVisit();
   const { cursor: current, ...query } = Object.fromEntries(url.searchParams);
-  const trail = url.searchParams.getAll('via');
+  const visited = url.searchParams.getAll('via');
   function pageAt(cursor: string | undefined, earlier: string[]): string {
     const via = earlier.slice(-PAGES_REMEMBERED).map((each) => `&via=${encodeURIComponent(each)}`);
     return linkTo(url.pathname, { ...query, via: undefined, cursor }) + via.join('');
   }
   return (
     <nav class="buttons" aria-label="Pages">
-      {current && trail.length !== 0 && (
+      {current && visited.length !== 0 && (
         <Link class="button" to={pageAt(undefined, [])}>
           First page
         </Link>
       )}
       {current && (
-        <Link class="button" rel="prev" to={pageAt(trail.at(-1), trail.slice(0, -1))}>
+        <Link class="button" rel="prev" to={pageAt(visited.at(-1), visited.slice(0, -1))}>
           Previous page
         </Link>
       )}
       {page.nextCursor && (
-        <Link class="button" rel="next" to={pageAt(page.nextCursor, current ? [...trail, current] : [])}>
+        <Link class="button" rel="next" to={pageAt(page.nextCursor, current ? [...visited, current] : [])}>
           {page.searchedBackTo ? 'Search older events' : 'Next page'}
         </Link>
       )}

@@ -10,7 +10,7 @@ import { type Filter, filterRule } from '../filter.js';
 import { canMatchHeld, requireHeldFilter } from '../held.js';
 import type { Finder } from '../search.js';
 import { untilOf } from '../times.js';
-import type { Planner } from './verb.js';
+import type { BulkRequest, Planner } from './verb.js';
 
 /** Events and held deliveries in one order, which works because they never share an id. */
 function erasableFinder(filter: Filter): Finder {
@@ -23,12 +23,32 @@ function erasableFinder(filter: Filter): Finder {
   };
 }
 
+/** Text in quotes stands for a whole value, so "42" is not in "ticket 14217". */
+function mentions(reason: string, searched: string): boolean {
+  const [, value] = /^"(.+)"$/s.exec(searched) ?? [];
+  const literal = (value ?? searched).normalize().replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+  const pattern = value ? `(?<![\\p{L}\\p{N}])${literal}(?![\\p{L}\\p{N}])` : literal;
+  return new RegExp(pattern, 'iu').test(reason.normalize());
+}
+
+/** The audit keeps a reason for ever, so a reason must not keep the text that is being erased. */
+function refuseRevealingReason({ reason, containing, message }: BulkRequest): void {
+  if (reason && [containing, message].some((searched) => searched && mentions(reason, searched))) {
+    const advice = 'Give a reason without that text, such as a ticket number.';
+    throw badRequest(
+      `The reason contains the text to erase, and the audit keeps reasons for ever. ${advice}`,
+      'reason',
+    );
+  }
+}
+
 export const erase: Planner = async (request, sql) => {
   const { dryRun, force, held, cursor: _, ...conditions } = request;
   if (held) throw badRequest('To erase only held deliveries, give their kind: invalid or conflict.');
   if (!Object.entries(conditions).some(([name, value]) => name in filterRule.shape && value !== undefined))
     throw badRequest('Erasing needs a filter. To erase everything so far, use until: 0s.');
   if (request.kind) requireHeldFilter(request);
+  refuseRevealingReason(request);
   const { count, lastExpiresAt } = await countUnverified(sql, { ...request, until: untilOf(request) });
 
   return {

@@ -1,4 +1,4 @@
-// How the dashboard and the commands both put groups and stories into words.
+// How the dashboard and the commands both put groups and timelines into words.
 import { formatCount, formatTime, plural } from './format.js';
 
 interface Lacking {
@@ -25,7 +25,7 @@ export function describeMissing({ total, received, missing, held }: Lacking): st
     : list.join(', ');
 }
 
-/** Why a delivery is in a story. `text` is a name as it was sent, a group's id, or the id of another event. */
+/** Why a delivery is in a timeline. `text` is a name as it was sent, a group's id, or the id of another event. */
 export interface Link {
   by: 'match' | 'ref' | 'emitted' | 'parent' | 'conflict' | 'released' | 'held' | 'group' | 'about';
   text: string;
@@ -50,7 +50,7 @@ interface Gaps {
   unindexed: { before: Date | string | null; recent: number } | null;
 }
 
-/** What a story may leave out. */
+/** What a timeline may leave out. */
 export function describeGaps({ truncated, unindexed }: Gaps): string[] {
   const gaps = truncated ? ["There is more than fits here. Search for one document's id to see all of it."] : [];
   if (unindexed?.before) {

@@ -2,7 +2,7 @@ import type { Sql } from '../../store/db/database.js';
 import { fold, isFileName } from '../../store/db/fold.js';
 import { type Mention, readMentions } from '../../store/reports/mentions.js';
 import type { Relative } from '../../store/reports/relatives.js';
-import type { Link } from '../format-story.js';
+import type { Link } from '../format-timeline.js';
 
 export const MAX_DELIVERIES = 200;
 /** An id with more mentions than this is no single document's. */
@@ -16,8 +16,8 @@ const isAboutSeveral = (mentions: Mention[]) =>
   mentions.some(({ names }) => names.length === 0) ||
   new Set(mentions.flatMap(({ names }) => names.filter(isFileName).map(fold))).size > 1;
 
-/** The events and held deliveries of one story, gathered closest first until it is full. */
-export class Trail {
+/** The events and held deliveries of one timeline, gathered closest first until it is full. */
+export class TimelineBuilder {
   readonly links = new Map<string, Link>();
   /** Ids that other documents have too. */
   readonly shared = new Set<string>();
@@ -34,7 +34,7 @@ export class Trail {
     return [...this.links.keys()];
   }
 
-  /** Returns whether it is new to the story. */
+  /** Returns whether it is new to the timeline. */
   add(id: string, link: Link): boolean {
     if (this.links.has(id)) return false;
     if (this.links.size < MAX_DELIVERIES) return Boolean(this.links.set(id, link));
@@ -80,9 +80,9 @@ export class Trail {
 
   /** The ids in these mentions that are still to be looked up. A file name is none: many documents are scan.pdf. */
   #leadsOf(mentions: Mention[]): string[] {
-    const inStory = mentions.filter(({ id }) => this.links.has(id));
-    for (const { shared } of inStory) for (const text of shared) if (!this.#known.has(text)) this.#share(text);
-    const names = new Set(inStory.flatMap(({ names }) => names).filter((name) => !this.#known.has(name)));
+    const inTimeline = mentions.filter(({ id }) => this.links.has(id));
+    for (const { shared } of inTimeline) for (const text of shared) if (!this.#known.has(text)) this.#share(text);
+    const names = new Set(inTimeline.flatMap(({ names }) => names).filter((name) => !this.#known.has(name)));
     for (const name of names) this.#known.add(name);
     return [...names].filter((name) => !isFileName(name) && !this.shared.has(name));
   }
@@ -91,7 +91,7 @@ export class Trail {
     if (this.shared.size < MAX_SHARED) this.shared.add(text);
   }
 
-  /** What is said of a whole run, and of no other document, belongs to the story of each document in it. */
+  /** What is said of a whole run, and of no other document, belongs to the timeline of each document in it. */
   async #addNewsOfShared(): Promise<void> {
     const each = Math.min(MAX_DELIVERIES, Math.floor((MAX_MENTIONS_READ - 1) / this.shared.size));
     for (const { id, text, names } of await this.#readExactly([...this.shared], each)) {
