@@ -74,7 +74,7 @@ test.runIf(CAN_START_POSTGRES && HAS_OPENSSL)(
       response.end('{}');
     });
     const cwd = tempFolder(APP);
-    const tracing = textOf('docs/tracing.md');
+    const tracing = textOf('docs/operate/tracing.md');
     writeFiles(cwd, {
       'tracing.mjs': blocksOf(tracing, 'js')[0],
       'database-ca.crt': readFileSync(postgres.ca.certFile),
