@@ -6,17 +6,17 @@ export interface Answer {
   /** JSON, unless `headers` has another content type. */
   body: string;
   headers?: Record<string, string>;
-  /** What became of a delivery that was kept, whatever form of answer its sender needs. */
+  /** Set when the delivery was stored. The body may not say so, because some senders need a reply of their own. */
   kept?: Kept;
 }
 
 export type Kept = { status: 'accepted' | 'duplicate' } | { status: 'held'; issues: Issue[] };
 
-/** A delivery that is not kept. Its code is a fixed word, fit to be a metric's label. */
+/** The answer to a delivery that is not accepted. The code comes from a fixed list, so it can be a metric's label. */
 export class Refusal implements Answer {
   readonly body: string;
   readonly headers: Record<string, string>;
-  /** What the operator is told. */
+  /** The cause and the fix, for the log. The sender does not see it. */
   readonly advice: string;
 
   constructor(
@@ -65,6 +65,16 @@ export const STOPPING = new Refusal(
     headers: { connection: 'close' },
   },
 );
+export const NO_HANDLERS_YET = new Refusal(
+  503,
+  'no_handlers_yet',
+  'This receiver is waiting for its first worker. Send the delivery again.',
+  {
+    advice:
+      'No process has registered a handler in this database yet, so an event would get no jobs. ' +
+      'Start a worker that has a handler, or give this receiver the handlers folder.',
+  },
+);
 export const CONSUMED = new Refusal(
   503,
   'body_consumed',
@@ -83,7 +93,7 @@ export const tooLarge = (limit: number) =>
 export const REFUSAL_CODES = [
   ...['missing', 'malformed', 'scheme', 'expired', 'mismatch'].map((problem) => `signature_${problem}`),
   ...[WRONG_TOKEN, UNKNOWN_SOURCE, NOT_POST, ENCODED, TOO_SLOW, CUT_OFF, tooLarge(0)].map(({ code }) => code),
-  ...[UNAVAILABLE, OVERLOADED, STOPPING, CONSUMED, BROKEN].map(({ code }) => code),
+  ...[UNAVAILABLE, OVERLOADED, STOPPING, NO_HANDLERS_YET, CONSUMED, BROKEN].map(({ code }) => code),
 ];
 
 // `res.json` would serialise again, and work out a charset and an ETag.

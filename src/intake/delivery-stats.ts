@@ -6,7 +6,7 @@ import { type Metrics, startAtZero } from '../telemetry/metrics.js';
 import type { InboxSpan } from '../telemetry/tracing.js';
 import { BROKEN, CONSUMED, REFUSAL_CODES, type Refusal, UNKNOWN_SOURCE } from './answers.js';
 
-/** Stands for every name that is not a source, since a stranger chooses those. */
+/** The label for every name that is not a source. Anyone can choose such a name, so it must not become a label. */
 export const NO_SOURCE = '(unknown)';
 
 const LINES_PER_REASON = 10;
@@ -14,12 +14,12 @@ const LOG_WINDOW_MS = 60_000;
 
 interface RefusalDetails {
   span?: InboxSpan | undefined;
-  /** For the log alone. */
+  /** Goes only to the log. */
   cause?: string | undefined;
   claimsSignature?: boolean;
 }
 
-/** A browser's GET, a broken upload or our own outage says nothing of how the sender or the receiver is set up. */
+/** Whether the refusal points to a wrong set-up. A browser's GET, a broken upload and a database outage do not. */
 const blamesSetUp = (refusal: Refusal) =>
   [401, 404, 413, 415].includes(refusal.status) || refusal === CONSUMED || refusal === BROKEN;
 
@@ -36,7 +36,7 @@ export class DeliveryStats {
     this.#metrics = metrics;
   }
 
-  /** A rate over a counter misses the step by which its series appears. */
+  /** Counters start at zero, because Prometheus's `rate` misses the first increase of a series that did not exist. */
   startCounters(sources: Iterable<string>): void {
     const { deliveries } = this.#metrics;
     startAtZero(deliveries, { source: sources, outcome: ['accepted', 'duplicate', 'held', ...REFUSAL_CODES] });
@@ -66,7 +66,7 @@ export class DeliveryStats {
       activity.refusedSince++;
       activity.lastRefusal = code;
     }
-    // It is not sealed, and each retry will fare the same, however many other deliveries get in.
+    // This delivery is not stored, and every retry is refused too. So it needs an alert even while others get in.
     if (claimsSignature && (status === 413 || status === 415))
       activity.lost = { count: (activity.lost?.count ?? 0) + 1, reason: code };
 
@@ -96,7 +96,7 @@ export class DeliveryStats {
     return activity;
   }
 
-  /** Returns the activity of the sources that may be due an alert. */
+  /** Returns the activity of the sources that may need an alert. */
   async save(sql: Sql): Promise<SourceActivity[]> {
     if (Date.now() >= this.#windowEndsAt) this.#closeLogWindow();
     const activity = [...this.#unsaved.values()];
@@ -105,7 +105,7 @@ export class DeliveryStats {
     try {
       await recordActivity(sql, activity);
     } catch (error) {
-      // Kept, so that the chart shows an outage once it is over.
+      // The counts are put back, so that the chart shows an outage once it is over.
       for (const { source, counts, lost } of activity) {
         const later = this.#activityOf(source);
         later.lost ??= lost;

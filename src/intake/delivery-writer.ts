@@ -9,20 +9,17 @@ import {
   type Receipt,
 } from '../store/events/deliveries.js';
 
-// The promise is an answer within 8 s.
+// The manual promises an answer within 8 s.
 const DEADLINE_MS = 7_000;
 const LARGE_BYTES = 2 ** 20;
 const MAX_WAITING_SMALL_BYTES = 64 * 2 ** 20;
 const MAX_WAITING_LARGE_BYTES = 128 * 2 ** 20;
-// Anyone may ask /readyz, so it must not cost a query each time.
-const PROBE_FRESH_MS = 250;
 
-/** Commits deliveries in shared statements. Large bodies go apart, so that small ones never wait behind them. */
+/** Commits deliveries in shared statements. Large bodies have their own queue, so small bodies never wait behind them. */
 export class DeliveryWriter {
   readonly #database: Database;
   readonly #small: Batcher<Delivery, Receipt>;
   readonly #large: Batcher<Delivery, Receipt>;
-  #probe: Promise<boolean> | undefined;
 
   constructor(database: Database, dispatcher: Dispatcher | undefined) {
     this.#database = database;
@@ -56,11 +53,8 @@ export class DeliveryWriter {
     return (bytes < LARGE_BYTES ? this.#small : this.#large).add(delivery, bytes);
   }
 
-  /** Commits an empty batch, which fails wherever a real one would: away, read-only, locked or not allowed. */
+  /** Commits an empty batch, which fails as a real batch would: when the database is down, read-only or locked. */
   canCommit(): Promise<boolean> {
-    this.#probe ??= within(DEADLINE_MS, commitDeliveries(this.#database.intake, []))
-      .catch(() => false)
-      .finally(() => setTimeout(() => (this.#probe = undefined), PROBE_FRESH_MS).unref());
-    return this.#probe;
+    return within(DEADLINE_MS, commitDeliveries(this.#database.intake, [])).catch(() => false);
   }
 }

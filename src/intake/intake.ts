@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Settings } from '../config.js';
-import { type Loop, repeat, until, within } from '../runtime/async.js';
+import { type Loop, until, within } from '../runtime/async.js';
 import type { Keys } from '../sources/keys.js';
 import type { SourceRegistry } from '../sources/registry.js';
 import type { Headers } from '../sources/signature.js';
@@ -12,6 +12,7 @@ import {
   type Answer,
   CONSUMED,
   ENCODED,
+  NO_HANDLERS_YET,
   NOT_POST,
   type Refusal,
   STOPPING,
@@ -20,19 +21,22 @@ import {
   UNAVAILABLE,
   UNKNOWN_SOURCE,
 } from './answers.js';
-import { sealedSeconds, startBackground } from './background.js';
+import { keepUnverifiedSeconds, startBackground } from './background.js';
 import { DeliveryStats, NO_SOURCE } from './delivery-stats.js';
 import { DeliveryWriter } from './delivery-writer.js';
+import { HandlerGate } from './handler-gate.js';
 import { BodyReader } from './http/body-reader.js';
 import type { Destination } from './http/paths.js';
 import { answerProbe, PROBE_HEADER } from './probe.js';
 import { type CompiledSource, compileSources, Receiver } from './receiver.js';
-import { Sealer } from './unverified/sealer.js';
+import { UnverifiedWriter } from './unverified/writer.js';
 import { WrongPaths } from './wrong-paths.js';
 
 const LINGER_MS = 5_000;
 const LAST_COMMIT_MS = 8_000;
 const LAST_SAVE_MS = 2_000;
+// Anyone may ask /readyz, so an answer is reused for this long.
+const READINESS_FRESH_MS = 250;
 
 export interface IntakeOptions {
   registry: SourceRegistry;
@@ -49,7 +53,7 @@ type Request = IncomingMessage & { originalUrl: string };
 
 /** Closing at once would reset the connection, and a sender that is still writing would never see its answer. */
 export function answerAndDiscard(request: IncomingMessage, response: ServerResponse, answer: Answer): void {
-  // In a user's app, a timeout of theirs may have answered first.
+  // When the inbox is mounted in an app, the app's own timeout may have answered first.
   if (!response.headersSent) send(response, answer);
   if (request.readableEnded || request.destroyed) return;
   const timer = setTimeout(() => request.destroy(), LINGER_MS).unref();
@@ -65,7 +69,9 @@ export class Intake {
   readonly #writer: DeliveryWriter;
   readonly #bodies: BodyReader;
   readonly #stats: DeliveryStats;
-  readonly #loops: Loop[];
+  readonly #gate: HandlerGate;
+  readonly #background: Loop;
+  #readiness: Promise<Refusal | undefined> | undefined;
   #unanswered = 0;
   #lastKeptAt = -Infinity;
   #stopping = false;
@@ -74,9 +80,10 @@ export class Intake {
     const { registry, keys, urlTokens, settings, database, log } = options;
     const sources = compileSources(registry, { keys, urlTokens, publicUrl: settings.publicUrl });
     const stats = new DeliveryStats(log, options.metrics);
-    const sealer = new Sealer({
+    const gate = new HandlerGate(database.intake, { startsOpen: settings.role !== 'receiver' });
+    const unverified = new UnverifiedWriter({
       pool: database.admin,
-      limits: { maxBytes: settings.unverifiedMaxBytes, keepSeconds: sealedSeconds(settings) },
+      limits: { maxBytes: settings.unverifiedMaxBytes, keepSeconds: keepUnverifiedSeconds(settings) },
       keyIdsOf: (source) => sources.get(source)?.verifier.keyIds ?? [],
       lastVerifiedAt: () => this.#lastKeptAt,
     });
@@ -86,11 +93,9 @@ export class Intake {
     this.#writer = new DeliveryWriter(database, options.dispatcher);
     this.#bodies = new BodyReader(settings.maxBodyBytes);
     this.sources = sources;
-    this.receiver = new Receiver(sources, this.#writer, sealer, stats);
-    this.#loops = [
-      startBackground(options, { sources, stats, sealer, wrongPaths: this.wrongPaths }),
-      repeat('drop slow uploads', 1_000, log, async () => this.#bodies.dropSlow()),
-    ];
+    this.#gate = gate;
+    this.receiver = new Receiver({ sources, gate, writer: this.#writer, unverified, stats });
+    this.#background = startBackground(options, { sources, gate, stats, unverified, wrongPaths: this.wrongPaths });
   }
 
   async handle({ source, token }: Destination, request: Request, response: ServerResponse): Promise<void> {
@@ -132,19 +137,27 @@ export class Intake {
     return this.#stopping ? STOPPING : undefined;
   }
 
-  /** Why a delivery would now be turned away, if it would. */
+  /** The refusal that a valid delivery would get now, or nothing if the delivery would be accepted. */
   async notReadyReason(): Promise<Refusal | undefined> {
     if (this.#stopping) return STOPPING;
+    this.#readiness ??= this.#askDatabase()
+      .catch(() => UNAVAILABLE)
+      .finally(() => setTimeout(() => (this.#readiness = undefined), READINESS_FRESH_MS).unref());
+    return this.#readiness;
+  }
+
+  async #askDatabase(): Promise<Refusal | undefined> {
+    if (!(await this.#gate.isOpen())) return NO_HANDLERS_YET;
     return (await this.#writer.canCommit()) ? undefined : UNAVAILABLE;
   }
 
-  /** Refuses new deliveries and answers those in flight. Bodies still arriving get `graceMs`. */
+  /** Refuses new deliveries and answers the requests in progress. Bodies still arriving get `graceMs`. */
   async stop(graceMs: number): Promise<void> {
     this.#stopping = true;
     const answered = () => this.#unanswered === 0;
     await until(answered, graceMs);
     this.#bodies.dropAll(STOPPING);
     await until(answered, LAST_COMMIT_MS);
-    await within(LAST_SAVE_MS, Promise.all(this.#loops.map((loop) => loop.stop())));
+    await within(LAST_SAVE_MS, this.#background.stop());
   }
 }

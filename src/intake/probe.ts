@@ -1,5 +1,5 @@
-// `doctor --url` posts probes to a source's URL. They are signed apart from deliveries, so that neither can pass for the
-// other, and they are never stored or counted.
+// `doctor --url` posts probes to a source's URL. A probe is signed with a key derived from the signing key, so a probe
+// cannot pass for a delivery, nor a delivery for a probe. Probes are never stored or counted.
 import { createHmac, hash, hkdfSync, timingSafeEqual } from 'node:crypto';
 import type { Settings } from '../config.js';
 import type { Keys } from '../sources/keys.js';
@@ -29,16 +29,16 @@ function proofOf(key: string, bodyHash: string): string {
   return `${bodyHash}.${createHmac('sha256', derived).update(bodyHash).digest('hex')}`;
 }
 
-/** The body's hash is sent too, so that the service can tell another key from other bytes. */
+/** The body's hash is sent too, so that the service can tell a wrong key from a changed body. */
 export const signProbe = (key: string, body: Buffer): string => proofOf(key, hash('sha256', body));
 
-/** Which of `keys` made the claim, or -1. */
+/** The index of the key that signed the claim, or -1. */
 function findSigner(claim: string, keys: readonly string[]): number {
   const claimed = hash('sha256', claim, 'buffer');
   return keys.findIndex((key) => timingSafeEqual(hash('sha256', proofOf(key, claim.slice(0, 64)), 'buffer'), claimed));
 }
 
-/** A probe of a URL token is signed with the token, and has a made-up one in its path. */
+/** A probe of a URL token is signed with the token, and has a placeholder in its path. */
 export async function answerProbe(
   { source, token, headers, earlyRefusal, readBody }: Incoming,
   deps: { keys: Keys; urlTokens?: Keys | undefined; settings: Settings; database: Database },

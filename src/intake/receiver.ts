@@ -10,6 +10,7 @@ import {
   answerFor,
   BROKEN,
   MISMATCH,
+  NO_HANDLERS_YET,
   OVERLOADED,
   Refusal,
   UNAVAILABLE,
@@ -18,14 +19,15 @@ import {
 } from './answers.js';
 import { type DeliveryStats, NO_SOURCE } from './delivery-stats.js';
 import type { DeliveryWriter } from './delivery-writer.js';
-import type { Sealer } from './unverified/sealer.js';
+import type { HandlerGate } from './handler-gate.js';
+import type { UnverifiedWriter } from './unverified/writer.js';
 
 export interface Incoming extends Pick<Arrival, 'path' | 'token'> {
   source: string;
   headers: Headers;
   /** The default is POST. */
   method?: string | undefined;
-  /** Why it can be refused on its headers alone, if it can. */
+  /** Set when the request can be refused on its headers alone. */
   earlyRefusal?: Refusal | undefined;
   readBody(): Promise<Buffer | Refusal>;
 }
@@ -54,35 +56,33 @@ export function compileSources(
   return compiled;
 }
 
+interface ReceiverParts {
+  sources: ReadonlyMap<string, CompiledSource>;
+  gate: HandlerGate;
+  writer: DeliveryWriter;
+  unverified: UnverifiedWriter;
+  stats: DeliveryStats;
+}
+
 /** Takes a delivery from its headers to its answer: verify, interpret, commit. */
 export class Receiver {
-  readonly #sources: ReadonlyMap<string, CompiledSource>;
-  readonly #writer: DeliveryWriter;
-  readonly #sealer: Sealer;
-  readonly #stats: DeliveryStats;
+  readonly #parts: ReceiverParts;
 
-  constructor(
-    sources: ReadonlyMap<string, CompiledSource>,
-    writer: DeliveryWriter,
-    sealer: Sealer,
-    stats: DeliveryStats,
-  ) {
-    this.#sources = sources;
-    this.#writer = writer;
-    this.#sealer = sealer;
-    this.#stats = stats;
+  constructor(parts: ReceiverParts) {
+    this.#parts = parts;
   }
 
   async receive({ source, headers, method = 'POST', path, token, earlyRefusal, readBody }: Incoming): Promise<Answer> {
-    const compiled = this.#sources.get(source);
+    const { sources, gate, writer, unverified, stats } = this.#parts;
+    const compiled = sources.get(source);
     const span = startDeliverySpan(compiled ? source : NO_SOURCE);
-    if (!compiled) return this.#stats.refused(NO_SOURCE, UNKNOWN_SOURCE, { span });
+    if (!compiled) return stats.refused(NO_SOURCE, UNKNOWN_SOURCE, { span });
     const { verifier } = compiled;
     const arrival = { headers, arrivedAt: Date.now(), path, token };
     let claimsSignature = false;
-    // A source whose key is not set yet refuses everything alike, but seals what the key may verify later.
+    // A source with no key answers 404 to everything. It still stores signed deliveries, for a key that is set later.
     const refuse = (refusal: Refusal, cause?: string) =>
-      this.#stats.refused(source, verifier.isOn ? refusal : UNKNOWN_SOURCE, { span, cause, claimsSignature });
+      stats.refused(source, verifier.isOn ? refusal : UNKNOWN_SOURCE, { span, cause, claimsSignature });
 
     let failure = BROKEN;
     try {
@@ -98,7 +98,7 @@ export class Receiver {
       const body = await readBody();
       if (body instanceof Refusal) return refuse(body);
       if (!verifier.verify(signature, body, path)) {
-        this.#sealer.add(source, {
+        unverified.add(source, {
           arrivedAt: arrival.arrivedAt,
           request: verifier.describeRequest(signature, arrival),
           body,
@@ -108,13 +108,15 @@ export class Receiver {
       const stored = verifier.storedHeaders(arrival);
       const greeting = verifier.handshake(body, stored);
       if (greeting) return notStored(greeting, span, 'handshake');
-      if (!this.#writer.hasRoomFor(body.length)) return refuse(OVERLOADED);
+
+      if (!writer.hasRoomFor(body.length)) return refuse(OVERLOADED);
 
       const parsed = compiled.interpret(body, stored);
       const delivery = { source, body, parsed, trace: span?.traceparent };
       failure = UNAVAILABLE;
-      const receipt = await this.#writer.add(delivery);
-      this.#stats.kept(delivery, receipt, span);
+      if (!(await gate.isOpen())) return refuse(NO_HANDLERS_YET);
+      const receipt = await writer.add(delivery);
+      stats.kept(delivery, receipt, span);
       if ('issues' in parsed) return answerFor({ status: 'held', issues: parsed.issues }, verifier.answer);
       return receipt.status === 'accepted' ? compiled.accepted : compiled.duplicate;
     } catch (error) {

@@ -4,18 +4,18 @@ import { MAX_WRONG_PATHS, recordWrongPaths, type WrongPathCount } from '../store
 
 const SIGNATURE_HEADER = /signature|hmac/;
 
-/** Counts the paths that senders post to in vain. */
+/** Counts the requests that are posted to paths that name no source. */
 export class WrongPaths {
   #unsaved = new Map<string, WrongPathCount>();
 
-  /** Returns whether the request looks like a delivery. Most of what scanners send does not, and is left out. */
+  /** Returns whether the request looks like a delivery. Other requests, such as most scanners', are not counted. */
   add(path: string, { method, headers }: IncomingMessage): boolean {
     const signed = Object.keys(headers).some((name) => SIGNATURE_HEADER.test(name));
     if (method !== 'POST' || !(signed || headers['content-type']?.includes('json'))) return false;
     const seen = this.#unsaved.get(path) ?? { path, count: 0, signed };
     seen.count++;
     seen.signed ||= signed;
-    // Unsigned requests cannot take all the places.
+    // Signed requests get twice the room, so unsigned requests cannot crowd them out.
     if (this.#unsaved.size < MAX_WRONG_PATHS * (signed ? 2 : 1)) this.#unsaved.set(path, seen);
     return true;
   }

@@ -13,11 +13,12 @@ interface Upload extends Indexed {
   bytes: number;
   startedAt: number;
   heardAt: number;
+  timer?: NodeJS.Timeout;
 }
 
 /**
- * Reads bodies. Until a body is whole, nobody knows who sent it, so all of them share a budget of memory.
- * It counts bytes that have come, not declared ones, which cost a stranger nothing.
+ * Reads request bodies. A body cannot be verified until it is whole, so all uploads share one memory budget.
+ * The budget counts the bytes that have arrived. A Content-Length is not counted, because anyone can declare a large one.
  */
 export class BodyReader {
   readonly #limit: number;
@@ -33,8 +34,11 @@ export class BodyReader {
   read(request: IncomingMessage, now: number): Promise<Buffer | Refusal> {
     const upload: Upload = { request, bytes: 0, startedAt: now, heardAt: now, slot: -1 };
     this.#open.add(upload);
+    // Each upload has the same first delay, so Node keeps all of these timers in one cheap list.
+    upload.timer = setTimeout(() => this.#watch(upload), MAX_SILENCE_MS);
     return new Promise((resolve) => {
       getRawBody(request, { limit: this.#limit }, (error, body) => {
+        clearTimeout(upload.timer);
         this.#open.delete(upload);
         this.#bytes -= upload.bytes;
         if (!error) resolve(body);
@@ -51,7 +55,7 @@ export class BodyReader {
     });
   }
 
-  /** The largest of those that have stalled, or else the largest: so a small delivery is never the one to go. */
+  /** The largest stalled upload, or the largest upload if none has stalled. So a small delivery is not dropped. */
   #firstToDrop(): Upload {
     const stalledBefore = performance.now() - STALLED_MS;
     const weight = ({ bytes, heardAt }: Upload) =>
@@ -64,11 +68,11 @@ export class BodyReader {
     request.emit('error', reason);
   }
 
-  dropSlow(): void {
-    const now = performance.now();
-    for (const upload of this.#open.toArray()) {
-      if (now - upload.startedAt > DEADLINE_MS || now - upload.heardAt > MAX_SILENCE_MS) this.#drop(upload, TOO_SLOW);
-    }
+  /** Drops the upload when it has been silent for too long, or has taken too long in all. */
+  #watch(upload: Upload): void {
+    const leftMs = Math.min(upload.startedAt + DEADLINE_MS, upload.heardAt + MAX_SILENCE_MS) - performance.now();
+    if (leftMs <= 0) this.#drop(upload, TOO_SLOW);
+    else upload.timer = setTimeout(() => this.#watch(upload), leftMs);
   }
 
   dropAll(reason: Refusal): void {

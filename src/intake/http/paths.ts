@@ -1,11 +1,11 @@
 import { unescape as decode } from 'node:querystring';
 
-/** What a request's path says. */
+/** Where a request's path leads. */
 export interface Destination {
   source: string;
-  /** What follows the source's name. */
+  /** The rest of the path after the source's name. */
   token: string | undefined;
-  /** Whether it starts at `/webhooks/`, as every URL that we publish does. */
+  /** Whether the path starts with `/webhooks/`, as every URL that we publish does. */
   usual: boolean;
 }
 
@@ -14,7 +14,7 @@ const MAX_SHOWN_SEGMENTS = 4;
 // Well below the 32 characters of a token.
 const MAX_SHOWN_LENGTH = 20;
 
-/** Without empty segments, or the white space that comes along when a URL is pasted. */
+/** Drops empty segments, and the white space that comes along when a URL is pasted. */
 function segmentsOf(path: string): string[] {
   return path
     .split('/')

@@ -17,7 +17,7 @@ const pathShown = (intake: Intake, { baseUrl, path }: Request) =>
 
 /**
  * For a user's own app: takes `/webhooks/<source>` for these sources, and passes on everything else.
- * `intake` gives nothing while the inbox has not started.
+ * `intake` returns nothing until the inbox has started.
  */
 export function addWebhookRoute(router: IRouter, intake: () => Intake | undefined, sources: Iterable<string>): void {
   const addressOf = addressReader(sources);
@@ -37,7 +37,7 @@ export function addWebhookRoute(router: IRouter, intake: () => Intake | undefine
   });
 }
 
-/** On a port of its own, a path that can mean only one source is that source's, whatever comes before it. */
+/** No app shares the public port, so `/webhooks/<source>` is taken under any prefix, such as `/api`. */
 function takeDeliveries(intake: Intake): RequestHandler {
   const addressOf = addressReader(intake.sources.keys());
   return (request, response, next) => {

@@ -1,14 +1,13 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
-import { readFileSync } from 'node:fs';
+import { readFileSync, unwatchFile, watchFile } from 'node:fs';
 import http, { IncomingMessage, type ServerOptions, ServerResponse } from 'node:http';
 import https from 'node:https';
 
 import type { Express } from 'express';
-import { repeat } from '../../runtime/async.js';
 import { messageOf, UserError } from '../../runtime/user-error.js';
 import type { Logger } from '../../telemetry/log.js';
 
-// Longer than any load balancer's: Google's is 600 s. The side that closes first must be theirs, or requests race the close.
+// Longer than any load balancer's keep-alive: Google's is 600 s. If we closed first, a request could race with the close.
 const KEEP_ALIVE_MS = 620_000;
 const HEADERS_MS = 125_000;
 const CERTIFICATE_POLL_MS = 2_000;
@@ -33,25 +32,26 @@ export function createPublicServer(app: Express, tls: TlsFiles | undefined, log:
   const options = { ...withPrototypesOf(app), keepAliveTimeout: KEEP_ALIVE_MS, headersTimeout: HEADERS_MS };
   if (!tls) return http.createServer(options, app);
 
-  let current = readCertificate(tls);
-  const server = https.createServer({ ...options, ...current }, app);
-  // Reading again, unlike watching, also follows the symbolic links that certbot and Kubernetes swap.
-  server.once('listening', () => {
-    const reloading = repeat('reload the certificate', CERTIFICATE_POLL_MS, log, async () => {
-      const found = readCertificate(tls);
-      if (found.cert.equals(current.cert)) return;
-      server.setSecureContext(found);
-      current = found;
+  const server = https.createServer({ ...options, ...readCertificate(tls) }, app);
+  const reload = () => {
+    try {
+      server.setSecureContext(readCertificate(tls));
       log.info('serving the renewed certificate');
-    });
-    server.once('close', reloading.stop);
-  });
+    } catch (error) {
+      log.error({ cause: messageOf(error) }, 'still serving the old certificate');
+    }
+  };
+  // Unlike `watch`, `watchFile` follows the symbolic links that certbot and Kubernetes swap.
+  for (const file of new Set([tls.certFile, tls.keyFile])) {
+    watchFile(file, { interval: CERTIFICATE_POLL_MS, persistent: false }, reload);
+    server.once('close', () => unwatchFile(file, reload));
+  }
   return server;
 }
 
 /**
  * Express gives every request and response a new prototype, and V8 then runs all of Node's HTTP code at half speed.
- * These server options make them with that prototype to begin with, so the swap changes nothing.
+ * These server options create both objects with Express's prototype from the start, so the swap changes nothing.
  */
 export function withPrototypesOf(app: Express): ServerOptions {
   class Request extends IncomingMessage {}

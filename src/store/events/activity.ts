@@ -8,7 +8,7 @@ export interface SourceActivity {
   /** Refusals after the last delivery that was accepted or a duplicate. */
   refusedSince: number;
   lastRefusal?: string;
-  /** Refusals of signed requests that no retry can get past, such as for their size, and the code of the last. */
+  /** Signed requests that no retry can get in, such as a body that is too large. `reason` is the last refusal's code. */
   lost?: { count: number; reason: string };
 }
 
@@ -47,8 +47,8 @@ export async function recordActivity(sql: Sql, activity: SourceActivity[]): Prom
   );
 }
 
-/** Announces, at most hourly for each, the sources that have been refusing everything or have lost a delivery. */
-export async function announceRefusals(sql: Sql, activity: SourceActivity[]): Promise<void> {
+/** Makes the system event for each source that refuses everything or has lost a delivery, at most once an hour. */
+export async function emitSourceRejecting(sql: Sql, activity: SourceActivity[]): Promise<void> {
   await sql.query(
     `update webhook_inbox.sources s set alerted_at = now()
      from jsonb_to_recordset($1) as a (source text, count bigint, reason text)
@@ -63,11 +63,41 @@ export async function announceRefusals(sql: Sql, activity: SourceActivity[]): Pr
   );
 }
 
-/** Announces a source that has been quiet for too long, once for each such silence. */
-export async function announceSilence(sql: Sql, source: string, maxSeconds: number): Promise<void> {
+/** Whether any process has ever registered a handler in this database. */
+export async function hasAnyHandler(sql: Sql): Promise<boolean> {
+  return (await sql.query('select from webhook_inbox.handlers limit 1')).rows.length > 0;
+}
+
+/**
+ * Says for each source whether it has unverified deliveries after the position `triedUpTo`, and whether it has newly
+ * been quiet for `quietSeconds`. A source that has never had a delivery is quiet from the first time that it is checked.
+ */
+export async function checkSources(
+  sql: Sql,
+  sources: { source: string; triedUpTo: string | undefined; quietSeconds: number | undefined }[],
+): Promise<{ source: string; hasUntried: boolean; isSilent: boolean; quietSeconds: number }[]> {
+  const { rows } = await sql.query(
+    `with watched as (
+       select w.*, s.name is null as is_new, s.silence_alerted_at, coalesce(s.last_accepted_at, s.first_seen_at) as quiet_since
+       from json_to_recordset($1) as w (source text, "triedUpTo" bigint, "quietSeconds" float8)
+       left join webhook_inbox.sources s on s.name = w.source
+     ), first_seen as (
+       insert into webhook_inbox.sources (name)
+       select source from watched where is_new and "quietSeconds" is not null order by source on conflict do nothing
+     )
+     select source, "quietSeconds",
+       (select max(position) from webhook_inbox.unverified u where u.source = w.source) > "triedUpTo" is true as "hasUntried",
+       (quiet_since between silence_alerted_at and now() - make_interval(secs => "quietSeconds")) is true as "isSilent"
+     from watched w`,
+    [JSON.stringify(sources)],
+  );
+  return rows;
+}
+
+/** Makes the system event for a source that has been quiet too long. One silence makes one event across all replicas. */
+export async function emitSourceSilent(sql: Sql, source: string, maxSeconds: number): Promise<void> {
   await sql.query(
-    `with seen as (insert into webhook_inbox.sources (name) values ($1) on conflict do nothing)
-     update webhook_inbox.sources set silence_alerted_at = now()
+    `update webhook_inbox.sources set silence_alerted_at = now()
      where name = $1 and coalesce(last_accepted_at, first_seen_at) between silence_alerted_at and now() - make_interval(secs => $2)
      returning ${fn.announce}('source.silent', gen_random_uuid()::text, json_build_object(
        'source', name, 'lastAcceptedAt', to_char(last_accepted_at at time zone 'UTC', $3),

@@ -4,21 +4,21 @@ import { exclusively, type Sql } from '../db/database.js';
 /** A delivery whose signature is well formed, but matches no key. */
 export interface Unverified {
   arrivedAt: number;
-  /** JSON: what else verification needs of the request. */
+  /** JSON: the other parts of the request that verification needs. */
   request: string;
   body: Buffer;
 }
 
-export interface SealLimits {
+export interface UnverifiedLimits {
+  /** The room that each source has on disk. */
   maxBytes: number;
   keepSeconds: number;
 }
 
-export interface Sealed {
-  /** The cost of the smallest delivery for which there was no room, if any. */
-  noRoomFrom: number | null;
-  /** The cost of the stored rows that made way. */
-  evicted: number;
+export interface Evicted {
+  /** The cost of the stored rows that were deleted to make room. */
+  bytes: number;
+  /** The id of the transaction that deleted the rows. */
   transaction: string;
 }
 
@@ -27,31 +27,20 @@ const MAX_ROWS = 100_000;
 /** The room that a row takes on disk, with its index entries and its share of part-filled pages and deleted rows. */
 export const costOf = ({ request, body }: Unverified) => Math.ceil((body.length + request.length) * 1.25) + 400;
 
-/** Whatever adds or deletes a source's rows takes turns, so the limits hold over all replicas. */
-const inTurn = <Result>(pool: pg.Pool, source: string, work: (sql: Sql) => Promise<Result>) =>
-  exclusively(pool, `unverified ${source}`, work);
-
-async function countDropped(sql: Sql, source: string, count: number): Promise<void> {
-  if (count === 0) return;
-  await sql.query(
-    `insert into webhook_inbox.sources as s (name, unverified_dropped) values ($1, $2)
-     on conflict (name) do update set unverified_dropped = s.unverified_dropped + $2`,
-    [source, count],
-  );
-}
-
 /**
- * Keeps what fits: the largest go first, and then the newest. One that would go at once is never written.
- * Without `mayEvict`, stored rows all stay. `skipped` is the number that the caller has dropped itself.
+ * Stores deliveries. When the source's room is full, the newest rows of the minute of arrival that holds the most are
+ * dropped. So a burst of forgeries pushes out its own rows, and leaves the deliveries of quieter minutes.
+ *
+ * Without `mayEvict`, only new deliveries are dropped. `skipped` is the number that the caller has dropped itself.
  */
-export function seal(
+export function storeUnverified(
   pool: pg.Pool,
   source: string,
   keyIds: string[],
   deliveries: Unverified[],
   skipped: number,
-  { maxBytes, keepSeconds, mayEvict }: SealLimits & { mayEvict: boolean },
-): Promise<Sealed> {
+  { maxBytes, keepSeconds, mayEvict }: UnverifiedLimits & { mayEvict: boolean },
+): Promise<Evicted> {
   let end = 1;
   const described = deliveries.map((delivery, n) => {
     const { arrivedAt, request, body } = delivery;
@@ -59,46 +48,56 @@ export function seal(
     return { n, start: end - body.length, size: body.length, cost: costOf(delivery), arrivedAt, request };
   });
   const bodies = deliveries.length === 1 ? deliveries[0]?.body : Buffer.concat(deliveries.map(({ body }) => body));
-  return inTurn(pool, source, async (sql) => {
-    const { rows } = await sql.query(
+  // Replicas take turns, so the limit holds for all of them together, and positions rise in the order of commits.
+  return exclusively(pool, `unverified ${source}`, async (sql) => {
+    const { rows } = await sql.query<Evicted>(
       `with hashed as materialized (
-         select d.*, webhook_inbox.hash_key($1 || ':' || request || sha256(substring($3::bytea from start for size))::text) as hash
+         select d.*, to_timestamp("arrivedAt" / 1000) as arrived_at,
+           webhook_inbox.hash_key($1 || ':' || request || sha256(substring($3::bytea from start for size))::text) as hash
          from json_to_recordset($2) as d (n int, start int, size int, cost int, "arrivedAt" float8, request text)
        ), incoming as materialized (
          select distinct on (hash) * from hashed
          where (select true from webhook_inbox.unverified u where u.hash = hashed.hash) is null order by hash, n
        ), everything as not materialized (
-         select position, null::int as n, cost from webhook_inbox.unverified where source = $1
-         union all select null, n, cost from incoming
+         -- The room has maxBytes * MAX_ROWS units. A row weighs at least maxBytes units, so one sum keeps both limits.
+         select *, greatest(cost * $5::bigint, $4::bigint) as weight from (
+           select position, null::int as n, cost, arrived_at from webhook_inbox.unverified where source = $1
+           union all select null, n, cost, arrived_at from incoming) stored_and_new
+       ), stacked as (
+         -- A row's height is what its minute holds up to that row. So the highest row is the newest of the fullest minute.
+         select *, sum(weight) over (
+           partition by date_bin('1 minute', arrived_at, 'epoch') order by position, n rows unbounded preceding) as height
+         from everything
+         -- Skips the sorting while everything fits.
+         where (select sum(weight) > $4 * $5 from everything)
        ), surplus as materialized (
          select * from (
-           select *, sum(cost) over kept_first as bytes, count(*) over kept_first as rank from everything
-           -- Spares the sort while everything fits.
-           where (select sum(cost) > $4 or count(*) > $5 from everything)
-           window kept_first as (order by position is null and not $8, cost, position, n rows unbounded preceding)
-         ) ranked where bytes > $4 or rank > $5
+           select *, sum(weight) over (order by position is null and not $8, height, position, n rows unbounded preceding) as total
+           from stacked) lowest_first
+         where total > $4 * $5
        ), evicted as (
          delete from webhook_inbox.unverified where source = $1 and position = any (array(select position from surplus))
        ), added as (
          insert into webhook_inbox.unverified (source, tried_with, hash, arrived_at, expires_at, size, cost, request, body)
-         select $1, $6, hash, to_timestamp("arrivedAt" / 1000), to_timestamp("arrivedAt" / 1000 + $7), size, cost, request,
+         select $1, $6, hash, arrived_at, arrived_at + make_interval(secs => $7), size, cost, request,
            substring($3::bytea from start for size)
          from (select * from incoming where n not in (select n from surplus where n is not null) order by n) oldest_first
+       ), counted as (
+         insert into webhook_inbox.sources as s (name, unverified_dropped)
+         select $1, count(*) + $9 from surplus having count(*) + $9 > 0
+         on conflict (name) do update set unverified_dropped = s.unverified_dropped + excluded.unverified_dropped
        )
-       select count(*)::int as dropped, min(cost) as "noRoomFrom",
-         coalesce(sum(cost) filter (where position is not null), 0)::float8 as evicted,
-         pg_current_xact_id()::text as transaction
-       from surplus`,
-      [source, JSON.stringify(described), bodies, maxBytes, MAX_ROWS, keyIds, keepSeconds, mayEvict],
+       select coalesce(sum(cost), 0)::float8 as bytes, pg_current_xact_id()::text as transaction
+       from surplus where position is not null`,
+      [source, JSON.stringify(described), bodies, maxBytes, MAX_ROWS, keyIds, keepSeconds, mayEvict, skipped],
     );
-    await countDropped(sql, source, rows[0].dropped + skipped);
-    return rows[0];
+    return rows[0] as Evicted;
   });
 }
 
 /**
- * Lets new rows reuse the space of those that the transaction `evictedBy` and earlier ones deleted. Returns false, and
- * does nothing, while an older transaction can still see them.
+ * Lets new rows reuse the space of the rows that the transaction `evictedBy` and earlier transactions deleted.
+ * While an older transaction can still see the deleted rows, it does nothing and returns false.
  */
 export async function reclaimEvicted(sql: Sql, evictedBy: string): Promise<boolean> {
   const { rowCount } = await sql.query(
@@ -111,7 +110,10 @@ export async function reclaimEvicted(sql: Sql, evictedBy: string): Promise<boole
   return true;
 }
 
-/** Of the next `limit` rows, those that came when one of these keys was missing: oldest first, and about `maxBytes`. */
+/**
+ * Looks at the next `limit` rows, oldest first. Returns the rows that one of `keyIds` has not been tried on, up to about
+ * `maxBytes`, and the position of the last row that it looked at.
+ */
 export async function readUntried(
   sql: Sql,
   source: string,
@@ -132,27 +134,44 @@ export async function readUntried(
   return { deliveries: rows.filter(({ body }) => body), last: rows.at(-1)?.position };
 }
 
-export async function removeUnverified(pool: pg.Pool, source: string, positions: string[]): Promise<void> {
-  await inTurn(pool, source, (sql) =>
-    sql.query('delete from webhook_inbox.unverified where source = $1 and position = any ($2)', [source, positions]),
+// The deletes below skip locked rows, so they cannot deadlock. Only another delete ever locks a row of this table.
+
+export async function removeUnverified(sql: Sql, source: string, positions: string[]): Promise<void> {
+  await sql.query(
+    `delete from webhook_inbox.unverified where source = $1 and position = any (array(
+       select position from webhook_inbox.unverified where source = $1 and position = any ($2) for update skip locked))`,
+    [source, positions],
   );
 }
 
-/** `keepSeconds` also applies to rows that were sealed when it was longer. */
-export async function expireUnverified(pool: pg.Pool, keepSeconds: number): Promise<void> {
-  const { rows } = await pool.query(
-    `select distinct source from webhook_inbox.unverified
-     where least(expires_at, arrived_at + make_interval(secs => $1)) <= now()`,
+/** `keepSeconds` also applies to rows that were stored under a longer setting. */
+export async function expireUnverified(sql: Sql, keepSeconds: number): Promise<void> {
+  await sql.query(
+    `with expired as (
+       delete from webhook_inbox.unverified where hash = any (array(
+         select hash from webhook_inbox.unverified
+         where least(expires_at, arrived_at + make_interval(secs => $1)) <= now() for update skip locked))
+       returning source
+     )
+     insert into webhook_inbox.sources as s (name, unverified_dropped)
+     select source, count(*) from expired group by source order by source
+     on conflict (name) do update set unverified_dropped = s.unverified_dropped + excluded.unverified_dropped`,
     [keepSeconds],
   );
-  for (const { source } of rows) {
-    await inTurn(pool, source, async (sql) => {
-      const { rowCount } = await sql.query(
-        `delete from webhook_inbox.unverified
-         where source = $2 and least(expires_at, arrived_at + make_interval(secs => $1)) <= now()`,
-        [keepSeconds, source],
-      );
-      await countDropped(sql, source, rowCount ?? 0);
-    });
-  }
+}
+
+/** Deletes up to `limit` unverified deliveries that arrived in this time, and returns how many it deleted. */
+export async function eraseUnverified(
+  sql: Sql,
+  { source, since, until }: { source?: string | undefined; since?: Date | undefined; until?: Date | undefined },
+  limit: number,
+): Promise<number> {
+  const { rowCount } = await sql.query(
+    `delete from webhook_inbox.unverified where hash = any (array(
+       select hash from webhook_inbox.unverified
+       where (source = $1) is not false and (arrived_at >= $2) is not false and (arrived_at < $3) is not false
+       limit $4 for update skip locked))`,
+    [source, since, until, limit],
+  );
+  return rowCount ?? 0;
 }

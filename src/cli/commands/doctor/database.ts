@@ -18,7 +18,7 @@ async function checkContents(sql: Sql): Promise<Finding[]> {
     if (dead > 0)
       findings.push(
         warning(
-          `${name} has ${plural(dead, 'dead job')}. Mend the cause, then run: webhook-inbox replay --handler ${name}`,
+          `${name} has ${plural(dead, 'dead job')}. Fix the cause, then run: webhook-inbox replay --handler ${name}`,
         ),
       );
     if (paused) findings.push(warning(`${name} is paused. To end that, run: webhook-inbox resume ${name}`));

@@ -1,6 +1,7 @@
 import { plural } from '../../../admin/format.js';
 import { type CheckedHandler, unlistedTypeWarnings } from '../../../handlers/check.js';
 import { identify, renameWarnings } from '../../../handlers/identity.js';
+import { NO_HANDLERS_YET } from '../../../intake/answers.js';
 import { readCertificate } from '../../../intake/http/server.js';
 import { UserError } from '../../../runtime/user-error.js';
 import type { Sql } from '../../../store/db/database.js';
@@ -50,9 +51,11 @@ function checkHandlers(handlers: CheckedHandler[], { settings, registry }: Proje
   ];
 }
 
-/** What the start would say of these handlers' names, given those that the database knows. */
-async function checkNames(handlers: CheckedHandler[], sql: Sql): Promise<Finding[]> {
+/** Compares this folder's handlers with the handlers that the database knows, as `serve` does when it starts. */
+async function checkStoredHandlers(handlers: CheckedHandler[], { settings }: Project, sql: Sql): Promise<Finding[]> {
   const stored = await readStoredHandlers(sql);
+  if (settings.role === 'receiver' && handlers.length + stored.length === 0)
+    return [problem(`This receiver answers 503 to every delivery. ${NO_HANDLERS_YET.advice}`)];
   identify(handlers, stored);
   return renameWarnings(handlers, stored).map(warning);
 }
@@ -93,7 +96,9 @@ export async function doctor(options: { body?: string; signature?: string; url?:
   report(skippedFileWarnings(settings).map(warning));
   if (databaseUrl)
     report(
-      await examine(() => checkDatabase(databaseUrl, settings, (sql) => examine(() => checkNames(handlers, sql)))),
+      await examine(() =>
+        checkDatabase(databaseUrl, settings, (sql) => examine(() => checkStoredHandlers(handlers, project, sql))),
+      ),
     );
   else if (embedded)
     report([warning('The embedded database is for trying things out. For real use, set DATABASE_URL.')]);

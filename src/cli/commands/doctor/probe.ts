@@ -49,7 +49,7 @@ export async function probe({ url, key, headers }: ProbeTarget, bytes = 0): Prom
     agent: false,
     signal: AbortSignal.timeout(TIMEOUT_MS),
     headers: {
-      // No scheme takes this value for a signature, so a probe that loses its own header is still not sealed.
+      // No scheme takes this value for a signature, so a probe that loses its own header is still not stored.
       ...Object.fromEntries(headers.map((name) => [name, 'probe'])),
       'content-type': 'application/json',
       [PROBE_HEADER]: signProbe(key, body),

@@ -1,6 +1,7 @@
 import { formatSize } from '../../../admin/format.js';
 import { refusalNotice } from '../../../admin/intake-notices.js';
 import type { Settings } from '../../../config.js';
+import { NO_HANDLERS_YET } from '../../../intake/answers.js';
 import { tidy } from '../../../runtime/pasted-text.js';
 import { UserError } from '../../../runtime/user-error.js';
 import type { Source } from '../../../sources/define.js';
@@ -58,6 +59,7 @@ function failureOf({ variable, name, url }: Target, { status, code, message }: P
     return `Proxy: ${url} reached an inbox, but no receiver's route.\nKeep the path as it is, and send it to a process whose ROLE is not worker.`;
   if (code === 'body_consumed')
     return 'Service: a body parser reads the bytes first.\nCall app.use(inbox.router) before any body parser.';
+  if (code === NO_HANDLERS_YET.code) return `Service: it answers 503 to every delivery.\n${NO_HANDLERS_YET.advice}`;
   if (code) return `Service: it answered ${status} ${code}. ${message}\nIts log has the cause.`;
   if (status === 0) return `Connection: ${url} gave no answer (${message}).\nCheck the proxy's log.`;
   if (status >= 300 && status < 400)

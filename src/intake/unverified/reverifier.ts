@@ -12,17 +12,18 @@ import type { CompiledSource } from '../receiver.js';
 const PAGE = { limit: 500, maxBytes: 2 * 2 ** 20 };
 
 /**
- * Lets in a source's sealed deliveries that this process's keys verify. It goes on looking, since in a rolling restart
- * a replica with the wrong key still seals more.
+ * Tries this process's keys on a source's unverified deliveries, and lets in the deliveries that match. Doing that once at
+ * the start is not enough: in a rolling restart, a replica with the wrong key still stores more.
  */
-export class Opener {
+export class Reverifier {
+  /** The position of the last row that was looked at. */
+  triedUpTo = '0';
   readonly #source: string;
   readonly #compiled: CompiledSource;
   readonly #pool: pg.Pool;
   readonly #stats: DeliveryStats;
   readonly #log: Logger;
   readonly #writer: Batcher<Delivery, Receipt>;
-  #triedUpTo = '0';
 
   constructor(source: string, compiled: CompiledSource, pool: pg.Pool, stats: DeliveryStats, log: Logger) {
     this.#source = source;
@@ -39,30 +40,36 @@ export class Opener {
     });
   }
 
-  /** Returns whether there may be more. A row goes only after its event is committed, and a repeat is a duplicate. */
-  async pass(): Promise<boolean> {
+  /**
+   * Returns whether there may be more. A row is removed only after its event is committed. After a crash in between, the
+   * row is verified again and is a duplicate.
+   */
+  async verifyNextPage(): Promise<boolean> {
     const { keyIds } = this.#compiled.verifier;
-    const { deliveries, last } = await readUntried(this.#pool, this.#source, keyIds, this.#triedUpTo, PAGE);
+    const { deliveries, last } = await readUntried(this.#pool, this.#source, keyIds, this.triedUpTo, PAGE);
     if (!last) return false;
-    const opened = await Promise.all(deliveries.map((delivery) => this.#open(delivery)));
-    const positions = deliveries.filter((_, n) => opened[n]).map(({ position }) => position);
+    const verified = await Promise.all(deliveries.map((delivery) => this.#letIn(delivery)));
+    const positions = deliveries.filter((_, n) => verified[n]).map(({ position }) => position);
     if (positions.length > 0) {
       await removeUnverified(this.#pool, this.#source, positions);
-      this.#log.info({ source: this.#source, count: positions.length }, 'sealed deliveries verified and let in');
+      this.#log.info(
+        { source: this.#source, count: positions.length },
+        'unverified deliveries matched a key and were let in',
+      );
     }
-    this.#triedUpTo = last;
+    this.triedUpTo = last;
     return true;
   }
 
   /** Resolves to whether the row is no longer needed. */
-  async #open({ request, body, arrivedAt }: Unverified): Promise<boolean> {
+  async #letIn({ request, body, arrivedAt }: Unverified): Promise<boolean> {
     const source = this.#source;
     const { verifier, interpret } = this.#compiled;
     let headers: ReturnType<typeof verifier.verifyStored>;
     try {
       headers = verifier.verifyStored(request, body);
     } catch {
-      // A scheme's own code met bytes that it cannot read, which must not hold up the rows behind them.
+      // A scheme's code can throw on a forged request. That row stays unverified, and must not hold up later rows.
     }
     if (!headers) return false;
     if (verifier.handshake(body, headers)) return true;
@@ -75,7 +82,7 @@ export class Opener {
     } catch (error) {
       span?.end({ outcome: 'database_unavailable', errorType: 'database_unavailable' });
       if (!blamesARow(error)) throw error;
-      this.#log.error({ source, cause: messageOf(error) }, 'a sealed delivery was verified, but could not be stored');
+      this.#log.error({ source, cause: messageOf(error) }, 'an unverified delivery matched a key, but was not stored');
       return false;
     }
   }
