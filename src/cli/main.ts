@@ -36,6 +36,7 @@ program
   .argument('<type>', 'such as talonic:run.completed or app:invoice.saved, or a .jsonl file from export')
   .argument('[file]', 'a body to send as it is; with one, the source is enough')
   .option('--url <url>', 'where the service is, if not on this machine')
+  .option('--admin-url <url>', 'the admin port that takes "app:" events, in place of ADMIN_URL')
   .option('--header <line>', 'an extra header, as "Name: value"', collect)
   .option('--key <key>', 'for app:<name>: its dedupe key; by default a new one')
   .option('--delay-ms <ms>', 'for app:<name>: how long its jobs wait')

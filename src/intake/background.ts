@@ -47,8 +47,9 @@ function sourcesPass({ registry, settings, database, log }: Deps, { sources, gat
 
   return async (): Promise<boolean> => {
     if (performance.now() >= expireAt) {
-      await expireUnverified(database.admin, keepSeconds);
+      // Set first, so that an expiry that keeps failing does not stop the later passes.
       expireAt = performance.now() + Math.min(keepSeconds * 100, EXPIRE_MS);
+      await expireUnverified(database.admin, keepSeconds);
     }
     if (!(await gate.isOpen())) return false;
     const watched = [...registry].map(([source, { quietMs }]) => ({

@@ -6,7 +6,7 @@ import { HAS_OPENSSL, makeAuthority } from '../support/certificates.js';
 import { ROOT, ready } from '../support/child.js';
 import { logged, makeProject } from '../support/project.js';
 import { portalBody, post, sign } from '../support/sender.js';
-import { ON_POSTGRES, writeFiles } from '../support/storage.js';
+import { emptyStorage, ON_POSTGRES, writeFiles } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
 
 const saying = (word) => `export default { on: '*', handle: (_event, { log }) => log.info('${word}') };`;
@@ -116,7 +116,8 @@ test.runIf(HAS_OPENSSL)('it serves HTTPS, and picks up a renewed certificate wit
 });
 
 test('migrate applies what is pending, once', async () => {
-  const project = await makeProject();
+  const { databaseUrl, dataDir } = await emptyStorage();
+  const project = await makeProject({}, { DATABASE_URL: databaseUrl, DATA_DIR: dataDir });
   expect((await project.run(['migrate'])).stdout).toContain('001_tables.sql');
   expect(await project.run(['migrate'])).toMatchObject({ code: 0, stdout: 'The database is up to date.\n' });
 });

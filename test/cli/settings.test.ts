@@ -4,7 +4,7 @@ import { ROOT } from '../support/child.js';
 import { freePort } from '../support/net.js';
 import { makeProject, runCli } from '../support/project.js';
 import { portalBody, post, sign } from '../support/sender.js';
-import { ON_POSTGRES, tempFolder, writeFiles } from '../support/storage.js';
+import { emptyStorage, ON_POSTGRES, tempFolder, writeFiles } from '../support/storage.js';
 
 const KEY = 'whk_ä1#b2';
 const BODY = '{"a":1}';
@@ -100,7 +100,7 @@ test('doctor reports a broken handler and an unreachable database together, with
 });
 
 test.runIf(ON_POSTGRES)('doctor sees pending migrations and does not apply them', async () => {
-  const project = await makeProject();
+  const project = await makeProject({}, { DATABASE_URL: (await emptyStorage()).databaseUrl });
   for (const _ of [1, 2]) expect((await project.run(['doctor'])).stdout).toContain('webhook-inbox migrate');
   await project.run(['migrate']);
   expect((await project.run(['doctor'])).stdout).toContain('The schema is up to date.');

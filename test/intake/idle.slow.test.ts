@@ -3,20 +3,18 @@ import { portal } from 'webhook-inbox';
 import { settingRules } from '../../src/config.js';
 import { Intake } from '../../src/intake/intake.js';
 import { registryWith } from '../../src/sources/registry.js';
-import { migrate } from '../../src/store/db/migrate.js';
 import { openDatabase } from '../../src/store/db/open.js';
 import { createLog } from '../../src/telemetry/log.js';
 import { createMetrics } from '../../src/telemetry/metrics.js';
-import { emptyStorage } from '../support/storage.js';
+import { migratedStorage } from '../support/storage.js';
 import { eventually, sleep } from '../support/wait.js';
 
 const MEASURED_SECONDS = 6;
 
 test('an idle intake with 30 sources makes at most one query in two seconds', async () => {
-  const settings = settingRules.parse(await emptyStorage());
+  const settings = settingRules.parse(await migratedStorage());
   const database = await openDatabase(settings);
   onTestFinished(database.close);
-  await migrate(database, () => {});
   const names = Array.from({ length: 30 }, (_, n) => `shop${n}`);
   const sources = names.map((name) => [name, portal({ secretEnv: `${name.toUpperCase()}_KEY`, quietMs: 60_000 })]);
   const intake = new Intake({

@@ -3,7 +3,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { createInbox } from 'webhook-inbox';
 import { startInbox, startMock } from '../support/inbox.js';
 import { call, KEYS, portalBody, signatureFor } from '../support/sender.js';
-import { emptyStorage } from '../support/storage.js';
+import { migratedStorage } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
 
 test('a URL that can mean only one source is accepted, and other paths are noted without their tokens', async () => {
@@ -37,7 +37,7 @@ test('a URL that can mean only one source is accepted, and other paths are noted
 });
 
 test("a mounted router passes on whatever is not its own sources' URL", async () => {
-  const inbox = createInbox({ ...(await emptyStorage()), keys: { portal: KEYS.portal }, logLevel: 'silent' });
+  const inbox = createInbox({ ...(await migratedStorage()), keys: { portal: KEYS.portal }, logLevel: 'silent' });
   onTestFinished(inbox.stop);
   const { url } = await startMock(
     express().use(inbox.router, (_request, response) => response.json({ status: 'own' })),

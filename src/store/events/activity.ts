@@ -53,7 +53,7 @@ export async function emitSourceRejecting(sql: Sql, activity: SourceActivity[]):
     `update webhook_inbox.sources s set alerted_at = now()
      from jsonb_to_recordset($1) as a (source text, count bigint, reason text)
      where name = a.source and (refused_since_accepted >= $2 or a.count > 0) and alerted_at < now() - interval '1 hour'
-     returning ${fn.announce}('source.rejecting', gen_random_uuid()::text, (
+     returning ${fn.make_system_event}('source.rejecting', gen_random_uuid()::text, (
        select json_build_object(
          'source', name, 'reason', coalesce(a.reason, last_refusal), 'count', greatest(refused_since_accepted, a.count),
          'lastAcceptedAt', to_char(last_accepted_at at time zone 'UTC', $3),
@@ -99,7 +99,7 @@ export async function emitSourceSilent(sql: Sql, source: string, maxSeconds: num
   await sql.query(
     `update webhook_inbox.sources set silence_alerted_at = now()
      where name = $1 and coalesce(last_accepted_at, first_seen_at) between silence_alerted_at and now() - make_interval(secs => $2)
-     returning ${fn.announce}('source.silent', gen_random_uuid()::text, json_build_object(
+     returning ${fn.make_system_event}('source.silent', gen_random_uuid()::text, json_build_object(
        'source', name, 'lastAcceptedAt', to_char(last_accepted_at at time zone 'UTC', $3),
        'quietSeconds', floor(extract(epoch from now() - coalesce(last_accepted_at, first_seen_at))))::text)`,
     [source, maxSeconds, ISO_FORMAT],
