@@ -40,3 +40,8 @@ begin
   into answer using deliveries, bodies;
   return answer;
 end $$;
+
+-- step
+-- True if the body held the text that an erasure searched for. That erasure spared the event's siblings. With this mark,
+-- a later step or a second run of the erasure spares them too.
+alter table webhook_inbox.events add column erased_for_text boolean;
