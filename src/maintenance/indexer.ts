@@ -18,7 +18,9 @@ export function startIndexer(deps: { database: Database; registry: SourceRegistr
   async function step(): Promise<boolean> {
     const backlog = await readBacklog(database.admin);
     if (!backlog) return false;
-    const queued = backlog.recent > 0 && (await indexStored(database.admin, registry, (sql) => takeQueued(sql, false)));
+    const queued =
+      backlog.recent > 0 &&
+      (await indexStored(database.admin, registry, (sql, sources) => takeQueued(sql, false, sources)));
     const history = backlog.before !== null && (await indexStored(database.admin, registry, takeHistory));
     return queued || history;
   }

@@ -25,8 +25,9 @@ export async function register(
 ): Promise<Registration> {
   const process = randomUUID();
   let handlers: IdentifiedHandler[] = [];
-  const renew = (sql: Sql, keptSeconds: number, runningSeconds: number) =>
-    subscribe(sql, process, handlers, { keptSeconds, runningSeconds: runs ? runningSeconds : null });
+  // A receiver adds its subscriptions only when it starts. Otherwise its next heartbeat would undo an operator's `forget`.
+  const renew = (sql: Sql, keptSeconds: number, runningSeconds: number, adds = runs) =>
+    subscribe(sql, process, handlers, { keptSeconds, runningSeconds: runs ? runningSeconds : null, adds });
 
   // A merge can take long, and only the handlers' pool has no limit on a statement's time.
   await exclusively(database.handlers, 'register', async (sql) => {
@@ -36,7 +37,7 @@ export async function register(
       for (const other of toMerge) await mergeHandler(sql, id, other);
     handlers = identify(checked, await readStoredHandlers(sql));
     await registerHandlers(sql, handlers);
-    await renew(sql, KEPT_SECONDS, leaseSeconds);
+    await renew(sql, KEPT_SECONDS, leaseSeconds, true);
   });
   if (runs && handlers.length > 0) await makeOwedJobs(database.handlers);
 

@@ -55,14 +55,17 @@ async function readDeliveries(sql: Sql, ids: string[]): Promise<StoredDelivery[]
   return rows.map((row) => ({ ...row, type: row.type && fromStored(row.type) }));
 }
 
-// Both of these must run in the transaction that indexes what they return. Their locks keep other replicas off it, and
-// make an erasure wait, so that no ref outlives its body.
+// `takeQueued` and `takeHistory` must run in the transaction that indexes the deliveries that they return. Their locks
+// keep other replicas away from those deliveries. They also make an erasure wait, so that no ref outlives its body.
 
-/** Takes the newest deliveries off the queue. With `wait`, not before a step that is under way has ended. */
-export async function takeQueued(sql: Sql, wait: boolean): Promise<StoredDelivery[]> {
+/** Takes the newest deliveries of these sources off the queue. With `wait`, it first waits for another replica's step. */
+export async function takeQueued(sql: Sql, wait: boolean, sources?: string[]): Promise<StoredDelivery[]> {
   const { rows } = await sql.query(
-    `select id from webhook_inbox.unindexed order by id desc limit $1 for update ${wait ? '' : 'skip locked'}`,
-    [ROWS_PER_STEP],
+    `select id from webhook_inbox.unindexed u
+     where coalesce((select source from webhook_inbox.events where id = u.id),
+       (select source collate "C" from webhook_inbox.held where id = u.id)) = any ($2) is not false
+     order by id desc limit $1 for update ${wait ? '' : 'skip locked'}`,
+    [ROWS_PER_STEP, sources],
   );
   if (rows.length === 0) return [];
   const taken = await readDeliveries(
@@ -90,6 +93,10 @@ export async function takeHistory(sql: Sql): Promise<StoredDelivery[]> {
   const isLast = ids.length < ROWS_PER_STEP && taken.length === ids.length;
   await sql.query('update webhook_inbox.backfill set before_id = $1', [isLast ? null : taken.at(-1)?.id]);
   return taken;
+}
+
+export async function queueForIndexing(sql: Sql, ids: string[]): Promise<void> {
+  await sql.query('insert into webhook_inbox.unindexed select unnest($1::bigint[]) on conflict do nothing', [ids]);
 }
 
 /** Writes these deliveries' refs afresh, and gives their events their ranks in their groups. */

@@ -2,10 +2,10 @@ import type pg from 'pg';
 import { describeStored } from '../../sources/interpret.js';
 import type { SourceRegistry } from '../../sources/registry.js';
 import { codeOf, inTransaction, type Sql } from '../db/database.js';
-import { type StoredDelivery, writeIndex } from './backfill.js';
+import { queueForIndexing, type StoredDelivery, writeIndex } from './backfill.js';
 import { noteStoredEvents } from './catch-up.js';
 
-// Less than Postgres takes to notice a deadlock, so that it is never intake or an erasure that fails.
+// Shorter than the time that Postgres takes to notice a deadlock. So in a deadlock the indexer fails, and not intake.
 const LOCK_WAIT_MS = 500;
 const LOCK_NOT_AVAILABLE = '55P03';
 
@@ -19,13 +19,18 @@ function describe(registry: SourceRegistry, delivery: StoredDelivery) {
 export async function indexStored(
   pool: pg.Pool,
   registry: SourceRegistry,
-  take: (sql: Sql) => Promise<StoredDelivery[]>,
+  take: (sql: Sql, sources: string[]) => Promise<StoredDelivery[]>,
 ): Promise<boolean> {
   try {
     return await inTransaction(pool, async (sql) => {
       await sql.query(`set local lock_timeout = ${LOCK_WAIT_MS}`);
-      const described = (await take(sql)).map((delivery) => describe(registry, delivery));
-      if (described.length === 0) return false;
+      const sources = [...registry.keys(), 'app', 'inbox'];
+      const taken = await take(sql, sources);
+      if (taken.length === 0) return false;
+      // This process cannot read the deliveries of a source whose module it lacks. They wait for a process that has it.
+      const unreadable = taken.filter(({ source }) => !sources.includes(source)).map(({ id }) => id);
+      if (unreadable.length > 0) await queueForIndexing(sql, unreadable);
+      const described = taken.filter(({ source }) => sources.includes(source)).map((each) => describe(registry, each));
       await writeIndex(sql, described);
       await noteStoredEvents(
         sql,

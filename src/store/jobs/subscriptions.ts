@@ -76,22 +76,30 @@ export async function registerHandlers(sql: Sql, subscriptions: Subscription[]):
   );
 }
 
+export interface Presence {
+  keptSeconds: number;
+  /** Null for a receiver, which knows of the handlers but does not run them. */
+  runningSeconds: number | null;
+  /** Whether to add the rows that are missing. */
+  adds: boolean;
+}
+
 /**
- * Renews this process's rows. `runningSeconds` is null if it only knows of the handlers.
- * Drops what earlier processes of the same handlers left, now that they have ended and this one has taken their place.
- * A receiver takes no worker's place, since its files may be older than those of the worker that will come back.
+ * Renews this process's subscriptions, and drops those of earlier processes of the same handlers that have ended.
+ * A receiver drops no worker's subscriptions, because the receiver's files may be older than the worker's.
  */
 export async function subscribe(
   sql: Sql,
   process: string,
   subscriptions: Subscription[],
-  { keptSeconds, runningSeconds }: { keptSeconds: number; runningSeconds: number | null },
+  { keptSeconds, runningSeconds, adds }: Presence,
 ): Promise<void> {
   await sql.query(
     `with own as (
        insert into webhook_inbox.subscriptions (handler, process, types, pattern, allows_replay, rate_limit, kept_until, running_until)
        select id, $1, types, pattern, replayable, "rateLimit", now() + make_interval(secs => $3), now() + make_interval(secs => $4)
        from jsonb_to_recordset($2) as s (id text, types text[], pattern text, replayable boolean, "rateLimit" jsonb)
+       where $5 or (select true from webhook_inbox.subscriptions where handler = s.id and process = $1 for update)
        on conflict (handler, process) do update set kept_until = excluded.kept_until, running_until = excluded.running_until
        returning *
      )
@@ -100,9 +108,9 @@ export async function subscribe(
        where earlier.started_at < own.started_at and earlier.kept_until < now()
          and (earlier.running_until is null or own.running_until is not null)
        for update of earlier skip locked)`,
-    [process, toJson(subscriptions), keptSeconds, runningSeconds],
+    [process, toJson(subscriptions), keptSeconds, runningSeconds, adds],
   );
-  // The strictest definition wins, until a later process has taken its place.
+  // A handler is replayable only if every subscription allows it, so that an older replica cannot make it replayable.
   await sql.query(
     `update webhook_inbox.handlers set replayable = strictest.allows_replay
      from (select handler, bool_and(allows_replay) as allows_replay from webhook_inbox.subscriptions

@@ -1,0 +1,38 @@
+import { expect, test } from 'vitest';
+import { recorder, startInbox } from '../support/inbox.js';
+import { ON_POSTGRES } from '../support/storage.js';
+import { eventually } from '../support/wait.js';
+
+test("a receiver that has a handler's file does not undo `forget`", async () => {
+  const handlers = { old: recorder(), kept: recorder() };
+  const receiver = await startInbox({ role: 'receiver', handlers, leaseSeconds: 1 });
+  await receiver.send();
+  expect((await receiver.api('/handlers/old/forget', {})).body).toMatchObject({ cancelled: 1 });
+
+  const lastHeartbeat = async () =>
+    Number(
+      (await receiver.sql(`select kept_until from webhook_inbox.subscriptions where handler = 'kept'`))[0].kept_until,
+    );
+  const before = await lastHeartbeat();
+  await eventually(async () => (await lastHeartbeat()) > before);
+  await receiver.send();
+  expect((await receiver.api.items('/jobs')).map(({ handler }) => handler)).toEqual(['kept', 'kept']);
+});
+
+test.runIf(ON_POSTGRES)(
+  'a worker makes the jobs that a receiver of 0.2.0 left owing, and a later worker does not',
+  async () => {
+    const { storage, ...early } = await startInbox();
+    await early.sql('insert into webhook_inbox.awaiting_handlers (from_id) values (0)');
+    for (const n of [1, 2, 3]) await early.send({ n });
+    await early.send({ webhookType: 'other' });
+
+    const first = recorder('portal:extraction', { serialKey: () => 'one' });
+    await (await startInbox({ storage, handlers: { first } })).settled();
+    const jobs = await (await startInbox({ storage, handlers: { late: recorder() } })).settled();
+
+    expect(first.events.map(({ payload }) => payload.n)).toEqual([1, 2, 3]);
+    expect(jobs.map(({ handler }) => handler)).toEqual(['first', 'first', 'first']);
+    expect(await early.sql('select from webhook_inbox.awaiting_handlers')).toEqual([]);
+  },
+);
