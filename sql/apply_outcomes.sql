@@ -14,7 +14,7 @@ begin
   for o in
     select * from jsonb_to_recordset(outcomes) as given (
       "eventId" bigint, handler text, claim uuid, outcome text, state webhook_inbox.job_state, attempts int, crashes int,
-      "delayMs" float8, "deferredSince" float8, "batchLimit" int, pause text, alert text,
+      "delayMs" float8, "deferredSince" float8, "batchLimit" int, pause text, alert text, "hadDeadlock" boolean,
       attempt int, ms int, error text, message text, frames text[])
   loop
     select row_id, (job).serial_key into locked from webhook_inbox.lock_jobs(array[o."eventId"], array[o.handler])
@@ -42,6 +42,9 @@ begin
     if o.pause is not null then
       update webhook_inbox.handlers
       set paused_until = greatest(paused_until, case o.pause when 'until due' then next_at else 'infinity' end) where name = o.handler;
+    end if;
+    if o."hadDeadlock" then
+      update webhook_inbox.handlers set deadlocked_at = now() where name = o.handler;
     end if;
     if o.alert is not null then
       perform webhook_inbox.make_system_event('job.dead', gen_random_uuid()::text, o.alert);

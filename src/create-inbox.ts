@@ -1,6 +1,7 @@
 import { Router } from 'express';
 import { type AdminOptions, createAdminRouter } from './admin/mounted.js';
 import { embeddedProblems, readSettings, type SettingName, type Settings, throwIfMistaken } from './config.js';
+import { toAppTransaction } from './handlers/app-transaction.js';
 import { checkHandlerList, type HandlerList } from './handlers/check.js';
 import type { Db, EmitOptions } from './handlers/define.js';
 import { addWebhookRoute } from './intake/http/routes.js';
@@ -12,7 +13,6 @@ import type { Source } from './sources/define.js';
 import type { AppPayload, AppType } from './sources/event-types.js';
 import { type KeysOption, keysFromOptions } from './sources/keys.js';
 import { registryWith } from './sources/registry.js';
-import type { Sql } from './store/db/database.js';
 import { openDatabase } from './store/db/open.js';
 import { emitEvent } from './store/events/emitted.js';
 import { createLog, type Logger } from './telemetry/log.js';
@@ -128,7 +128,7 @@ export function createInbox(options: InboxOptions): Inbox {
     start: () => mutex(start),
     stop: () => mutex(stop),
     async emit(type, payload, options) {
-      const sql = (options?.db as Sql | undefined) ?? service?.database.intake;
+      const sql = options?.db === undefined ? service?.database.intake : toAppTransaction(options.db);
       if (!sql) throw new UserError('The inbox is not running. Call emit() after start(), or give it a db.');
       const { status, eventId } = await emitEvent(sql, { ...options, type, payload }, config.settings.maxBodyBytes);
       return { status: status === 'accepted' ? status : 'duplicate', eventId: eventId as string };

@@ -6,7 +6,8 @@ import type { StoredEvent } from '../store/events/stored-event.js';
 
 export function toInboxEvent(
   { id, type, source, dedupeKey, body, headers: stored, parentId }: StoredEvent,
-  payload: unknown = parseBody(body),
+  // An emitted payload was written from JavaScript's own numbers, so none of them has to become a string.
+  payload: unknown = source === 'app' ? JSON.parse(body.toString()) : parseBody(body),
 ): InboxEvent {
   const { headers, query } = splitStoredHeaders(stored);
   return {

@@ -6,6 +6,7 @@ import type { JobHistory } from '../store/jobs/queue.js';
 
 const WEEK_MS = 7 * 24 * 3_600_000;
 const NO_CONNECTION_DELAY_MS = 1_000;
+const DEADLOCK_DOUBLING_MS = 30_000;
 // A crash takes every job of its process with it, and does not say whose fault it was. One crash is most likely
 // nobody's. A job that is lost again becomes a suspect and runs alone, and only a crash while alone can kill it.
 export const CRASHES_UNTIL_SUSPECT = 2;
@@ -80,13 +81,22 @@ export function outcomeOfCrash(job: History & Pick<ExpiredLease, 'maxAttempts' |
   const crashes = job.crashes + 1;
   if (alone && (job.attempts + 1 >= maxAttempts || crashes >= CRASHES_UNTIL_DEAD)) return outcomeOfDeath(job);
   if (batchSize !== null && !alone) {
-    const batchLimit = Math.ceil((job.batchLimit ?? batchSize) / 2);
+    // Suspects first run in batches. If such a batch crashes too, each of its jobs runs alone to find the one at fault.
+    const batchLimit = crashes > CRASHES_UNTIL_SUSPECT ? 1 : Math.ceil((job.batchLimit ?? batchSize) / 2);
     return { outcome: 'crashed', ...waiting(job, crashes >= CRASHES_UNTIL_SUSPECT), crashes, batchLimit };
   }
   const attempts = job.attempts + 1;
   const suspect = crashes >= CRASHES_UNTIL_SUSPECT || attempts + 1 >= maxAttempts;
   return { outcome: 'crashed', ...waiting(job, suspect), attempts, crashes };
 }
+
+/**
+ * How many batches of a handler may run at once in this process, `sinceMs` after one of them failed with a deadlock.
+ * Batches that update the same rows in different orders deadlock again and again, and each deadlock takes Postgres a
+ * second to notice. So the batches then run one at a time, and the limit doubles while no deadlock follows.
+ */
+export const concurrencyAfterDeadlock = (concurrency: number, sinceMs: number): number =>
+  Math.min(concurrency, 2 ** Math.floor(sinceMs / DEADLOCK_DOUBLING_MS));
 
 /**
  * The size of a handler's next batches in this process, after a call of `jobsInCall` jobs. While everything fails it

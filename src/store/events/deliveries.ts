@@ -90,7 +90,7 @@ function toRow({ source, body, parsed, trace, arrivedAt, emitted }: Delivery, n:
 
 const NO_CLAIMS: Claims = { offers: [], leaseSeconds: 0 };
 
-export function acceptArguments(deliveries: Delivery[], { offers, leaseSeconds }: Claims): unknown[] {
+export function acceptArguments(deliveries: Delivery[], { offers, leaseSeconds }: Claims = NO_CLAIMS): unknown[] {
   let start = 1;
   const described = deliveries.map((delivery, index) => {
     const row = toRow(delivery, index + 1, start);

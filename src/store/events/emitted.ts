@@ -4,15 +4,7 @@ import { activeTraceparent } from '../../telemetry/tracing.js';
 import type { Sql } from '../db/database.js';
 import { fromStored } from '../db/text.js';
 import { type Completion, completionArguments } from '../jobs/finish.js';
-import {
-  acceptArguments,
-  type Claims,
-  type Commit,
-  commitDeliveries,
-  type Delivery,
-  type Receipt,
-  runAccept,
-} from './deliveries.js';
+import { acceptArguments, type Claims, type Commit, type Delivery, type Receipt, runAccept } from './deliveries.js';
 
 /** As a user gave it, so nothing is checked yet. */
 export interface Emission {
@@ -85,10 +77,14 @@ export function toDelivery({ type, payload, key, delayMs = 0 }: Emission, maxByt
   };
 }
 
-/** Stores an event from the user's app. A mistake in it throws a `UserError`. */
+/**
+ * Stores an event from the user's app. A mistake in it throws a `UserError`.
+ * `sql` may be a connection of an app that has not started the inbox, and so has not installed this build's functions.
+ */
 export async function emitEvent(sql: Sql, emission: Emission, maxBytes?: number): Promise<Receipt> {
   const delivery = { ...toDelivery(emission, maxBytes), trace: activeTraceparent() };
-  return (await commitDeliveries(sql, [delivery])).receipts[0] as Receipt;
+  const values = acceptArguments([delivery]).slice(0, 2);
+  return (await runAccept(sql, 'webhook_inbox.accept_from_app($1::text::jsonb, $2)', values)).receipts[0] as Receipt;
 }
 
 export const weightOf = (deliveries: Delivery[]): number =>

@@ -41,6 +41,7 @@ export interface JobUpdate {
   hasSerialKey: boolean;
   outcome: JobOutcome;
   record?: AttemptReport;
+  hadDeadlock?: boolean;
 }
 
 const serialHandlersOf = (jobs: { handler: string; hasSerialKey: boolean }[]) => [
@@ -65,10 +66,11 @@ export async function completeJobs(sql: Sql, jobs: Completion[]): Promise<void> 
 }
 
 export async function applyOutcomes(sql: Sql, updates: JobUpdate[]): Promise<void> {
-  const rows = updates.map(({ handler, eventId, claim, outcome, record }) => ({
+  const rows = updates.map(({ handler, eventId, claim, outcome, record, hadDeadlock }) => ({
     handler,
     eventId,
     claim,
+    hadDeadlock,
     ...outcome,
     ...(record && {
       ...record,

@@ -16,6 +16,7 @@ import { type Emit, Emits } from './emits.js';
 import { JobPool } from './job-pool.js';
 import { ENDED, JobTransaction, refused } from './job-transaction.js';
 import { Savepoints } from './savepoints.js';
+import { savepointOf } from './statements.js';
 
 export type JobResult =
   { kind: 'returned' | 'committed' | 'requeued' | 'lost' | 'unconnected' } | { kind: 'threw'; error: unknown };
@@ -81,6 +82,7 @@ export class Attempt implements RunningAttempt, Call {
 
   async #commit(emitted: Delivery[]): Promise<void> {
     this.#savepoints?.throwIfOpen();
+    this.#emits?.throwIfRolledBack();
     const { emitWriter } = this.#deps;
     const ms = (performance.now() - this.#startedAt) / this.jobs.length;
     const call = { jobs: this.jobs.map((job) => completionOf(job, ms)), emitted };
@@ -114,6 +116,10 @@ export class Attempt implements RunningAttempt, Call {
 
   get querySentAt(): number | undefined {
     return this.#transaction?.querySentAt;
+  }
+
+  get hadDeadlock(): boolean {
+    return this.#transaction?.hadDeadlock ?? false;
   }
 
   cutOff(): void {
@@ -165,8 +171,16 @@ export class Attempt implements RunningAttempt, Call {
     return this.#transaction;
   }
 
+  #startEmits(): Emits {
+    this.#emits ??= new Emits(this.handler, this.#deps.maxBodyBytes, this.span?.traceparent);
+    return this.#emits;
+  }
+
   #send(query: pg.QueryConfig): Promise<pg.QueryResult> {
-    return this.#phase === 'running' ? this.#begin().query(query) : refused();
+    if (this.#phase !== 'running') return refused();
+    const savepoint = savepointOf(query.text);
+    if (savepoint) this.#startEmits().noteSavepoint(savepoint);
+    return this.#begin().query(query);
   }
 
   // What follows stands behind the handler's context.
@@ -183,8 +197,7 @@ export class Attempt implements RunningAttempt, Call {
 
   emit(emit: Emit): void {
     if (this.#phase !== 'running') throw ENDED;
-    this.#emits ??= new Emits(this.handler, this.#deps.maxBodyBytes, this.span?.traceparent);
-    this.#emits.add(emit);
+    this.#startEmits().add(emit);
   }
 
   /** With its one connection in the transaction, the embedded database could answer no query outside it. */

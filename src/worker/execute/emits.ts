@@ -1,6 +1,7 @@
 import { PermanentError } from '../../handlers/errors.js';
 import { type IdentifiedHandler, idempotencyKeyOf } from '../../handlers/identity.js';
 import { messageOf } from '../../runtime/user-error.js';
+import type { Valid } from '../../sources/interpret.js';
 import type { Delivery } from '../../store/events/deliveries.js';
 import { type Emission, toDelivery } from '../../store/events/emitted.js';
 import type { StoredEvent } from '../../store/events/stored-event.js';
@@ -18,6 +19,9 @@ export class Emits {
   readonly #maxBytes: number;
   readonly #trace: string | undefined;
   readonly #typesWithoutKey = new Set<unknown>();
+  /** For each savepoint of the job's transaction, how many events had been emitted when it was made. */
+  #countAtSavepoint: Map<string, number> | undefined;
+  #rolledBack: Delivery | undefined;
 
   constructor(handler: IdentifiedHandler, maxBytes: number, trace: string | undefined) {
     this.#handler = handler;
@@ -25,7 +29,22 @@ export class Emits {
     this.#trace = trace;
   }
 
-  /** A mistake would come again at each retry, so it kills the job. */
+  noteSavepoint({ name, rollsBack }: { name: string; rollsBack: boolean }): void {
+    this.#countAtSavepoint ??= new Map();
+    if (rollsBack) this.#rolledBack ??= this.deliveries[this.#countAtSavepoint.get(name) ?? Infinity];
+    else this.#countAtSavepoint.set(name, this.deliveries.length);
+  }
+
+  /** An event must not commit without the writes that it was emitted with: that could pay for an order that is gone. */
+  throwIfRolledBack(): void {
+    if (!this.#rolledBack) return;
+    throw new Error(
+      `${(this.#rolledBack.parsed as Valid).type} was emitted inside a transaction() or savepoint that was then rolled back. ` +
+        'A rollback cannot undo an emit, so nothing of this attempt was committed. Emit after the transaction has succeeded.',
+    );
+  }
+
+  /** A mistake would come again at each retry, so it fails the job permanently. */
   add(emit: Emit): void {
     try {
       this.deliveries.push(this.#toDelivery(emit));

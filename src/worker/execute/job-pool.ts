@@ -1,5 +1,6 @@
 import { EventEmitter } from 'node:events';
 import pg from 'pg';
+import { IS_ONE_TRANSACTION } from '../../handlers/app-transaction.js';
 import { APP_TYPES } from '../../store/db/client.js';
 import type { Savepoints } from './savepoints.js';
 
@@ -53,6 +54,7 @@ class JobClient extends EventEmitter {
 
 /** `ctx.pg`. It is a real `pg.Pool` because Prisma and Drizzle check for one. */
 export class JobPool extends pg.Pool {
+  readonly [IS_ONE_TRANSACTION] = true;
   #own: JobClient | undefined;
   /** An ORM with another copy of pg takes this pool for a pool's options. This keeps that pool in the transaction too. */
   readonly Client: new () => JobClient;

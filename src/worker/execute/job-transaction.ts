@@ -12,6 +12,7 @@ import { controlOf, refusalOf } from './statements.js';
 
 const ROLLBACK_MS = 2_000;
 const READ_ONLY = '25006';
+const DEADLOCK = '40P01';
 
 export const ENDED = new Error('This attempt has ended, so its db, pg and emit can no longer be used.');
 
@@ -37,6 +38,8 @@ export class JobTransaction {
   connection: 'unwanted' | 'awaited' | 'refused' | 'had' = 'unwanted';
   /** The server has answered its first query. */
   hasBegun = false;
+  /** Postgres ended one of its statements to break a deadlock. An ORM may wrap that error beyond recognition. */
+  hadDeadlock = false;
   readonly #lease: Lease;
   readonly #connections: Connections;
   readonly #other: Sql;
@@ -84,6 +87,9 @@ export class JobTransaction {
       return await (typeof query === 'string'
         ? client.query([...statements, query].join('; '))
         : queryAfter(client, statements, query));
+    } catch (error) {
+      this.hadDeadlock ||= codeOf(error) === DEADLOCK;
+      throw error;
     } finally {
       this.querySentAt = undefined;
       this.hasBegun = true;

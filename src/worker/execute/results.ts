@@ -45,7 +45,7 @@ export function tellOnError(
 }
 
 function recordError(
-  { jobs, events, handler, span }: Attempt,
+  { jobs, events, handler, span, hadDeadlock }: Attempt,
   thrown: unknown,
   ms: number,
   deps: WorkerDeps,
@@ -61,6 +61,7 @@ function recordError(
     now: Date.now(),
   };
   const updates = jobs.map((job) => updateOf(job, outcomeOfError(job.history, failure)));
+  (updates[0] as JobUpdate).hadDeadlock = hadDeadlock;
   const recorded = updates.map((update, index) => {
     const { outcome } = update.outcome;
     if (outcome === 'split') return completer.record(update);

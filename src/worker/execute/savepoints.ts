@@ -1,9 +1,10 @@
 import { clearTimeout, setTimeout } from 'node:timers';
 import type pg from 'pg';
-import { controlOf, firstWords, refusalOf } from './statements.js';
+import { controlOf, firstWords, refusalOf, settingsChangedBy } from './statements.js';
 
 const SAVEPOINT = 'webhook_inbox_orm';
-// Nothing shows whether a transaction is waiting for the query that waits for it, except that it has gone quiet.
+// A query outside an open transaction waits for that transaction. If the transaction's code awaits that query, both wait
+// for ever. The only sign of this is that the transaction sends nothing.
 const STUCK_MS = 5_000;
 const OUTSIDE = {};
 
@@ -22,6 +23,8 @@ export class Savepoints {
   /** The connection whose transaction is open. */
   #owner: object | undefined;
   #waiting: { resolve(): void; reject(error: Error): void }[] = [];
+  /** The settings that the open transaction has changed, each with its earlier value. */
+  readonly #earlierSettings = new Map<string, string | null>();
   #running = 0;
   #unfinished = 0;
   #timer: NodeJS.Timeout | undefined;
@@ -45,7 +48,9 @@ export class Savepoints {
       if (control === 'rollback' && isOpen) return this.#rollBack();
       // Postgres ignores these too, and ORMs send a rollback after a begin or commit that failed.
       if (control === 'begin' || control === 'rollback') return this.#send({ text: '' });
-      return this.#send(query);
+      const settings = isOpen ? settingsChangedBy(query) : [];
+      // Both are queued at once, so that a later query of this transaction cannot come between them.
+      return (await Promise.all([settings.length > 0 && this.#remember(settings), this.#send(query)]))[1];
     });
   }
 
@@ -92,6 +97,7 @@ export class Savepoints {
 
   #free(): void {
     this.#owner = undefined;
+    this.#earlierSettings.clear();
     clearTimeout(this.#timer);
     for (const { resolve } of this.#waiting.splice(0)) resolve();
   }
@@ -109,8 +115,24 @@ export class Savepoints {
     }
   }
 
+  async #remember(settings: string[]): Promise<void> {
+    const text = 'select name, current_setting(name, true) as value from unnest($1::text[]) name';
+    const { rows } = await this.#send({ text, values: [settings] });
+    for (const { name, value } of rows) if (!this.#earlierSettings.has(name)) this.#earlierSettings.set(name, value);
+  }
+
+  /** `SET LOCAL` ends with a real transaction, but outlives a savepoint. The last change is undone first. */
+  async #restoreSettings(): Promise<void> {
+    const earlier = [...this.#earlierSettings].reverse();
+    await this.#send({
+      text: 'select set_config(name, value, true) from unnest($1::text[], $2::text[]) as earlier (name, value)',
+      values: [earlier.map(([name]) => name), earlier.map(([, value]) => value)],
+    });
+  }
+
   async #commit(): Promise<pg.QueryResult> {
     try {
+      if (this.#earlierSettings.size > 0) await this.#restoreSettings();
       const result = await this.#send({ text: `release ${SAVEPOINT}` });
       this.#free();
       return { ...result, command: 'COMMIT' };

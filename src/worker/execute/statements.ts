@@ -1,4 +1,5 @@
-// Tells the statements that control a transaction from all others, by their first words.
+// Recognises the statements of a handler that control its transaction or change its settings.
+import type pg from 'pg';
 
 export type Control =
   | 'begin'
@@ -28,16 +29,22 @@ function endOfComment(text: string, start: number): number {
 }
 
 /** Skips what Postgres skips: white space, empty statements, and comments, which nest. */
-export function firstWords(text: string): string[] {
-  const words: string[] = [];
-  for (let at = 0; words.length < MAX_WORDS; ) {
-    GAP.lastIndex = WORD.lastIndex = at;
+function nextWord(text: string, from: number): number {
+  for (let at = from; ; ) {
+    GAP.lastIndex = at;
     if (GAP.test(text)) at = GAP.lastIndex;
     else if (text.startsWith('/*', at)) at = endOfComment(text, at);
-    else if (WORD.test(text)) {
-      words.push(text.slice(at, WORD.lastIndex).toLowerCase());
-      at = WORD.lastIndex;
-    } else break;
+    else return at;
+  }
+}
+
+export function firstWords(text: string): string[] {
+  const words: string[] = [];
+  for (let at = 0; words.length < MAX_WORDS; at = WORD.lastIndex) {
+    WORD.lastIndex = nextWord(text, at);
+    const word = WORD.exec(text)?.[0];
+    if (!word) break;
+    words.push(word.toLowerCase());
   }
   return words;
 }
@@ -66,6 +73,38 @@ export function controlOf(text: string): Control | undefined {
     default:
       return undefined;
   }
+}
+
+const NAME = String.raw`(?:"[^"]+"|[\w$]+)`;
+const SAVEPOINT = new RegExp(String.raw`^(?:savepoint|(rollback)\b.*?\bto(?:\s+savepoint)?)\s+(${NAME})`, 'is');
+const SET = new RegExp(
+  String.raw`^(?:re)?set\s+(?:local\s+|session\s+(?!authorization))?(time\s+zone|session\s+authorization|${NAME}(?:\.${NAME})*)`,
+  'i',
+);
+const SET_CONFIG = /\bset_config"?\s*\(\s*(?:'([^']+)'|\$(\d+))/gi;
+/** The settings that have a syntax of their own. Null marks a form of `SET` or `RESET` that names no setting. */
+const SETTING_OF_KEYWORD: Record<string, string | null> = {
+  'time zone': 'timezone',
+  'session authorization': 'session_authorization',
+  schema: 'search_path',
+  names: 'client_encoding',
+  ...{ transaction: null, constraints: null, characteristics: null, all: null },
+};
+
+const plainName = (name: string) => name.replaceAll('"', '').replace(/\s+/, ' ').toLowerCase();
+
+/** The savepoint that a statement makes, or that it rolls back to. */
+export function savepointOf(text: string): { name: string; rollsBack: boolean } | undefined {
+  const [, rollback, name] = (!PLAIN_START.test(text) && SAVEPOINT.exec(text.slice(nextWord(text, 0)))) || [];
+  return name ? { name: plainName(name), rollsBack: Boolean(rollback) } : undefined;
+}
+
+/** The settings that a query changes with `SET`, `RESET` or `set_config`. */
+export function settingsChangedBy({ text, values }: pg.QueryConfig): string[] {
+  const names = [...text.matchAll(SET_CONFIG)].map(([, name, position]) => name ?? values?.[Number(position) - 1]);
+  const set = SET.exec(text.slice(nextWord(text, 0)))?.[1];
+  if (set) names.push(plainName(set) in SETTING_OF_KEYWORD ? SETTING_OF_KEYWORD[plainName(set)] : set);
+  return names.filter((name) => typeof name === 'string').map(plainName);
 }
 
 export function refusalOf(control: Exclude<Control, 'recover'>): Error {

@@ -1,12 +1,13 @@
 import { performance } from 'node:perf_hooks';
 import type { IdentifiedHandler } from '../../handlers/identity.js';
+import { inFreshContext } from '../../runtime/async-context.js';
 import { IndexedSet } from '../../runtime/indexed-set.js';
 import { earliestOf } from '../../store/db/ids.js';
 import type { WorkerDeps } from '../deps.js';
 import { Attempt, type JobResult } from '../execute/attempt.js';
 import { recordRequeue, recordResult } from '../execute/results.js';
 import type { Job } from '../job.js';
-import { nextBatchSize } from '../outcomes.js';
+import { concurrencyAfterDeadlock, nextBatchSize } from '../outcomes.js';
 import type { RateLimiter } from './rate-limiter.js';
 
 // It takes on as many jobs as it expects to start within this time, so a quick handler is not paced by round trips
@@ -38,6 +39,7 @@ export class LocalQueue {
   #bytes = 0;
   #typicalMs = Infinity;
   #closures = 0;
+  #deadlockedAt: number | undefined;
   #reopenedAt = 0;
 
   constructor(handler: IdentifiedHandler, deps: WorkerDeps, limiter: RateLimiter | undefined, onRoom: OnRoom) {
@@ -48,8 +50,14 @@ export class LocalQueue {
     this.batchSize = handler.batchSize ?? 1;
   }
 
+  get #concurrency(): number {
+    const { concurrency } = this.#handler;
+    if (this.#deadlockedAt === undefined) return concurrency;
+    return concurrencyAfterDeadlock(concurrency, performance.now() - this.#deadlockedAt);
+  }
+
   get #lookahead(): number {
-    const calls = Math.floor((this.#handler.concurrency * LOOKAHEAD_MS) / this.#typicalMs);
+    const calls = Math.floor((this.#concurrency * LOOKAHEAD_MS) / this.#typicalMs);
     return Math.min(MAX_LOOKAHEAD_JOBS, calls * this.batchSize);
   }
 
@@ -62,14 +70,14 @@ export class LocalQueue {
   }
 
   get hasFreeSlot(): boolean {
-    return this.#calls < this.#handler.concurrency;
+    return this.#calls < this.#concurrency;
   }
 
   get room(): number {
     const { concurrency, batchSize = 1 } = this.#handler;
     // Results that the database is slow to take must not pile up without bound.
     if (!this.open || this.leased.size > concurrency * batchSize + 3 * MAX_LOOKAHEAD_JOBS) return 0;
-    return (concurrency - this.#calls) * this.batchSize + this.#lookahead - this.#queue.length;
+    return (this.#concurrency - this.#calls) * this.batchSize + this.#lookahead - this.#queue.length;
   }
 
   /** Enough is queued that a claim can wait until it has more to fetch. */
@@ -107,10 +115,12 @@ export class LocalQueue {
     this.#startQueued(now);
   }
 
-  /** Starts a job although the queue is closed. */
-  runNow(job: Job): void {
-    this.#addLeased(job, performance.now());
-    this.#start([job]);
+  /** Starts one call although the queue is closed. The jobs that do not fit in that call are requeued. */
+  runNow(jobs: Job[]): void {
+    for (const job of jobs) this.#addLeased(job, performance.now());
+    const size = this.#sizeOfCall(jobs);
+    if (size < jobs.length) this.#requeue(jobs.slice(size));
+    this.#start(jobs.slice(0, size));
   }
 
   requeueStale(now = performance.now()): void {
@@ -140,14 +150,19 @@ export class LocalQueue {
 
   #nextCall(): Job[] {
     if (this.batchSize === 1) return [this.#queue.shift() as Job];
+    return this.#queue.splice(0, this.#sizeOfCall(this.#queue));
+  }
+
+  /** How many of these jobs, from the first, can share a call. */
+  #sizeOfCall(jobs: Job[]): number {
     let size = 0;
     let limit = this.batchSize;
-    for (const { history } of this.#queue) {
+    for (const { history } of jobs) {
       limit = Math.min(limit, history.batchLimit ?? limit);
       if (size >= limit) break;
       size++;
     }
-    return this.#queue.splice(0, size);
+    return size;
   }
 
   #start(jobs: Job[]): void {
@@ -157,7 +172,7 @@ export class LocalQueue {
 
   #run(jobs: Job[]): void {
     this.#calls++;
-    void new Attempt(jobs, this.#handler, this.#deps, this.#ended).run();
+    void inFreshContext(() => new Attempt(jobs, this.#handler, this.#deps, this.#ended).run());
   }
 
   // The slot is free now, not when the result has been committed: waiting for that halves the rate.
@@ -165,6 +180,7 @@ export class LocalQueue {
     const { jobs } = attempt;
     this.#calls--;
     this.#typicalMs = this.#typicalMs === Infinity ? ms : this.#typicalMs * 0.95 + ms * 0.05;
+    if (attempt.hadDeadlock && this.#handler.batchSize) this.#deadlockedAt = performance.now();
     const { outcome, pauses, recorded } = recordResult(attempt, result, ms, this.#deps);
     const failed = outcome === 'split' || outcome === 'failed' || outcome === 'dead';
     if (failed || outcome === 'done')

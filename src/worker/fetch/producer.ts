@@ -3,6 +3,7 @@ import { performance } from 'node:perf_hooks';
 import { setImmediate } from 'node:timers';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { IdentifiedHandler } from '../../handlers/identity.js';
+import { inFreshContext } from '../../runtime/async-context.js';
 import { messageOf } from '../../runtime/user-error.js';
 import { earliestOf } from '../../store/db/ids.js';
 import { toStored } from '../../store/db/text.js';
@@ -98,17 +99,17 @@ export class Producer {
     };
   }
 
-  /** Starts one suspect although the queue is closed. `prepare` runs between its claim and its start. */
-  async runSuspect(prepare: (job: Job) => Promise<void>): Promise<Job | undefined> {
-    const arrived = this.#setAside(1, 0);
-    const { jobs } = await this.#claim(['suspect'], 1, 1);
-    for (const job of jobs) {
-      job.suspect = true;
-      await prepare(job);
-      this.queue.runNow(job);
+  /** Starts one call of up to `maxJobs` suspects although the queue is closed. `prepare` runs between claim and start. */
+  async runSuspects(maxJobs: number, prepare: (jobs: Job[]) => Promise<void>): Promise<Job[]> {
+    const arrived = this.#setAside(maxJobs, 0);
+    const { jobs } = await this.#claim(['suspect'], maxJobs, MAX_BYTES_PER_CLAIM);
+    for (const job of jobs) job.suspect = true;
+    if (jobs.length > 0) {
+      await prepare(jobs);
+      this.queue.runNow(jobs);
     }
     arrived([]);
-    return jobs[0];
+    return jobs;
   }
 
   #setAside(count: number, bytes: number, { atInsert = false } = {}): (jobs: Job[]) => void {
@@ -190,7 +191,7 @@ export class Producer {
     this.#keying = true;
     this.#keyingWanted = false;
     try {
-      const { eventIds, more } = await keyOldestJobs(this.handler, this.#deps);
+      const { eventIds, more } = await inFreshContext(() => keyOldestJobs(this.handler, this.#deps));
       this.position.rewindTo(earliestOf(eventIds));
       this.#claimWanted ||= eventIds.length > 0;
       this.#keyingWanted ||= more;

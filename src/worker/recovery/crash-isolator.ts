@@ -2,13 +2,14 @@ import { until } from '../../runtime/async.js';
 import { setAlone } from '../../store/jobs/leases.js';
 import type { WorkerDeps } from '../deps.js';
 import type { Producer } from '../fetch/producer.js';
+import type { Job } from '../job.js';
 import { CRASHES_UNTIL_SUSPECT } from '../outcomes.js';
 
 // How long other jobs wait while a suspect runs. It doubles with each crash, so a slow culprit is caught in the end.
 const FIRST_QUIET_MS = 5_000;
 const LONGEST_QUIET_MS = 3_600_000;
 
-/** Runs jobs that were lost in crashes one after another, with the process to themselves. */
+/** Runs suspects, which are jobs that were lost in several crashes. One call runs at a time, with nothing else beside it. */
 export class CrashIsolator {
   readonly #producers: Producer[];
   readonly #deps: WorkerDeps;
@@ -46,14 +47,19 @@ export class CrashIsolator {
     const idle = () => this.#producers.every((producer) => producer.idle);
     await until(idle, quietMs, signal);
     const endsAt = Date.now() + quietMs;
+    // Suspects that were lost together have the same batch limit, so each call shows how many the next one may claim.
+    let maxJobs = 1;
     while (!signal.aborted && Date.now() < endsAt && target.queue.hasFreeSlot) {
-      const alone = this.#producers.every(({ queue }) => queue.leased.size === 0);
-      // Not part of the claim, whose answer can be lost: from here on, the job starts whatever the database says.
-      const job = await target.runSuspect(async (claimed) => {
-        if (alone) await setAlone(queue, claimed, true).catch(() => {});
+      const isQuiet = this.#producers.every(({ queue }) => queue.leased.size === 0);
+      // The claim does not set `alone`, because the claim's answer can be lost. From here on the job is sure to start.
+      const jobs = await target.runSuspects(maxJobs, async ([first, second]) => {
+        if (isQuiet && !second) await setAlone(queue, first as Job, true).catch(() => {});
       });
-      if (!job) return;
-      if (!(await until(() => !target.queue.leased.has(job), quietMs, signal))) await setAlone(queue, job, false);
+      const [first] = jobs;
+      if (!first) return;
+      maxJobs = Math.min(first.history.batchLimit ?? 1, target.queue.batchSize);
+      const haveEnded = () => !jobs.some((job) => target.queue.leased.has(job));
+      if (!(await until(haveEnded, quietMs, signal))) await setAlone(queue, first, false);
     }
   }
 

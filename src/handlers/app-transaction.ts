@@ -1,0 +1,26 @@
+import { UserError } from '../runtime/user-error.js';
+import type { Sql } from '../store/db/database.js';
+import type { Db } from './define.js';
+
+/** Marks `ctx.pg`, the one pool whose queries all go to a single transaction. Every copy of this package knows the symbol. */
+export const IS_ONE_TRANSACTION = Symbol.for('webhook-inbox.isOneTransaction');
+
+const WAYS = "docs/guides/orms.md shows how to pass each ORM's transaction.";
+
+/** The `db` of `inbox.emit`. It throws if the event would not commit and roll back with the caller's transaction. */
+export function toAppTransaction(db: Db): Sql {
+  if (typeof db?.query !== 'function')
+    throw new UserError(`The db of emit() must be a pg client, or an object with query(text, values). ${WAYS}`);
+  if ('idleCount' in db && !(IS_ONE_TRANSACTION in db)) {
+    throw new UserError(
+      'The db of emit() is a pool, so the event would stay when your transaction rolls back. ' +
+        `Pass the client on which you began the transaction. ${WAYS}`,
+    );
+  }
+  async function query(text: string, values: unknown[]) {
+    const result = await db.query(text, values);
+    if (Array.isArray(result?.rows)) return result;
+    throw new UserError(`The query() of emit()'s db must resolve to { rows }. Roll back your transaction. ${WAYS}`);
+  }
+  return { query } as Sql;
+}
