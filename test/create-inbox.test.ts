@@ -5,14 +5,14 @@ import { createInbox } from 'webhook-inbox';
 import { createLog } from '../src/telemetry/log.js';
 import { recorder, startMock } from './support/inbox.js';
 import { call, KEYS, portalBody, post, signatureFor } from './support/sender.js';
-import { emptyStorage } from './support/storage.js';
+import { migratedStorage } from './support/storage.js';
 import { eventually } from './support/wait.js';
 
 async function makeInbox() {
   const handler = recorder();
   const logs = [];
   const inbox = createInbox({
-    ...(await emptyStorage()),
+    ...(await migratedStorage()),
     keys: KEYS,
     handlers: { handler },
     log: createLog('info', { write: (line) => logs.push(line) }),

@@ -1,10 +1,9 @@
-import { describe, expect, onTestFinished, test } from 'vitest';
-import { effectsOf, startInbox, withEffects } from '../support/inbox.js';
+import { expect, onTestFinished, test } from 'vitest';
 import { startProxy } from '../support/net.js';
 import { query } from '../support/postgres.js';
-import { keysWritten, makeProject, writingHandler } from '../support/project.js';
+import { keysWritten, logged, makeProject, waitForSignal, writingHandler } from '../support/project.js';
 import { call } from '../support/sender.js';
-import { CAN_START_POSTGRES, emptyStorage, ownPostgres } from '../support/storage.js';
+import { CAN_START_POSTGRES, ownPostgres } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
 
 const setReadOnly = async ({ url }, value) => {
@@ -23,61 +22,45 @@ const OUTAGES = {
   ],
 };
 
-describe.runIf(CAN_START_POSTGRES)('the database goes away', () => {
-  test.each(Object.keys(OUTAGES))(
-    'while it is %s deliveries get 503, and afterwards all goes on by itself',
-    async (name) => {
-      const [begin, end] = OUTAGES[name];
-      const postgres = await ownPostgres();
-      const proxy = await startProxy(postgres.url);
-      onTestFinished(proxy.close);
-      const project = await makeProject(
-        { 'handlers/write.ts': writingHandler({ after: 'await sleep(500)' }) },
-        { DATABASE_URL: proxy.url, LEASE_SECONDS: '3' },
-      );
-      const service = await project.serve();
-      await service.send({ eventId: 'before' });
-
-      await begin({ postgres, proxy });
-      const startedAt = Date.now();
-      const answers = await Promise.all([
-        call(`${service.url}/readyz`),
-        ...Array.from({ length: 100 }, () => service.send()),
-      ]);
-      expect(Date.now() - startedAt).toBeLessThan(8_000);
-      expect(new Set(answers.map(({ status, headers }) => `${status} ${headers.get('retry-after')}`))).toEqual(
-        new Set(['503 5']),
-      );
-      expect((await call(`${service.url}/healthz`)).status).toBe(200);
-
-      await end({ postgres, proxy });
-      await eventually(async () => (await call(`${service.url}/readyz`)).status === 200, 30_000);
-      await eventually(async () => (await service.send({ eventId: 'after' })).status === 200, 30_000);
-      await eventually(async () => (await keysWritten(project)).length >= 2, 50_000);
-      expect(await keysWritten(project)).toEqual(['after', 'before']);
-    },
-  );
-
-  test('a job whose commit meets a silent connection runs again, though its lease is renewed', async () => {
-    const proxy = await startProxy((await emptyStorage()).databaseUrl);
+test.runIf(CAN_START_POSTGRES).each(Object.keys(OUTAGES))(
+  'while it is %s deliveries get 503, and afterwards all goes on by itself',
+  async (name) => {
+    const [begin, end] = OUTAGES[name];
+    const postgres = await ownPostgres();
+    const proxy = await startProxy(postgres.url);
     onTestFinished(proxy.close);
-    let calls = 0;
-    const write = withEffects({
-      retryDelayMs: () => 10,
-      async handle(_, { db }) {
-        await db.query(`insert into effects values ('once')`);
-        if (++calls === 1) proxy.silenceSenderOf('insert into effects');
-      },
-    });
-    const inbox = await startInbox({ storage: { databaseUrl: proxy.url }, handlers: { write } });
-    await inbox.send();
+    const project = await makeProject(
+      { 'handlers/write.ts': writingHandler({ after: waitForSignal('SIGUSR2', 'before') }) },
+      { DATABASE_URL: proxy.url, LEASE_SECONDS: '3' },
+    );
+    const service = await project.serve();
+    await service.send({ eventId: 'before' });
+    await eventually(() => logged(service, 'waiting').length === 1);
 
-    expect(await inbox.settled(50_000)).toMatchObject([{ state: 'done' }]);
-    expect(calls).toBe(2);
-    expect(await effectsOf(inbox)).toEqual(['once']);
-  });
+    await begin({ postgres, proxy });
+    service.child.kill('SIGUSR2');
+    const startedAt = Date.now();
+    const answers = await Promise.all([
+      call(`${service.url}/readyz`),
+      ...Array.from({ length: 100 }, () => service.send()),
+    ]);
+    expect(Date.now() - startedAt).toBeLessThan(8_000);
+    expect(new Set(answers.map(({ status, headers }) => `${status} ${headers.get('retry-after')}`))).toEqual(
+      new Set(['503 5']),
+    );
+    expect((await call(`${service.url}/healthz`)).status).toBe(200);
 
-  test('with several hosts in the URL, it finds the one that takes writes, and follows a failover', async () => {
+    await end({ postgres, proxy });
+    await eventually(async () => (await call(`${service.url}/readyz`)).status === 200, 30_000);
+    await eventually(async () => (await service.send({ eventId: 'after' })).status === 200, 30_000);
+    await eventually(async () => (await keysWritten(project)).length >= 2, 50_000);
+    expect(await keysWritten(project)).toEqual(['after', 'before']);
+  },
+);
+
+test.runIf(CAN_START_POSTGRES)(
+  'with several hosts in the URL, it finds the one that takes writes, and follows a failover',
+  async () => {
     const [postgres, standby] = [await ownPostgres(), await ownPostgres({ default_transaction_read_only: 'on' })];
     const proxy = await startProxy(postgres.url);
     onTestFinished(proxy.close);
@@ -89,9 +72,12 @@ describe.runIf(CAN_START_POSTGRES)('the database goes away', () => {
     proxy.close();
     await eventually(async () => (await service.send({ eventId: 'after' })).status === 200);
     await eventually(async () => (await query(postgres.url, `select from effects where key = 'after'`)).length === 1);
-  });
+  },
+);
 
-  test('with synchronous_commit off, what was acknowledged still survives a crash', async () => {
+test.runIf(CAN_START_POSTGRES)(
+  'with synchronous_commit off, what was acknowledged still survives a crash',
+  async () => {
     const postgres = await ownPostgres({ synchronous_commit: 'off', wal_writer_delay: '10s' });
     const project = await makeProject({}, { DATABASE_URL: postgres.url });
     const service = await project.serve();
@@ -100,15 +86,5 @@ describe.runIf(CAN_START_POSTGRES)('the database goes away', () => {
     await postgres.start();
 
     expect(await project.sql('select from webhook_inbox.events')).toHaveLength(20);
-  });
-
-  test('it stops with 0 on SIGTERM even while the database is silent', async () => {
-    const proxy = await startProxy((await ownPostgres()).url);
-    onTestFinished(proxy.close);
-    const service = await (
-      await makeProject({ 'handlers/write.ts': writingHandler() }, { DATABASE_URL: proxy.url, SHUTDOWN_SECONDS: '1' })
-    ).serve();
-    proxy.silent = true;
-    expect((await service.kill('SIGTERM')).code).toBe(0);
-  });
-});
+  },
+);

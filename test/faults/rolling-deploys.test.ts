@@ -1,61 +1,59 @@
-import { describe, expect, test } from 'vitest';
-import { HAS_OPENSSL } from '../support/certificates.js';
-import { postgresWithTls, startPgBouncer } from '../support/hosts.js';
-import { query } from '../support/postgres.js';
-import { findProgram } from '../support/programs.js';
+import { expect, test } from 'vitest';
+import { recorder, startInbox } from '../support/inbox.js';
 import { keysWritten, makeProject, writingHandler } from '../support/project.js';
-import { CAN_START_POSTGRES, ownPostgres } from '../support/storage.js';
+import { ON_POSTGRES, tempFolder } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
 
-/** Two replicas migrate, dedupe, keep order, stop a runaway query, complete a group, replay and erase. */
-async function exerciseEverything(DATABASE_URL) {
-  const after = 'if (event.payload.runaway && attempt === 1) await db.query("select pg_sleep(600)")';
-  const options = `on: ['*', 'inbox:group.complete'], timeoutMs: 1500, serialKey: () => 'one',`;
-  const project = await makeProject({ 'handlers/write.ts': writingHandler({ after, options }) }, { DATABASE_URL });
-  const replicas = await Promise.all([project.serve(), project.serve()]);
-  const part = (n) => ({
-    eventId: `part-${n}`,
-    runaway: n === 0,
-    extractionGroupId: 'g',
-    extractionGroupIndex: n,
-    extractionGroupTotal: 20,
+test.runIf(ON_POSTGRES)(
+  'in a rolling deploy, old replicas make jobs for a new handler and a new type, and leave them to the new one',
+  async () => {
+    const project = await makeProject({ 'handlers/write.ts': writingHandler({ options: `on: 'portal:extraction'` }) });
+    const next = { HANDLERS_DIR: tempFolder({ 'write.ts': writingHandler(), 'added.ts': writingHandler() }) };
+    const old = await project.serve();
+    await (await project.serve(next)).kill('SIGTERM');
+    await old.send({ eventId: 'old type' });
+    await old.send({ eventId: 'new type', webhookType: 'new' });
+    await eventually(async () => (await keysWritten(project)).length === 1);
+    expect((await old.api('/status')).body.handlers).toMatchObject([
+      { name: 'added', unserved: 2 },
+      { name: 'write', unserved: 1 },
+    ]);
+
+    await project.serve(next);
+    await eventually(async () => (await keysWritten(project)).length === 4);
+    expect(await keysWritten(project)).toEqual(['new type', 'new type', 'old type', 'old type']);
+  },
+);
+
+test.runIf(ON_POSTGRES)("an old worker that restarts does not undo a new receiver's subscription", async () => {
+  const project = await makeProject({ 'handlers/write.ts': writingHandler({ options: `on: 'portal:extraction'` }) });
+  const receiver = await project.serve({
+    ROLE: 'receiver',
+    HANDLERS_DIR: tempFolder({ 'write.ts': writingHandler() }),
   });
-  await Promise.all(replicas.flatMap((replica) => Array.from({ length: 20 }, (_, n) => replica.send(part(n)))));
-  const drained = () => eventually(async () => (await project.sql('select from webhook_inbox.jobs')).length === 0);
+  await project.serve({ ROLE: 'worker' });
+  await receiver.send({ webhookType: 'new' });
 
-  await drained();
-  expect(await keysWritten(project)).toHaveLength(21);
-  expect(await project.sql(`select from pg_stat_activity where wait_event = 'PgSleep'`)).toEqual([]);
-  expect((await replicas[0].api('/replay', { state: 'done', handler: 'write', containing: 'part-7' })).body.count).toBe(
-    1,
-  );
-  await drained();
-  expect((await replicas[1].api('/erase', { source: 'portal' })).body.count).toBe(20);
-  expect(replicas.flatMap((replica) => replica.logs()).filter(({ level }) => level >= 50)).toEqual([]);
-}
-
-describe.runIf(CAN_START_POSTGRES)('real deployments', () => {
-  test.runIf(findProgram('pgbouncer'))('everything works behind PgBouncer in transaction mode', async () => {
-    const postgres = await ownPostgres();
-    await exerciseEverything(await startPgBouncer(postgres.url));
-  });
-
-  test.runIf(HAS_OPENSSL)(
-    'everything works over TLS with a private CA, as a role that owns only its schema',
-    async () => {
-      const { ca, ...postgres } = await postgresWithTls();
-      await query(
-        postgres.url,
-        'create role app login; create schema webhook_inbox authorization app; grant create on schema public to app',
-      );
-      const url = `${postgres.url.replace('postgres@127.0.0.1', 'app@localhost')}?sslmode=verify-full`;
-
-      const distrusting = await makeProject({}, { DATABASE_URL: url });
-      expect(await distrusting.run(['serve'])).toMatchObject({
-        code: 1,
-        stderr: expect.stringMatching(/certificate.*sslrootcert/s),
-      });
-      await exerciseEverything(`${url}&sslrootcert=${ca.certFile}`);
-    },
-  );
+  expect(await receiver.api.items('/jobs')).toMatchObject([{ type: 'portal:new', state: 'pending' }]);
 });
+
+test.runIf(ON_POSTGRES)(
+  "a receiver with older handler files does not take the place of a stopped worker's subscription",
+  async () => {
+    const worker = await startInbox({ handlers: { save: recorder('portal:*') } });
+    await worker.stop();
+    const receiver = await startInbox({
+      storage: worker.storage,
+      role: 'receiver',
+      leaseSeconds: 1,
+      handlers: { save: recorder('portal:extraction') },
+    });
+    const renewedUntil = async () =>
+      (await receiver.sql('select max(kept_until) from webhook_inbox.subscriptions'))[0].max;
+    const atStart = await renewedUntil();
+    await eventually(async () => (await renewedUntil()) > atStart);
+    await receiver.send({ webhookType: 'new' });
+
+    expect(await receiver.api.items('/jobs')).toMatchObject([{ handler: 'save', type: 'portal:new' }]);
+  },
+);

@@ -4,14 +4,14 @@ import { Batcher } from '../../src/runtime/batcher.js';
 import { gate } from '../support/inbox.js';
 import { sleep } from '../support/wait.js';
 
-/** After flights that took these times, the sizes of the batches that leave while one is kept in the air for `stallMs`. */
-async function sizesAfter(flightsMs, stallMs = 0) {
+/** After sends that took `sendsMs`, the sizes of the batches that leave while one send is stalled for `stallMs`. */
+async function sizesAfter(sendsMs, stallMs = 0) {
   const { open, opened } = gate();
   const sizes = [];
-  let flight;
+  let finishSend;
   const send = async (items) => {
     sizes.push(items.length);
-    await flight();
+    await finishSend();
     return items;
   };
   const batcher = new Batcher({
@@ -21,13 +21,13 @@ async function sizesAfter(flightsMs, stallMs = 0) {
     maxItems: 100,
     overlapAtItemMs: 1_000,
   });
-  for (const ms of flightsMs) {
-    flight = () => ms && sleep(ms);
+  for (const ms of sendsMs) {
+    finishSend = () => ms && sleep(ms);
     await batcher.add('earlier');
     await nextTurn();
   }
   sizes.length = 0;
-  flight = () => opened;
+  finishSend = () => opened;
   const added = [batcher.add('first')];
   await nextTurn();
   await sleep(stallMs);

@@ -67,6 +67,13 @@ export async function startInbox({
     sql,
     api,
     stop,
+    /** Makes the worker look for due jobs and pauses now. */
+    poll: () => service.worker.poll(),
+    /** How many sessions of this database wait for `event`, a `wait_event` of pg_stat_activity. */
+    async waitingFor(event) {
+      const waiting = 'select from pg_stat_activity where datname = current_database() and wait_event = $1';
+      return (await sql(waiting, [event])).length;
+    },
     post: (source, body, headers) => post(url, source, body, headers),
     /** A portal delivery with these fields. */
     send: (fields) => post(url, 'portal', portalBody(fields)),
@@ -87,12 +94,24 @@ export function recorder(on = '*', options = {}) {
   return { on, events, handle: (event) => void events.push(event), ...options };
 }
 
+/** A handler that always throws `thrown`, and is retried at once. */
+export const throwing = (thrown, options = {}) => ({
+  on: '*',
+  retryDelayMs: () => 0,
+  handle() {
+    throw thrown;
+  },
+  ...options,
+});
+
 /** A handler that has a table, `effects (note)`, for `handle` to write to. */
 export const withEffects = (handler) => ({
   on: '*',
   setup: ({ db }) => db.query('create table if not exists effects (note text)'),
   ...handler,
 });
+
+export const writeEffect = (db, note = 'written') => db.query('insert into effects values ($1)', [note]);
 
 export const effectsOf = async (inbox) =>
   (await inbox.sql('select note from effects order by note')).map(({ note }) => note);

@@ -35,7 +35,7 @@ test('every metric is there from the start, at zero, and is in the manual', asyn
   expect(firstCells.match(/\w+/g).sort()).toEqual(names.sort());
 });
 
-test.runIf(ON_POSTGRES)('sealed deliveries, refusals and silence show by source', async () => {
+test.runIf(ON_POSTGRES)('unverified deliveries, refusals and silence show by source', async () => {
   const inbox = await startInbox({ sources: { talonic: talonic({ quietMs: 1000 }) } });
   const body = portalBody();
   await inbox.post('portal', body, { 'x-signature': sign(body, 'another key') });

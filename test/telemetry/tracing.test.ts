@@ -7,10 +7,10 @@ import { NodeTracerProvider } from '@opentelemetry/sdk-trace-node';
 import { expect, onTestFinished, test } from 'vitest';
 import { createInbox } from '../../src/index.js';
 import { blocksOf, textOf } from '../docs/pages.js';
-import { startMock } from '../support/inbox.js';
+import { sendBacklog, startMock } from '../support/inbox.js';
 import { logged, makeProject } from '../support/project.js';
 import { portalBody, post, talonicBody } from '../support/sender.js';
-import { emptyStorage, ON_POSTGRES } from '../support/storage.js';
+import { migratedStorage, ON_POSTGRES } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
 
 const PRODUCER = 4;
@@ -110,9 +110,9 @@ test.runIf(ON_POSTGRES)("a batch's call links to each of its deliveries", async 
   const { project, named } = await tracedProject({
     'handlers/all.ts': `export default { on: '*', handleBatch() {} };`,
   });
-  const receiver = await project.serve({ ROLE: 'receiver' });
-  for (const _ of [1, 2, 3]) await receiver.send();
-  await stopAfter(3, [receiver, await project.serve({ ROLE: 'worker' })]);
+  const service = await project.serve();
+  await sendBacklog(service, 'all', 3);
+  await stopAfter(3, [service]);
 
   const calls = named('process all');
   const idsOf = (spans) => spans.map(({ spanId }) => spanId).sort();
@@ -146,7 +146,7 @@ test.runIf(ON_POSTGRES)("an app's emit continues the app's trace, and keeps its 
     seen[payload.name] = trace.getActiveSpan().spanContext();
   };
   const inbox = createInbox({
-    ...(await emptyStorage()),
+    ...(await migratedStorage()),
     role: 'worker',
     logLevel: 'silent',
     handlers: { note: { on: 'app:noted', handle } },

@@ -8,7 +8,7 @@ import { eventually } from '../support/wait.js';
 const write = (db, events) =>
   db.query('insert into effects select unnest($1::text[])', [events.map(({ payload }) => payload.n)]);
 
-test('one bad event among 700 dies alone, and the rest are written once', async () => {
+test('one bad event among 700 fails permanently, and the other events are written once', async () => {
   const sizes = [];
   const errors = [];
   const save = withEffects({
@@ -39,7 +39,7 @@ test('one bad event among 700 dies alone, and the rest are written once', async 
   ]);
 });
 
-test.runIf(ON_POSTGRES)('while everything fails, it costs about one call a job', async () => {
+test.runIf(ON_POSTGRES)('while every call fails, splitting batches costs about one call for each job', async () => {
   let calls = 0;
   const handleBatch = async () => {
     calls++;

@@ -48,7 +48,7 @@ test('jobs that only emit share a commit, and a key that they all emit makes one
   expect(commits.length).toBeLessThan(5);
 });
 
-test('when one of them is cancelled, it emits nothing, and the rest lose no attempt', async () => {
+test('when one job of a shared commit is cancelled, it emits nothing, and the rest lose no attempt', async () => {
   const { inbox, rows, running, open } = await startFive();
   await inbox.api('/cancel', { id: running.get(2) });
   open();
@@ -58,18 +58,21 @@ test('when one of them is cancelled, it emits nothing, and the rest lose no atte
   expect(await inbox.api.items('/events?source=app')).toHaveLength(4);
 });
 
-test.runIf(ON_POSTGRES)("one whose key is locked by the app's open transaction holds up no other", async () => {
-  const { inbox, rows, open } = await startFive();
-  const app = await begin(inbox);
-  await emitEvent(app, { type: 'app:row', payload: 2, key: 2 });
-  open();
+test.runIf(ON_POSTGRES)(
+  "a job whose emitted key is locked by the app's open transaction delays no other job",
+  async () => {
+    const { inbox, rows, open } = await startFive();
+    const app = await begin(inbox);
+    await emitEvent(app, { type: 'app:row', payload: 2, key: 2 });
+    open();
 
-  // Sooner than the five seconds for which a statement may wait for a lock.
-  await eventually(() => rows.events.length === 4, 4_000);
-  await app.query('rollback');
-  expect(await stepsOf(inbox)).toEqual(Array(5).fill('done 1'));
-  expect(payloadsOf(rows)).toEqual([0, 1, 2, 3, 4]);
-});
+    // Sooner than the five seconds for which a statement may wait for a lock.
+    await eventually(() => rows.events.length === 4, 4_000);
+    await app.query('rollback');
+    expect(await stepsOf(inbox)).toEqual(Array(5).fill('done 1'));
+    expect(payloadsOf(rows)).toEqual([0, 1, 2, 3, 4]);
+  },
+);
 
 test('emitted jobs are claimed at insert, wherever they stand, but jump no pause, delay or failed commit', async () => {
   const save = withEffects({
@@ -145,23 +148,26 @@ test.runIf(ON_POSTGRES)('a job that waits for a connection to emit does not stop
   expect(rows.events.map(({ payload }) => payload.length)).toEqual([5, 1_100_000]);
 });
 
-test.runIf(ON_POSTGRES)('a pause that comes during a slow commit holds the jobs that it claimed', async () => {
-  const { inbox, rows, open } = await startFive();
-  const app = await begin(inbox);
-  await app.query('lock webhook_inbox.done_jobs in share mode');
-  open();
-  await eventually(
-    async () =>
-      (await app.query(`select from pg_locks where not granted and relation = 'webhook_inbox.done_jobs'::regclass`))
-        .rowCount,
-  );
-  await inbox.sql(`update webhook_inbox.handlers set paused_until = 'infinity' where name = 'rows'`);
-  await sleep(700);
-  await app.query('rollback');
+test.runIf(ON_POSTGRES)(
+  'a pause that comes during a slow commit also stops the jobs that the commit claimed',
+  async () => {
+    const { inbox, rows, open } = await startFive();
+    const app = await begin(inbox);
+    await app.query('lock webhook_inbox.done_jobs in share mode');
+    open();
+    await eventually(
+      async () =>
+        (await app.query(`select from pg_locks where not granted and relation = 'webhook_inbox.done_jobs'::regclass`))
+          .rowCount,
+    );
+    await inbox.sql(`update webhook_inbox.handlers set paused_until = 'infinity' where name = 'rows'`);
+    await inbox.poll();
+    await app.query('rollback');
 
-  await eventually(async () => (await inbox.api.items('/jobs?handler=rows&state=pending')).length === 5);
-  expect(rows.events).toEqual([]);
-});
+    await eventually(async () => (await inbox.api.items('/jobs?handler=rows&state=pending')).length === 5);
+    expect(rows.events).toEqual([]);
+  },
+);
 
 test('serial keys keep their order through shared and own commits, retries and replicas', async () => {
   const numbers = Array.from({ length: 200 }, (_, n) => n);

@@ -4,7 +4,7 @@ import { createInbox } from 'webhook-inbox';
 import { checkHandlerList } from '../../src/handlers/check.js';
 import { recorder, startInbox } from '../support/inbox.js';
 import { KEYS } from '../support/sender.js';
-import { emptyStorage, ON_POSTGRES } from '../support/storage.js';
+import { migratedStorage, ON_POSTGRES } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
 
 const emitting = (handle, options) => ({
@@ -42,24 +42,24 @@ test('emitted events commit with their job, in order, reach app:* but not *, and
 
 test('a timer waits as no backlog, holds no serial key, and then runs', async () => {
   const set = emitting(({ emit }) => {
-    emit('app:chase', 'later', { key: 'later', delayMs: 1_500 });
-    emit('app:chase', 'now', { key: 'now', delayMs: -5 });
+    emit('app:remind', 'later', { key: 'later', delayMs: 1_500 });
+    emit('app:remind', 'now', { key: 'now', delayMs: -5 });
   });
-  const chase = recorder('app:chase', { serialKey: () => 'one' });
-  const inbox = await startInbox({ handlers: { set, chase } });
+  const remind = recorder('app:remind', { serialKey: () => 'one' });
+  const inbox = await startInbox({ handlers: { set, remind } });
   const sentAt = Date.now();
   await inbox.send();
 
-  await eventually(() => chase.events.length > 0);
+  await eventually(() => remind.events.length > 0);
   expect(
     await inbox.sql('select from webhook_inbox.jobs where not_before is not null and serial_key is null'),
   ).toHaveLength(1);
   await inbox.settled();
-  expect(chase.events.map(({ payload }) => payload)).toEqual(['now', 'later']);
+  expect(remind.events.map(({ payload }) => payload)).toEqual(['now', 'later']);
   expect(Date.now() - sentAt).toBeGreaterThanOrEqual(1_500);
 });
 
-test('a mistaken emit kills its job, with the handler and the fix', async () => {
+test('a mistaken emit fails its job permanently, and the error names the handler and the fix', async () => {
   const circle = {};
   circle.self = circle;
   const mistakes = {
@@ -91,24 +91,27 @@ test('a mistaken emit kills its job, with the handler and the fix', async () => 
   expect(() => checkHandlerList({ a: recorder('app:invoice saved') })).toThrow('cannot be emitted');
 });
 
-test.runIf(ON_POSTGRES)('a chain of over 100 kills its job, unless a delay is in it', async () => {
-  const step = (type, delayMs) => ({
-    on: ['portal:*', type],
-    handle({ payload }, { emit }) {
-      const n = (payload.n ?? 0) + 1;
-      if (n <= 120) emit(type, { n }, { delayMs: n === 60 ? delayMs : 0 });
-    },
-  });
-  const inbox = await startInbox({ handlers: { loop: step('app:loop', 0), paced: step('app:paced', 1) } });
-  await inbox.send();
+test.runIf(ON_POSTGRES)(
+  'a chain of over 100 emits fails its last job permanently, unless the chain has a delay',
+  async () => {
+    const step = (type, delayMs) => ({
+      on: ['portal:*', type],
+      handle({ payload }, { emit }) {
+        const n = (payload.n ?? 0) + 1;
+        if (n <= 120) emit(type, { n }, { delayMs: n === 60 ? delayMs : 0 });
+      },
+    });
+    const inbox = await startInbox({ handlers: { loop: step('app:loop', 0), paced: step('app:paced', 1) } });
+    await inbox.send();
 
-  const jobs = await inbox.settled();
-  expect(jobs.filter(({ type }) => type === 'app:loop')).toHaveLength(100);
-  expect(jobs.filter(({ type }) => type === 'app:paced')).toHaveLength(120);
-  expect(jobs.filter(({ state }) => state === 'dead')).toMatchObject([
-    { handler: 'loop', message: expect.stringContaining('End the loop') },
-  ]);
-});
+    const jobs = await inbox.settled();
+    expect(jobs.filter(({ type }) => type === 'app:loop')).toHaveLength(100);
+    expect(jobs.filter(({ type }) => type === 'app:paced')).toHaveLength(120);
+    expect(jobs.filter(({ state }) => state === 'dead')).toMatchObject([
+      { handler: 'loop', message: expect.stringContaining('End the loop') },
+    ]);
+  },
+);
 
 test.runIf(ON_POSTGRES)('many statements of emits keep their order through a serial key', async () => {
   const numbers = Array.from({ length: 2_300 }, (_, n) => n);
@@ -125,7 +128,7 @@ test.runIf(ON_POSTGRES)('many statements of emits keep their order through a ser
 });
 
 test.runIf(ON_POSTGRES)("inbox.emit stores an event once, and with db commits with the app's transaction", async () => {
-  const storage = await emptyStorage();
+  const storage = await migratedStorage();
   const paid = recorder('app:paid');
   const inbox = createInbox({ ...storage, keys: KEYS, handlers: { paid }, logLevel: 'silent' });
   const db = new pg.Client({ connectionString: storage.databaseUrl, types: { getTypeParser: () => String } });

@@ -12,7 +12,7 @@ async function startReplicas(handlers) {
   return [first, ON_POSTGRES ? await startInbox({ handlers, storage: first.storage }) : first];
 }
 
-test('jobs with one key run one at a time and in order, through retries and across replicas', async () => {
+test('jobs with one serial key run one at a time and in order, through retries and across replicas', async () => {
   const busy = new Set();
   const overlaps = [];
   const done = {};
@@ -38,7 +38,7 @@ test('jobs with one key run one at a time and in order, through retries and acro
   expect(done).toEqual(Object.fromEntries(accounts.map((account) => [account, numbers])));
 });
 
-test('a retrying job holds only its own key, and frees it when it dies or is erased', async () => {
+test('a retrying job blocks only its own serial key, until it fails permanently or is erased', async () => {
   const done = [];
   const handle = ({ dedupeKey }) => {
     if (dedupeKey === 'stuck') throw new Error('again');
@@ -64,7 +64,7 @@ test('a retrying job holds only its own key, and frees it when it dies or is era
   expect(done[2]).toBe('behind');
 });
 
-test('a serialKey that throws kills only that job, even when the receiver has no handlers', async () => {
+test('a serialKey that throws fails only that job, even when the receiver has no handlers', async () => {
   const ledger = recorder('*', { serialKey: (event) => event.payload.account.id });
   const registered = await startInbox({ handlers: { ledger } });
   await registered.stop();
@@ -93,7 +93,7 @@ test('pauseHandler makes all of that handler’s jobs wait, on every replica, an
   expect(other.events).toHaveLength(5);
 });
 
-test('a replayed job runs before a newer one that already held its key', async () => {
+test('a replayed job runs before a newer one that already had its serial key', async () => {
   const track = recorder('*', { serialKey });
   const inbox = await startInbox({ handlers: { track } });
   await inbox.send({ account: 'a', status: 'Queued' });
@@ -134,7 +134,7 @@ test("a timer takes its place among a key's jobs when it comes due", async () =>
   const set = {
     on: 'portal:*',
     handle(_event, { emit }) {
-      emit('app:chase', 'chase', { delayMs: 300 });
+      emit('app:remind', 'remind', { delayMs: 300 });
       emit('app:paid', 'paid');
     },
   };
@@ -146,5 +146,5 @@ test("a timer takes its place among a key's jobs when it comes due", async () =>
   await inbox.api('/handlers/track/resume', {});
 
   await inbox.settled();
-  expect(track.events.map(({ payload }) => payload)).toEqual(['paid', 'chase']);
+  expect(track.events.map(({ payload }) => payload)).toEqual(['paid', 'remind']);
 });

@@ -1,4 +1,5 @@
-// The two cliffs of a queue on Postgres, guarded by counting the rows and index entries that the busy queries read.
+// A queue on Postgres gets slow with stale statistics, and behind an old snapshot. These tests guard against both,
+// by counting the rows and index entries that the busy queries read.
 import { randomUUID } from 'node:crypto';
 import pg from 'pg';
 import { describe, expect, onTestFinished, test } from 'vitest';
@@ -84,7 +85,7 @@ describe.runIf(CAN_START_POSTGRES)('the busy queries', () => {
     const jobs = await counting('claim', () => claim(2 * TOUCHED));
     expect(await counting('renew', () => renewLeases(sql, jobs, 30))).toEqual([]);
     await counting('complete', () => completeJobs(sql, jobs.slice(0, TOUCHED)));
-    await counting('release', () =>
+    await counting('requeue', () =>
       applyOutcomes(
         sql,
         jobs.slice(TOUCHED).map((job) => ({ ...job, outcome: outcomeOfRequeue(job, false) })),
@@ -102,7 +103,7 @@ describe.runIf(CAN_START_POSTGRES)('the busy queries', () => {
     await keyJobs(sql, 'rows', await keysOf(BACKLOG / 2));
     // The first read after a change marks the old index entries as dead.
     await keysOf(1);
-    const keys = await counting('read unkeyed', () => keysOf(TOUCHED));
+    const keys = await counting('read without serial key', () => keysOf(TOUCHED));
     await counting('key', () => keyJobs(sql, 'rows', keys));
     const holders = await counting('claim in order', () => claim(TOUCHED, { states: ['front'] }));
     await counting('complete in order', () => completeJobs(sql, holders));
@@ -133,7 +134,7 @@ describe.runIf(CAN_START_POSTGRES)('the busy queries', () => {
   test('with serial keys, read over those finished jobs only to keep the order', async () => {
     const { url, sql, add, claim, counting, reads } = await start();
     await (await connect(url)).query('begin isolation level repeatable read; select');
-    async function addKeyed(count) {
+    async function addWithSerialKeys(count) {
       const { receipts } = await add(count);
       await keyJobs(
         sql,
@@ -141,11 +142,11 @@ describe.runIf(CAN_START_POSTGRES)('the busy queries', () => {
         receipts.map(({ eventId }) => ({ eventId, key: eventId })),
       );
     }
-    await addKeyed(BACKLOG);
+    await addWithSerialKeys(BACKLOG);
     await completeJobs(sql, await claim(BACKLOG, { states: ['front'] }));
     const fromDueAt = (await sql.query('select now()')).rows[0].now.toISOString();
 
-    await counting('key', () => addKeyed(TOUCHED));
+    await counting('key', () => addWithSerialKeys(TOUCHED));
     await counting('poll', () => findDueWork(sql, [{ ...HANDLER, fromDueAt }]));
     expect(await counting('claim', () => claim(TOUCHED, { states: ['front'], fromDueAt }))).toHaveLength(TOUCHED);
     expect(Math.max(reads.key, reads.poll, reads.claim - BACKLOG)).toBeLessThan(15 * TOUCHED);
