@@ -1,9 +1,12 @@
 import { fileURLToPath } from 'node:url';
-import { defineConfig } from 'vitest/config';
+import { defaultExclude, defineConfig } from 'vitest/config';
 
 const source = (path) => fileURLToPath(new URL(`src/${path}`, import.meta.url));
 
-export default defineConfig({
+// `npm test` runs in the mode "quick", which leaves these files out.
+const SLOW = ['test/**/*.slow.test.ts', 'test/soak/**'];
+
+export default defineConfig(({ mode }) => ({
   resolve: {
     alias: {
       'webhook-inbox/recipes': source('recipes/index.ts'),
@@ -13,6 +16,7 @@ export default defineConfig({
   },
   test: {
     include: ['test/**/*.test.ts'],
+    exclude: [...defaultExclude, ...(mode === 'quick' ? SLOW : [])],
     globalSetup: 'test/support/global-setup.js',
     // Most tests wait on processes and databases rather than compute.
     maxWorkers: 6,
@@ -21,4 +25,4 @@ export default defineConfig({
     testTimeout: 90_000,
     hookTimeout: 90_000,
   },
-});
+}));

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { keysWritten, logged, makeProject, waitForSignal, writingHandler } from '../support/project.js';
+import { logged, makeProject, waitForSignal, writingHandler } from '../support/project.js';
 import { ON_POSTGRES } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
 

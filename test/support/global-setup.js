@@ -45,9 +45,10 @@ async function prepareEmbedded() {
   Object.assign(env, { TEST_EMPTY_TEMPLATE: empty, TEST_MIGRATED_TEMPLATE: migrated });
 }
 
-function reportSkips(onPostgres) {
+function reportSkips(onPostgres, quick) {
   const noInitdb = !postgresProgram('initdb') && "Postgres's initdb was not found";
   const skipped = [
+    quick && 'the slow tests. To run them too: npm run test:all',
     !onPostgres &&
       `the crash and race tests, which the embedded database cannot run: ${noInitdb || 'TEST_DATABASE is embedded'}`,
     onPostgres && noInitdb && `the tests that crash Postgres, because ${noInitdb}`,
@@ -56,15 +57,15 @@ function reportSkips(onPostgres) {
       (name) => !findProgram(name) && `the tests that need ${name}, which was not found`,
     ),
   ];
-  for (const reason of skipped.filter(Boolean)) console.log(`Skipping ${reason}.`);
+  for (const reason of skipped.filter(Boolean)) console.log(`Skipping ${reason}`);
 }
 
-export async function setup() {
+export async function setup({ vite }) {
   if (env.TEST_DATABASE && env.TEST_DATABASE !== 'embedded')
     throw new Error('TEST_DATABASE must be "embedded" or unset. To choose a Postgres server, set TEST_DATABASE_URL.');
   if (env.TEST_DATABASE) delete env.TEST_DATABASE_URL;
   const onPostgres = !env.TEST_DATABASE && Boolean(env.TEST_DATABASE_URL || postgresProgram('initdb'));
-  reportSkips(onPostgres);
+  reportSkips(onPostgres, vite.config.mode === 'quick');
   await (onPostgres ? preparePostgres() : prepareEmbedded());
 }
 

@@ -67,8 +67,6 @@ export async function startInbox({
     sql,
     api,
     stop,
-    /** Makes the worker look for due jobs and pauses now. */
-    poll: () => service.worker.poll(),
     /** How many sessions of this database wait for `event`, a `wait_event` of pg_stat_activity. */
     async waitingFor(event) {
       const waiting = 'select from pg_stat_activity where datname = current_database() and wait_event = $1';

@@ -161,7 +161,8 @@ test.runIf(ON_POSTGRES)(
           .rowCount,
     );
     await inbox.sql(`update webhook_inbox.handlers set paused_until = 'infinity' where name = 'rows'`);
-    await inbox.poll();
+    // The commit has to be slow in real time: a worker requeues a job that was leased over 500 ms ago.
+    await sleep(700);
     await app.query('rollback');
 
     await eventually(async () => (await inbox.api.items('/jobs?handler=rows&state=pending')).length === 5);
