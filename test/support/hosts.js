@@ -17,12 +17,12 @@ export async function postgresWithTls(settings = {}) {
 }
 
 /** In transaction mode. Resolves to the URL of the same database through it. */
-export async function startPgBouncer(databaseUrl) {
+export async function startPgBouncer(databaseUrl, poolSize = 6) {
   const url = new URL(databaseUrl);
   const port = await freePort();
   const settings = `[databases]\n* = host=${url.hostname} port=${url.port} user=${url.username} password=${url.password || 'none'}
 [pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = ${port}\nunix_socket_dir =\nauth_type = any\npool_mode = transaction
-default_pool_size = 6\nserver_round_robin = 1`;
+default_pool_size = ${poolSize}\nserver_round_robin = 1`;
   const cwd = giveAway(tempFolder({ 'pgbouncer.ini': settings }));
   launchForTest(findProgram('pgbouncer'), ['pgbouncer.ini'], { cwd, ...unprivileged() });
   url.host = `127.0.0.1:${port}`;

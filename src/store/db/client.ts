@@ -18,7 +18,7 @@ export class InboxClient extends pg.Client {
   constructor(config?: pg.ClientConfig) {
     // A pool hides the password from a spread.
     super({ ...config, password: config?.password, types: INBOX_TYPES });
-    // A broken connection fails the query that meets it. Without a listener it would also end the process.
+    // A broken connection already fails its query. Without a listener, the error would also end the process.
     this.on('error', () => {});
     this.connection.on('parameterStatus', ({ parameterName, parameterValue }) => {
       if (parameterName === 'DateStyle') this.#hasIsoDates = parameterValue.startsWith('ISO');
@@ -27,8 +27,8 @@ export class InboxClient extends pg.Client {
 
   // biome-ignore lint/suspicious/noExplicitAny: it stands for all of pg's overloads.
   override query(config: any, values?: any, callback?: any): any {
-    // pg reads dates of any other style as null. The style comes back with each `reset all`, so setting it once is not
-    // enough. This form keeps the database's order of day and month for input, and PgBouncer tracks it by client.
+    // pg reads only ISO dates, and returns null for other styles. Each `reset all` restores the database's style, so
+    // setting the style once is not enough. Plain 'ISO' keeps the database's order of day and month for input.
     if (!this.#hasIsoDates && this.readyForQuery && this.getTransactionStatus() === 'I') {
       super.query(`set datestyle = 'ISO'`).catch(() => {});
     }

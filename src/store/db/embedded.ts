@@ -36,7 +36,7 @@ class Session {
         }).catch((error) => socket.destroy(error));
       },
       destroy: (error, destroyed) => {
-        // The session outlives the connection, so it must forget what a server would.
+        // PGlite's session outlives the connection, so it is reset as a server's session would be.
         this.#mutex(() => this.engine.exec('rollback').then(() => this.engine.exec('discard all'))).catch(() => {});
         destroyed(error);
       },
@@ -64,7 +64,7 @@ async function lockFolder(folder: string): Promise<number> {
 
 async function openFolder(path: string): Promise<PGlite> {
   if (!existsSync(path)) {
-    // Made aside, because a first start that is killed would leave half a database.
+    // The database is made under another name, because a first start that is killed would leave half a database.
     const draft = `${path}.new`;
     rmSync(draft, { recursive: true, force: true });
     await (await startEngine(draft)).close();
@@ -73,7 +73,7 @@ async function openFolder(path: string): Promise<PGlite> {
   return startEngine(path);
 }
 
-/** It holds payloads and keys, and may lie in a repository that does not ignore it. */
+/** The folder ignores itself in git, because it holds payloads and keys and may lie in the user's repository. */
 export function makeDataFolder(folder: string): void {
   if (mkdirSync(folder, { recursive: true, mode: 0o700 })) writeFileSync(join(folder, '.gitignore'), '*\n');
 }

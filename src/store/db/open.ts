@@ -23,7 +23,7 @@ async function runAlone(config: ServerConfig, statement: string): Promise<void> 
   await client.query(statement).finally(() => client.end());
 }
 
-/** Makes an empty database on the server that `url` names, and leaves the one in `url` alone. Closing it drops it. */
+/** Makes an empty database on the server that `url` names, and leaves the URL's own database alone. `close` drops it. */
 export async function openScratchDatabase(url: string, poolSize: number): Promise<Database> {
   const route = await reachServer(url);
   const name = `webhook_inbox_test_${randomUUID().replaceAll('-', '')}`;

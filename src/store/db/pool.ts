@@ -7,7 +7,7 @@ import type { Address } from './url.js';
 const RETRY_MS = 200;
 const GROW_AFTER_MS = 10_000;
 const TOO_MANY_CONNECTIONS = '53300';
-// Poolers, and pg's own pool, have no code for it.
+// Poolers and pg's own pool have no error code for being full, so their messages are matched.
 const FULL =
   /^no more connections allowed|max client(s| connections) reached|^timeout exceeded when trying to connect/i;
 
@@ -19,7 +19,7 @@ export function isOutOfConnections(error: unknown): boolean {
 /** What the pools of one process share. */
 export interface PoolGroup {
   pools: ElasticPool[];
-  /** The servers of which one is the primary. */
+  /** The servers in the URL. One of them is the primary. */
   addresses: Address[];
   onRefused(error: Error): void;
 }
@@ -31,7 +31,7 @@ async function refuseStandby(client: pg.ClientBase): Promise<void> {
 
 type Connected = (error: Error | undefined, client: pg.PoolClient | undefined, done: () => void) => void;
 
-/** When the server refuses it a connection, it makes do with those it has: `options.max` falls, and later grows back. */
+/** A pool that shrinks to the connections it has when the server refuses another. `options.max` grows back later. */
 export class ElasticPool extends pg.Pool {
   readonly #group: PoolGroup;
   readonly #fullSize: number;
@@ -39,7 +39,7 @@ export class ElasticPool extends pg.Pool {
   readonly #open = new Set<pg.PoolClient>();
   #growth: NodeJS.Timeout | undefined;
 
-  /** While it can get no connection at all, its work runs on one of `lender`'s. */
+  /** While this pool can get no connection at all, it borrows connections from `lender`. */
   constructor(config: ServerConfig, group: PoolGroup, lender?: ElasticPool) {
     super({ ...config, Client: ServerClient, onConnect: group.addresses.length > 1 ? refuseStandby : undefined });
     this.#group = group;
@@ -63,11 +63,11 @@ export class ElasticPool extends pg.Pool {
     return undefined;
   }
 
-  /** After a failover, the primary is another of the addresses. */
+  /** Tries each address in turn, because after a failover another address is the primary. */
   async #connect(triesLeft: number): Promise<pg.PoolClient> {
     const { host, port } = this.options;
     try {
-      return await super.connect().catch((error) => this.#makeDo(error));
+      return await super.connect().catch((error) => this.#shrinkAndRetry(error));
     } catch (error) {
       if (triesLeft <= 1 || isOutOfConnections(error)) throw error;
       const { addresses } = this.#group;
@@ -77,7 +77,7 @@ export class ElasticPool extends pg.Pool {
     }
   }
 
-  async #makeDo(first: Error): Promise<pg.PoolClient> {
+  async #shrinkAndRetry(first: Error): Promise<pg.PoolClient> {
     const endsAt = performance.now() + (this.options.connectionTimeoutMillis ?? 0);
     const isRefusal = (error: unknown) => error instanceof pg.DatabaseError && isOutOfConnections(error);
     for (let error = first; ; ) {
@@ -97,7 +97,7 @@ export class ElasticPool extends pg.Pool {
     }
   }
 
-  /** Closes the next connection that comes free, unless it is the last, or one is on its way out already. */
+  /** Closes the next connection that comes free, so another pool can open one. It keeps the last, and closes one at a time. */
   #giveOneUp(): void {
     if (this.#open.size < 2 || this.#open.size > this.options.max) return;
     this.#resize(this.#open.size - 1);

@@ -5,6 +5,7 @@ import { codeOf } from './database.js';
 import { isOutOfConnections } from './pool.js';
 import { ServerClient, type ServerConfig } from './server-client.js';
 import { readServerFacts, type ServerFacts } from './server-facts.js';
+import { allowedSignIns } from './sign-in.js';
 import { type Protection, tlsChoices } from './tls.js';
 import { type Address, addressesOf, parseDatabaseUrl, type UrlParameters } from './url.js';
 
@@ -21,13 +22,13 @@ const PASSED_ON = [
   'idle_in_transaction_session_timeout',
 ];
 
-/** A way to the server that has worked once. A process keeps to it, so its protection never falls while it runs. */
+/** A way to the server that has worked once. A process always uses the same route, so its protection never weakens. */
 export interface Route {
   config: ServerConfig;
   facts: ServerFacts;
   protection: Protection;
   schema: string | undefined;
-  /** All that the URL names. `config` has the one that answered. */
+  /** Every address that the URL names. `config` has the address that answered. */
   addresses: Address[];
   /** Set when the URL asks for TLS and the server's certificate could not be verified. */
   warning?: string;
@@ -41,7 +42,7 @@ function configOf(parameters: UrlParameters): ServerConfig {
     password,
     database: dbname,
     enableChannelBinding: channel_binding === 'require' || channel_binding === 'prefer',
-    requireChannelBinding: channel_binding === 'require',
+    signIns: allowedSignIns(parameters),
     fallback_application_name: 'webhook-inbox',
     keepAlive: true,
     keepAliveInitialDelayMillis: 10_000,
@@ -79,7 +80,7 @@ async function probeWithSchema(config: ServerConfig, schema: string | undefined)
   );
 }
 
-/** Whether less protection could get past this error. A server that is away, or a wrong password, would stay so. */
+/** Whether a weaker protection could avoid this error. It would not help with a server that is down, or a wrong password. */
 function isAboutTls(error: unknown): boolean {
   if (error instanceof pg.DatabaseError) return error.code === NO_PG_HBA_ENTRY;
   return /certificate|\bSSL\b/i.test(messageOf(error));
@@ -114,7 +115,7 @@ async function reachAddress(parameters: UrlParameters, { host, port }: Address):
       if (!isAboutTls(error)) break;
     }
   }
-  // The server's first answer says more than its refusal of plain text does.
+  // The server's first error tells the cause. A later error may only say that plain text is not allowed.
   const cause = failures.find((error) => error instanceof pg.DatabaseError) ?? failures.at(-1);
   throw new UserError(`Cannot use the database: ${messageOf(cause)}\n${adviceOn(cause)}`);
 }
