@@ -1,10 +1,22 @@
 import { fileURLToPath } from 'node:url';
 import { defaultExclude, defineConfig } from 'vitest/config';
+import { BaseSequencer } from 'vitest/node';
 
 const source = (path) => fileURLToPath(new URL(`src/${path}`, import.meta.url));
 
-// `npm test` runs in the mode "quick", which leaves these files out.
-const SLOW = ['test/**/*.slow.test.ts', 'test/soak/**'];
+// `npm test` runs in the mode "quick". That mode leaves out these files, and single tests with { tags: 'slow' }.
+const QUICK = {
+  exclude: [...defaultExclude, 'test/**/*.slow.test.ts', 'test/soak/**'],
+  tagsFilter: ['!slow'],
+};
+
+/** Vitest starts the largest files first. These files are small but wait long, so they would make the run end late. */
+class LongWaitsFirst extends BaseSequencer {
+  async sort(files) {
+    const waitsLong = ({ moduleId }) => /\/test\/(model|faults)\//.test(moduleId);
+    return (await super.sort(files)).toSorted((a, b) => waitsLong(b) - waitsLong(a));
+  }
+}
 
 export default defineConfig(({ mode }) => ({
   resolve: {
@@ -16,8 +28,10 @@ export default defineConfig(({ mode }) => ({
   },
   test: {
     include: ['test/**/*.test.ts'],
-    exclude: [...defaultExclude, ...(mode === 'quick' ? SLOW : [])],
+    tags: [{ name: 'slow', description: 'Needs more than about 5 seconds, or 2 CPU seconds.' }],
+    ...(mode === 'quick' && QUICK),
     globalSetup: 'test/support/global-setup.js',
+    sequence: { sequencer: LongWaitsFirst },
     // Most tests wait on processes and databases rather than compute.
     maxWorkers: 6,
     // A worker imports the source once, for all of its files. So a test must restore any global that it changes.

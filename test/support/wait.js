@@ -2,9 +2,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 export { sleep };
 
+const LONGEST_PAUSE_MS = 200;
+
 /** Resolves to the first truthy result of `check`. A throw counts as "not yet". */
 export async function eventually(check, timeoutMs = 20_000, everyMs = 25) {
-  const endsAt = Date.now() + timeoutMs;
+  const startedAt = Date.now();
   for (;;) {
     let cause;
     try {
@@ -13,7 +15,9 @@ export async function eventually(check, timeoutMs = 20_000, everyMs = 25) {
     } catch (error) {
       cause = error;
     }
-    if (Date.now() > endsAt) throw new Error(`Still not true after ${timeoutMs} ms: ${check}`, { cause });
-    await sleep(everyMs);
+    const waitedMs = Date.now() - startedAt;
+    if (waitedMs > timeoutMs) throw new Error(`Still not true after ${timeoutMs} ms: ${check}`, { cause });
+    // A long wait checks less often, so that the checks leave the CPU to the work that they wait for.
+    await sleep(Math.max(everyMs, Math.min(waitedMs / 10, LONGEST_PAUSE_MS)));
   }
 }
