@@ -55,7 +55,7 @@ export class Worker {
       leaseSeconds,
       maxBodyBytes,
       completer: new Completer(database, log, metrics, leaseSeconds),
-      connections: new Connections(database.handlers, handlers.length),
+      connections: new Connections(database, handlers.length),
       emitWriter: new EmitWriter(database.queue, this.dispatch, () => this.#wakeFor('app'), log),
     };
     this.#poller = new Poller(this.#producers, database.queue);

@@ -1,4 +1,5 @@
 import pg from 'pg';
+import type { HandlerSlots } from './handler-slots.js';
 
 export type Sql = Pick<pg.Pool, 'query'>;
 
@@ -11,6 +12,8 @@ export interface Database {
   queue: pg.Pool;
   admin: pg.Pool;
   handlers: pg.Pool;
+  /** Set behind a pooler, where every job's transaction must begin through it. */
+  handlerSlots?: HandlerSlots | undefined;
   close(): Promise<void>;
 }
 

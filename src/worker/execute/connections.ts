@@ -1,4 +1,5 @@
 import type pg from 'pg';
+import type { Database } from '../../store/db/database.js';
 
 interface Waiter {
   handler: string;
@@ -11,23 +12,33 @@ interface Waiter {
  */
 export class Connections {
   readonly #pool: pg.Pool;
+  readonly #slots: Database['handlerSlots'];
   readonly #handlerCount: number;
   readonly #taken = new Map<string, number>();
   readonly #waiting = new Set<Waiter>();
   #total = 0;
 
-  constructor(pool: pg.Pool, handlerCount: number) {
-    this.#pool = pool;
+  constructor({ handlers, handlerSlots }: Database, handlerCount: number) {
+    this.#pool = handlers;
+    this.#slots = handlerSlots;
     this.#handlerCount = handlerCount;
   }
 
+  /** Whether `take` has already sent the statements that begin the transaction. */
+  get beginsTransactions(): boolean {
+    return this.#slots !== undefined;
+  }
+
   /** `wanted` is asked after any wait, since the attempt may have ended meanwhile. */
-  async take(handler: string, wanted: () => boolean): Promise<pg.PoolClient> {
+  async take(handler: string, begin: string[], wanted: () => boolean): Promise<pg.PoolClient> {
+    const throwIfUnwanted = () => {
+      if (!wanted()) throw new Error('The attempt ended while it waited for a database connection.');
+    };
     if (this.#admits(handler)) this.#count(handler, 1);
     else await new Promise<void>((admit) => this.#waiting.add({ handler, admit }));
     try {
-      if (!wanted()) throw new Error('The attempt ended while it waited for a database connection.');
-      return await this.#pool.connect();
+      throwIfUnwanted();
+      return await (this.#slots?.begin(begin, throwIfUnwanted) ?? this.#pool.connect());
     } catch (error) {
       this.#free(handler);
       throw error;

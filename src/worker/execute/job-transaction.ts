@@ -79,7 +79,8 @@ export class JobTransaction {
   }
 
   async #send(before: string[], query: pg.QueryConfig | string): Promise<pg.QueryResult> {
-    const statements = this.#client ? before : [...beginFor(this.#lease), ...before];
+    const statements =
+      this.#client || this.#connections.beginsTransactions ? before : [...beginFor(this.#lease), ...before];
     const client = this.#client ?? (await this.#connect());
     if (this.#ended) throw ENDED;
     this.querySentAt = performance.now();
@@ -101,13 +102,13 @@ export class JobTransaction {
     const { handler } = this.#lease;
     this.connection = 'awaited';
     const client = await this.#connections
-      .take(handler, () => !this.#ended)
+      .take(handler, beginFor(this.#lease), () => !this.#ended)
       .catch((error) => {
         this.connection = isOutOfConnections(error) ? 'refused' : 'unwanted';
         throw error;
       });
     this.connection = 'had';
-    if (this.#ended) this.#connections.giveBack(handler, client, false);
+    if (this.#ended) this.#connections.giveBack(handler, client, this.#connections.beginsTransactions);
     else this.#client = client;
     return client;
   }

@@ -3,11 +3,12 @@ import type { Settings } from '../../../config.js';
 import { messageOf, UserError } from '../../../runtime/user-error.js';
 import type { Sql } from '../../../store/db/database.js';
 import { pendingMigrations } from '../../../store/db/migrate.js';
-import { openPostgres, poolSizeWithin } from '../../../store/db/postgres.js';
+import { handlerSlotsOf, openPostgres, poolSizeWithin } from '../../../store/db/postgres.js';
 import { type Route, reachServer } from '../../../store/db/reach.js';
 import type { ServerFacts } from '../../../store/db/server-facts.js';
 import { NOT_LIBPQ, parseDatabaseUrl } from '../../../store/db/url.js';
 import { readHandlerStatus, readSourceStatus } from '../../../store/reports/status.js';
+import { isGiven } from '../../project/variables.js';
 import { type Finding, ok, problem, warning } from './finding.js';
 
 async function checkContents(sql: Sql): Promise<Finding[]> {
@@ -46,7 +47,20 @@ function checkLimit({ connectionLimit, limitedBy }: ServerFacts, wanted: number)
   if (size > connectionLimit) return problem(`${limit}, and a process needs ${size}. Raise the limit.`);
   if (size * 2 <= connectionLimit) return ok(`${limit}, and each process takes up to ${size}.`);
   const advice = connectionLimit < 8 ? 'Raise the limit.' : `Set DATABASE_POOL_SIZE=${connectionLimit >> 1} or less.`;
-  return warning(`${limit}. This process takes up to ${size}, so a second one would run short. ${advice}`);
+  return warning(`${limit}. This process takes up to ${size}, so a second process would run short. ${advice}`);
+}
+
+/** Only the pooler's own console knows its pool size, so the operator must confirm it by setting DATABASE_POOL_SIZE. */
+function checkPooler({ connectionLimit }: ServerFacts, wanted: number): Finding {
+  const size = poolSizeWithin(connectionLimit, wanted);
+  const text =
+    'A pooler such as PgBouncer is in front of the database. ' +
+    `The handlers of all replicas together hold at most ${handlerSlotsOf(size)} of its connections. ` +
+    `That leaves room for deliveries if the pooler has ${size} server connections for the inbox.`;
+  if (isGiven('DATABASE_POOL_SIZE')) return ok(text);
+  return warning(
+    `${text}\nThe inbox cannot read that number. Set DATABASE_POOL_SIZE to the pooler's pool size, less what your app uses of it.`,
+  );
 }
 
 function checkConnection(url: string, route: Route): Finding[] {
@@ -58,7 +72,11 @@ function checkConnection(url: string, route: Route): Finding[] {
   const foreign = NOT_LIBPQ.filter((name) => name in parameters);
   if (parameters.sslmode === 'no-verify') foreign.push('sslmode=no-verify');
   if (foreign.length > 0)
-    findings.push(warning(`psql and pg_dump refuse ${foreign.join(', ')} in DATABASE_URL. Give them the URL without.`));
+    findings.push(
+      warning(
+        `psql and pg_dump refuse ${foreign.join(', ')} in DATABASE_URL. Leave that out of the URL that you give them.`,
+      ),
+    );
   if (readOnly) findings.push(problem('The database is read-only. Point DATABASE_URL at the primary.'));
   if (!fsync) findings.push(problem('The server has fsync off, so a power cut can lose accepted events. Turn it on.'));
   return findings;
@@ -71,8 +89,8 @@ export async function checkDatabase(
   checkMore: (sql: Sql) => Promise<Finding[]> = async () => [],
 ): Promise<Finding[]> {
   const route = await reachServer(url);
-  const { mayMigrate } = route.facts;
-  const findings = [...checkConnection(url, route), checkLimit(route.facts, databasePoolSize)];
+  const { mayMigrate, pooled } = route.facts;
+  const findings = [...checkConnection(url, route), (pooled ? checkPooler : checkLimit)(route.facts, databasePoolSize)];
   const database = await openPostgres(route, databasePoolSize, () => {});
   try {
     const pending = await pendingMigrations(database.admin);
