@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { throwIfAny, UserError } from '../runtime/user-error.js';
 import type { Source } from './define.js';
-import { isSchema } from './issues.js';
+import { isSchema } from './issue-limit.js';
 import { KEY_FORMAT_NAMES } from './key-formats.js';
 import { portal } from './portal/index.js';
 import { talonic } from './talonic/index.js';

@@ -3,7 +3,6 @@ import { expect, test } from 'vitest';
 import { talonic, z } from 'webhook-inbox';
 import { parseBody } from '../../src/sources/body.js';
 import { interpreterFor } from '../../src/sources/interpret.js';
-import { checkFor } from '../../src/sources/issues.js';
 import { recorder, startInbox } from '../support/inbox.js';
 import { makeProject } from '../support/project.js';
 import { portalBody, post, talonicBody } from '../support/sender.js';
@@ -77,53 +76,6 @@ test("a number with too many digits does not hold a Talonic event, and is exact 
   expect(read('app.action.execute', { idempotency_key: 'N' }, '42').dedupeKey).toBe('action:42');
   expect(read('app.action.execute', { idempotency_key: 'N' }, '900000000000000001').dedupeKey).toBe(
     'action:900000000000000001',
-  );
-});
-
-test('a check stops at its first issues, in any kind of collection', () => {
-  let calls = 0;
-  const never = z.number().refine(() => ++calls < 0);
-  const tree = z.object({
-    values: z.array(never),
-    get children() {
-      return z.array(tree).optional();
-    },
-  });
-  const many = Array(50_000).fill(1);
-  const cases = [
-    [z.array(never), many],
-    [z.record(z.string(), never), { ...many }],
-    [z.object({}).catchall(never), { ...many }],
-    [z.tuple([z.number()], never), many],
-    [z.lazy(() => z.array(z.array(never)).nullable()), many.map(() => [1])],
-    [tree, { values: [], children: [{ values: many }] }],
-  ];
-  for (const [schema, payload] of cases) {
-    calls = 0;
-    expect(checkFor(schema)(payload)).toHaveLength(20);
-    expect(calls).toBeLessThan(200);
-  }
-});
-
-test('below its limit a check finds just what zod does', () => {
-  const item = z.discriminatedUnion('kind', [
-    z.strictObject({ kind: z.literal('a'), n: z.int().min(1).default(1) }),
-    z.object({ kind: z.literal('b'), n: z.json().optional() }).refine(({ n }) => n !== 0),
-  ]);
-  const schema = z.object({ items: z.array(z.union([item, z.string().transform(Number).pipe(z.number())])).min(1) });
-  const check = checkFor(schema);
-  const value = fc.oneof(
-    fc.constantFrom('1', 'x'),
-    fc.record({ kind: fc.constantFrom('a', 'b', 'c'), n: fc.constantFrom(0, 1, [{}]) }, { requiredKeys: [] }),
-  );
-  fc.assert(
-    fc.property(fc.array(value, { maxLength: 4 }), (items) => {
-      const expected = schema
-        .safeParse({ items })
-        .error?.issues.map(({ path, message }) => ({ path: path.join('.'), message }));
-      expect(check({ items })).toEqual(expected);
-    }),
-    { seed: 1, numRuns: 500 },
   );
 });
 

@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import type * as z from 'zod';
 import { UserError } from '../../runtime/user-error.js';
 import { type DeliveryDetails, defineSource } from '../define.js';
-import { isSchema } from '../issues.js';
+import { isSchema } from '../issue-limit.js';
 import { hexSignature, type SignatureScheme } from '../signature.js';
 import { hashOfValue } from '../value-hash.js';
 import type { TalonicAccess } from './api.js';
