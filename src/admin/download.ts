@@ -12,12 +12,13 @@ import { parseInput } from './problem.js';
 export const idOf = ({ params }: Request): string => parseInput(z.object({ id: idRule }), params).id;
 
 /** Sends the exact bytes, as a file that no browser will try to show. */
+export async function sendBody(admin: Admin, id: string, response: Response): Promise<void> {
+  const body = await watched(admin, () => bodyOf(admin, id));
+  response.attachment(`${id}.json`).type('application/octet-stream').send(body);
+}
+
 export function downloadBody(admin: Admin): RequestHandler {
-  return async (request, response) => {
-    const id = idOf(request);
-    const body = await watched(admin, () => bodyOf(admin, id));
-    response.attachment(`${id}.json`).type('application/octet-stream').send(body);
-  };
+  return (request, response) => sendBody(admin, idOf(request), response);
 }
 
 /** Streams events as JSON lines. A failure after the first breaks the connection, so the file cannot pass for whole. */

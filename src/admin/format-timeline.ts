@@ -1,5 +1,7 @@
 // How the dashboard and the commands both put groups and timelines into words.
 import { formatCount, formatTime, plural } from './format.js';
+import type { Received } from './sent.js';
+import type * as wire from './wire.js';
 
 interface Lacking {
   total: number;
@@ -25,11 +27,7 @@ export function describeMissing({ total, received, missing, held }: Lacking): st
     : list.join(', ');
 }
 
-/** Why a delivery is in a timeline. `text` is a name as it was sent, a group's id, or the id of another event. */
-export interface Link {
-  by: 'match' | 'ref' | 'emitted' | 'parent' | 'conflict' | 'released' | 'held' | 'group' | 'about';
-  text: string;
-}
+export type Link = Received<typeof wire.Link>;
 
 const LINK_WORDS: Record<Link['by'], string> = {
   match: 'matches',

@@ -1,5 +1,4 @@
 // How the dashboard and the commands both put things into words.
-import type { Failure, Outcome, Verb } from './outcome.js';
 
 type Moment = Date | string;
 
@@ -45,93 +44,19 @@ export const awaitingNotice = (since: Moment) => ({
   fix: 'Start a process that has your handlers, with the role worker or all.',
 });
 
+export function deadlockNotice({ name, deadlocked }: { name: string; deadlocked: number }) {
+  if (deadlocked === 0) return undefined;
+  return {
+    text: `${name} has ${plural(deadlocked, 'job')} whose last attempt ended in a deadlock (40P01).`,
+    fix: 'Two transactions locked the same rows in different orders. Sort the rows before you write them, or give the handler concurrency: 1.',
+  };
+}
+
 export const unservedAdvice = ({ name, unserved }: { name: string; unserved: number }) =>
   `No process will take ${plural(unserved, 'job')} of ${name}. Start a worker that has this handler, or run: webhook-inbox forget ${name}`;
 
 export const formatIssue = ({ path, message }: { path: string; message: string }) =>
   path ? `${path}: ${message}` : message;
-
-export function describeRelease(release: { status: string; eventId?: string }): string {
-  if (release.status === 'accepted') return `Released as event ${release.eventId}.`;
-  if (release.status === 'duplicate') return `These bytes are already event ${release.eventId}.`;
-  if (release.status === 'held') return 'It is still not valid, so it stays held.';
-  return `It is valid now, but event ${release.eventId} has its key and other bytes. It stays held, as a conflict.`;
-}
-
-export const BULK_WORDS = {
-  replay: { past: 'Replayed' },
-  retry: { past: 'Retried' },
-  cancel: { past: 'Cancelled' },
-  dismiss: { past: 'Dismissed' },
-  release: { past: 'Released' },
-  erase: { past: 'Erased' },
-};
-
-type Asked = { state?: string | undefined; held?: unknown };
-
-const USUAL_STATE = { replay: 'dead', retry: 'waiting', cancel: 'unfinished', dismiss: 'dead' };
-
-/** What a verb acts on, as in "94 done jobs". */
-export function describeBulk(verb: Verb, { state, held }: Asked, count: number): string {
-  if (verb === 'erase') return plural(count, 'stored body', 'stored bodies');
-  if (verb === 'release' || held) return plural(count, 'held delivery', 'held deliveries');
-  return plural(count, `${state?.toLowerCase() ?? USUAL_STATE[verb]} job`);
-}
-
-/** The failure's message, and what it means for the change. */
-export function describeFailure({ message, changed, done }: Failure): string {
-  const unsure = changed === 'unknown';
-  if (done) {
-    const rest = unsure ? 'and perhaps one step more. The audit has the number' : 'and the rest were not';
-    return `${message} Before that, ${formatCount(done)} had been done, ${rest}.`;
-  }
-  if (unsure) return `${message} The change may have been made. If so, it is in the audit.`;
-  return changed ? `${message} Nothing was changed.` : message;
-}
-
-const MAX_ERRORS = 5;
-
-/** A line for each thing to know beside the count. For a verb that ends jobs, nothing is said of waiting. */
-export function bulkDetails(details: Outcome, verb?: Verb): string[] {
-  const { handlers, errors, conflicts, emitted, leftCount, left, sealed } = details;
-  const runsThem = verb !== 'cancel' && verb !== 'dismiss';
-  const lines = [
-    ...handlers.map(({ name, count, waits }) => {
-      const waiting = waits && runsThem ? `, which will only wait: the handler is ${waits}` : '';
-      return `${name}: ${plural(count, 'job')}${waiting}`;
-    }),
-    ...errors.slice(0, MAX_ERRORS).map(({ error, count }) => `${formatCount(count)} failed with ${error}`),
-    errors.length > MAX_ERRORS && 'Others failed with other errors.',
-    conflicts > 0 &&
-      `Among them: ${plural(conflicts, 'conflict')}. Each runs its handlers again, beside its original and with a new idempotency key.`,
-    emitted > 0 && `The events that came from them go too: ${formatCount(emitted)} at most.`,
-    ...left.map(({ id, why }) => `Left ${id}: ${why}`),
-    leftCount > left.length && `Left ${formatCount(leftCount - left.length)} more.`,
-    sealed !== undefined &&
-      `Could not search ${plural(sealed.count, 'unverified delivery', 'unverified deliveries')}, sealed until ${formatTime(sealed.lastExpiresAt)} at most. If a key lets any in before then, erase again.`,
-  ];
-  return lines.filter((line) => line !== false);
-}
-
-interface Audited {
-  action: string;
-  handler: string | null;
-  filter: Record<string, string>;
-  count: number;
-  finished: boolean;
-}
-
-function describeAction({ action, handler, filter, count }: Audited): string {
-  if (action === 'pause' || action === 'resume') return `${action}d ${handler}`;
-  if (action === 'forget') return `forgot ${handler} and its ${plural(count, 'job')}`;
-  if (action === 'export') return `exported ${plural(count, 'event')}`;
-  if (!(action in BULK_WORDS)) return `ran ${action} for ${plural(count, 'event')}`;
-  const verb = action as Verb;
-  return `${BULK_WORDS[verb].past.toLowerCase()} ${describeBulk(verb, filter, count)}${handler ? ` of ${handler}` : ''}`;
-}
-
-/** As in "replayed 94 done jobs of save-invoices". */
-export const describeAudit = (record: Audited) => describeAction(record) + (record.finished ? '' : ' (not finished)');
 
 const MAX_INDENT = 24;
 const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"?|[[{]\s*[\]}]|[[\]{},:]|\s+/gs;

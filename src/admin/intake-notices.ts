@@ -1,13 +1,7 @@
 // How the dashboard and the commands say that deliveries are not getting in.
 import type { IntakeStatus, SourceHealth } from '../store/reports/intake.js';
 import { formatAge, formatCount, formatSize, formatTime, plural } from './format.js';
-
-/** As it is, or as the admin API sends it. */
-type Dated<Value> = Value extends Date
-  ? Date | string
-  : Value extends object
-    ? { [Key in keyof Value]: Dated<Value[Key]> }
-    : Value;
+import type { Sent } from './sent.js';
 
 export interface IntakeNotice {
   level: 'problem' | 'warning';
@@ -46,7 +40,7 @@ export function explainRefusal(code: string): { why: string; fix: string } {
   return { why, fix };
 }
 
-export function refusalNotice({ name, refusing }: Dated<SourceHealth>): IntakeNotice | undefined {
+export function refusalNotice({ name, refusing }: SourceHealth | Sent<SourceHealth>): IntakeNotice | undefined {
   if (!refusing) return undefined;
   const { since, lastAt, reason, count } = refusing;
   const { why, fix } = explainRefusal(reason);
@@ -57,7 +51,7 @@ export function refusalNotice({ name, refusing }: Dated<SourceHealth>): IntakeNo
   return { level: count < 3 ? 'warning' : 'problem', source: name, text, fix };
 }
 
-function unverifiedNotice({ name, unverified }: Dated<SourceHealth>): IntakeNotice | undefined {
+function unverifiedNotice({ name, unverified }: SourceHealth | Sent<SourceHealth>): IntakeNotice | undefined {
   const { count, bytes, firstExpiresAt, dropped } = unverified;
   if (!firstExpiresAt) return undefined;
   const text =
@@ -72,7 +66,7 @@ function unverifiedNotice({ name, unverified }: Dated<SourceHealth>): IntakeNoti
   };
 }
 
-function silenceNotice({ name, silence }: Dated<SourceHealth>): IntakeNotice | undefined {
+function silenceNotice({ name, silence }: SourceHealth | Sent<SourceHealth>): IntakeNotice | undefined {
   if (!silence?.exceeded) return undefined;
   return {
     level: 'problem',
@@ -83,7 +77,7 @@ function silenceNotice({ name, silence }: Dated<SourceHealth>): IntakeNotice | u
 }
 
 /** Problems first. */
-export function intakeNotices({ sources, wrongPaths }: Dated<IntakeStatus>): IntakeNotice[] {
+export function intakeNotices({ sources, wrongPaths }: IntakeStatus | Sent<IntakeStatus>): IntakeNotice[] {
   const notices = sources.flatMap((source) =>
     [refusalNotice(source), silenceNotice(source), unverifiedNotice(source)].filter((notice) => notice !== undefined),
   );

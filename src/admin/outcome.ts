@@ -1,32 +1,23 @@
 // What a bulk action did, step by step. The service and the commands both add its steps up.
+import type { Received } from './sent.js';
+import type * as wire from './wire.js';
 
 export type Verb = 'replay' | 'retry' | 'cancel' | 'dismiss' | 'release' | 'erase';
 
-/** What was done, or in a dry run what would be. */
-export interface Outcome {
-  count: number;
-  /** Send these two from a dry run with the real one, to act once, and only on what was counted. */
-  actionId: string;
-  seenAt: string;
-  /** Whose jobs they are, and why those would not run now. */
-  handlers: { name: string; count: number; waits: 'paused' | 'not running' | null }[];
-  /** In a dry run, the jobs' last errors. */
-  errors: { error: string; count: number }[];
-  /** Released conflicts, each of which runs its handlers a second time. */
-  conflicts: number;
-  /** Events that came from erased ones, and went with them. A dry run may count one twice. */
-  emitted: number;
-  /** What matched but was left as it is, and the first of those. */
-  leftCount: number;
-  left: { id: string; why: string }[];
-  /** Unverified deliveries that an erasure could not search, if there are any. */
-  sealed?: { count: number; lastExpiresAt: string } | undefined;
-}
+export type Step = Received<typeof wire.Step>;
 
-export interface Step extends Outcome {
-  /** Send the same request with this as `cursor` for the next step. Null after the last. */
-  nextCursor: string | null;
-}
+/** What was done, or in a dry run what would be. */
+export type Outcome = Omit<Step, 'nextCursor'>;
+
+export const emptyOutcome = (actionId: string, seenAt: Date): Outcome => ({
+  ...{ count: 0, conflicts: 0, emitted: 0, leftCount: 0 },
+  ...{ handlers: [], errors: [], releases: [], left: [] },
+  actionId,
+  seenAt: seenAt.toISOString(),
+});
+
+/** Whether `force` would change what an action left, or override its refusal. */
+export const yieldsToForce = ({ code }: { code: string }) => code === 'not_replayable' || code === 'unfinished';
 
 const MAX_NAMED = 100;
 
@@ -42,6 +33,7 @@ export function addOutcomes(sum: Outcome, more: Partial<Outcome>): Outcome {
     count: sum.count + (more.count ?? 0),
     handlers: addCounts([...sum.handlers, ...(more.handlers ?? [])], ({ name }) => name),
     errors: addCounts([...sum.errors, ...(more.errors ?? [])], ({ error }) => error).slice(0, MAX_NAMED),
+    releases: [...sum.releases, ...(more.releases ?? [])].slice(0, MAX_NAMED),
     conflicts: sum.conflicts + (more.conflicts ?? 0),
     emitted: sum.emitted + (more.emitted ?? 0),
     leftCount: sum.leftCount + (more.leftCount ?? 0),
@@ -50,7 +42,7 @@ export function addOutcomes(sum: Outcome, more: Partial<Outcome>): Outcome {
 }
 
 /** A failure in the middle of a change. */
-export interface Failure extends Error {
+export interface ChangeFailure extends Error {
   /** Whether the step that failed was made. Absent if it was refused. */
   changed?: 'no' | 'unknown' | undefined;
   /** How many rows earlier steps had changed. */
@@ -65,10 +57,12 @@ export async function runSteps(
   let sum: Outcome | undefined;
   let cursor: string | undefined;
   do {
-    const { nextCursor, ...outcome } = await step(cursor).catch((error: Failure) => {
+    const { nextCursor, ...outcome } = await step(cursor).catch((error: ChangeFailure) => {
       throw Object.assign(error, { done: sum?.count });
     });
-    sum = sum ? addOutcomes(sum, outcome) : outcome;
+    // An older replica's answer may lack some fields.
+    sum ??= { ...emptyOutcome(outcome.actionId, new Date(outcome.seenAt)), sealed: outcome.sealed };
+    sum = addOutcomes(sum, outcome);
     cursor = nextCursor ?? undefined;
     if (cursor) onProgress?.(sum.count);
   } while (cursor);

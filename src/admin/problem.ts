@@ -1,13 +1,13 @@
 import type * as z from 'zod';
 import { messageOf, UserError } from '../runtime/user-error.js';
 import type { Logger } from '../telemetry/log.js';
-import { describeFailure } from './format.js';
-import type { Failure } from './outcome.js';
+import { describeFailure } from './format-verbs.js';
+import type { ChangeFailure } from './outcome.js';
 
 /** A request that cannot be done, with the reason that the operator is shown. */
-export class Problem extends Error implements Failure {
-  changed?: Failure['changed'];
-  done?: Failure['done'];
+export class Problem extends Error implements ChangeFailure {
+  changed?: ChangeFailure['changed'];
+  done?: ChangeFailure['done'];
 
   constructor(
     readonly status: number,

@@ -1,5 +1,6 @@
 // The commands that talk to a running service. Each is loaded when it is run, so that --help stays quick.
 import type { Command } from 'commander';
+import { VERBS } from '../admin/format-verbs.js';
 import type { Verb } from '../admin/outcome.js';
 
 const SINCE = 'from then on: 2h, 7d, yesterday, 2027-01-31 or 2027-01-31T09:30:00Z';
@@ -39,8 +40,8 @@ export function addClientCommands(program: Command): void {
     program.command(name).description(description).option('--json', 'print JSON, for scripts');
   const listing = (name: 'events' | 'jobs' | 'dead' | 'held' | 'audit', description: string) =>
     paged(client(name, description)).action(async (options) => (await import('./commands/list.js'))[name](options));
-  const bulk = (verb: Verb, description: string) =>
-    filtered(asking(client(verb, description)))
+  const bulk = (verb: Verb) =>
+    filtered(asking(client(verb, VERBS[verb].summary)))
       .argument('[id]', 'only this event')
       .action(async (id, options) => (await import('./commands/bulk.js')).bulk(verb, id, options));
   const onHandler = (name: 'pause' | 'resume' | 'forget', description: string) =>
@@ -78,14 +79,11 @@ export function addClientCommands(program: Command): void {
     .action(async (id, options) => (await import('./commands/export.js')).exportEvents(id, options));
 
   program.commandsGroup('Change a running service:');
-  bulk('replay', 'run dead jobs again, or with --state, other ones that have ended or were missed').option(
-    '--force',
-    'give missed events even to a handler that is not replayable',
-  );
-  bulk('retry', 'make waiting jobs due now');
-  bulk('cancel', 'end unfinished jobs');
-  ofKind(bulk('dismiss', 'put dead jobs away, out of counts and alerts')).option('--held', 'held deliveries instead');
-  ofHeld(asking(client('release', 'check invalid deliveries again, or make conflicts events of their own')))
+  bulk('replay').option('--force', 'give missed events even to a handler that is not replayable');
+  bulk('retry');
+  bulk('cancel');
+  ofKind(bulk('dismiss')).option('--held', 'held deliveries instead');
+  ofHeld(asking(client('release', VERBS.release.summary)))
     .argument('[id...]', 'only these')
     .option('--force', 'even if that runs a handler that is not replayable')
     .action(async (ids, options) => (await import('./commands/release.js')).release(ids, options));
@@ -99,8 +97,5 @@ export function addClientCommands(program: Command): void {
   recorded(onHandler('pause', "make a handler's jobs wait"));
   recorded(onHandler('resume', 'end a pause'));
   asking(onHandler('forget', 'drop a handler that no longer runs, and cancel its jobs'));
-  ofKind(bulk('erase', 'remove bodies, held copies and error messages for good')).option(
-    '--force',
-    'also events with unfinished or dead jobs, which are cancelled',
-  );
+  ofKind(bulk('erase')).option('--force', 'also events with unfinished or dead jobs, which are cancelled');
 }

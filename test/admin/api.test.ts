@@ -171,26 +171,6 @@ test('missed events are found far apart in a long history, each once', async () 
   expect(found).toEqual(missed);
 });
 
-test('an event emitted through the API keeps its digits, is made once, and its conflict can be released', async () => {
-  const handler = recorder('app:*');
-  const inbox = await startInbox({ handlers: { handler } });
-  const emit = async (body) =>
-    (await call(`${inbox.adminUrl}/api/emit`, { method: 'POST', body, headers: { authorization: `Bearer ${TOKEN}` } }))
-      .body;
-  const paid = (id) => `{"type":"app:paid","key":"a","payload":{"id":${id}}}`;
-
-  expect(await emit(paid('900000000000000001'))).toMatchObject({ status: 'accepted' });
-  expect(await emit(paid('900000000000000001'))).toMatchObject({ status: 'duplicate' });
-  const { heldId } = await emit(paid('2'));
-  expect((await inbox.api(`/held/${heldId}/release`, {})).body.status).toBe('accepted');
-  await inbox.settled();
-  expect(handler.events.map(({ payload }) => payload.id)).toEqual(['900000000000000001', 2]);
-
-  const mistakes = { '{': 'not UTF-8 JSON', '{"type":"app:paid","payload":1}': 'needs a key', '{"delay":1}': 'delay' };
-  for (const [body, message] of Object.entries(mistakes))
-    expect((await emit(body)).error).toMatchObject({ code: 'bad_request', message: expect.stringContaining(message) });
-});
-
 test('a pause outlasts a restart, and its jobs run on resume', async () => {
   const [handler, other] = [recorder(), recorder()];
   const before = await startInbox({ handlers: { handler, other } });

@@ -1,6 +1,9 @@
 import { expect, test } from 'vitest';
 import { conditionOf } from '../../src/admin/format.js';
 import { recorder, startInbox } from '../support/inbox.js';
+import { runCli } from '../support/project.js';
+import { TOKEN } from '../support/sender.js';
+import { tempFolder } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
 
 const statusOf = async (inbox) => (await inbox.api('/status')).body;
@@ -22,4 +25,19 @@ test("a receiver's status says that it waits, until some process has registered 
 
   const second = await startInbox({ storage: first.storage, role: 'receiver' });
   expect((await statusOf(second)).awaitingHandlersSince).toBeNull();
+});
+
+test('status and the overview name a deadlock', async () => {
+  const handle = (_event, { db }) =>
+    db.query(`do $$ begin raise exception using errcode = 'deadlock_detected'; end $$`);
+  const inbox = await startInbox({ handlers: { totals: { on: '*', handle, retryDelayMs: () => 3_600_000 } } });
+  await inbox.send();
+  await eventually(async () => (await statusOf(inbox)).handlers[0].deadlocked === 1);
+
+  const notice = 'totals has 1 job whose last attempt ended in a deadlock';
+  const env = { ADMIN_URL: inbox.adminUrl, ADMIN_TOKEN: TOKEN };
+  expect((await runCli(['status'], { cwd: tempFolder(), env })).stdout).toContain(notice);
+  const form = { method: 'POST', body: new URLSearchParams({ token: TOKEN }), redirect: 'manual' } as const;
+  const cookie = (await fetch(`${inbox.adminUrl}/sign-in`, form)).headers.getSetCookie()[0].split(';')[0];
+  expect(await (await fetch(inbox.adminUrl, { headers: { cookie } })).text()).toContain(notice);
 });

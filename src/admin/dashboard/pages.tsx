@@ -9,7 +9,7 @@ import { storedTypes } from '../../store/reports/listings.js';
 import { readBody } from '../../store/reports/records.js';
 import { readDeliveryCounts } from '../../store/reports/status.js';
 import { downloadBody, idOf } from '../download.js';
-import { BULK_WORDS } from '../format.js';
+import { VERB_NAMES } from '../format-verbs.js';
 import { auditListRule, listAudit } from '../operations/audit.js';
 import type { Admin } from '../operations/context.js';
 import { deadListRule, listDead } from '../operations/dead.js';
@@ -42,7 +42,7 @@ import { OverviewPage } from './views/overview.js';
 import type { Listing } from './views/paged.js';
 import { PREVIEW_BYTES } from './views/payload.js';
 
-const AUDITED = [...Object.keys(BULK_WORDS), 'pause', 'resume', 'forget', 'export'];
+const AUDITED = [...VERB_NAMES, 'pause', 'resume', 'forget', 'export'];
 
 export function createPages(admin: Admin): Router {
   const sql = admin.database.admin;

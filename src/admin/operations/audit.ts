@@ -21,16 +21,18 @@ import { timeRule } from './times.js';
 export type { AuditRecord };
 
 export const stampRule = z.object({
-  /** Made by the client. A request that is sent again under it changes nothing, and gets the first answer. */
-  actionId: z.guid('must be a UUID').optional(),
-  /** When the operator looked. What arrived, ended or changed later is left alone. */
-  seenAt: timeRule.optional(),
+  actionId: z
+    .guid('must be a UUID')
+    .optional()
+    .describe('A UUID of yours. A request that is sent again under it changes nothing, and gets the first answer.'),
+  seenAt: timeRule.optional().describe('When you looked. What arrived, ended or changed later is left alone.'),
   reason: z
     .string('must be text')
     .trim()
     .max(1_000, 'must be at most 1,000 characters')
     .transform((reason) => reason || undefined)
-    .optional(),
+    .optional()
+    .describe('Why, for the audit.'),
 });
 
 export interface Stamp extends z.output<typeof stampRule> {

@@ -10,7 +10,7 @@ import { onRecord, type Stamp, stampRule } from './audit.js';
 import type { Admin } from './context.js';
 import { inChange } from './outage.js';
 import { timeRule } from './times.js';
-import { flagRule } from './verbs/verb.js';
+import { dryRunRule } from './verbs/verb.js';
 
 // A step's events are made oldest first, though the list runs the other way. So a step is as long as a request can bear.
 const ITEMS_PER_STEP = 5_000;
@@ -22,7 +22,7 @@ export const catchUpRule = z.strictObject({
   since: timeRule,
   until: timeRule.optional(),
   cursor: z.string().min(1).optional(),
-  dryRun: flagRule,
+  dryRun: dryRunRule,
   actionId: stampRule.shape.actionId,
   reason: stampRule.shape.reason,
 });

@@ -2,14 +2,16 @@ import { isUtf8 } from 'node:buffer';
 import { randomUUID } from 'node:crypto';
 import { type ExportRow, readForExport } from '../../store/reports/records.js';
 import { badRequest } from '../problem.js';
-import { onRecord, readClock, type Stamp } from './audit.js';
-import { recordedFilter } from './bulk.js';
+import { onRecord, readClock, type Stamp, stampRule } from './audit.js';
 import type { Admin } from './context.js';
 import { eventFinder } from './events.js';
-import type { Filter } from './filter.js';
+import { type Filter, filterRule } from './filter.js';
 import { findHandler } from './handler-names.js';
 import { inChange, watched } from './outage.js';
 import { findPage } from './search.js';
+import { recordedFilter } from './steps.js';
+
+export const exportRule = filterRule.extend({ reason: stampRule.shape.reason });
 
 const EVENTS_PER_PAGE = 1_000;
 const BYTES_PER_READ = 8 * 2 ** 20;

@@ -20,31 +20,40 @@ const oneOf = <const Values extends readonly string[]>(values: Values) =>
   textRule
     .trim()
     .toLowerCase()
-    .pipe(z.enum(values, `must be one of ${values.join(', ')}`) as z.ZodType<Values[number], string>);
+    .pipe(z.enum(values, `must be one of ${values.join(', ')}`) as z.ZodType<Values[number], string>)
+    .meta({ enum: [...values] });
 const isId = (id: string) => /^\d{1,19}$/.test(id) && BigInt(id) < MAX_ID;
 
 export const idRule = textRule.trim().refine(isId, 'must be an id, as a listing shows it');
 export const limitRule = z.coerce.number().int().min(1).max(1_000, 'must be at most 1,000').default(50);
-export const timeRange = { since: timeRule.optional(), until: timeRule.optional() };
+export const timeRange = {
+  since: timeRule.optional().describe('From this time on: an age such as 2h or 7d, a day, or an ISO time.'),
+  until: timeRule.optional().describe('Before this time.'),
+};
 
 export const filterRule = z.strictObject({
-  id: idRule.optional(),
+  id: idRule.optional().describe('Only this event or held delivery.'),
   source: textRule.trim().optional(),
-  type: textRule.trim().regex(TYPE_PATTERN, 'must be an event type, or a prefix ending in *').optional(),
+  type: textRule
+    .trim()
+    .regex(TYPE_PATTERN, 'must be an event type, or a prefix ending in *')
+    .optional()
+    .describe('An event type, or a prefix ending in *.'),
   handler: textRule.optional(),
   state: oneOf(JOB_STATES).optional(),
-  error: textRule.optional(),
-  message: searched.optional(),
-  messageHash: z.guid('must come from a group of dead jobs').optional(),
-  kind: oneOf(['invalid', 'conflict']).optional(),
+  error: textRule.optional().describe("The class, code and place of a job's last error, exactly."),
+  message: searched.optional().describe("A part of the message of a job's last error, in any case."),
+  messageHash: z.guid('must come from a group of dead jobs').optional().describe('From a group of dead jobs.'),
+  kind: oneOf(['invalid', 'conflict']).optional().describe('Why a delivery is held.'),
   ...timeRange,
-  containing: searched.optional(),
+  containing: searched.optional().describe('Text in the body. Put quotes around a whole value.'),
   cursor: textRule
     .refine(
       (cursor) => isId(cursor.split(':')[0] as string) && !cursor.includes('\0'),
       'must come from an earlier answer',
     )
-    .optional(),
+    .optional()
+    .describe('The `nextCursor` of the page before.'),
 });
 
 /** What a user asked for, and what a bulk action narrows that to. */

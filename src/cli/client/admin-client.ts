@@ -1,3 +1,4 @@
+import type { Sent } from '../../admin/sent.js';
 import { localUrl } from '../../runtime/listen.js';
 import { UserError } from '../../runtime/user-error.js';
 import { adminTokenOf } from '../project/secrets.js';
@@ -14,13 +15,6 @@ export class ApiError extends UserError {
   }
 }
 
-/** What a value becomes on its way through JSON. */
-export type Sent<Value> = Value extends Date
-  ? string
-  : Value extends object
-    ? { [Key in keyof Value]: Sent<Value[Key]> }
-    : Value;
-
 type Query = Record<string, string | undefined>;
 
 function withQuery(path: string, query: Query): string {
@@ -32,7 +26,7 @@ export class AdminClient {
   readonly #url: string;
   readonly #token: string;
 
-  constructor() {
+  constructor(url?: string) {
     const settings = loadSettings();
     const token = adminTokenOf(settings);
     if (!token)
@@ -40,7 +34,7 @@ export class AdminClient {
         "ADMIN_TOKEN is not set. Set it to the service's token, or run this in the service's folder.",
       );
     this.#token = token;
-    this.#url = (settings.adminUrl ?? localUrl(settings.adminHost, settings.adminPort)).replace(/\/$/, '');
+    this.#url = (url ?? settings.adminUrl ?? localUrl(settings.adminHost, settings.adminPort)).replace(/\/$/, '');
   }
 
   async #call(path: string, init: RequestInit = {}): Promise<Response> {

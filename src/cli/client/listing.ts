@@ -1,8 +1,9 @@
 import { formatTime } from '../../admin/format.js';
-import type { Page } from '../../admin/wire.js';
+import type { Page } from '../../admin/operations/search.js';
+import type { Sent } from '../../admin/sent.js';
 import { UserError } from '../../runtime/user-error.js';
 import { type Columns, note, type OutputOptions, printJson, printTable, progress } from '../output.js';
-import { AdminClient, type Sent } from './admin-client.js';
+import { AdminClient } from './admin-client.js';
 
 /** Any other option is a filter. */
 export interface ListOptions extends OutputOptions {

@@ -1,5 +1,6 @@
-import { BULK_WORDS, bulkDetails, describeBulk, describeFailure, formatCount } from '../../admin/format.js';
-import { type Failure, type Outcome, runSteps, type Step, type Verb } from '../../admin/outcome.js';
+import { formatCount } from '../../admin/format.js';
+import { bulkDetails, describeFailure, VERBS } from '../../admin/format-verbs.js';
+import { type ChangeFailure, type Outcome, runSteps, type Step, type Verb } from '../../admin/outcome.js';
 import { UserError } from '../../runtime/user-error.js';
 import { AdminClient, ApiError } from '../client/admin-client.js';
 import { type ChangeOptions, confirm } from '../client/confirm.js';
@@ -14,9 +15,9 @@ export interface BulkOptions extends ChangeOptions {
 /** The API's advice is the dashboard's too, so it names no option. */
 export const withForceHint = (text: string) => text.replace(/force the \w+(?=\.$)/, '$& with --force');
 
-function explain(error: Failure): never {
+function explain(error: ChangeFailure): never {
   if (!(error instanceof UserError)) throw error;
-  const { name, message, done } = error as Failure;
+  const { name, message, done } = error as ChangeFailure;
   // Without an answer from the service, its last step may have been made.
   const changed = error instanceof ApiError ? error.changed : 'unknown';
   throw new UserError(withForceHint(done ? describeFailure({ name, message, done, changed }) : message));
@@ -25,7 +26,7 @@ function explain(error: Failure): never {
 /** Counts, asks, and then does the work in steps. */
 export async function bulk(verb: Verb, id: string | undefined, options: BulkOptions): Promise<void> {
   const { json: _, yes, dryRun, ...fields } = options;
-  const { past } = BULK_WORDS[verb];
+  const { past, object, emphasis = '' } = VERBS[verb];
   const client = new AdminClient();
   const report = progress();
   const run = (counting: boolean, { actionId, seenAt }: Partial<Outcome> = {}) =>
@@ -33,7 +34,7 @@ export async function bulk(verb: Verb, id: string | undefined, options: BulkOpti
       (cursor) => client.post<Step>(`/${verb}`, { ...fields, id, cursor, actionId, seenAt, dryRun: counting }),
       (count) => report(`${counting ? 'Found' : past} ${formatCount(count)} so far.`),
     ).catch((error) => explain(Object.assign(error, counting && { done: 0 })));
-  const describe = ({ count }: Outcome) => describeBulk(verb, options, count) + (verb === 'erase' ? ' for good' : '');
+  const describe = ({ count }: Outcome) => object(count, options) + emphasis;
   const detailsOf = (outcome: Outcome) => bulkDetails(outcome, verb).map(withForceHint);
 
   const found = yes && !dryRun ? undefined : await run(true);

@@ -2,8 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { formatCount, formatTime, plural } from '../../admin/format.js';
 import type { CatchUpStep } from '../../admin/operations/catch-up.js';
+import type { Sent } from '../../admin/sent.js';
 import { UserError } from '../../runtime/user-error.js';
-import { AdminClient, ApiError, type Sent } from '../client/admin-client.js';
+import { AdminClient, ApiError } from '../client/admin-client.js';
 import { note, type OutputOptions, printResult } from '../output.js';
 
 export interface CatchUpOptions extends OutputOptions {

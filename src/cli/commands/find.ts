@@ -1,11 +1,13 @@
-import { describeAudit, formatAge, formatIssue, formatTime } from '../../admin/format.js';
+import { formatAge, formatIssue, formatTime } from '../../admin/format.js';
 import { describeGaps, describeLink } from '../../admin/format-timeline.js';
+import { describeAudit } from '../../admin/format-verbs.js';
 import type { EventSummary } from '../../admin/operations/events.js';
 import type { Timeline, TimelineItem } from '../../admin/operations/find.js';
 import type { Page } from '../../admin/operations/search.js';
+import type { Sent } from '../../admin/sent.js';
 import type { HeldRecord } from '../../store/reports/records.js';
 import { printable } from '../../telemetry/printable.js';
-import { AdminClient, type Sent } from '../client/admin-client.js';
+import { AdminClient } from '../client/admin-client.js';
 import { note, type OutputOptions, print, printJson, printTable, progress } from '../output.js';
 import { groupColumns } from './groups.js';
 

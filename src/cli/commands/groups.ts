@@ -1,7 +1,7 @@
 import { formatCount, formatTime } from '../../admin/format.js';
 import { describeMissing } from '../../admin/format-timeline.js';
+import type { Sent } from '../../admin/sent.js';
 import type { GroupRecord } from '../../store/reports/groups.js';
-import type { Sent } from '../client/admin-client.js';
 import { type ListOptions, list } from '../client/listing.js';
 import type { Columns } from '../output.js';
 

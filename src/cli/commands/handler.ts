@@ -1,11 +1,18 @@
 import { plural } from '../../admin/format.js';
-import type { HandlerChange } from '../../admin/wire.js';
+import type { Received } from '../../admin/sent.js';
+import type { Forgotten, Pause } from '../../admin/wire.js';
 import { AdminClient } from '../client/admin-client.js';
 import { type ChangeOptions, confirm } from '../client/confirm.js';
 import { printResult } from '../output.js';
 
-const post = (name: string, action: string, body: object) =>
-  new AdminClient().post<HandlerChange>(`/handlers/${encodeURIComponent(name)}/${action}`, body);
+interface Answers {
+  pause: Received<typeof Pause>;
+  resume: Received<typeof Pause>;
+  forget: Received<typeof Forgotten>;
+}
+
+const post = <Action extends keyof Answers>(name: string, action: Action, body: object) =>
+  new AdminClient().post<Answers[Action]>(`/handlers/${encodeURIComponent(name)}/${action}`, body);
 
 export async function pause(name: string, options: ChangeOptions): Promise<void> {
   const result = await post(name, 'pause', { reason: options.reason });
@@ -19,7 +26,7 @@ export async function resume(name: string, options: ChangeOptions): Promise<void
 
 export async function forget(name: string, options: ChangeOptions): Promise<void> {
   const { yes, dryRun, reason } = options;
-  const jobsOf = ({ cancelled = 0 }: HandlerChange) => plural(cancelled, 'job');
+  const jobsOf = ({ cancelled }: Answers['forget']) => plural(cancelled, 'job');
   if (dryRun || !yes) {
     const found = await post(name, 'forget', { dryRun: true });
     const plan = `forget ${found.handler}, and cancel ${jobsOf(found)}.`;

@@ -1,9 +1,11 @@
-import { describeAudit, formatAge, formatCount, formatIssue, formatSize, formatTime } from '../../admin/format.js';
+import type * as z from 'zod';
+import { formatAge, formatCount, formatIssue, formatSize, formatTime } from '../../admin/format.js';
+import { describeAudit } from '../../admin/format-verbs.js';
 import type * as wire from '../../admin/wire.js';
 import { type ListOptions, list } from '../client/listing.js';
 
 export function events(options: ListOptions): Promise<void> {
-  return list<wire.Event>('/events', 'events', options, {
+  return list<z.output<typeof wire.Event>>('/events', 'events', options, {
     ID: ({ id }) => id,
     RECEIVED: ({ receivedAt }) => formatTime(receivedAt),
     TYPE: ({ type }) => type,
@@ -14,7 +16,7 @@ export function events(options: ListOptions): Promise<void> {
 }
 
 export function jobs(options: ListOptions): Promise<void> {
-  return list<wire.Job>('/jobs', 'jobs', options, {
+  return list<z.output<typeof wire.Job>>('/jobs', 'jobs', options, {
     EVENT: ({ eventId }) => eventId,
     TYPE: ({ type }) => type,
     HANDLER: ({ handler }) => handler,
@@ -29,7 +31,7 @@ export function jobs(options: ListOptions): Promise<void> {
 }
 
 export function dead(options: ListOptions): Promise<void> {
-  return list<wire.DeadGroup>('/dead', 'dead jobs', options, {
+  return list<z.output<typeof wire.DeadGroup>>('/dead', 'dead jobs', options, {
     JOBS: ({ count }) => formatCount(count),
     HANDLER: ({ handler }) => handler,
     'LAST DIED': ({ lastDiedAt }) => formatAge(lastDiedAt),
@@ -40,7 +42,7 @@ export function dead(options: ListOptions): Promise<void> {
 }
 
 export function held(options: ListOptions): Promise<void> {
-  return list<wire.Held>('/held', 'held deliveries', options, {
+  return list<z.output<typeof wire.Held>>('/held', 'held deliveries', options, {
     ID: ({ id }) => id,
     RECEIVED: ({ receivedAt }) => formatTime(receivedAt),
     SOURCE: ({ source }) => source,
@@ -51,7 +53,7 @@ export function held(options: ListOptions): Promise<void> {
 }
 
 export function audit(options: ListOptions): Promise<void> {
-  return list<wire.Action>('/audit', 'actions on record', options, {
+  return list<z.output<typeof wire.Action>>('/audit', 'actions on record', options, {
     WHEN: ({ at }) => formatTime(at),
     WHO: ({ actor }) => actor,
     WHAT: describeAudit,

@@ -1,5 +1,6 @@
-import { describeRelease, formatIssue } from '../../admin/format.js';
-import type { Release } from '../../admin/wire.js';
+import { formatIssue } from '../../admin/format.js';
+import { describeRelease } from '../../admin/format-verbs.js';
+import type { Release } from '../../admin/operations/verbs/release.js';
 import { UserError } from '../../runtime/user-error.js';
 import { AdminClient } from '../client/admin-client.js';
 import { printResult } from '../output.js';

@@ -1,16 +1,15 @@
-import {
-  describeAudit,
-  formatAge,
-  formatCount,
-  formatIssue,
-  formatSize,
-  formatTime,
-  indentJson,
-} from '../../admin/format.js';
-import type { Action, EventDetail, Held, Page } from '../../admin/wire.js';
+import { formatAge, formatCount, formatIssue, formatSize, formatTime, indentJson } from '../../admin/format.js';
+import { describeAudit } from '../../admin/format-verbs.js';
+import type { Page } from '../../admin/operations/search.js';
+import type { Received } from '../../admin/sent.js';
+import type * as wire from '../../admin/wire.js';
 import { printable } from '../../telemetry/printable.js';
 import { AdminClient, ApiError } from '../client/admin-client.js';
 import { note, type OutputOptions, print, printJson } from '../output.js';
+
+type Action = Received<typeof wire.Action>;
+type EventDetail = Received<typeof wire.EventDetail>;
+type Held = Received<typeof wire.Held>;
 
 const MAX_SHOWN_BYTES = 1_000_000;
 

@@ -1,11 +1,19 @@
-import { awaitingNotice, conditionOf, formatAge, formatCount, unservedAdvice } from '../../admin/format.js';
+import {
+  awaitingNotice,
+  conditionOf,
+  deadlockNotice,
+  formatAge,
+  formatCount,
+  unservedAdvice,
+} from '../../admin/format.js';
 import { intakeNotices } from '../../admin/intake-notices.js';
+import type { Received } from '../../admin/sent.js';
 import type { Status } from '../../admin/wire.js';
 import { AdminClient } from '../client/admin-client.js';
 import { type OutputOptions, print, printJson, printTable } from '../output.js';
 
 export async function status({ json }: OutputOptions): Promise<void> {
-  const answer = await new AdminClient().get<Status>('/status');
+  const answer = await new AdminClient().get<Received<typeof Status>>('/status');
   if (json) return printJson(answer);
 
   const { handlers, sources, intake, awaitingHandlersSince } = answer;
@@ -32,7 +40,11 @@ export async function status({ json }: OutputOptions): Promise<void> {
         .map(([reason, count]) => `${formatCount(count)} ${reason}`)
         .join(', ') || 'none',
   });
-  const notices = [...(awaitingHandlersSince ? [awaitingNotice(awaitingHandlersSince)] : []), ...intakeNotices(intake)];
+  const notices = [
+    ...(awaitingHandlersSince ? [awaitingNotice(awaitingHandlersSince)] : []),
+    ...intakeNotices(intake),
+    ...handlers.flatMap((handler) => deadlockNotice(handler) ?? []),
+  ];
   for (const { text, fix } of notices) print(`\n${text}\n${fix}`);
   for (const handler of handlers) if (handler.unserved > 0) print(`\n${unservedAdvice(handler)}`);
 }

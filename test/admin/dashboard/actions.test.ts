@@ -159,7 +159,7 @@ describe.runIf(HAS_BROWSER)('in a browser', () => {
     await press('Release as a new event');
     await shows('this would run pay again');
     await page.getByLabel('Force it').check();
-    await press('Release this conflict');
+    await press('Release 1 held delivery');
     await shows('Released as event');
     await inbox.settled();
     expect(pay.events.map(({ payload }) => payload.amount).sort()).toEqual([10, 99]);
@@ -192,13 +192,13 @@ describe.runIf(HAS_BROWSER)('in a browser', () => {
     fixed = true;
     await first.press('Check again and release');
     await second.press('Check again and release');
-    await second.button('Release this delivery').waitFor();
-    await submitTwice(first.page, first.button('Release this delivery'));
+    await second.button('Release 1 held delivery').waitFor();
+    await submitTwice(first.page, first.button('Release 1 held delivery'));
     expect(await warning(first)).toContain('It stays held, as a conflict');
-    await second.press('Release this delivery');
-    expect(await warning(second)).toContain('Since you looked');
+    await second.press('Release 1 held delivery');
+    expect(await warning(second)).toContain('changed since you looked');
     await third.press('Check again and release');
-    expect(await warning(third)).toContain('Since you looked');
+    expect(await warning(third)).toContain('There is nothing to release');
 
     await inbox.settled();
     expect(post.events).toHaveLength(1);

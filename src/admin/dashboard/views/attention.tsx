@@ -1,7 +1,7 @@
 import type { ComponentChildren } from 'preact';
 import type { HandlerStatus } from '../../../store/reports/status.js';
 import { printable } from '../../../telemetry/printable.js';
-import { awaitingNotice, formatAge, formatTime, plural } from '../../format.js';
+import { awaitingNotice, deadlockNotice, formatAge, formatTime, plural } from '../../format.js';
 import { intakeNotices } from '../../intake-notices.js';
 import type { Status } from '../../operations/status.js';
 import { Action, Link } from './controls.js';
@@ -71,6 +71,12 @@ function deadJobs({ name: handler, dead, oldestDeadAt }: HandlerStatus): Concern
   };
 }
 
+function deadlocks(status: HandlerStatus): Concern | undefined {
+  const notice = deadlockNotice(status);
+  const jobs = linkTo('/jobs', { handler: status.name, message: 'deadlock' });
+  return notice && { urgent: false, ...notice, buttons: open('See the jobs', jobs) };
+}
+
 function heldDeliveries({ name: source, held, oldestHeldAt }: Status['sources'][number]): Concern | undefined {
   if (held === 0) return undefined;
   return {
@@ -86,7 +92,7 @@ function concernsOf(status: Status): Concern[] {
   const concerns = [
     ...intakeNotices(status.intake).map(({ level, text, fix }) => ({ urgent: level === 'problem', text, fix })),
     awaitingHandlersSince && { urgent: true, ...awaitingNotice(awaitingHandlersSince) },
-    ...handlers.flatMap((handler) => [deadJobs(handler), waitingJobs(handler)]),
+    ...handlers.flatMap((handler) => [deadJobs(handler), deadlocks(handler), waitingJobs(handler)]),
     ...sources.map(heldDeliveries),
   ];
   return concerns.flatMap((concern) => concern ?? []).sort((a, b) => Number(b.urgent) - Number(a.urgent));

@@ -1,6 +1,6 @@
 import type { AuditRecord } from '../../../store/reports/audit.js';
 import { printable } from '../../../telemetry/printable.js';
-import { describeAudit } from '../../format.js';
+import { describeAudit } from '../../format-verbs.js';
 import { Link } from './controls.js';
 import { type Choices, Filters, NoMatch, useFilters } from './filters.js';
 import { Layout } from './layout.js';

@@ -1,7 +1,8 @@
 import type { HeldRecord } from '../../../store/reports/records.js';
 import { printable } from '../../../telemetry/printable.js';
-import { describeAudit, formatIssue } from '../../format.js';
+import { formatIssue } from '../../format.js';
 import { describeGaps, describeLink } from '../../format-timeline.js';
+import { describeAudit } from '../../format-verbs.js';
 import type { EventSummary } from '../../operations/events.js';
 import type { Timeline, TimelineItem } from '../../operations/find.js';
 import { Link } from './controls.js';

@@ -42,7 +42,7 @@ export function GroupsPage({ page }: { page: Listing<GroupRecord> }) {
         ) : (
           <Empty title="No groups yet">
             A file that holds several documents arrives as a group of deliveries. Try one part:{' '}
-            <code>npx webhook-inbox send portal:classification</code>
+            <code>npx --offline webhook-inbox send portal:classification</code>
           </Empty>
         )}
       </Paged>

@@ -75,9 +75,10 @@ interface HeldProps {
 export function HeldPage({ held, payload, difference, actions, readable }: HeldProps) {
   const { id, state, reason, issues, originalId, releasedAs, parentId } = held;
   const release = originalId ? 'Release as a new event' : 'Check again and release';
+  const selection = { id, kind: reason, state: state === 'dismissed' ? state : undefined };
   const buttons = payload.body && (
     <>
-      {readable && <Action name="release-one" label={release} on={{ id, kind: reason }} primary={!originalId} />}
+      {readable && <Action name="release" label={release} on={selection} primary={!originalId} />}
       {state === 'held' && <Action name="dismiss" label="Dismiss" on={{ id, held: 'yes' }} />}
       <Action name="erase" label="Erase" on={{ id }} />
     </>

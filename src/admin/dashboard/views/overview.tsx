@@ -12,7 +12,7 @@ import { linkTo } from './visit.js';
 export const FirstEvent = () => (
   <Empty title="No event has arrived yet">
     Register <code>/webhooks/&lt;source&gt;</code> with a sender, or try a sample:{' '}
-    <code>npx webhook-inbox send talonic:run.completed</code>
+    <code>npx --offline webhook-inbox send talonic:run.completed</code>
   </Empty>
 );
 

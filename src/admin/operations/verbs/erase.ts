@@ -65,6 +65,7 @@ export const erase: Planner = async (request, sql) => {
       const ids = erasable.map(({ id }) => id);
       const left = needed.map(({ id, neededBy }) => ({
         id,
+        code: 'unfinished',
         why: `It, or an event that came from it, has an unfinished or dead job of ${neededBy.join(', ')}. Let that end, or force the erasure.`,
       }));
       const toRows = (bodyIds: string[]) => bodyIds.map((id) => ({ id, handler: '' }));

@@ -1,27 +1,29 @@
 import * as z from 'zod';
 import type { Sql } from '../../../store/db/database.js';
 import type { Position } from '../../../store/reports/listings.js';
-import type { Outcome } from '../../outcome.js';
+import type { Outcome, Step } from '../../outcome.js';
 import { stampRule } from '../audit.js';
 import type { Admin } from '../context.js';
 import { type Filter, filterRule, textRule } from '../filter.js';
+import type { Progress } from '../progress.js';
 import type { Finder } from '../search.js';
 
 export const flagRule = z.union([z.boolean(), z.stringbool()], 'must be true or false').optional();
 
+export const dryRunRule = flagRule.describe('Only count, and change nothing.');
+
 export const bulkRule = filterRule.extend({
   ...stampRule.shape,
-  cursor: textRule.optional(),
-  dryRun: flagRule,
-  force: flagRule,
-  /** For `dismiss`: held deliveries, not jobs. */
-  held: flagRule,
+  cursor: textRule.optional().describe('The `nextCursor` of the step before.'),
+  dryRun: dryRunRule,
+  force: flagRule.describe('Also act where a guard would leave a row, or refuse the request.'),
+  held: flagRule.describe('For `dismiss`: take held deliveries, not jobs.'),
 });
 
 export type BulkRequest = z.output<typeof bulkRule>;
 
 /** What was done to some rows, or in a dry run what would be. */
-export interface Effect extends Partial<Pick<Outcome, 'errors' | 'conflicts' | 'emitted' | 'left'>> {
+export interface Effect extends Partial<Pick<Outcome, 'errors' | 'releases' | 'conflicts' | 'emitted' | 'left'>> {
   changed: Position[];
   /** Further ids under which the action is to be found. */
   alsoAbout?: string[];
@@ -39,4 +41,7 @@ export interface Plan {
 }
 
 /** Throws a Problem if the request makes no sense for this verb. */
-export type Planner = (request: BulkRequest, sql: Sql, admin: Admin) => Plan | Promise<Plan>;
+export type Planner = (request: BulkRequest, sql: Sql, admin: Admin, progress: Progress) => Plan | Promise<Plan>;
+
+/** Does the next step of a bulk action, or with `dryRun` says what that step would do. */
+export type Stepper = (admin: Admin, request: BulkRequest, actor: string) => Promise<Step>;

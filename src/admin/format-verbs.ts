@@ -1,0 +1,144 @@
+// How the dashboard and the commands both put operators' actions into words.
+import { formatCount, formatTime, plural } from './format.js';
+import type { ChangeFailure, Outcome, Verb } from './outcome.js';
+
+/** The parts of a request that change the words. */
+export interface Asked {
+  state?: string | undefined;
+  held?: unknown;
+}
+
+interface VerbDescriptor {
+  /** One line, for the command's help and the API's description. */
+  summary: string;
+  past: string;
+  /** What the verb acts on, as in "94 done jobs". */
+  object(count: number, asked: Asked): string;
+  /** What an operator should know before confirming. */
+  effect(asked: Asked): string;
+  /** Whether the action cannot be undone. */
+  isFinal?(asked: Asked, outcome: Outcome): boolean;
+  /** Ends the command's sentences, as in "Erased 2 stored bodies for good". */
+  emphasis?: string;
+  /** The verb makes jobs due, so it matters whether their handlers are paused or not running. */
+  startsJobs?: true;
+}
+
+const jobs =
+  (usualState: string) =>
+  (count: number, { state }: Asked) =>
+    plural(count, `${state?.toLowerCase() ?? usualState} job`);
+const heldDeliveries = (count: number) => plural(count, 'held delivery', 'held deliveries');
+
+export const VERBS: Record<Verb, VerbDescriptor> = {
+  replay: {
+    summary: 'run dead jobs again, or by their state, jobs that have ended or were missed',
+    past: 'Replayed',
+    object: jobs('dead'),
+    effect: ({ state }) =>
+      state === 'done'
+        ? 'Whatever the handler did for these events, it will do again.'
+        : 'Each job starts again from its first attempt.',
+    isFinal: ({ state }) => state === 'done',
+    startsJobs: true,
+  },
+  retry: {
+    summary: 'make waiting jobs due now',
+    past: 'Retried',
+    object: jobs('waiting'),
+    effect: () => 'The jobs are due now, and do not wait any longer.',
+    startsJobs: true,
+  },
+  cancel: {
+    summary: 'end unfinished jobs',
+    past: 'Cancelled',
+    object: jobs('unfinished'),
+    effect: () =>
+      'The jobs end without being handled. A call that has begun may still take effect. You can replay the jobs later.',
+  },
+  dismiss: {
+    summary: 'put dead jobs or held deliveries away, out of counts and alerts',
+    past: 'Dismissed',
+    object: (count, asked) => (asked.held ? heldDeliveries(count) : jobs('dead')(count, asked)),
+    effect: () => 'They leave the counts and alerts. Their bytes are kept, and the state "dismissed" finds them.',
+  },
+  release: {
+    summary: 'check invalid deliveries again, or make conflicts events of their own',
+    past: 'Released',
+    object: heldDeliveries,
+    effect: () => "Each delivery is checked by today's schemas, and becomes an event if it passes.",
+    isFinal: (_, { conflicts }) => conflicts > 0,
+  },
+  erase: {
+    summary: 'remove bodies, held copies and error messages for good',
+    past: 'Erased',
+    object: (count) => plural(count, 'stored body', 'stored bodies'),
+    effect: () =>
+      'The bodies of these events and held deliveries are deleted for good. Their dedupe keys stay, so that a resend is still a duplicate.',
+    isFinal: () => true,
+    emphasis: ' for good',
+  },
+};
+
+export const VERB_NAMES = Object.keys(VERBS) as Verb[];
+
+export function describeRelease(release: { status: string; eventId?: string }): string {
+  if (release.status === 'accepted') return `Released as event ${release.eventId}.`;
+  if (release.status === 'duplicate') return `These bytes are already event ${release.eventId}.`;
+  if (release.status === 'held') return 'It is still not valid, so it stays held.';
+  return `It is valid now, but event ${release.eventId} has its dedupe key and other bytes. It stays held, as a conflict.`;
+}
+
+/** The failure's message, and what it means for the change. */
+export function describeFailure({ message, changed, done }: ChangeFailure): string {
+  const unsure = changed === 'unknown';
+  if (done) {
+    const rest = unsure ? 'and perhaps one step more. The audit has the number' : 'and the rest were not';
+    return `${message} Before that, ${formatCount(done)} had been done, ${rest}.`;
+  }
+  if (unsure) return `${message} The change may have been made. If so, it is in the audit.`;
+  return changed ? `${message} Nothing was changed.` : message;
+}
+
+const MAX_ERRORS = 5;
+
+/** A line for each thing to know beside the count. */
+export function bulkDetails(details: Outcome, verb: Verb): string[] {
+  const { handlers, errors, conflicts, emitted, leftCount, left, sealed } = details;
+  const lines = [
+    ...handlers.map(({ name, count, waits }) => {
+      const waiting = waits && VERBS[verb].startsJobs ? `, which will only wait: the handler is ${waits}` : '';
+      return `${name}: ${plural(count, 'job')}${waiting}`;
+    }),
+    ...errors.slice(0, MAX_ERRORS).map(({ error, count }) => `${formatCount(count)} failed with ${error}`),
+    errors.length > MAX_ERRORS && 'Others failed with other errors.',
+    conflicts > 0 &&
+      `Among them: ${plural(conflicts, 'conflict')}. Each runs its handlers again, beside its original and with a new idempotency key.`,
+    emitted > 0 && `The events that came from them go too: ${formatCount(emitted)} at most.`,
+    ...left.map(({ id, why }) => `Left ${id}: ${why}`),
+    leftCount > left.length && `Left ${formatCount(leftCount - left.length)} more.`,
+    sealed !== undefined &&
+      `Could not search ${plural(sealed.count, 'unverified delivery', 'unverified deliveries')}. They are kept until ${formatTime(sealed.lastExpiresAt)} at most. If a signing key verifies any before then, erase again.`,
+  ];
+  return lines.filter((line) => line !== false);
+}
+
+interface Audited {
+  action: string;
+  handler: string | null;
+  filter: Record<string, string>;
+  count: number;
+  finished: boolean;
+}
+
+function describeAction({ action, handler, filter, count }: Audited): string {
+  if (action === 'pause' || action === 'resume') return `${action}d ${handler}`;
+  if (action === 'forget') return `forgot ${handler} and its ${plural(count, 'job')}`;
+  if (action === 'export') return `exported ${plural(count, 'event')}`;
+  if (!(action in VERBS)) return `ran ${action} for ${plural(count, 'event')}`;
+  const verb = action as Verb;
+  return `${VERBS[verb].past.toLowerCase()} ${VERBS[verb].object(count, filter)}${handler ? ` of ${handler}` : ''}`;
+}
+
+/** As in "replayed 94 done jobs of save-invoices". */
+export const describeAudit = (record: Audited) => describeAction(record) + (record.finished ? '' : ' (not finished)');

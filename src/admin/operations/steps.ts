@@ -1,0 +1,99 @@
+import { inTransaction, type Sql } from '../../store/db/database.js';
+import { preferIndexes } from '../../store/jobs/replay.js';
+import type { Change } from '../../store/reports/audit.js';
+import { readHandlerRecords } from '../../store/reports/handlers.js';
+import type { Position } from '../../store/reports/listings.js';
+import { addOutcomes, emptyOutcome, type Outcome, type Step, type Verb } from '../outcome.js';
+import { onRecord } from './audit.js';
+import type { Admin } from './context.js';
+import { toCursor } from './filter.js';
+import { findHandler } from './handler-names.js';
+import { inChange, watched } from './outage.js';
+import { cursorOf, type Progress, progressOf } from './progress.js';
+import { findPage } from './search.js';
+import type { BulkRequest, Plan, Planner, Stepper } from './verbs/verb.js';
+
+// Each step is a short transaction, so live traffic goes on beside it and the caller can show progress.
+export const ROWS_PER_STEP = 1_000;
+const STEP_MS = 2_000;
+
+const NOT_KEPT = '(not kept)';
+
+/** A filter as it goes on record. Text that was searched for may name a person, and no erasure edits the audit. */
+export function recordedFilter(request: BulkRequest): Record<string, string> {
+  const { id, source, type, state, error, kind, held, force, since, until, containing, message, messageHash } = request;
+  const given = {
+    ...{ id, source, type, state, error, kind, held, force },
+    since: since?.toISOString(),
+    until: until?.toISOString(),
+    containing: containing && NOT_KEPT,
+    message: (message ?? messageHash) && NOT_KEPT,
+  };
+  return Object.fromEntries(Object.entries(given).flatMap(([name, value]) => (value ? [[name, String(value)]] : [])));
+}
+
+export async function countByHandler(sql: Sql, rows: Position[]): Promise<Outcome['handlers']> {
+  const handlers = rows.some(({ handler }) => handler) ? await readHandlerRecords(sql) : [];
+  return handlers
+    .map(({ name, storedName, waits }) => ({
+      name,
+      waits,
+      count: rows.filter((row) => row.handler === storedName).length,
+    }))
+    .filter(({ count }) => count > 0);
+}
+
+async function takeStep(sql: Sql, plan: Plan, request: BulkRequest, progress: Progress): Promise<Change<Step>> {
+  const { actionId, seenAt, place } = progress;
+  const page = await findPage(sql, plan.find, { ...request, seenAt, ...plan.narrow, cursor: place }, ROWS_PER_STEP);
+  let outcome: Outcome = { ...emptyOutcome(actionId, seenAt), sealed: plan.sealed };
+  const subjectIds: string[][] = [];
+  let next = page.nextCursor;
+  const endsAt = Date.now() + STEP_MS;
+  while (page.items.length > 0) {
+    const rows = page.items.splice(0, plan.rowsAtOnce ?? ROWS_PER_STEP);
+    const { changed, alsoAbout = [], ...rest } = await plan.apply(rows);
+    const handlers = await countByHandler(sql, changed);
+    outcome = addOutcomes(outcome, { ...rest, handlers, count: changed.length, leftCount: rest.left?.length ?? 0 });
+    subjectIds.push(
+      changed.map(({ id }) => id),
+      alsoAbout,
+    );
+    if (page.items.length > 0 && Date.now() > endsAt) {
+      next = toCursor(rows.at(-1) as Position);
+      break;
+    }
+  }
+  const answer = { ...outcome, nextCursor: next && cursorOf({ ...progress, place: next }) };
+  return { answer, count: outcome.count, subjectIds: subjectIds.flat(), finished: next === null };
+}
+
+/** A transaction that only reads, with the planner settings that changes have. */
+export function inReading<Result>({ database }: Admin, work: (sql: Sql) => Promise<Result>): Promise<Result> {
+  return inTransaction(database.admin, async (sql) => {
+    await preferIndexes(sql);
+    return work(sql);
+  });
+}
+
+/** For a verb whose every step is one transaction, which also puts the step on record. */
+export function stepperOf(verb: Verb, planner: Planner): Stepper {
+  return (admin, request, actor) => {
+    if (request.dryRun) {
+      const foresee = async (sql: Sql) => {
+        const progress = await progressOf(sql, request);
+        const plan = await planner(request, sql, admin, progress);
+        return (await takeStep(sql, plan, request, progress)).answer;
+      };
+      return watched(admin, () => inReading(admin, foresee));
+    }
+    return inChange(admin, async (sql) => {
+      const progress = await progressOf(sql, request);
+      const plan = await planner(request, sql, admin, progress);
+      const handler = request.handler && (await findHandler(sql, request.handler)).storedName;
+      const stamp = { actor, reason: request.reason, actionId: progress.actionId };
+      const action = { action: verb, handler, filter: recordedFilter(request), step: progress.place ?? '' };
+      return onRecord(sql, stamp, action, () => takeStep(sql, plan, request, progress));
+    });
+  };
+}

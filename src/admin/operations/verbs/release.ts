@@ -1,0 +1,118 @@
+import { interpreterFor } from '../../../sources/interpret.js';
+import type { Sql } from '../../../store/db/database.js';
+import { commitDeliveries, type Delivery } from '../../../store/events/deliveries.js';
+import { deliveryOfHeld } from '../../../store/events/emitted.js';
+import { findUnreplayableSubscribers, resolveHeld, updateIssues } from '../../../store/events/held.js';
+import { findHeld } from '../../../store/reports/listings.js';
+import { type HeldRecord, readBody } from '../../../store/reports/records.js';
+import { formatIssue } from '../../format.js';
+import { describeRelease } from '../../format-verbs.js';
+import { Problem } from '../../problem.js';
+import type { Received } from '../../sent.js';
+import type * as wire from '../../wire.js';
+import type { Admin } from '../context.js';
+import { requireHeldFilter, showHeld } from '../held.js';
+import { stepperOf } from '../steps.js';
+import type { BulkRequest, Effect, Planner } from './verb.js';
+
+export type Release = Received<typeof wire.Release>;
+
+/** The operator must know what the delivery is now: a release of a conflict runs its handlers a second time. */
+function refuseUnseenChange({ id, state, changedAt, originalId }: HeldRecord, { seenAt, kind }: BulkRequest): void {
+  if (!changedAt) return;
+  if (seenAt && changedAt >= seenAt) {
+    const what = state === 'dismissed' ? 'dismissed' : `found to conflict with event ${originalId}`;
+    throw new Problem(409, 'changed', `Since you looked, this delivery was ${what}. Look at it again first.`);
+  }
+  if (state !== 'held' || kind === 'conflict') return;
+  const advice = `To make it an event of its own, run: webhook-inbox release ${id} --kind conflict`;
+  throw new Problem(409, 'changed', `It has been found to conflict with event ${originalId}. ${advice}`);
+}
+
+/** What a held delivery is by today's sources. */
+async function readAgain(sql: Sql, { registry }: Admin, held: HeldRecord): Promise<Delivery> {
+  const body = await readBody(sql, held.id);
+  if (!body) throw new Problem(409, 'erased', `The held delivery ${held.id} was erased.`);
+  const source = registry.get(held.source);
+  if (source) return { source: held.source, body, parsed: interpreterFor(held.source, source)(body, held.headers) };
+  if (held.source === 'app') return deliveryOfHeld(sql, held.id, body);
+  throw new Problem(409, 'unknown_source', `This process has no source "${held.source}" to read the delivery with.`);
+}
+
+/** A payment that was sent again under a new delivery id is a conflict, and a new event would pay it again. */
+async function refuseRepeat(sql: Sql, { originalId }: HeldRecord, type: string): Promise<void> {
+  const guarded = await findUnreplayableSubscribers(sql, type);
+  if (guarded.length === 0) return;
+  const message = `As a new event this would run ${guarded.join(', ')} again, which is not replayable, with a new idempotency key.`;
+  const advice = `If it is not a repeat of event ${originalId}, force the release.`;
+  throw new Problem(409, 'not_replayable', `${message} ${advice}`);
+}
+
+/** Puts an invalid delivery through today's schemas, or makes a conflict an event of its own. May throw a Problem. */
+async function releaseOne(sql: Sql, admin: Admin, id: string, request: BulkRequest): Promise<Effect> {
+  const held = await showHeld(sql, id);
+  if (held.releasedAs) return { changed: [], releases: [{ id, status: 'duplicate', eventId: held.releasedAs }] };
+  refuseUnseenChange(held, request);
+  const delivery = await readAgain(sql, admin, held);
+  const { parsed } = delivery;
+  if ('issues' in parsed) {
+    if (!request.dryRun) await updateIssues(sql, id, parsed.issues);
+    // Issues can quote a payload. The answer of a real step goes on record, so only a dry run has them.
+    const issues = request.dryRun ? parsed.issues.slice(0, 3).map(formatIssue) : [];
+    return {
+      changed: [],
+      left: [{ id, code: 'invalid', why: [describeRelease({ status: 'held' }), ...issues].join(' ') }],
+    };
+  }
+  if (held.reason === 'conflict') {
+    if (!request.force) await refuseRepeat(sql, held, parsed.type);
+    parsed.dedupeKey += `#conflict-${id}`;
+  }
+  const released = { changed: [{ id, handler: '' }], conflicts: Number(held.reason === 'conflict') };
+  if (request.dryRun) return released;
+
+  const [receipt] = (await commitDeliveries(sql, [delivery])).receipts;
+  const eventId = receipt?.eventId as string;
+  if (await resolveHeld(sql, id, eventId, parsed)) {
+    const status = receipt?.status === 'accepted' ? 'accepted' : 'duplicate';
+    return { ...released, releases: [{ id, status, eventId }], alsoAbout: [eventId] };
+  }
+  const conflict = { id, status: 'conflict', eventId } as const;
+  const left = [{ id, code: 'conflict', why: describeRelease(conflict) }];
+  return { changed: [], releases: [conflict], left, alsoAbout: [id, eventId] };
+}
+
+export const release: Planner = (request, sql, admin) => {
+  requireHeldFilter(request);
+  return {
+    find: findHeld,
+    narrow: { oldestFirst: true },
+    rowsAtOnce: 1,
+    async apply([row]) {
+      const id = row?.id as string;
+      return releaseOne(sql, admin, id, request).catch((error) => {
+        if (!(error instanceof Problem)) throw error;
+        return { changed: [], left: [{ id, code: error.code, why: error.message }] };
+      });
+    },
+  };
+};
+
+/** The same verb for one delivery in any state. A refusal fails the request, where a bulk release would go on. */
+export async function releaseById(
+  admin: Admin,
+  request: BulkRequest & { id: string },
+  actor: string,
+): Promise<Release> {
+  const { id, seenAt } = request;
+  // An operator who says when they looked has seen whether the delivery was a conflict by then.
+  const informed: BulkRequest = { ...request, kind: seenAt && 'conflict' };
+  const planner: Planner = (_, sql) => ({
+    find: async () => [{ id, handler: '' }],
+    narrow: {},
+    apply: () => releaseOne(sql, admin, id, informed),
+  });
+  const [valid] = (await stepperOf('release', planner)(admin, request, actor)).releases;
+  if (valid) return { status: valid.status, eventId: valid.eventId };
+  return { status: 'held', issues: (await showHeld(admin.database.admin, id)).issues };
+}
