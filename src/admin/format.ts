@@ -57,28 +57,3 @@ export const unservedAdvice = ({ name, unserved }: { name: string; unserved: num
 
 export const formatIssue = ({ path, message }: { path: string; message: string }) =>
   path ? `${path}: ${message}` : message;
-
-const MAX_INDENT = 24;
-const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"?|[[{]\s*[\]}]|[[\]{},:]|\s+/gs;
-
-/**
- * Indents JSON without parsing it. So numbers, key order and repeated keys stay as they were sent, and a body that is
- * cut short or nested very deep still shows.
- */
-export function indentJson(json: string): string {
-  if (!/^\s*[[{]/.test(json)) return json;
-  let depth = 0;
-  const newLine = () => `\n${'  '.repeat(Math.max(0, Math.min(depth, MAX_INDENT)))}`;
-  return json.replace(JSON_TOKEN, (token) => {
-    if (token[0] === '"') return token;
-    if (token === ':') return ': ';
-    if (token === ',') return `,${newLine()}`;
-    if (token === '{' || token === '[') {
-      depth++;
-      return token + newLine();
-    }
-    if (token !== '}' && token !== ']') return token.replace(/\s+/, '');
-    depth--;
-    return newLine() + token;
-  });
-}

@@ -1,6 +1,7 @@
 import querystring from 'node:querystring';
 import { getHeapStatistics } from 'node:v8';
 import { messageOf } from '../runtime/user-error.js';
+import { closes, JsonTokens, opens } from './json-text.js';
 import { parseJson } from './numbers.js';
 
 const FORM_START = /^[\w%+.*~-][\w%+.*~[\]-]*=/;
@@ -29,11 +30,12 @@ export function formFields(text: string): Map<string, string[]> {
   return fields;
 }
 
-function parseForm(text: string): unknown {
+/** The JSON text that a form wraps, or else its fields as an object. */
+function readForm(text: string): string | object {
   const fields = formFields(text);
   // GitHub and Slack wrap JSON in a form of this one field.
   const [wrapped, another] = (fields.size === 1 && fields.get('payload')) || [];
-  if (wrapped?.startsWith('{') && another === undefined) return parseJson(wrapped);
+  if (wrapped?.startsWith('{') && another === undefined) return wrapped;
   return Object.fromEntries([...fields].map(([name, values]) => [name, values.length === 1 ? values[0] : values]));
 }
 
@@ -41,43 +43,46 @@ function parseForm(text: string): unknown {
 export function parseBody(body: Buffer): unknown {
   try {
     const text = utf8.decode(body);
-    return isForm(body) ? parseForm(text) : parseJson(text);
+    const content = isForm(body) ? readForm(text) : text;
+    return typeof content === 'string' ? parseJson(content) : content;
   } catch (error) {
     throw new Error(`The body is not UTF-8 JSON: ${messageOf(error)}`);
   }
+}
+
+/** A body as text for people to read or compare. A form becomes JSON. The body need not be valid. */
+export function readableText(body: Buffer): string {
+  const content = isForm(body) ? readForm(body.toString()) : body.toString().trim();
+  return typeof content === 'string' ? content : JSON.stringify(content);
 }
 
 // Parsing takes over 200 bytes of heap for the costliest value, which a body can write in four.
 const HEAP_BYTES_PER_VALUE = 320;
 const MAX_VALUES = Math.floor(getHeapStatistics().heap_size_limit / HEAP_BYTES_PER_VALUE);
 
-const [QUOTE, BACKSLASH, COMMA, COLON, AMPERSAND] = Buffer.from('"\\,:&');
-const [OPEN_BRACKET, CLOSE_BRACKET, CLOSE_BRACE] = Buffer.from('[]}');
+const AMPERSAND = 0x26;
 
-const isDigit = (byte = 0) => byte >= 0x30 && byte <= 0x39;
-
-/** A name that may be a number counts too, since V8 makes an array to hold its value. */
-function countJsonValues(json: Buffer): number {
+function countJsonValues(json: string): number {
+  const tokens = new JsonTokens(json);
   let count = 1;
-  let mayBeNumber = false;
-  for (let at = 0; at < json.length; at++) {
-    const byte = json[at];
-    const next = json[at + 1];
-    if (byte === COMMA || (byte === COLON && mayBeNumber)) count++;
-    else if ((byte === OPEN_BRACKET && next !== CLOSE_BRACKET) || (byte === OPEN_BRACE && next !== CLOSE_BRACE))
-      count++;
-    else if (byte === QUOTE) {
-      mayBeNumber = isDigit(next) || next === BACKSLASH;
-      for (at++; at < json.length && json[at] !== QUOTE; at++) if (json[at] === BACKSLASH) at++;
-    }
+  let previous: string | undefined;
+  let previousStart = 0;
+  for (let first = tokens.next(); first; first = tokens.next()) {
+    if (first === ',' || (opens(previous) && !closes(first))) count++;
+    // A key that may be a number counts too, because V8 makes an array to hold its value.
+    else if (first === ':' && '0123456789\\'.includes(json.charAt(previousStart + 1))) count++;
+    previous = first;
+    previousStart = tokens.start;
   }
   return count;
 }
 
 function countValues(body: Buffer): number {
-  if (!isForm(body)) return countJsonValues(body);
+  // JSON's punctuation is ASCII, and Node keeps a large Latin-1 string outside the heap.
+  const text = body.toString('latin1');
+  if (!isForm(body)) return countJsonValues(text);
   const fields = body.reduce((count, byte) => count + Number(byte === AMPERSAND), 1);
-  return fields + countJsonValues(Buffer.from(querystring.unescape(body.toString('latin1'))));
+  return fields + countJsonValues(querystring.unescape(text));
 }
 
 /** Why parsing this body could end the process, if it could. */

@@ -1,5 +1,6 @@
 // JSON.parse rounds every number to a double, and on Node 20 a reviver cannot see the digits that were sent. So the
 // rare number that would change is put in quotes before parsing.
+import { JsonTokens } from './json-text.js';
 
 const NUMBER = /^(-?)(0|[1-9]\d*)(?:\.(\d+))?(?:[eE]([+-]?\d+))?$/;
 const KEPT_DECIMALS = 6;
@@ -24,6 +25,7 @@ function keptDigits(text: string): string {
 
 /** Whether this is a JSON number that a JavaScript number cannot stand for. */
 export function isInexact(text: string): boolean {
+  if (text.length <= SAFE_DIGITS && !/e/i.test(text)) return false;
   const value = Number(text);
   if (/^-?[1-9]\d*$/.test(text)) return !Number.isSafeInteger(value);
   if (String(value) === text || !NUMBER.test(text)) return false;
@@ -41,47 +43,33 @@ for (const character of '0123456789.eE+-') IN_NUMBER[character.charCodeAt(0)] = 
 
 const OVERFLOW = /\d[eE][+\d]\d\d+(?:[\s,\]}]|$)/;
 
-/** Too many digits take 16 characters in a row, so it is enough to look at every sixteenth. Strings count here too. */
+/**
+ * A quick test that lets most bodies skip the scan. A number with too many digits is at least 16 characters long, so it
+ * is enough to look at every sixteenth character. Digits inside a string may give a false `true`, which only costs time.
+ */
 function mayHoldInexact(json: string): boolean {
   for (let at = SAFE_DIGITS; at < json.length; at += SAFE_DIGITS + 1) {
     if (!IN_NUMBER[json.charCodeAt(at)]) continue;
     let start = at;
     while (start > 0 && IN_NUMBER[json.charCodeAt(start - 1)]) start--;
-    const end = endOfNumber(json, at);
+    let end = at;
+    while (end < json.length && IN_NUMBER[json.charCodeAt(end)]) end++;
     if (end - start > SAFE_DIGITS && json[start - 1] !== '"' && isInexact(json.slice(start, end))) return true;
     at = end - 1;
   }
   return OVERFLOW.test(json);
 }
 
-function endOfNumber(json: string, from: number): number {
-  let end = from;
-  while (end < json.length && IN_NUMBER[json.charCodeAt(end)]) end++;
-  return end;
-}
-
-const QUOTE = 0x22;
-const BACKSLASH = 0x5c;
-const BEFORE_COLON = /\s*:/y;
-
 function quoteInexact(json: string): string {
+  const tokens = new JsonTokens(json);
   const pieces: string[] = [];
   let copied = 0;
-  for (let at = 0; at < json.length; at++) {
-    const code = json.charCodeAt(at);
-    if (code === QUOTE) {
-      for (at++; at < json.length && json.charCodeAt(at) !== QUOTE; at++) if (json.charCodeAt(at) === BACKSLASH) at++;
-    } else if (IN_NUMBER[code]) {
-      const end = endOfNumber(json, at);
-      const number = json.slice(at, end);
-      BEFORE_COLON.lastIndex = end;
-      // Quotes around a number that stands as a name would make wrong JSON right.
-      if (isInexact(number) && !BEFORE_COLON.test(json)) {
-        pieces.push(`${json.slice(copied, at)}"${number}"`);
-        copied = end;
-      }
-      at = end - 1;
-    }
+  for (let first = tokens.next(); first; first = tokens.next()) {
+    if (!IN_NUMBER[first.charCodeAt(0)] || !isInexact(tokens.token)) continue;
+    // A number in the place of a key is invalid JSON, and quotes would make it valid.
+    if (new JsonTokens(json, tokens.end).next() === ':') continue;
+    pieces.push(`${json.slice(copied, tokens.start)}"${tokens.token}"`);
+    copied = tokens.end;
   }
   return pieces.join('') + json.slice(copied);
 }

@@ -1,14 +1,15 @@
 import { setImmediate } from 'node:timers/promises';
-import { asJson, formatPath, meaningOf, membersOf, opens, type Path } from './json-text.js';
+import { readableText } from '../../sources/body.js';
+import { meaningOf, membersOf, opens } from '../../sources/json-text.js';
 
-/** The values are JSON text. One is absent where something was added or removed. */
+/** `before` and `after` are JSON text. `before` is undefined for an added value, and `after` for a removed value. */
 export interface Change {
   path: string;
   before: string | undefined;
   after: string | undefined;
 }
 
-/** The changes whose paths are the same but for their indexes, so that 5,000 new timestamps cannot hide one amount. */
+/** The changes whose paths differ only in array indexes. They are grouped so that 5,000 timestamps cannot hide one amount. */
 export interface ChangedField {
   pattern: string;
   count: number;
@@ -29,6 +30,16 @@ const MAX_ALIGNED_ITEMS = 250_000;
 const PAIRS_PER_TURN = 10_000;
 
 type Pair = [step: string | number | undefined, before: string | undefined, after: string | undefined];
+
+type Path = (string | number)[];
+
+function formatPath(path: Path): string {
+  const steps = path.map((step) => {
+    if (typeof step === 'number') return `[${step}]`;
+    return /^[\p{L}_$][\p{L}\d_$]{0,99}$/u.test(step) ? `.${step}` : `[${JSON.stringify(step.slice(0, 100))}]`;
+  });
+  return `$${steps.join('')}`;
+}
 
 function entriesOf(object: string): Map<string, string | undefined> {
   const members = membersOf(object);
@@ -58,7 +69,7 @@ function* pairItems(before: string, after: string): Generator<Pair> {
   for (let index = 0; index < longest; index++) yield [index, old.next().value, now.next().value];
 }
 
-/** Steps over the items that were added or removed, so that one new row does not change all after it. */
+/** Steps over the items that were added or removed, so that the rows after a new row do not count as changed. */
 function* alignItems(old: string[], now: string[]): Generator<Pair> {
   const lastIndexes = (items: string[]) => new Map<unknown, number>(items.map((item, index) => [item, index]));
   const [inOld, inNow] = [lastIndexes(old), lastIndexes(now)];
@@ -100,6 +111,6 @@ export async function differenceOf(original: Buffer, copy: Buffer): Promise<Diff
     }
   }
 
-  await compare([], [[undefined, asJson(original), asJson(copy)]]);
+  await compare([], [[undefined, readableText(original), readableText(copy)]]);
   return { count, fields: [...fields.values()].sort((a, b) => a.count - b.count) };
 }

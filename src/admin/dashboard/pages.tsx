@@ -25,7 +25,7 @@ import type { Page } from '../operations/search.js';
 import { readStatus } from '../operations/status.js';
 import { Problem, parseInput } from '../problem.js';
 import { differenceOf } from './difference.js';
-import { findMatches } from './matches.js';
+import { showPlainText } from './plain-text.js';
 import { queryOf, render, urlOf } from './render.js';
 import { AuditPage } from './views/audit.js';
 import { periodOf } from './views/chart.js';
@@ -71,12 +71,7 @@ export function createPages(admin: Admin): Router {
     list: (admin: Admin, filter: Filter, limit: number) => Promise<Page<Item>>,
   ) => listed(request, listRule, (_, { limit, ...filter }) => list(admin, filter, limit));
 
-  async function payloadOf(request: Request) {
-    const { q, skip } = queryOf(request);
-    const text = q?.trim();
-    const body = await readBody(sql, idOf(request), text ? undefined : PREVIEW_BYTES);
-    return { body, matches: body && text ? findMatches(body, text, Number(skip) || 0) : undefined };
-  }
+  const payloadOf = async (request: Request) => ({ body: await readBody(sql, idOf(request), PREVIEW_BYTES) });
 
   const choices = async () => ({
     source: [...admin.registry.keys(), 'app', 'inbox'],
@@ -146,5 +141,6 @@ export function createPages(admin: Admin): Router {
     );
   });
   router.get(['/events/:id/body', '/held/:id/body'], downloadBody(admin));
+  router.get(['/events/:id/text', '/held/:id/text'], showPlainText(admin));
   return router;
 }

@@ -1,8 +1,9 @@
-import { formatAge, formatCount, formatIssue, formatSize, formatTime, indentJson } from '../../admin/format.js';
+import { formatAge, formatCount, formatIssue, formatSize, formatTime } from '../../admin/format.js';
 import { describeAudit } from '../../admin/format-verbs.js';
 import type { Page } from '../../admin/operations/search.js';
 import type { Received } from '../../admin/sent.js';
 import type * as wire from '../../admin/wire.js';
+import { indentJson } from '../../sources/json-text.js';
 import { printable } from '../../telemetry/printable.js';
 import { AdminClient, ApiError } from '../client/admin-client.js';
 import { note, type OutputOptions, print, printJson } from '../output.js';

@@ -165,7 +165,6 @@ describe.runIf(HAS_BROWSER)('in a browser', () => {
       `/groups/${key}`,
       '/actions/replay',
       `/find?text=${eventId}`,
-      `/events/${eventId}?q=img`,
       `/events?containing=${encodeURIComponent(MARKUP)}`,
     ]) {
       expect([path, (await page.goto(path)).status()]).toEqual([path, 200]);

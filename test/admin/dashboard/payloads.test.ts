@@ -1,8 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { differenceOf } from '../../../src/admin/dashboard/difference.js';
-import { findMatches } from '../../../src/admin/dashboard/matches.js';
-import { indentJson } from '../../../src/admin/format.js';
+import { indentJson } from '../../../src/sources/json-text.js';
 import { startInbox } from '../../support/inbox.js';
 import { portalBody } from '../../support/sender.js';
 import { HAS_BROWSER, useBrowser } from './browser.js';
@@ -55,20 +54,17 @@ test('two bodies have no difference exactly when their values are equal', async 
   await fc.assert(property, { seed: 1, numRuns: 1_000 });
 });
 
-test('bodies that are deep, broken or one long string can be compared and searched', async () => {
+test('bodies that are deep or broken can be compared and shown', async () => {
   const deep = (leaf) => `${'['.repeat(50_000)}${leaf}${']'.repeat(50_000)}`;
-  const long = `{"a":"${'\\n é'.repeat(50_000)}needle"}`;
   expect(await changes(deep(1), deep(2))).toHaveLength(1);
-  for (const body of [deep('"needle"'), ']]{"a":"needle', '{"a":[}}}"needle', long])
-    expect(findMatches(Buffer.from(body), 'needle', 0).items).toMatchObject([
-      { record: expect.stringContaining('needle') },
-    ]);
+  expect(await changes('{"a":[1,{"b":"cut', '{"a":[1,{"b":"cu')).toEqual([['$.a[1].b', '"cut', '"cu']]);
+  expect(indentJson('{"a":[}}}two words "cut')).toBe('{\n  "a": [}\n}\n} two words "cut');
 });
 
 describe.runIf(HAS_BROWSER)('in a browser', () => {
   const { signIn } = useBrowser();
 
-  test('in a payload of 6 MB, one changed amount stands out, and a search leads to its record', async () => {
+  test('in a payload of 6 MB, one changed amount stands out, and the plain text has all of it', async () => {
     const bodyAt = (time, amount) => {
       const records = Array.from({ length: 30_000 }, (_, n) => ({ n, time, amount: 100, note: 'x'.repeat(150) }));
       Object.assign(records[29_123], { amount, vendor: 'Müller & Söhne' });
@@ -78,7 +74,7 @@ describe.runIf(HAS_BROWSER)('in a browser', () => {
     await inbox.post('portal', bodyAt('09:00', 100));
     await inbox.post('portal', bodyAt('09:05', 250));
     const [{ id }] = await inbox.api.items('/held');
-    const { page, press, shows } = await signIn(inbox, `/held/${id}`);
+    const { page, shows } = await signIn(inbox, `/held/${id}`);
 
     await shows('30,001 differences');
     expect(await page.locator('tbody tr').first().locator('td').allTextContents()).toEqual([
@@ -88,11 +84,26 @@ describe.runIf(HAS_BROWSER)('in a browser', () => {
     ]);
     await shows('and 29,990 more at $.records[*].time');
 
-    await page.goto('/events?containing=Söhne');
-    await page.locator('td a.id').click();
-    await shows('$.records[29123].vendor');
-    await page.getByLabel('Text in the payload').fill('muller');
-    await Promise.all([page.waitForURL(/muller/), press('Search this payload')]);
-    expect(await page.locator('figure').innerText()).toContain('"n": 29123');
+    const link = await page.getByRole('link', { name: 'Show as plain text' }).getAttribute('href');
+    const text = await (await page.request.get(link)).text();
+    expect(/.*vendor.*/.exec(text)?.[0]).toBe('      "vendor": "Müller & Söhne"');
+    expect(JSON.parse(text).records).toHaveLength(30_000);
+  });
+
+  test('the plain text keeps digits, shows markup and control characters as text, and needs a sign-in', async () => {
+    const inbox = await startInbox();
+    await inbox.post('portal', '{"n":900000000000000001,"html":"<img src=x>\\u202e\\u001b"}');
+    await inbox.post('portal', '<img src=x>\nnot JSON\u001b');
+    const [notJson, json] = await inbox.api.items('/held');
+    const { page } = await signIn(inbox, '/');
+    const shown = async ({ id }) => {
+      const response = await page.goto(`/held/${id}/text`);
+      expect(response.headers()['content-type']).toBe('text/plain; charset=utf-8');
+      return page.locator('pre').textContent();
+    };
+
+    expect(await shown(json)).toBe('{\n  "n": 900000000000000001,\n  "html": "<img src=x>\\u202e\\u001b"\n}');
+    expect(await shown(notJson)).toBe('<img src=x>\nnot JSON\\u001b');
+    expect(await (await fetch(`${inbox.adminUrl}/held/${json.id}/text`)).text()).not.toContain('900000000000000001');
   });
 });

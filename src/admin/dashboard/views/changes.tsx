@@ -5,7 +5,7 @@ import { Table } from './parts.js';
 
 const MAX_VALUE_LENGTH = 600;
 
-/** A long value is shown from shortly before where it parts from the other. */
+/** A long value is shown from shortly before its first difference from the `other` value. */
 function Value({
   text,
   other = '',
@@ -41,7 +41,8 @@ export function Changes({ difference: { count, fields } }: { difference: Differe
       <h2>{plural(count, 'difference')}</h2>
       {unlisted > 0 && (
         <p class="warning">
-          {formatCount(unlisted)} of them are in fields past these. Download both bodies to see all.
+          {formatCount(unlisted)} differences are in further fields, which are not listed. To see them, download both
+          bodies.
         </p>
       )}
       <Table

@@ -8,9 +8,8 @@ import { FirstEvent } from './overview.js';
 import { type Listing, Paged } from './paged.js';
 import { Badge, EventLink, Time } from './parts.js';
 
-/** `searched` is the text that the events' own pages should lead to. */
-export const eventColumns = (searched?: string) => ({
-  Event: ({ id }: EventSummary) => <EventLink id={id} searched={searched} />,
+export const eventColumns = () => ({
+  Event: ({ id }: EventSummary) => <EventLink id={id} />,
   Type: ({ type, dedupeKey }: EventSummary) => (
     <>
       {printable(type)}
@@ -43,7 +42,7 @@ export function EventsPage({ page, choices }: { page: Listing<EventSummary>; cho
         choices={choices}
         mistake={page.mistake}
       />
-      <Paged page={page} columns={eventColumns(filters.containing)}>
+      <Paged page={page} columns={eventColumns()}>
         {isFiltered ? <NoMatch /> : <FirstEvent />}
       </Paged>
     </Layout>

@@ -14,15 +14,14 @@ import { linkTo } from './visit.js';
 
 interface EntryProps {
   why: string;
-  searched: string | undefined;
 }
 
-function EventEntry({ event, why, searched }: EntryProps & { event: EventSummary }) {
+function EventEntry({ event, why }: EntryProps & { event: EventSummary }) {
   return (
     <div class="card" id={event.id}>
       <div class="line">
         <h3>{printable(event.type)}</h3>
-        <EventLink id={event.id} searched={searched} />
+        <EventLink id={event.id} />
         {event.erasedBy && <Badge state="erased" />}
         {event.jobs.length === 0 && <span class="faint">no jobs</span>}
       </div>
@@ -34,13 +33,13 @@ function EventEntry({ event, why, searched }: EntryProps & { event: EventSummary
   );
 }
 
-function HeldEntry({ held, why, searched }: EntryProps & { held: HeldRecord }) {
+function HeldEntry({ held, why }: EntryProps & { held: HeldRecord }) {
   const [issue] = held.issues;
   return (
     <div class="card" id={held.id}>
       <div class="line">
         <h3>{`${held.reason === 'conflict' ? 'Conflicting' : 'Invalid'} delivery from ${held.source}`}</h3>
-        <HeldLink id={held.id} searched={searched} />
+        <HeldLink id={held.id} />
         <Badge state={held.state} />
       </div>
       <small>{why}</small>
@@ -67,16 +66,8 @@ function Entry({ item }: { item: TimelineItem }) {
       </p>
     );
   }
-  const { by, text } = item.link;
-  const props = {
-    why: printable(describeLink(item.link)),
-    searched: by === 'match' || by === 'ref' ? text : undefined,
-  };
-  return item.kind === 'event' ? (
-    <EventEntry event={item.event} {...props} />
-  ) : (
-    <HeldEntry held={item.held} {...props} />
-  );
+  const why = printable(describeLink(item.link));
+  return item.kind === 'event' ? <EventEntry event={item.event} why={why} /> : <HeldEntry held={item.held} why={why} />;
 }
 
 export function FindPage({ timeline }: { timeline: Timeline }) {

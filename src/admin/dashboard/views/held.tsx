@@ -35,7 +35,7 @@ export function HeldListPage({ page, choices }: { page: Listing<HeldRecord>; cho
       <Paged
         page={page}
         columns={{
-          Delivery: ({ id }) => <HeldLink id={id} searched={filters.containing} />,
+          Delivery: ({ id }) => <HeldLink id={id} />,
           Source: ({ source }) => source,
           Received: ({ receivedAt }) => <Time at={receivedAt} exact />,
           Reason: ({ reason }) => <Badge state={reason} />,

@@ -1,7 +1,6 @@
 import type { ComponentChildren } from 'preact';
 import { formatAge, formatCount, formatTime } from '../../format.js';
 import { Link } from './controls.js';
-import { linkTo } from './visit.js';
 
 export function Badge({ state, children }: { state: string; children?: ComponentChildren }) {
   return (
@@ -29,16 +28,10 @@ export function CountLink({ count, to, alarming }: { count: number; to: string; 
   );
 }
 
-interface RecordLinkProps {
-  id: string;
-  /** Text to find in its payload. */
-  searched?: string | undefined;
-}
-
 const recordLink =
   (list: string) =>
-  ({ id, searched }: RecordLinkProps) => (
-    <Link class="id number" to={linkTo(`${list}/${id}`, { q: searched })}>
+  ({ id }: { id: string }) => (
+    <Link class="id number" to={`${list}/${id}`}>
       {id}
     </Link>
   );

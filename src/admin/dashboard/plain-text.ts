@@ -1,0 +1,43 @@
+// The whole payload as a page of plain text, which the browser's own search can read.
+import { pipeline } from 'node:stream/promises';
+import { setImmediate } from 'node:timers/promises';
+import type { RequestHandler } from 'express';
+import { readableText } from '../../sources/body.js';
+import { indentedPieces, meaningOf, opens } from '../../sources/json-text.js';
+import { printable, printableLines } from '../../telemetry/printable.js';
+import { idOf } from '../download.js';
+import type { Admin } from '../operations/context.js';
+import { bodyOf } from '../operations/events.js';
+import { watched } from '../operations/outage.js';
+
+const CHARACTERS_PER_WRITE = 65_536;
+
+/** Undoes needless escapes, so that a search for "Müller" also finds a sender's "M\u00fcller". */
+function spell(token: string): string {
+  const meaning = token.includes('\\') ? meaningOf(token) : token;
+  return printable(meaning === token ? token : JSON.stringify(meaning));
+}
+
+async function* plainTextOf(body: Buffer): AsyncGenerator<string> {
+  const text = readableText(body);
+  if (!opens(text[0])) return yield printableLines(text);
+  let chunk = '';
+  for (const piece of indentedPieces(text, spell)) {
+    chunk += piece;
+    if (chunk.length < CHARACTERS_PER_WRITE) continue;
+    yield chunk;
+    chunk = '';
+    // This process may also be taking deliveries, which must not wait for a large payload.
+    await setImmediate();
+  }
+  yield chunk;
+}
+
+export function showPlainText(admin: Admin): RequestHandler {
+  return async (request, response) => {
+    const id = idOf(request);
+    const body = await watched(admin, () => bodyOf(admin, id));
+    // The only failure left is a reader who closes the page.
+    await pipeline(plainTextOf(body), response.type('text/plain')).catch(() => {});
+  };
+}
