@@ -11,8 +11,18 @@ import { badRequest, Problem } from './problem.js';
 
 type Actor = string | null | undefined | false;
 
+/** The options of `inbox.admin()`, which puts the dashboard and the admin API behind your app's sign-in. */
 export interface AdminOptions {
-  /** The name of the operator who is signed in to your app, for the record of actions. Nothing refuses the request. */
+  /**
+   * Says who is signed in to your app. It is called for every request, and has no default.
+   *
+   * Return the operator's name, which the audit records with each action. The operator can then read every payload and
+   * take every action. To refuse the request with 403, return `undefined`, `null` or `false`. You can also answer the
+   * request yourself through `response`, for example with a redirect to your sign-in page.
+   *
+   * @example
+   * app.use('/inbox', inbox.admin({ actor: (request) => request.user?.isAdmin && request.user.email }));
+   */
   actor(request: Request, response: Response): Actor | Promise<Actor>;
 }
 

@@ -8,6 +8,9 @@ const flag = z.boolean();
 const time = z.date();
 const id = text.describe('An id. It is too large for a JSON number.');
 const headers = z.record(text, text.optional()).describe('Only the headers that the source lists.');
+const query = z
+  .record(text, z.union([text, z.array(text)]).optional())
+  .describe("The URL's query, if the signature covers it.");
 const nextCursor = text.nullable().describe('Send the same request with this as `cursor` to go on. Null at the end.');
 
 const pageOf = <Item extends z.ZodType>(item: Item) =>
@@ -66,6 +69,7 @@ export const Held = z.object({
   size: count,
   issues: z.array(Issue),
   headers,
+  query,
   originalId: id.nullable().describe('For a conflict, the event that has the same dedupe key.'),
   releasedAs: id.nullable(),
   parentId: id.nullable(),
@@ -106,6 +110,7 @@ export const GroupDetail = Group.extend({
 
 export const EventDetail = Event.extend({
   headers,
+  query,
   attempts: z.array(Attempt),
   groups: z.array(Group),
   conflictIds: z.array(id),

@@ -74,7 +74,7 @@ export function addClientCommands(program: Command): void {
     .option('--action <command>', 'such as replay')
     .option('--handler <name>', 'that named this handler')
     .option('--id <id>', 'that changed this event or held delivery');
-  filtered(recorded(program.command('export').description('write events as JSON lines, with their exact bytes')))
+  ofKind(filtered(recorded(program.command('export').description('write events and held deliveries as JSON lines'))))
     .argument('[id]', 'only this event')
     .action(async (id, options) => (await import('./commands/export.js')).exportEvents(id, options));
 

@@ -28,7 +28,16 @@ const ALL = 1_000_000;
 const dbOf = (database: Database) =>
   ({ query: (text, values) => database.admin.query({ text, values: values as unknown[], types: APP_TYPES }) }) as Db;
 
-/** The real intake and worker, with no server, on a database of their own. */
+/**
+ * Starts an inbox for a test: the real intake and worker, with no server, on a database of their own.
+ * The database is in memory unless you give `databaseUrl`. Making it takes a few seconds, so raise your runner's timeout.
+ *
+ * @example
+ * const inbox = await createTestInbox({ handlers: { saveInvoice } });
+ * onTestFinished(inbox.stop);
+ * await inbox.deliver('portal:extraction', { _id: 'a' });
+ * expect(await inbox.drain()).toMatchObject([{ handler: 'saveInvoice', state: 'done' }]);
+ */
 export async function createTestInbox(options: TestInboxOptions): Promise<TestInbox> {
   const settings = settingRules.parse({ shutdownSeconds: 0, publicUrl: PUBLIC_URL });
   const registry = registryWith(options.sources);
@@ -65,13 +74,14 @@ export async function createTestInbox(options: TestInboxOptions): Promise<TestIn
 
   return {
     db,
-    async deliver(type, changes, headers) {
+    async deliver(type, changes, headers, query) {
       if (type.startsWith('app:')) return emit({ type, payload: changes ?? {}, key: randomUUID() });
-      if (!type.startsWith('inbox:')) return sender.send(receiver, type, sender.sampleBody(type, changes), headers);
+      if (!type.startsWith('inbox:'))
+        return sender.send(receiver, type, sender.sampleBody(type, changes), headers, query);
       await announce(sql, type, withChanges(ownSampleOf(type), changes ?? {}));
       return { status: 'accepted' };
     },
-    deliverRaw: (source, body, headers) => sender.send(receiver, source, Buffer.from(body), headers),
+    deliverRaw: (source, body, headers, query) => sender.send(receiver, source, Buffer.from(body), headers, query),
     emit: (type, payload, { key = randomUUID(), delayMs } = {}) => emit({ type, payload, key, delayMs }),
     replay: (filter = {}) => operate('replay', filter),
     erase: (filter) => operate('erase', filter),

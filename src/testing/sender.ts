@@ -4,8 +4,13 @@ import type { Issue } from '../sources/interpret.js';
 import { type Keys, makeKey } from '../sources/keys.js';
 import type { SourceRegistry } from '../sources/registry.js';
 
+/** What the test inbox did with a delivery. */
 export interface TestAnswer {
+  /**
+   * `accepted` if the delivery became an event. `duplicate` if its dedupe key is known. `held` if it failed its schema.
+   */
   status: 'accepted' | 'duplicate' | 'held';
+  /** For a held delivery, what the schema found wrong, each with a `path` and a `message`. */
   issues?: Issue[];
 }
 
@@ -38,11 +43,18 @@ export class TestSender {
   }
 
   /** `type` is a source, or `source:event` for a sender that names the event in a header. */
-  async send(receiver: Receiver, type: string, body: Buffer, extra: Record<string, string> = {}): Promise<TestAnswer> {
+  async send(
+    receiver: Receiver,
+    type: string,
+    body: Buffer,
+    extra: Record<string, string> = {},
+    query: Record<string, string> = {},
+  ): Promise<TestAnswer> {
     const { name, source } = sourceOf(this.#registry, type);
     const path = `/webhooks/${name}`;
     const { headers, urlSuffix, token } = signedRequest(source, this.keys.get(name)?.[0] as string, body, {
       url: PUBLIC_URL + path,
+      query: String(new URLSearchParams(query)),
       event: type.slice(name.length + 1),
       headers: Object.fromEntries(new Headers(extra)),
     });

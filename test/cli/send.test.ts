@@ -18,7 +18,6 @@ test('an export is sent again with its exact bytes and headers, once, even as Po
   const to = await startInbox({ ...options, handlers: { received } });
   await from.post('portal', `\ufeff${portalBody({ metadata: 'a\u2028b é' })}\r\n`);
   await deliver(from.url, requestOf('github:push', keys.github, { headers: { 'x-github-delivery': 'real' } }));
-  await from.api('/emit', { type: 'app:noted', payload: {}, key: 'k' });
   const cwd = tempFolder({ 'sources/github.ts': presetFile('github') });
   const env = { ...SECRETS, GITHUB_WEBHOOK_SECRET: keys.github, ADMIN_URL: from.adminUrl };
   const { stdout: lines } = await runCli(['export'], { cwd, env });
@@ -30,17 +29,53 @@ test('an export is sent again with its exact bytes and headers, once, even as Po
 
   expect(await send('a.jsonl')).toMatchObject({
     code: 0,
-    stdout: expect.stringMatching(/^2 accepted, 0 duplicate, 0 held, and 1 skipped/),
+    stdout: '2 accepted, 0 duplicate, 0 held.\n',
   });
   expect(await send('b.jsonl')).toMatchObject({
     code: 1,
-    stderr: expect.stringMatching(/line 4 of b.jsonl.*0 accepted, 2 duplicate/s),
+    stderr: expect.stringMatching(/line 3 of b.jsonl.*0 accepted, 2 duplicate/s),
   });
 
   await Promise.all([from.settled(), to.settled()]);
   const seen = ({ events }) => events.map(({ type, rawBody, headers }) => [type, rawBody, headers]).sort();
   expect(seen(received)).toEqual(seen(sent));
   expect(seen(received)[0][2]).toMatchObject({ 'x-github-delivery': 'real' });
+});
+
+test("an export brings back held deliveries and the app's own emits and timers, or send says what is missing", async () => {
+  const plan = { on: 'portal:*', handle: (_event, { emit }) => emit('app:remind', {}, { delayMs: 3_600_000 }) };
+  const from = await startInbox({ handlers: { plan } });
+  const to = await startInbox({ handlers: { plan } });
+  for (const amount of [1, 2]) await from.send({ eventId: 'same', amount });
+  await from.post('portal', 'not JSON');
+  await from.settled();
+  for (const n of [1, 2]) await from.api('/emit', { type: 'app:paid', payload: { n }, key: 'a:"b' });
+  await from.api('/emit', { type: 'app:due', payload: {}, key: 7, delayMs: 3_600_000 });
+  const cwd = tempFolder();
+  const cli = (...args) => runCli(args, { cwd, env: { ...SECRETS, ADMIN_URL: from.adminUrl } });
+  const { stdout: lines } = await cli('export');
+  writeFiles(cwd, {
+    'all.jsonl': lines,
+    'orphan.jsonl': lines.split('\n').find((line) => line.includes('app:remind')),
+  });
+  const contentOf = async (inbox) => ({
+    held: (await inbox.api.items('/held')).map(({ source, reason }) => `${source} ${reason}`),
+    keys: (await inbox.api.items('/events?source=app'))
+      .map(({ type, dedupeKey }) => (type === 'app:remind' ? type : dedupeKey))
+      .sort(),
+  });
+  const dueTimeIn = async (inbox) => Date.parse((await inbox.api.items('/events?type=app:due'))[0].notBefore);
+
+  const refused = (fix) => ({ code: 1, stderr: expect.stringContaining(fix) });
+  expect(await cli('send', 'all.jsonl', '--url', to.url)).toMatchObject(refused('--admin-url'));
+  expect(await cli('send', 'orphan.jsonl', '--url', to.url)).toMatchObject(refused('are not in the file'));
+  expect(await cli('send', 'all.jsonl', '--url', to.url, '--admin-url', to.adminUrl)).toMatchObject({ code: 0 });
+  await to.settled();
+  expect(await contentOf(to)).toEqual({
+    held: ['app conflict', 'portal invalid', 'portal conflict'],
+    keys: ['app:remind', 'due:7', 'paid:a:"b'],
+  });
+  expect(Math.abs((await dueTimeIn(to)) - (await dueTimeIn(from)))).toBeLessThan(2_000);
 });
 
 test('send emits an app event, and posts under a URL token without showing it', async () => {

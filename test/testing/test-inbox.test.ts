@@ -178,3 +178,12 @@ test.runIf(ON_POSTGRES)(
     expect(await query(databaseUrl, 'select from pg_database where datname = $1', [name])).toEqual([]);
   },
 );
+
+test('it signs a query, and the handler gets it', async () => {
+  const calls = recorder('twilio:*');
+  const inbox = await start({ handlers: { calls }, sources: { twilio: twilio() } });
+  await inbox.deliver('twilio:callback', {}, {}, { order: '1 & 2' });
+
+  await inbox.drain();
+  expect(calls.events.map((event) => event.query)).toEqual([{ order: '1 & 2' }]);
+});

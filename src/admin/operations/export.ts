@@ -1,12 +1,11 @@
 import { isUtf8 } from 'node:buffer';
 import { randomUUID } from 'node:crypto';
-import { type ExportRow, readForExport } from '../../store/reports/records.js';
-import { badRequest } from '../problem.js';
+import { type ExportRow, readForExport } from '../../store/reports/export.js';
 import { onRecord, readClock, type Stamp, stampRule } from './audit.js';
 import type { Admin } from './context.js';
-import { eventFinder } from './events.js';
 import { type Filter, filterRule } from './filter.js';
 import { findHandler } from './handler-names.js';
+import { deliveryFinder } from './held.js';
 import { inChange, watched } from './outage.js';
 import { findPage } from './search.js';
 import { recordedFilter } from './steps.js';
@@ -21,9 +20,9 @@ function toLine({ body, ...event }: ExportRow): string {
   return `${JSON.stringify({ ...event, ...bytes })}\n`;
 }
 
-/** Events that have their body, oldest first, as JSON lines. Each piece is on record before it is given out. */
+/** Events and held deliveries that have their body, oldest first, as JSON lines. Each piece is on record before it is given out. */
 export async function* exportEvents(admin: Admin, filter: Filter, stamp: Stamp): AsyncGenerator<string> {
-  if (filter.kind) throw badRequest('Held deliveries are not exported. For the bytes of one, use show --raw.');
+  const find = deliveryFinder(filter);
   const sql = admin.database.admin;
   const { seenAt, handler } = await watched(admin, async () => ({
     seenAt: await readClock(admin),
@@ -41,7 +40,7 @@ export async function* exportEvents(admin: Admin, filter: Filter, stamp: Stamp):
   let cursor = filter.cursor;
   do {
     const narrowed = { ...filter, cursor, seenAt, oldestFirst: true };
-    const page = await watched(admin, () => findPage(sql, eventFinder(filter), narrowed, EVENTS_PER_PAGE));
+    const page = await watched(admin, () => findPage(sql, find, narrowed, EVENTS_PER_PAGE));
     let ids = page.items.map(({ id }) => id);
     while (ids.length > 0) {
       const events = await watched(admin, () => readForExport(sql, ids, BYTES_PER_READ));

@@ -1,4 +1,4 @@
-import { readHandlerRecords } from '../../store/reports/handlers.js';
+import { hasAnyHandler } from '../../store/events/activity.js';
 import { type IntakeStatus, readIntakeStatus } from '../../store/reports/intake.js';
 import { type HandlerStatus, readHandlerStatus, readSourceStatus } from '../../store/reports/status.js';
 import type { Admin } from './context.js';
@@ -26,7 +26,7 @@ export interface Status {
 const STARTED_AT = new Date(performance.timeOrigin);
 
 export async function readStatus({ database, settings, registry, sourcesWithSigningKey }: Admin): Promise<Status> {
-  const awaitsHandlers = settings.role === 'receiver' && (await readHandlerRecords(database.admin)).length === 0;
+  const awaitsHandlers = settings.role === 'receiver' && !(await hasAnyHandler(database.admin));
   const handlers = await readHandlerStatus(database.admin);
   const sources = await readSourceStatus(database.admin, [...registry.keys()]);
   return {

@@ -33,6 +33,7 @@ export class AdminClient {
       throw new UserError(
         "ADMIN_TOKEN is not set. Set it to the service's token, or run this in the service's folder.",
       );
+    if (url && !/^https?:\/\/./i.test(url)) throw new UserError('--admin-url must be like http://127.0.0.1:3001.');
     this.#token = token;
     this.#url = (url ?? settings.adminUrl ?? localUrl(settings.adminHost, settings.adminPort)).replace(/\/$/, '');
   }

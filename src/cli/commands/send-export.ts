@@ -1,17 +1,47 @@
 import { createReadStream } from 'node:fs';
 import * as z from 'zod';
+import { formatCount } from '../../admin/format.js';
 import { messageOf, UserError } from '../../runtime/user-error.js';
+import type { Receipt } from '../../store/events/deliveries.js';
+import type { AdminClient } from '../client/admin-client.js';
 import type { Post } from '../client/sender.js';
-import { print, progress } from '../output.js';
+import { note, print, progress } from '../output.js';
 
 const lineRule = z
   .object({
+    id: z.string().default(''),
     type: z.string(),
+    dedupeKey: z.string().default(''),
+    held: z.string().nullish(),
+    // An export by 0.2.0 has no `parentId`.
+    parentId: z.string().nullish(),
+    notBefore: z.coerce.date().nullish(),
     headers: z.record(z.string(), z.string()).default({}),
     body: z.string().optional(),
     bodyBase64: z.base64().optional(),
   })
   .refine(({ body, bodyBase64 }) => (body ?? bodyBase64) !== undefined);
+
+type Line = z.output<typeof lineRule>;
+
+export interface Target {
+  post: Post;
+  /** Gives the client of the same inbox's admin API. Absent if that address is not known. */
+  admin: (() => AdminClient) | undefined;
+}
+
+/** The ways in which the target can end up without something that the file has. */
+const GAPS = {
+  noAdminUrl: 'Your app emitted them, and they go to the admin port. With --url, also give --admin-url.',
+  noParent:
+    'Jobs emitted them, and the events of those jobs are not in the file. They come back only if those jobs run again.',
+  noOrigin: 'The file does not say who emitted them, or under which key. Export them again with this version.',
+  released:
+    'An operator had released them as conflicts, so they are held again. See: webhook-inbox held --kind conflict',
+  held: 'They were events, and fail the schemas here. See: webhook-inbox held --kind invalid',
+};
+
+type Gap = keyof typeof GAPS;
 
 /** Not `readline`, which also ends a line at characters that JSON leaves unescaped. */
 async function* linesOf(path: string): AsyncGenerator<string> {
@@ -40,38 +70,71 @@ function readLine(text: string) {
   }
 }
 
-/** One at a time, so that the events keep their order. */
-export async function sendExport(path: string, post: Post): Promise<void> {
-  const counts: Record<string, number> = { accepted: 0, duplicate: 0, held: 0 };
-  let [number, skipped] = [0, 0];
+async function deliver({ post }: Target, { type, headers, body, bodyBase64 = '' }: Line): Promise<string> {
+  const bytes = body === undefined ? Buffer.from(bodyBase64, 'base64') : Buffer.from(body);
+  const { status, text, outcome } = await post(type, bytes, { headers, isReal: Object.keys(headers).length > 0 });
+  if (!outcome) throw new UserError(`It was answered with ${status} ${text}`);
+  return outcome;
+}
+
+/** Emits under the same key, so that the app's own resend is still a duplicate. A timer keeps its due time. */
+async function emit(client: AdminClient, { type, dedupeKey, notBefore, body = '' }: Line): Promise<string> {
+  const key = dedupeKey.slice(dedupeKey.indexOf(':') + 1);
+  const delayMs = notBefore ? notBefore.getTime() - Date.now() : undefined;
+  return (await client.post<Receipt>('/emit', { type, key, delayMs, payload: JSON.parse(body) })).status;
+}
+
+/** Sends one line at a time, so that the events keep their order. */
+export async function sendExport(path: string, target: Target): Promise<void> {
+  const counts = { accepted: 0, duplicate: 0, held: 0, skipped: 0 };
+  const gaps = new Map<Gap, { count: number; firstLine: number }>();
+  const idsInFile = new Set<string>();
+  let admin: AdminClient | undefined;
+  let number = 0;
   const summary = () =>
     `${counts.accepted} accepted, ${counts.duplicate} duplicate, ${counts.held} held` +
-    (skipped > 0 ? `, and ${skipped} skipped: "app" and "inbox" events have no sender.` : '.');
-  const report = progress();
+    (counts.skipped > 0
+      ? `, and ${counts.skipped} skipped: the inbox and your handlers make those events again.`
+      : '.');
 
-  async function sendLine(text: string): Promise<void> {
-    const { type, headers, body, bodyBase64 = '' } = readLine(text);
-    if (/^(app|inbox):/.test(type)) return void skipped++;
-    const bytes = body === undefined ? Buffer.from(bodyBase64, 'base64') : Buffer.from(body);
-    const {
-      status,
-      text: answer,
-      outcome,
-    } = await post(type, bytes, { headers, isReal: Object.keys(headers).length > 0 });
-    if (!outcome) throw new UserError(`It was answered with ${status} ${answer}`);
-    counts[outcome] = (counts[outcome] ?? 0) + 1;
+  function noteGap(gap: Gap): undefined {
+    const { count = 0, firstLine = number } = gaps.get(gap) ?? {};
+    gaps.set(gap, { count: count + 1, firstLine });
   }
 
+  /** Returns the name of the count that the line belongs to, if there is one. */
+  async function sendLine(line: Line): Promise<string | undefined> {
+    const { id, type, dedupeKey, parentId, held } = line;
+    idsInFile.add(id);
+    if (type.startsWith('inbox:')) return 'skipped';
+    if (type.startsWith('app:')) {
+      if (parentId) return idsInFile.has(parentId) ? 'skipped' : noteGap('noParent');
+      if (parentId === undefined || !dedupeKey) return noteGap('noOrigin');
+      admin ??= target.admin?.();
+      return admin ? emit(admin, line) : noteGap('noAdminUrl');
+    }
+    const outcome = await deliver(target, line);
+    if (!held && outcome === 'held') noteGap('held');
+    if (!held && outcome === 'duplicate' && /#conflict-\d+$/.test(dedupeKey)) noteGap('released');
+    return outcome;
+  }
+
+  const report = progress();
   for await (const text of linesOf(path)) {
     number++;
     if (!text.trim()) continue;
-    await sendLine(text).catch((error) => {
+    try {
+      const outcome = await sendLine(readLine(text));
+      if (outcome) counts[outcome as keyof typeof counts]++;
+    } catch (error) {
       throw new UserError(
         `Stopped at line ${number} of ${path}. ${messageOf(error)}\nBefore it: ${summary()} It is safe to send the file again.`,
       );
-    });
+    }
     report(`So far: ${summary()}`);
   }
   print(summary());
-  if (counts.held) process.exitCode = 1;
+  for (const [gap, { count, firstLine }] of gaps)
+    note(`Lines that did not become events: ${formatCount(count)}, from line ${firstLine} on. ${GAPS[gap]}`);
+  if (gaps.size > 0) process.exitCode = 1;
 }

@@ -13,6 +13,7 @@ import { sendExport } from './send-export.js';
 
 export interface SendOptions {
   url?: string;
+  adminUrl?: string;
   header?: string[];
   key?: string;
   delayMs?: string;
@@ -33,11 +34,17 @@ function readPayload(file: string): unknown {
   }
 }
 
-async function emit(type: string, file: string | undefined, { url, header, key, delayMs }: SendOptions): Promise<void> {
+async function emit(
+  type: string,
+  file: string | undefined,
+  { url, adminUrl, header, key, delayMs }: SendOptions,
+): Promise<void> {
   if (url || header)
-    throw new UserError('An "app:" event goes to the admin port, at ADMIN_URL. Leave out --url and --header.');
+    throw new UserError(
+      'An "app:" event goes to the admin port, at ADMIN_URL or --admin-url. Leave out --url and --header.',
+    );
   if (delayMs !== undefined && !/^\d+$/.test(delayMs)) throw new UserError('--delay-ms must be a whole number.');
-  const receipt = await new AdminClient().post<Receipt>('/emit', {
+  const receipt = await new AdminClient(adminUrl).post<Receipt>('/emit', {
     type,
     payload: file ? readPayload(file) : {},
     key: key ?? randomUUID(),
@@ -56,9 +63,12 @@ export async function send(type: string, file: string | undefined, options: Send
   const post = createSender(settings, registry, options.url);
   const extra = Object.fromEntries(options.header?.map(parseHeader) ?? []);
   if (!file && /\.(jsonl|ndjson)$/i.test(type)) {
-    return sendExport(type, (type, body, line) =>
-      post(type, body, { ...line, headers: { ...line.headers, ...extra } }),
-    );
+    // With --url, ADMIN_URL may still be the inbox that the export came from.
+    const knowsAdmin = options.adminUrl || !options.url;
+    return sendExport(type, {
+      post: (type, body, line) => post(type, body, { ...line, headers: { ...line.headers, ...extra } }),
+      admin: knowsAdmin ? () => new AdminClient(options.adminUrl) : undefined,
+    });
   }
 
   const body = file ? readUserFile(file) : bodyOf(sourceOf(registry, type).source, sampleOf(registry, type));

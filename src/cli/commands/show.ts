@@ -18,6 +18,10 @@ function printFacts(facts: Record<string, string | null>): void {
   for (const [name, value] of Object.entries(facts)) if (value) print(`${name.padEnd(12)}${printable(value)}`);
 }
 
+function printQuery({ query = {} }: EventDetail | Held): void {
+  for (const [name, value] of Object.entries(query)) printFacts({ Query: `${name}=${value}` });
+}
+
 function printEvent(event: EventDetail): void {
   const more = event.childCount - event.childIds.length;
   printFacts({
@@ -37,6 +41,7 @@ function printEvent(event: EventDetail): void {
     Emitted: event.childIds.join(', ') + (more > 0 ? ` and ${formatCount(more)} more` : ''),
   });
   for (const [name, value] of Object.entries(event.headers)) printFacts({ Header: `${name}: ${value}` });
+  printQuery(event);
   if (event.jobs.length === 0) print('\nIt has no jobs.');
   for (const { handler, state, dueAt } of event.jobs) {
     print(`\n${handler}: ${state}${dueAt ? `, due ${formatAge(dueAt)}` : ''}`);
@@ -60,6 +65,7 @@ function printHeld(held: Held): void {
     'Came from': held.parentId,
     'Released as': held.releasedAs,
   });
+  printQuery(held);
   for (const issue of held.issues) printFacts({ Issue: formatIssue(issue) });
 }
 

@@ -1,8 +1,15 @@
 import type { Issue, Valid } from '../../sources/interpret.js';
+import type { Headers } from '../../sources/signature.js';
 import type { Sql } from '../db/database.js';
 import { toStored } from '../db/text.js';
 import { SHOWN_NAME } from '../reports/handlers.js';
 import { isCaughtUp } from './catch-up.js';
+
+/** As intake gave them to the source, with a signed query among them. */
+export async function readStoredHeaders(sql: Sql, id: string): Promise<Headers> {
+  const { rows } = await sql.query('select headers from webhook_inbox.held where id = $1', [id]);
+  return rows[0]?.headers ?? {};
+}
 
 export async function updateIssues(sql: Sql, id: string, issues: Issue[]): Promise<void> {
   await sql.query('update webhook_inbox.held set issues = $2 where id = $1', [id, JSON.stringify(issues)]);

@@ -1,10 +1,8 @@
-import { fn } from '../../generated/sql.js';
 import type { Issue } from '../../sources/interpret.js';
+import { type Query, splitStoredHeaders } from '../../sources/query.js';
 import type { Headers } from '../../sources/signature.js';
 import type { Sql } from '../db/database.js';
-import { timeOf } from '../db/ids.js';
 import { fromStored } from '../db/text.js';
-import { type EventRow, toEvent } from '../events/stored-event.js';
 import { type JobState, PENDING, SHOWN_STATE } from '../jobs/states.js';
 import { SHOWN_NAME } from './handlers.js';
 import { LAST_MESSAGE } from './listings.js';
@@ -114,6 +112,7 @@ export interface HeldRecord {
   size: number;
   issues: Issue[];
   headers: Headers;
+  query: Query;
   originalId: string | null;
   releasedAs: string | null;
   /** The event whose job emitted it. */
@@ -133,11 +132,12 @@ export async function readHeld(sql: Sql, ids: string[]): Promise<HeldRecord[]> {
      from webhook_inbox.held where id = any ($1) order by id desc`,
     [ids],
   );
-  return rows;
+  return rows.map((row) => ({ ...row, ...splitStoredHeaders(row.headers) }));
 }
 
 export interface EventLinks {
   headers: Headers;
+  query: Query;
   /** Held deliveries with this event's key and other bytes. */
   conflictIds: string[];
   /** The first of the events that its jobs emitted. */
@@ -155,7 +155,7 @@ export async function readEventLinks(sql: Sql, eventId: string): Promise<EventLi
      from webhook_inbox.events where id = $1`,
     [eventId],
   );
-  return rows[0];
+  return { ...rows[0], ...splitStoredHeaders(rows[0].headers) };
 }
 
 /** The bytes of an event or a held delivery, which never share an id. Nothing if they are gone. */
@@ -166,27 +166,4 @@ export async function readBody(sql: Sql, id: string, maxBytes = 2 ** 30): Promis
     [id, maxBytes],
   );
   return rows[0]?.body ?? undefined;
-}
-
-export type ExportRow = Pick<EventRecord, 'id' | 'source' | 'type' | 'dedupeKey' | 'receivedAt'> & {
-  headers: Headers;
-  body: Buffer;
-};
-
-/** The first of these events that still have their body, as many as make up `maxBytes`. */
-export async function readForExport(sql: Sql, ids: string[], maxBytes: number): Promise<ExportRow[]> {
-  const { rows } = await sql.query<EventRow>(
-    `select * from ${fn.read_events}(array(
-       select id from webhook_inbox.events where id = any ($1) and erased_by is null order by id), $2) order by n`,
-    [ids, maxBytes],
-  );
-  return rows.map(toEvent).map(({ id, source, type, dedupeKey, headers = {}, body }) => ({
-    id,
-    source,
-    type,
-    dedupeKey,
-    receivedAt: timeOf(id),
-    headers,
-    body,
-  }));
 }

@@ -38,8 +38,7 @@ describe.runIf(HAS_BROWSER)('in a browser', () => {
 
   test.runIf(ON_POSTGRES)('a receiver says that it awaits its first worker', async () => {
     const inbox = await startInbox({ role: 'receiver' });
-    await inbox.send();
-    await (await signIn(inbox, '/')).shows('No worker has started yet');
+    await (await signIn(inbox, '/')).shows('no process has registered a handler yet');
   });
 
   test('a timer and a rate limit show as why jobs wait, and an event links to its parent and children', async () => {

@@ -8,7 +8,7 @@ import { Action, Link } from './controls.js';
 import { eventColumns } from './events.js';
 import { JobLine } from './job-actions.js';
 import { Layout } from './layout.js';
-import { Badge, Empty, EventLink, Facts, HeldLink, Table, Time } from './parts.js';
+import { Badge, Empty, EventLink, Facts, HeldLink, namedValues, Table, Time } from './parts.js';
 import { Payload, type PayloadView } from './payload.js';
 import { linkTo } from './visit.js';
 
@@ -56,7 +56,6 @@ function SubjectLink({ kind, id }: Subject) {
 
 function EventFacts({ event, subject }: { event: EventDetail; subject: Subject | null }) {
   const { groups, conflictIds, parentId, notBefore } = event;
-  const headers = Object.entries(event.headers);
   return (
     <Facts
       facts={{
@@ -74,9 +73,8 @@ function EventFacts({ event, subject }: { event: EventDetail; subject: Subject |
             <Link to={`/groups/${key}`}>{`${kind} group, ${received} of ${total}`}</Link>
           )),
         'Held conflicts': conflictIds.length > 0 && conflictIds.map((id) => <HeldLink id={id} />),
-        Headers:
-          headers.length > 0 &&
-          headers.map(([name, value]) => <span class="id">{printable(`${name}: ${value}`)}</span>),
+        Headers: namedValues(event.headers),
+        Query: namedValues(event.query),
       }}
     />
   );

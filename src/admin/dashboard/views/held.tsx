@@ -9,7 +9,7 @@ import { Action } from './controls.js';
 import { type Choices, Filters, NoMatch, useFilters } from './filters.js';
 import { Layout } from './layout.js';
 import { type Listing, Paged } from './paged.js';
-import { Badge, Empty, EventLink, Facts, HeldLink, Time } from './parts.js';
+import { Badge, Empty, EventLink, Facts, HeldLink, namedValues, Time } from './parts.js';
 import { Payload, type PayloadView } from './payload.js';
 
 export function HeldListPage({ page, choices }: { page: Listing<HeldRecord>; choices: Choices }) {
@@ -93,6 +93,7 @@ export function HeldPage({ held, payload, difference, actions, readable }: HeldP
           Received: <Time at={held.receivedAt} exact />,
           Size: formatSize(held.size),
           'Same dedupe key as': originalId && <EventLink id={originalId} />,
+          Query: namedValues(held.query),
           'Emitted by': parentId && <EventLink id={parentId} />,
           'Released as': releasedAs && <EventLink id={releasedAs} />,
         }}

@@ -1,4 +1,5 @@
 import type { ComponentChildren } from 'preact';
+import { printable } from '../../../telemetry/printable.js';
 import { formatAge, formatCount, formatTime } from '../../format.js';
 import { Link } from './controls.js';
 
@@ -95,4 +96,10 @@ export function Facts({ facts }: { facts: Record<string, ComponentChildren> }) {
       )}
     </dl>
   );
+}
+
+/** A fact for `Facts`, which leaves the fact out when there are no values. */
+export function namedValues(values: object): ComponentChildren {
+  const entries = Object.entries(values);
+  return entries.length > 0 && entries.map(([name, value]) => <span class="id">{printable(`${name}: ${value}`)}</span>);
 }

@@ -2,26 +2,12 @@ import { eraseEvents, eraseHeld, readFamilies } from '../../../store/events/eras
 import { withBodies } from '../../../store/jobs/replay.js';
 import { JOB_STATES } from '../../../store/jobs/states.js';
 import { countUnverified } from '../../../store/reports/intake.js';
-import { findHeld } from '../../../store/reports/listings.js';
 import { readHeld } from '../../../store/reports/records.js';
 import { badRequest } from '../../problem.js';
-import { eventFinder } from '../events.js';
-import { type Filter, filterRule } from '../filter.js';
-import { canMatchHeld, requireHeldFilter } from '../held.js';
-import type { Finder } from '../search.js';
+import { filterRule } from '../filter.js';
+import { deliveryFinder, requireHeldFilter } from '../held.js';
 import { untilOf } from '../times.js';
 import type { BulkRequest, Planner } from './verb.js';
-
-/** Events and held deliveries in one order, which works because they never share an id. */
-function erasableFinder(filter: Filter): Finder {
-  if (filter.kind) return findHeld;
-  const findEvents = eventFinder(filter);
-  if (!canMatchHeld(filter)) return findEvents;
-  return async (sql, scope, limit) => {
-    const found = [...(await findEvents(sql, scope, limit)), ...(await findHeld(sql, scope, limit))];
-    return found.sort((a, b) => (BigInt(a.id) < BigInt(b.id) ? 1 : -1)).slice(0, limit);
-  };
-}
 
 /** Text in quotes stands for a whole value, so "42" is not in "ticket 14217". */
 function mentions(reason: string, searched: string): boolean {
@@ -53,7 +39,7 @@ export const erase: Planner = async (request, sql) => {
 
   return {
     sealed: lastExpiresAt && !request.id ? { count, lastExpiresAt: lastExpiresAt.toISOString() } : undefined,
-    find: erasableFinder(request),
+    find: deliveryFinder(request),
     narrow: { states: JOB_STATES },
     // Each may have emitted any number of events, which go in the same transaction.
     rowsAtOnce: 50,

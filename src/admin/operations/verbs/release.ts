@@ -2,7 +2,12 @@ import { interpreterFor } from '../../../sources/interpret.js';
 import type { Sql } from '../../../store/db/database.js';
 import { commitDeliveries, type Delivery } from '../../../store/events/deliveries.js';
 import { deliveryOfHeld } from '../../../store/events/emitted.js';
-import { findUnreplayableSubscribers, resolveHeld, updateIssues } from '../../../store/events/held.js';
+import {
+  findUnreplayableSubscribers,
+  readStoredHeaders,
+  resolveHeld,
+  updateIssues,
+} from '../../../store/events/held.js';
 import { findHeld } from '../../../store/reports/listings.js';
 import { type HeldRecord, readBody } from '../../../store/reports/records.js';
 import { formatIssue } from '../../format.js';
@@ -34,7 +39,10 @@ async function readAgain(sql: Sql, { registry }: Admin, held: HeldRecord): Promi
   const body = await readBody(sql, held.id);
   if (!body) throw new Problem(409, 'erased', `The held delivery ${held.id} was erased.`);
   const source = registry.get(held.source);
-  if (source) return { source: held.source, body, parsed: interpreterFor(held.source, source)(body, held.headers) };
+  if (source) {
+    const parsed = interpreterFor(held.source, source)(body, await readStoredHeaders(sql, held.id));
+    return { source: held.source, body, parsed };
+  }
   if (held.source === 'app') return deliveryOfHeld(sql, held.id, body);
   throw new Problem(409, 'unknown_source', `This process has no source "${held.source}" to read the delivery with.`);
 }
@@ -67,6 +75,8 @@ async function releaseOne(sql: Sql, admin: Admin, id: string, request: BulkReque
   if (held.reason === 'conflict') {
     if (!request.force) await refuseRepeat(sql, held, parsed.type);
     parsed.dedupeKey += `#conflict-${id}`;
+    // The operator asks for an event of its own, so known content must not make the delivery a duplicate.
+    parsed.dedupeBy = undefined;
   }
   const released = { changed: [{ id, handler: '' }], conflicts: Number(held.reason === 'conflict') };
   if (request.dryRun) return released;

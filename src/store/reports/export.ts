@@ -1,0 +1,39 @@
+import type { Headers } from '../../sources/signature.js';
+import type { Sql } from '../db/database.js';
+import { fromStored } from '../db/text.js';
+
+/** An event or a held delivery, with all that is needed to send it again. */
+export interface ExportRow {
+  id: string;
+  source: string;
+  /** A conflict has the type and dedupe key of its original. An invalid delivery has its source's name as its type. */
+  type: string;
+  dedupeKey: string;
+  receivedAt: Date;
+  /** Why the delivery is held, or null for an event. */
+  held: 'invalid' | 'conflict' | null;
+  parentId: string | null;
+  notBefore: Date | null;
+  headers: Headers;
+  body: Buffer;
+}
+
+/** The oldest of these deliveries that still have their body, as many as make up `maxBytes`. */
+export async function readForExport(sql: Sql, ids: string[], maxBytes: number): Promise<ExportRow[]> {
+  const { rows } = await sql.query<ExportRow>(
+    `select id, source, type, dedupe_key as "dedupeKey", webhook_inbox.time_of(id) as "receivedAt", held,
+       parent_id as "parentId", not_before as "notBefore", coalesce(headers, '{}') as headers, body
+     from (
+       select *, sum(size) over (order by id) - size as bytes_before from (
+         select id, source, type, dedupe_key, null as held, parent_id, not_before, headers, size, body
+         from webhook_inbox.events where id = any ($1) and erased_by is null
+         union all
+         select h.id, h.source, coalesce(e.type, h.source), coalesce(e.dedupe_key, ''), h.reason, h.parent_id, e.not_before,
+           h.headers, h.size, h.body
+         from webhook_inbox.held h left join webhook_inbox.events e on e.id = h.original_id
+         where h.id = any ($1) and h.body is not null) stored
+     ) sized where bytes_before < $2 order by id`,
+    [ids, maxBytes],
+  );
+  return rows.map((row) => ({ ...row, type: fromStored(row.type), dedupeKey: fromStored(row.dedupeKey) }));
+}
