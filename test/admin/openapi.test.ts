@@ -52,7 +52,7 @@ test('the OpenAPI description has every route, and real requests and answers mat
   const called = [];
   for (const [template, methods] of Object.entries(description.paths)) {
     for (const [method, { operationId, parameters, requestBody, responses }] of Object.entries(methods)) {
-      const { ...fields } = inputs[operationId];
+      const fields = { ...inputs[operationId] };
       const url = new URL(inbox.adminUrl);
       let path = description.servers[0].url + template;
       for (const { name, schema, ...parameter } of parameters.filter((each) => each.required || each.name in fields)) {

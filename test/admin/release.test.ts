@@ -116,10 +116,13 @@ test.runIf(ON_POSTGRES)(
     });
     for (const _ of [1, 2]) await inbox.api('/release', {});
     await inbox.settled();
-    expect(all.events.map(({ type }) => type)).toEqual(['stripe:invoice.paid', 'shopify:orders/paid']);
-    expect(await inbox.api.items('/held')).toMatchObject([{ source: 'shopify', reason: 'conflict' }]);
+    expect(all.events.map(({ type }) => type)).toEqual([
+      'stripe:invoice.paid',
+      'shopify:orders/paid',
+      'shopify:orders/paid',
+    ]);
+    expect(await inbox.api.items('/held')).toEqual([]);
 
-    await inbox.api('/release', { kind: 'conflict' });
     await fromStripe(inbox, { livemode: true, pending_webhooks: 3 });
     await inbox.api('/dismiss', { held: true });
     await fromStripe(inbox, { livemode: true, pending_webhooks: 2 });
