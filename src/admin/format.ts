@@ -44,10 +44,10 @@ export const awaitingNotice = (since: Moment) => ({
   fix: 'Start a process that has your handlers, with the role worker or all.',
 });
 
-export function deadlockNotice({ name, deadlocked }: { name: string; deadlocked: number }) {
-  if (deadlocked === 0) return undefined;
+export function deadlockNotice({ name, deadlockedAt }: { name: string; deadlockedAt: Moment | null }) {
+  if (!deadlockedAt) return undefined;
   return {
-    text: `${name} has ${plural(deadlocked, 'job')} whose last attempt ended in a deadlock (40P01).`,
+    text: `A call of ${name} failed with a deadlock (40P01) at ${formatTime(deadlockedAt)}.`,
     fix: 'Two transactions locked the same rows in different orders. Sort the rows before you write them, or give the handler concurrency: 1.',
   };
 }

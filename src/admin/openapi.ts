@@ -18,6 +18,8 @@ const OPTIONS = {
   unrepresentable: 'any',
   override({ zodSchema, jsonSchema }) {
     if (zodSchema instanceof z.ZodDate) Object.assign(jsonSchema, { type: 'string', format: 'date-time' });
+    // Group keys are hashes in the shape of a UUID, which a strict check of the format would refuse.
+    if (jsonSchema.format === 'uuid') delete jsonSchema.format;
   },
 } satisfies z.core.ToJSONSchemaParams;
 

@@ -175,7 +175,7 @@ export const HandlerStatus = z.object({
   dead: count,
   oldestDeadAt: time.nullable(),
   unserved: count.describe('Pending and running jobs that no running process subscribes to.'),
-  deadlocked: count.describe('Unfinished and dead jobs whose last attempt ended in a deadlock.'),
+  deadlockedAt: time.nullable().describe('When a call last failed with a deadlock, if that was in the last hour.'),
   oldestPendingAt: time.nullable(),
 });
 

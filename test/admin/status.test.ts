@@ -32,9 +32,9 @@ test('status and the overview name a deadlock', async () => {
     db.query(`do $$ begin raise exception using errcode = 'deadlock_detected'; end $$`);
   const inbox = await startInbox({ handlers: { totals: { on: '*', handle, retryDelayMs: () => 3_600_000 } } });
   await inbox.send();
-  await eventually(async () => (await statusOf(inbox)).handlers[0].deadlocked === 1);
+  await eventually(async () => (await statusOf(inbox)).handlers[0].deadlockedAt);
 
-  const notice = 'totals has 1 job whose last attempt ended in a deadlock';
+  const notice = 'A call of totals failed with a deadlock';
   const env = { ADMIN_URL: inbox.adminUrl, ADMIN_TOKEN: TOKEN };
   expect((await runCli(['status'], { cwd: tempFolder(), env })).stdout).toContain(notice);
   const form = { method: 'POST', body: new URLSearchParams({ token: TOKEN }), redirect: 'manual' } as const;

@@ -70,7 +70,7 @@ export interface Timeline {
 async function catchUpIndex({ database, registry }: Admin): Promise<Backlog | null> {
   const backlog = await readBacklog(database.admin);
   if (!backlog?.recent || backlog.recent > MAX_INDEXED_FIRST) return backlog;
-  await indexStored(database.admin, registry, (sql) => takeQueued(sql, true));
+  await indexStored(database.admin, registry, (sql, sources) => takeQueued(sql, true, sources));
   return readBacklog(database.admin);
 }
 

@@ -24,8 +24,8 @@ export interface HandlerStatus {
   oldestDeadAt: Date | null;
   /** Pending and running jobs that no running process subscribes to. */
   unserved: number;
-  /** Unfinished and dead jobs whose last attempt ended in a deadlock. */
-  deadlocked: number;
+  /** When a call of the handler last failed with a deadlock, if that was in the last hour. */
+  deadlockedAt: Date | null;
   /** When the event of its oldest pending job arrived, or its timer ran out. */
   oldestPendingAt: Date | null;
 }
@@ -34,7 +34,6 @@ export async function readHandlerStatus(sql: Sql): Promise<HandlerStatus[]> {
   const { rows } = await sql.query(
     `with counted as materialized (
        select handler, type, ${SHOWN_STATE} as state, count(*), min(due_at) as due_at,
-         count(*) filter (where split_part(error, ' ', 2) = '40P01') as deadlocked,
          least(min(not_before), webhook_inbox.time_of(min(event_id) filter (where not_before is null))) as since
        from webhook_inbox.jobs j group by 1, 2, 3
      )
@@ -50,7 +49,7 @@ export async function readHandlerStatus(sql: Sql): Promise<HandlerStatus[]> {
        coalesce(sum(c.count) filter (where c.state = 'dead'), 0)::int as dead,
        coalesce(sum(c.count) filter (where c.state in ('pending', 'running') and not exists (
          select from webhook_inbox.subscriptions where handler = h.name and running_until > now() and c.type ~ pattern)), 0)::int as unserved,
-       coalesce(sum(c.deadlocked), 0)::int as deadlocked,
+       case when h.deadlocked_at > now() - interval '1 hour' then h.deadlocked_at end as "deadlockedAt",
        min(c.due_at) filter (where c.state = 'dead') as "oldestDeadAt",
        min(c.since) filter (where c.state = 'scheduled') as "nextScheduledAt",
        min(c.since) filter (where c.state = 'pending') as "oldestPendingAt"

@@ -73,8 +73,7 @@ function deadJobs({ name: handler, dead, oldestDeadAt }: HandlerStatus): Concern
 
 function deadlocks(status: HandlerStatus): Concern | undefined {
   const notice = deadlockNotice(status);
-  const jobs = linkTo('/jobs', { handler: status.name, message: 'deadlock' });
-  return notice && { urgent: false, ...notice, buttons: open('See the jobs', jobs) };
+  return notice && { urgent: false, ...notice };
 }
 
 function heldDeliveries({ name: source, held, oldestHeldAt }: Status['sources'][number]): Concern | undefined {
