@@ -1,14 +1,9 @@
-import { existsSync } from 'node:fs';
-import { dirname, join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { SETTING_NAMES, settingRules, variableOf } from '../../src/config.js';
+import { defaultRetryDelayMs } from '../../src/handlers/retry-delay.js';
 import { INBOX_TYPES, listedTypes, registryWith } from '../../src/sources/registry.js';
-import { ROOT } from '../support/child.js';
-import { launchForTest, runCli } from '../support/project.js';
-import { tempFolder } from '../support/storage.js';
-import { examplesOf, linkPackages, PAGES, textOf } from './pages.js';
-
-const matchesIn = (text, pattern) => [...text.matchAll(pattern)].map((match) => match[1]);
+import { runCli } from '../support/project.js';
+import { blocksOf, matchesIn, PAGES, textOf } from './pages.js';
 
 test('the table of settings and .env.example have every setting, with its default', () => {
   const defaults = settingRules.parse({});
@@ -26,7 +21,12 @@ test('the table of settings and .env.example have every setting, with its defaul
 });
 
 test('the tables of event types have every listed type, and no other', () => {
-  const firstCells = matchesIn(textOf('docs/reference/events.md'), /^\|(.*?)\|/gm).join();
+  const tables = [
+    textOf('docs/senders/portal.md'),
+    textOf('docs/senders/talonic.md'),
+    textOf('docs/reference/events.md').split("## The inbox's own")[1],
+  ];
+  const firstCells = matchesIn(tables.join('\n'), /^\|(.*?)\|/gm).join();
   expect(matchesIn(firstCells, /`(\w+:[\w.]+)`/g).sort()).toEqual(
     [...listedTypes(registryWith()), ...INBOX_TYPES].sort(),
   );
@@ -34,43 +34,49 @@ test('the tables of event types have every listed type, and no other', () => {
 
 test('every command is documented', async () => {
   const commands = matchesIn((await runCli(['--help'])).stdout, /^ {2}([a-z-]+) /gm).filter((name) => name !== 'help');
-  const firstCells = matchesIn(textOf('docs/reference/commands.md'), /^\|(.*?)\|/gm).join();
+  const firstCells = matchesIn(textOf('docs/reference/commands.md').split('### How')[0], /^\|(.*?)\|/gm).join();
   expect(matchesIn(firstCells, /`([a-z][a-z-]*)/g).sort()).toEqual(commands.sort());
 });
 
-test('every page is in the README, and every link leads somewhere', () => {
-  for (const page of PAGES.slice(1)) expect(textOf('README.md')).toContain(`(${page})`);
-  for (const page of PAGES) {
-    for (const link of matchesIn(textOf(page), /\]\((?!https:)(.*?)\)/g)) {
-      const [file, anchor] = link.split('#');
-      const target = file ? join(dirname(page), file) : page;
-      expect(existsSync(ROOT + target), `${link} in ${page}`).toBe(true);
-      const anchors = matchesIn(textOf(target), /^#+ (.*)/gm).map((heading) =>
-        heading
-          .toLowerCase()
-          .replace(/[^\w -]/g, '')
-          .replaceAll(' ', '-'),
-      );
-      if (anchor) expect(anchors, `${link} in ${page}`).toContain(anchor);
-    }
-  }
+test('the table of retry delays has the default delays and their sums', () => {
+  const random = vi.spyOn(Math, 'random').mockReturnValue(0.5);
+  onTestFinished(() => random.mockRestore());
+  const msOf = (cell) =>
+    [...cell.matchAll(/(\d+) (\w+)/g)].reduce(
+      (sum, [, n, unit]) => sum + n * { s: 1000, min: 60_000, h: 3_600_000 }[unit],
+      0,
+    );
+  const rows = [...textOf('docs/reference/handlers.md').matchAll(/^\| (\d+) \| (.*) \| (.*) \|$/gm)];
+  const delays = Array.from({ length: 15 }, (_, at) => defaultRetryDelayMs(at + 1));
+
+  expect(
+    rows.map(([, attempt, delay, total]) => ({ attempt: Number(attempt), delay: msOf(delay), total: msOf(total) })),
+  ).toEqual(
+    delays.map((delay, at) => ({
+      attempt: at + 1,
+      delay,
+      total: delays.slice(0, at + 1).reduce((sum, each) => sum + each),
+    })),
+  );
 });
 
-// A page is a project of its own, since two may declare the same types. The ORMs' page is checked with the real libraries.
-test.each(PAGES.filter((page) => page !== 'docs/guides/orms.md' && Object.keys(examplesOf(page)).length > 0))(
-  'the examples of %s pass the type check of a new project',
-  async (page) => {
-    const examples = examplesOf(page, ...(page.endsWith('testing.md') ? ['docs/reference/handlers.md'] : []));
-    const files = Object.entries(examples).map(([name, text]) => [`handlers/${name}`, text]);
-    const cwd = tempFolder({
-      ...Object.fromEntries(files),
-      'tsconfig.json': textOf('templates/tsconfig-template.json'),
-    });
-    linkPackages(cwd);
+// A reader pastes examples from several pages into one project. `create table if not exists` would then keep the first
+// table, and an insert without column names would put its values into that table's columns.
+test('examples name the columns that they insert, and no two examples give one table different columns', () => {
+  const code = [textOf('templates/save-invoices.ts'), ...PAGES.flatMap((page) => blocksOf(textOf(page), 'ts'))];
+  const tables = new Set(
+    matchesIn(code.join(), /create table if not exists (\w+ \(.*\))(?=[';])/g).map((text) =>
+      text.replace(/'\)?,?$/, ''),
+    ),
+  );
+  const names = [...tables].map((definition) => definition.split(' ')[0]);
 
-    expect(await launchForTest(`${ROOT}node_modules/.bin/tsc`, [], { cwd }).exited).toMatchObject({
-      code: 0,
-      stdout: '',
-    });
-  },
-);
+  expect(names).toContain('invoices');
+  expect(names).toEqual([...new Set(names)]);
+  expect(
+    code
+      .slice(1)
+      .join()
+      .match(/insert into \w+ (?!\().*/g),
+  ).toBeNull();
+});

@@ -24,8 +24,8 @@ test.each(['accounts-payable', 'lender'])("the %s guide's own tests pass, with n
   expect(await vitest.exited).toMatchObject({ code: 0, stdout: expect.stringContaining('3 passed') });
 });
 
-test('saving, posting and chasing take under 40 lines', () => {
-  const flow = ['handlers/save-invoices.ts', 'handlers/post-to-erp.ts', 'handlers/chase.ts', 'post.ts'];
+test('saving, posting and reminding take under 40 lines', () => {
+  const flow = ['handlers/save-invoices.ts', 'handlers/post-to-erp.ts', 'handlers/remind.ts', 'post.ts'];
   const lines = flow.flatMap((name) => PAYABLE[name].split('\n').slice(1)).filter(Boolean);
   expect(lines.length).toBeLessThan(40);
 });
@@ -109,7 +109,7 @@ test('accounts payable pays once through a redelivery and a crash, and sorts the
   expect(calls).toEqual(Array(2).fill({ path: '/payments', key: expect.stringMatching(/^[\da-f-]{36}$/), ...action }));
   expect(calls[1].key).toBe(calls[0].key);
   expect(talonic.charged).toMatchObject([{ document_id: 'a' }]);
-  expect(await sql('select * from reviews')).toEqual([{ document: 'b', code: 'OCR_FAILED' }]);
+  expect(await sql('select document, code from reviews')).toEqual([{ document: 'b', code: 'OCR_FAILED' }]);
 });
 
 test.runIf(ON_POSTGRES)(
@@ -128,7 +128,7 @@ test.runIf(ON_POSTGRES)(
     await eventually(async () => (await jobs('handler=post-to-erp&state=done')).length === 14, 60_000);
     const posts = calls.length;
     await survivor.api('/replay', { state: 'done', handler: 'save-invoices' });
-    await project.sql(`update invoices set paid_on = current_date where total > 0`);
+    await project.sql(`update payables set paid_on = current_date where total > 0`);
     await eventually(async () => (await jobs('handler=save-invoices&state=done')).length === 1);
     expect(await jobs('state=scheduled')).toHaveLength(14);
     await survivor.api('/retry', { state: 'scheduled' });

@@ -1,36 +1,22 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { HAS_OPENSSL } from '../support/certificates.js';
-import { CLI } from '../support/child.js';
-import { launchForTest, makeProject } from '../support/project.js';
+import { makeProject } from '../support/project.js';
 import { call, portalBody, post, sign, talonicBody } from '../support/sender.js';
 import { API_KEY, extraction, startTalonicApi } from '../support/talonic-api.js';
 import { eventually } from '../support/wait.js';
-import { blocksOf, examplesOf, textOf } from './pages.js';
+import { followSection } from './follow.js';
 
 const PAGE = 'docs/operate/troubleshooting.md';
 
-/** Runs the commands under a heading. */
-async function follow(heading, project, variables = {}) {
-  const section = textOf(PAGE)
-    .split(/^#+ /m)
-    .find((text) => text.startsWith(heading));
-  const script = blocksOf(section, 'sh')[0].replaceAll('npx webhook-inbox', `${process.execPath} ${CLI}`);
-  const env = { ...project.env, ...variables };
-  const result = await launchForTest('sh', ['-ec', script], { cwd: project.cwd, env }).exited;
-  expect(result).toMatchObject({ code: 0 });
-  return result.stdout;
-}
+const follow = (heading, project, variables) => followSection(PAGE, heading, 0, project, variables);
 
 test.runIf(HAS_OPENSSL)(
   'the runbooks find a wrong path and key, rotate the key, add a token and catch up',
   async () => {
     const body = portalBody({ eventId: 'under-the-new-key' });
     const talonic = await startTalonicApi({ extractions: [extraction(1, { created_at: new Date().toISOString() })] });
-    const project = await makeProject(
-      { ...examplesOf(PAGE), 'body.json': body },
-      { TALONIC_API_KEY: API_KEY, TALONIC_URL: talonic.url },
-    );
+    const project = await makeProject({ 'body.json': body }, { TALONIC_API_KEY: API_KEY, TALONIC_URL: talonic.url });
     const before = await project.serve();
     await post(before.url, 'portal', body, { 'x-signature': sign(body, 'whk_new') });
     await post(before.url, 'protal', body);
@@ -40,10 +26,10 @@ test.runIf(HAS_OPENSSL)(
     expect(await follow('Nothing arrives', project, variables)).toMatch(
       /has WEBHOOK_PRIVATE_KEY.*\/webhooks\/protal \(1,/s,
     );
-    expect(await follow('Everything gets 401', project, variables)).toMatch(
+    expect(await follow('Every delivery gets 401', project, variables)).toMatch(
       /portal has refused 1 delivery since.*1 unverified delivery.*first expires in 6 days.*WEBHOOK_PRIVATE_KEY signed/s,
     );
-    await follow("A request's own", project);
+    await followSection('docs/operate/keys.md', 'URL tokens', 0, project);
     const [, token] = /TALONIC_URL_TOKEN=(\w+)/.exec(readFileSync(`${project.cwd}/.env`, 'utf8'));
     const unsigned = async ({ url }, claimed) =>
       (await call(`${url}/webhooks/talonic/${claimed}`, { method: 'POST', body: talonicBody('job.started') })).status;
@@ -58,7 +44,9 @@ test.runIf(HAS_OPENSSL)(
     );
     expect((await service.send()).status).toBe(200);
     expect([await unsigned(service, token), await unsigned(service, `${token}0`)]).toEqual([200, 401]);
-    expect(await follow('After a long outage', project, after)).toMatch(/would make 1 event.*Made 1 event/s);
+    expect(await followSection('docs/operate/catch-up.md', 'The `catch-up`', 0, project, after)).toMatch(
+      /would make 1 event.*Made 1 event/s,
+    );
 
     const printed = await follow('Nothing arrives', project, after);
     expect(printed).toContain('has TALONIC_URL_TOKEN, at');

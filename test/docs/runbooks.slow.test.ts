@@ -1,38 +1,31 @@
 import { expect, test } from 'vitest';
-import { CLI } from '../support/child.js';
-import { launchForTest, makeProject } from '../support/project.js';
+import { makeProject } from '../support/project.js';
 import { post, talonicBody } from '../support/sender.js';
 import { writeFiles } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
-import { blocksOf, examplesOf, textOf } from './pages.js';
+import { followSection } from './follow.js';
+import { examplesOf } from './pages.js';
+
+const PAGE = 'docs/operate/runbooks.md';
 
 const HANDLER = {
   'handlers/save-invoices.ts': `import { RetryLater } from 'webhook-inbox';
     export default { on: 'talonic:run.completed', maxAttempts: 1, handle({ payload: { data } }) {
-      if (process.env.MENDED) return;
+      if (process.env.FIXED) return;
       if (data.odd) throw new Error(data.odd);
       if (data.busy) throw new RetryLater({ delayMs: 4 * 3_600_000 });
     } };`,
 };
 
-/** Runs a runbook's `index`th block of commands, answering yes to each question. */
-async function follow(heading, index, project, service, variables = {}) {
-  const section = textOf('docs/operate/runbooks.md')
-    .split(/^#+ /m)
-    .find((text) => text.startsWith(heading));
-  const script = blocksOf(section, 'sh')[index].replaceAll('npx webhook-inbox', `echo y | ${process.execPath} ${CLI}`);
-  const env = { ...project.env, ADMIN_URL: service.adminUrl, ...variables };
-  const result = await launchForTest('sh', ['-ec', script], { cwd: project.cwd, env }).exited;
-  expect(result).toMatchObject({ code: 0 });
-  return result.stdout;
-}
+const follow = (heading, index, project, service, variables = {}) =>
+  followSection(PAGE, heading, index, project, { ADMIN_URL: service.adminUrl, ...variables });
 
 const run = (service, data, fields?) =>
   post(service.url, 'talonic', talonicBody('run.completed', { records: [], ...data }, fields));
 const jobsIn = (service, state, count) =>
   eventually(async () => (await service.api.items(`/jobs?state=${state}`)).length === count);
 
-test('finding a document, putting jobs and a conflict away, and erasing a customer', async () => {
+test('finding a document, cancelling and dismissing, and erasing a customer', async () => {
   const project = await makeProject(HANDLER);
   const service = await project.serve();
   await run(service, { records: [{ filename: 'Invoice-1042.pdf', data: {} }], customer: 'cust_42' });
@@ -44,7 +37,7 @@ test('finding a document, putting jobs and a conflict away, and erasing a custom
   const [busy, , { id }] = await service.api.items('/events?source=talonic');
   const [held] = await service.api.items('/held');
 
-  expect(await follow('Operations', 0, project, service, { EVENT_ID: id })).toMatch(
+  expect(await follow('Find out', 0, project, service, { EVENT_ID: id })).toMatch(
     new RegExp(`${id}.*save-invoices: done.*Invoice-1042`, 's'),
   );
   expect(await follow('A job should never', 0, project, service, { EVENT_ID: busy.id })).toMatch(
@@ -53,10 +46,12 @@ test('finding a document, putting jobs and a conflict away, and erasing a custom
   expect(await follow('The same delivery', 0, project, service, { HELD_ID: held.id })).toContain(
     'Dismissed 1 held delivery',
   );
-  expect(await follow('Erasing', 0, project, service)).toContain('Erased 1 stored body');
+  expect(
+    await followSection('docs/operate/erasure.md', 'Erase one', 0, project, { ADMIN_URL: service.adminUrl }),
+  ).toContain('Erased 1 stored body');
 });
 
-test('mending a bug, an outage and a changed shape, across one restart', async () => {
+test('fixing a bug, an outage and a changed shape, across one restart', async () => {
   const project = await makeProject(HANDLER);
   const before = await project.serve();
   for (const data of [{}, { odd: 'a bug' }, { busy: true }, { records: 'another shape' }]) await run(before, data);
@@ -68,8 +63,8 @@ test('mending a bug, an outage and a changed shape, across one restart', async (
   expect(await follow('A payload changed', 0, project, before, variables)).toContain('data.records');
   await before.kill('SIGTERM');
 
-  writeFiles(project.cwd, examplesOf('docs/operate/runbooks.md'));
-  const service = await project.serve({ MENDED: '1' });
+  writeFiles(project.cwd, examplesOf(PAGE));
+  const service = await project.serve({ FIXED: '1' });
   expect(await follow('A handler had a bug', 1, project, service)).toMatch(/Replayed 1 done job.*Replayed 1 dead job/s);
   expect(await follow('A service is back', 0, project, service)).toContain('Retried 1 waiting job');
   expect(await follow('A payload changed', 1, project, service)).toContain('Released 1 held delivery');
