@@ -1,169 +1,34 @@
-// Sends events through crashes of replicas and of Postgres, then counts what the handlers' own tables hold.
-import { spawn } from 'node:child_process';
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { Agent, request } from 'node:http';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { parseArgs } from 'node:util';
-import fc from 'fast-check';
-import { CLI } from '../support/child.js';
-import { freePort } from '../support/net.js';
-import { query, startPostgres } from '../support/postgres.js';
-import { portalBody, SECRETS, signatureFor } from '../support/sender.js';
-import { eventually, sleep } from '../support/wait.js';
-import { LIMIT, POSTED_EVERY } from './handlers.js';
-import { sabotagedCopy } from './sabotage.js';
+// `npm run soak`: a great many events through crashes (load.js), and then the long model test (../model/run.js).
+import { spawnSync } from 'node:child_process';
+import { fileURLToPath } from 'node:url';
+import { Command, Option } from 'commander';
 
-const DEFAULTS = { events: 200_000, kills: 50, freezes: 10, crashes: 5, seed: 1 };
-const LEASE_SECONDS = 2;
-const SENDERS = 48;
-const MAX_TRIES = 2_000;
-
-const { values } = parseArgs({
-  options: Object.fromEntries([...Object.keys(DEFAULTS), 'sabotage'].map((name) => [name, { type: 'string' }])),
-});
-const { events, kills, freezes, crashes, seed } = Object.fromEntries(
-  Object.entries(DEFAULTS).map(([name, value]) => [name, Number(values[name] ?? value)]),
-);
-
-const cwd = mkdtempSync(join(tmpdir(), 'inbox-soak-'));
-const STEPS = { handled: events, batched: events, posted: Math.ceil(events / POSTED_EVERY) };
-mkdirSync(join(cwd, 'handlers'));
-for (const step of [...Object.keys(STEPS), 'passed'])
-  writeFileSync(
-    join(cwd, `handlers/${step}.mjs`),
-    `export { ${step} as default } from '${new URL('handlers.js', import.meta.url)}';`,
-  );
-const command = values.sabotage ? sabotagedCopy(values.sabotage, cwd) : CLI;
-// The harder case: unless the inbox insists, this server acknowledges commits that a crash loses.
-const postgres = await startPostgres({ synchronous_commit: 'off' });
-const rowsOf = (text) => query(postgres.url, text);
-
-function keepRunning(replica) {
-  const env = {
-    ...SECRETS,
-    DATABASE_URL: postgres.url,
-    HOST: '127.0.0.1',
-    PORT: replica.port,
-    ADMIN_PORT: 0,
-    LEASE_SECONDS,
-  };
-  replica.child = spawn(process.execPath, [command, 'serve'], { cwd, env, stdio: 'ignore' }).once('exit', () =>
-    keepRunning(replica),
-  );
-  return replica;
-}
-const replicas = [await freePort(), await freePort(), await freePort()].map((port) => keepRunning({ port }));
-process.on('exit', () => {
-  for (const { child } of replicas) child.kill('SIGKILL');
-  rmSync(cwd, { recursive: true, force: true });
-});
-
-const agent = new Agent({ keepAlive: true });
-const statusOf = ({ port }, path, body) =>
-  new Promise((resolve) => {
-    const options = {
-      host: '127.0.0.1',
-      port,
-      path,
-      agent,
-      timeout: 1_000,
-      ...(body && { method: 'POST', headers: signatureFor('portal', body) }),
-    };
-    const sent = request(options, (response) => resolve(response.resume().on('error', () => {}).statusCode));
-    sent
-      .on('timeout', () => sent.destroy())
-      .on('error', () => resolve(0))
-      .end(body);
-  });
-const whenReady = (replica) => eventually(async () => (await statusOf(replica, '/readyz')) === 200, 120_000, 100);
-
-const FAULTS = {
-  kill: (replica) => replica.child.kill('SIGKILL'),
-  async freeze({ child }) {
-    child.kill('SIGSTOP');
-    await sleep((LEASE_SECONDS + 2) * 1000);
-    child.kill('SIGCONT');
+const PARTS = {
+  load: {
+    file: 'load.js',
+    options: {
+      events: 'how many events to send',
+      kills: 'how often a replica is killed',
+      freezes: 'how often a replica is frozen',
+      crashes: 'how often Postgres crashes',
+      seed: 'decides where the faults fall',
+      sabotage: 'test a copy of the product that has this fault',
+    },
   },
-  crash: () => postgres.crash().then(postgres.start),
+  model: {
+    file: '../model/run.js',
+    options: { seeds: 'a seed, or a range such as 1-20', runs: 'scenarios for each seed' },
+  },
 };
-const kinds = [...Array(kills).fill('kill'), ...Array(freezes).fill('freeze'), ...Array(crashes).fill('crash')];
-const plan = fc
-  .sample(fc.noBias(fc.record({ at: fc.nat(events - 1), victim: fc.nat(replicas.length - 1) })), {
-    seed,
-    numRuns: kinds.length,
-  })
-  .map((fault, index) => ({ ...fault, kind: kinds[index] }))
-  .sort((a, b) => a.at - b.at);
 
-let next = 0;
-let retries = 0;
-let struck = 0;
+const program = new Command().addOption(new Option('--only <part>', 'run one part').choices(Object.keys(PARTS)));
+for (const [part, { options }] of Object.entries(PARTS))
+  for (const [name, meaning] of Object.entries(options)) program.option(`--${name} <value>`, `${part}: ${meaning}`);
+const given = program.parse().opts();
 
-async function strike() {
-  for (const { at, victim, kind } of plan) {
-    await eventually(() => next >= at, 600_000, 5);
-    await whenReady(replicas[victim]);
-    await FAULTS[kind](replicas[victim]);
-    struck++;
-  }
+for (const [part, { file, options }] of Object.entries(PARTS)) {
+  if (given.only && given.only !== part) continue;
+  const flags = Object.keys(options).flatMap((name) => (name in given ? [`--${name}`, given[name]] : []));
+  const script = fileURLToPath(new URL(file, import.meta.url));
+  if (spawnSync(process.execPath, [script, ...flags], { stdio: 'inherit' }).status !== 0) process.exitCode = 1;
 }
-
-async function send() {
-  while (next < events) {
-    // Senders slow down rather than outrun the faults, so that each fault meets traffic.
-    if (next > (plan[struck + 1]?.at ?? events)) await sleep(100);
-    if (next >= events) return;
-    const n = next++;
-    const body = portalBody({ eventId: `event-${n}` });
-    for (
-      let tries = 0;
-      (await statusOf(replicas[(n + tries) % replicas.length], '/webhooks/portal', body)) !== 200;
-      tries++
-    ) {
-      if (tries === MAX_TRIES) throw new Error(`Event ${n} was never accepted.`);
-      retries++;
-      if (tries >= replicas.length - 1) await sleep(100);
-    }
-  }
-}
-
-await Promise.all(replicas.map(whenReady));
-const startedAt = Date.now();
-await Promise.all([strike(), ...Array.from({ length: SENDERS }, send)]);
-await eventually(
-  async () => (await rowsOf(`select from webhook_inbox.jobs where state <> 'dead' limit 1`)).length === 0,
-  600_000,
-  500,
-);
-// A replica that has just been thawed may still be trying to commit.
-await sleep(1_000);
-
-const counts = [];
-for (const [step, expected] of Object.entries(STEPS)) {
-  const [{ rows, keys }] = await rowsOf(`select count(*)::int as rows, count(distinct key)::int as keys from ${step}`);
-  counts.push({ step, expected, lost: expected - keys, doubled: rows - keys });
-}
-const [lost, doubled] = ['lost', 'doubled'].map((field) => counts.reduce((sum, count) => sum + count[field], 0));
-
-const calls = readFileSync(join(cwd, 'calls'), 'utf8')
-  .trim()
-  .split('\n')
-  .map((line) => line.split(' '));
-const extraKeys =
-  new Set(calls.map(([key, idempotencyKey]) => key + idempotencyKey)).size - new Set(calls.map(([key]) => key)).size;
-const starts = calls.map(([, , micros]) => micros / 1000).sort((a, b) => a - b);
-const overLimit = starts.slice(LIMIT.max).filter((time, index) => time - starts[index] < LIMIT.perMs).length;
-const [{ rerun }] = await rowsOf('select count(*)::int as rerun from webhook_inbox.done_jobs where attempts > 1');
-await postgres.remove();
-console.log(
-  `${events} events, ${kills} kills, ${freezes} freezes, ${crashes} Postgres crashes, seed ${seed}, ${Math.round((Date.now() - startedAt) / 1000)} s`,
-);
-console.log(`${retries} deliveries sent again, ${rerun} jobs run again`);
-for (const { step, expected, ...count } of counts)
-  console.log(`${step}: of ${expected}, lost ${count.lost} and doubled ${count.doubled}`);
-console.log(
-  `${calls.length} outside calls: ${extraKeys} under a second idempotency key, ${overLimit} over the rate limit`,
-);
-console.log(`${lost} lost, ${doubled} doubled`);
-process.exit(lost + doubled + extraKeys + overLimit === 0 ? 0 : 1);

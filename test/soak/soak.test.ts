@@ -3,7 +3,7 @@ import { ROOT } from '../support/child.js';
 import { launchForTest } from '../support/project.js';
 import { CAN_START_POSTGRES } from '../support/storage.js';
 
-const soak = (flags) => launchForTest(process.execPath, [`${ROOT}test/soak/run.js`, ...flags.split(' ')]).exited;
+const soak = (flags) => launchForTest(process.execPath, [`${ROOT}test/soak/load.js`, ...flags.split(' ')]).exited;
 
 describe.runIf(CAN_START_POSTGRES)('a short soak', { timeout: 600_000 }, () => {
   test('loses and doubles nothing', async () => {

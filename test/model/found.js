@@ -1,0 +1,92 @@
+// Scenarios that the generator found, as it shrank them. Each once broke its `invariant`, and now runs as a test.
+// While a fault is not yet fixed, mark it `isOpen`: its test then expects that invariant to break.
+export const FOUND = [
+  {
+    invariant: '5: a handler that is not replayable commits once for each delivery',
+    when: 'when a conflict of an earlier step is released',
+    isOpen: true,
+    roles: ['approve', 'pay'],
+    steps: [
+      { do: 'deliver', document: 'd1' },
+      { do: 'deliver again', document: 'd1', edition: 'corrected' },
+      { do: 'release' },
+    ],
+  },
+  {
+    invariant: '5: a job that is cancelled during its call shows the attempt',
+    when: 'when the job writes nothing',
+    isOpen: true,
+    roles: ['quick'],
+    steps: [
+      { do: 'gate', role: 'quick', mood: 'wait before writing' },
+      { do: 'deliver', document: 'd4' },
+      { do: 'cancel', role: 'quick' },
+    ],
+  },
+  {
+    invariant: '6: an action changes only what its preview counted',
+    when: 'when jobs are replayed after the preview',
+    isOpen: true,
+    roles: ['wait', 'remind'],
+    steps: [
+      { do: 'deliver', document: 'd5' },
+      { do: 'cancel' },
+      { do: 'deliver', document: 'd4' },
+      { do: 'replay', state: 'cancelled', later: true },
+      { do: 'cancel', later: true },
+      { do: 'replay', state: 'cancelled', later: true },
+    ],
+  },
+  {
+    invariant: '7: erased text is gone, and does not come back',
+    when: "when a group's job is running",
+    isOpen: true,
+    roles: ['gather'],
+    steps: [
+      { do: 'gate', role: 'gather', mood: 'wait before writing' },
+      { do: 'deliver', document: 'd3' },
+      { do: 'deliver', document: 'd1' },
+      { do: 'deliver', document: 'd4' },
+      { do: 'erase', containing: 'cust_bob', force: true },
+    ],
+  },
+  {
+    invariant: '7: a job that an erasure ends stays on record',
+    when: 'when the erasure is forced',
+    isOpen: true,
+    roles: ['split'],
+    steps: [
+      { do: 'lose answer', statements: 2 },
+      { do: 'deliver', document: 'd5' },
+      { do: 'answer', role: 'split', mood: 'die' },
+      { do: 'erase', containing: 'cust_bob', force: true, later: true },
+    ],
+  },
+  {
+    invariant: '8: a crashed or frozen process does not stop the others',
+    when: 'when a replica freezes inside an action',
+    isOpen: true,
+    roles: ['quick', 'remind'],
+    steps: [
+      { do: 'deliver', document: 'd3' },
+      { do: 'deliver', document: 'd1' },
+      { do: 'deliver', document: 'd2' },
+      { do: 'gate', role: 'quick', mood: 'wait after writing' },
+      { do: 'erase one', event: 1, later: true },
+      { do: 'freeze', statements: 9, replica: 1 },
+      { do: 'erase one', event: 2 },
+      { do: 'confirm' },
+      { do: 'deliver', document: 'd5' },
+    ],
+  },
+  {
+    invariant: '8: a chain of events ends',
+    when: 'when the emit of an alert is held',
+    isOpen: true,
+    roles: ['triage'],
+    steps: [
+      { do: 'deliver a bad one', document: 'd1', edition: 'invalid' },
+      { do: 'deliver a bad one', document: 'd4', edition: 'invalid' },
+    ],
+  },
+];

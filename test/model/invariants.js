@@ -1,0 +1,346 @@
+// The promises, as checks of a finished run. To cover a new feature, add an entry to INVARIANTS.
+// Each check gets the run's history (see world.js) and what the API and `effects` show at its end (see play.js).
+// It yields a sentence for each breach. No check predicts what the inbox does: each says what must never happen.
+import { KEYS, TOKEN } from '../support/sender.js';
+import { CUSTOMERS, customerIn, DOCUMENTS, FORGED, markOf } from './documents.js';
+import { HANDLERS, roleOf, subscribes } from './handlers.js';
+
+const isAcknowledged = ({ answer }) => answer?.status >= 200 && answer.status < 300;
+const isValid = ({ edition }) => edition === 'original' || edition === 'corrected';
+const jobsOf = ({ events }) => events.flatMap((event) => event.jobs.map((job) => ({ ...job, event })));
+const nameOf = ({ handler, eventId }) => `The job of ${handler} for event ${eventId}`;
+const rowsOf = ({ effects }, { handler, eventId }) =>
+  effects.filter((row) => row.role === roleOf(handler) && row.eventId === eventId);
+/** The dedupe key of an emitted event is its name, a colon and the `key` of the emit. An erasure empties it. */
+const emitKeyOf = ({ dedupeKey }) => dedupeKey.slice(dedupeKey.indexOf(':') + 1);
+const hasRetention = ({ settings }) => settings.retentionDays !== undefined;
+
+function groupBy(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) groups.set(keyOf(item), [...(groups.get(keyOf(item)) ?? []), item]);
+  return groups;
+}
+
+/** The actions of this verb that changed something, or whose result the operator never learned. */
+const actionsOf = ({ actions }, verb) =>
+  actions.filter((action) => {
+    const { status, body } = action.answer ?? {};
+    return action.verb === verb && (status === 200 ? body.count !== 0 : !(status < 500));
+  });
+
+/** Those of them whose filter lets this job through. */
+const actionsOn = (run, verb, { handler, eventId }) =>
+  actionsOf(run, verb).filter(
+    ({ role, fields }) => (role ?? roleOf(handler)) === roleOf(handler) && (fields.id ?? eventId) === eventId,
+  );
+
+const forcedErasures = (run) => actionsOf(run, 'erase').filter(({ fields }) => fields.force);
+
+/** Whether the call's process kept its lease for certain until `time`. */
+const keptItsLease = (run, { replica, startedAt }, time) => {
+  const since = startedAt - run.settings.leaseSeconds * 1000;
+  return (
+    !replica.stalls.some(({ from, to }) => from < time && to > since) &&
+    !run.faults.some((fault) => fault.replica === replica && fault.at < time && fault.at > since)
+  );
+};
+
+export const INVARIANTS = {
+  '1: a delivery gets 2xx or 503': {
+    evenIfUnfinished: true,
+    *check({ deliveries, faults }) {
+      for (const { document, edition, answer } of deliveries) {
+        const allowed = [...(edition === 'forged' ? [401] : [200, 202]), 503];
+        if (faults.length > 0) allowed.push('none', undefined);
+        if (!allowed.includes(answer?.status)) yield `The ${edition} ${document} got ${answer?.status}.`;
+      }
+    },
+  },
+
+  '1: a 2xx means that the delivery is committed': {
+    *check(run, { events, held }) {
+      const bodies = [...events, ...held].map(({ body }) => body);
+      const mayBeErased = hasRetention(run) || actionsOf(run, 'erase').length > 0;
+      for (const delivery of run.deliveries.filter(isAcknowledged)) {
+        const { document, edition, body } = delivery;
+        if (isValid(delivery) && !events.some(({ dedupeKey }) => dedupeKey === document))
+          yield `${document} has no event.`;
+        if (!mayBeErased && !bodies.includes(body)) yield `The bytes of the ${edition} ${document} are not stored.`;
+      }
+    },
+  },
+
+  '2: a dedupe key makes one event': {
+    *check({ deliveries, firstSeen }) {
+      const events = [...firstSeen.values()].filter(({ dedupeKey }) => dedupeKey);
+      for (const [key, { length }] of groupBy(events, ({ type, dedupeKey }) => `${type} ${dedupeKey}`))
+        if (length > 1) yield `${key} has ${length} events.`;
+      const accepted = deliveries.filter(({ answer }) => answer?.body?.status === 'accepted');
+      for (const [document, { length }] of groupBy(accepted, ({ document }) => document))
+        if (length > 1) yield `${document} was accepted ${length} times.`;
+    },
+  },
+
+  '3: each subscribed handler runs for each event': {
+    *check(run, end) {
+      for (const event of end.events) {
+        for (const { role, lostItsHistory } of Object.values(run.handlers)) {
+          if (!subscribes(role, event.type) || lostItsHistory) continue;
+          const { length } = event.jobs.filter(({ handler }) => roleOf(handler) === role);
+          if (length > 1 || (length === 0 && !event.erasedBy)) yield `Event ${event.id} has ${length} jobs of ${role}.`;
+        }
+      }
+      for (const job of jobsOf(end)) {
+        const endings = run.callsOf(job).map(({ how }) => how);
+        if (job.state === 'done' && !endings.includes('returned'))
+          yield `${nameOf(job)} is done, but no call returned.`;
+        const isDisturbed = run.faults.length > 0 || run.replicas.some(({ stalls }) => stalls.length > 0);
+        if (job.state === 'dead' && !endings.includes('threw') && !isDisturbed)
+          yield `${nameOf(job)} is dead, but no call threw: ${job.error}`;
+      }
+    },
+  },
+
+  '3: what a job writes commits exactly once': {
+    *check(run, end) {
+      for (const job of jobsOf(end)) {
+        if (HANDLERS[roleOf(job.handler)].writes === false) continue;
+        const replays = actionsOn(run, 'replay', job).filter(({ fields }) => ['done', 'missed'].includes(fields.state));
+        const twins = job.event.jobs.filter(({ handler }) => roleOf(handler) === roleOf(job.handler));
+        const least = job.state === 'done' ? 1 : 0;
+        const most = replays.length + (twins.some(({ state }) => state === 'done') ? 1 : 0);
+        const { length } = rowsOf(end, job);
+        if (length < least || length > most) yield `${nameOf(job)} is ${job.state}, and committed ${length} rows.`;
+      }
+      for (const { call: id, role } of end.effects) {
+        const { how } = run.calls.find((call) => call.id === id) ?? {};
+        if (how === 'threw' || how === 'aborted') yield `A call of ${role} ${how}, and its row committed.`;
+      }
+    },
+  },
+
+  '3: what a job emits commits with the job': {
+    *check(run, end) {
+      const seen = [...run.firstSeen.values()];
+      for (const job of jobsOf(end)) {
+        const role = roleOf(job.handler);
+        const calls = run.callsOf(job).filter(({ emitted }) => emitted);
+        const hasCommitted = job.state === 'done' || rowsOf(end, job).length > 0;
+        for (const [type, , { key } = {}] of calls[0]?.emitted ?? []) {
+          const children = seen.filter((event) => event.type === type && event.parentId === job.eventId);
+          const isThere = key
+            ? seen.some((event) => event.type === type && ['', key].includes(emitKeyOf(event)))
+            : children.length > 0;
+          if (hasCommitted && !isThere) yield `${nameOf(job)} committed without its ${type}.`;
+          if (run.handlers[role].lostItsHistory) continue;
+          if (!key && children.length > 1) yield `${nameOf(job)} emitted ${type} ${children.length} times.`;
+          if (!hasCommitted && children.length > 0 && actionsOn(run, 'replay', job).length === 0)
+            yield `${nameOf(job)} is ${job.state}, but its ${type} committed.`;
+        }
+      }
+    },
+  },
+
+  '3: a call that committed is not reported as failed': {
+    *check({ calls }, { effects }) {
+      for (const { id, role, reported } of calls)
+        if (reported && effects.some(({ call }) => call === id))
+          yield `A call of ${role} committed, and onError was told "${reported}".`;
+    },
+  },
+
+  '3: only a call or a crash counts as an attempt': {
+    *check(run, end) {
+      if (run.faults.some(({ kind }) => kind === 'kill') || run.replicas.some(({ stalls }) => stalls.length > 0))
+        return;
+      for (const job of jobsOf(end)) {
+        const { length } = run.callsOf(job);
+        if (job.attempts > length) yield `${nameOf(job)} shows ${job.attempts} attempts after ${length} calls.`;
+      }
+    },
+  },
+
+  '4: jobs with one serial key do not overlap': {
+    evenIfUnfinished: true,
+    *check(run) {
+      const serial = run.calls.filter(({ jobs }) => jobs[0].serialKey);
+      for (const first of serial) {
+        for (const second of serial) {
+          const isRival = first.role === second.role && first.jobs[0].serialKey === second.jobs[0].serialKey;
+          const overlaps = first.startedAt < second.startedAt && second.startedAt < (first.endedAt ?? Infinity);
+          if (isRival && overlaps && keptItsLease(run, first, second.startedAt))
+            yield `${second.role} started event ${second.jobs[0].eventId} while it ran event ${first.jobs[0].eventId}.`;
+        }
+      }
+    },
+  },
+
+  "4: a serial key's newest job runs last": {
+    *check(run, end) {
+      // Deliveries that are in progress together may go in either order.
+      if (
+        run.deliveries.some(({ answeredAt }, index) => !(answeredAt < (run.deliveries[index + 1]?.sentAt ?? Infinity)))
+      )
+        return;
+      const keyOf = (job) => run.callsOf(job)[0]?.jobs.find(({ eventId }) => eventId === job.eventId).serialKey;
+      const serial = jobsOf(end).filter(keyOf);
+      for (const [key, jobs] of groupBy(serial, (job) => `${job.handler} ${keyOf(job)}`)) {
+        const newest = jobs.at(-1);
+        const selectsAll = ({ fields }) => fields.state === 'done' && !fields.id;
+        if (!jobs.flatMap((job) => actionsOn(run, 'replay', job)).every(selectsAll)) continue;
+        if (newest.state !== 'done' || newest.event.erasedBy || run.handlers[roleOf(newest.handler)].lostItsHistory)
+          continue;
+        const lastRowOf = (job) => rowsOf(end, job).at(-1)?.n;
+        const later = jobs.find((job) => lastRowOf(job) > lastRowOf(newest));
+        if (later) yield `For ${key}, event ${later.eventId} ran after the newest, ${newest.eventId}.`;
+      }
+    },
+  },
+
+  '5: a handler that is not replayable commits once for each delivery': {
+    *check(run, { effects }) {
+      if ([...actionsOf(run, 'release'), ...actionsOf(run, 'replay')].some(({ fields }) => fields.force)) return;
+      const isGuarded = ({ role }) => HANDLERS[role].options.replayable === false;
+      for (const [key, { length }] of groupBy(effects.filter(isGuarded), (row) => `${row.role} for ${row.document}`))
+        if (length > 1) yield `${key} committed ${length} times.`;
+      for (const [key, calls] of groupBy(
+        run.calls.filter(isGuarded),
+        ({ role, jobs }) => `${role} for ${jobs[0].payload.document}`,
+      )) {
+        const { size } = new Set(calls.map(({ jobs }) => jobs[0].idempotencyKey));
+        if (size > 1) yield `${key} was called under ${size} idempotency keys.`;
+      }
+    },
+  },
+
+  '5: a job that is cancelled during its call shows the attempt': {
+    *check(run, end) {
+      for (const job of jobsOf(end)) {
+        if (job.state !== 'cancelled' || job.event.erasedBy || actionsOn(run, 'replay', job).length > 0) continue;
+        const wasRunning = (call) =>
+          call.name === job.handler &&
+          actionsOn(run, 'cancel', job).every(
+            ({ sentAt, answeredAt }) => call.startedAt < sentAt && answeredAt < call.endedAt,
+          ) &&
+          keptItsLease(run, call, call.endedAt);
+        const isShown = job.attempts > 0 || job.event.attempts.some(({ handler }) => handler === job.handler);
+        if (actionsOn(run, 'cancel', job).length > 0 && run.callsOf(job).some(wasRunning) && !isShown)
+          yield `${nameOf(job)} was cancelled during its call, and shows no attempt.`;
+      }
+    },
+  },
+
+  '6: nothing is ended or erased unless an operator asks': {
+    *check(run, end) {
+      for (const id of run.firstSeen.keys()) if (!end.events.some((event) => event.id === id)) yield `${id} is gone.`;
+      for (const { id, erasedBy, body } of end.events) {
+        const isAsked = erasedBy === 'retention' ? hasRetention(run) : actionsOf(run, 'erase').length > 0;
+        if ((erasedBy || body === undefined) && !isAsked) yield `Event ${id} has lost its body.`;
+      }
+      for (const job of jobsOf(end)) {
+        // The inbox itself cancels the jobs of a group's timeout, once the group is whole.
+        if (job.type === 'inbox:group.incomplete') continue;
+        const verb = { cancelled: 'cancel', dismissed: 'dismiss' }[job.state];
+        const isForced = job.event.erasedBy === 'operator' || job.type.startsWith('inbox:group.');
+        if (verb && actionsOn(run, verb, job).length === 0 && !(isForced && forcedErasures(run).length > 0))
+          yield `${nameOf(job)} is ${job.state}.`;
+        if (job.state === 'dead' && job.event.erasedBy === 'retention') yield `${nameOf(job)} is dead, with no body.`;
+      }
+    },
+  },
+
+  '6: an action changes only what its preview counted': {
+    evenIfUnfinished: true,
+    *check({ actions }) {
+      for (const { verb, role, fields, preview, answer } of actions) {
+        // Such a replay also takes the jobs that have finished since, so that a serial key's newest job runs last.
+        if (verb === 'replay' && fields.state === 'done' && HANDLERS[role].options.serialKey) continue;
+        if (!preview || answer?.status !== 200) continue;
+        if (answer.body.count > preview.count)
+          yield `${verb} counted ${preview.count} and changed ${answer.body.count}.`;
+      }
+    },
+  },
+
+  "6: erasing one customer spares the other customers' rows": {
+    *check(run, { events }) {
+      const erasures = actionsOf(run, 'erase');
+      // A row that is already erased cannot show that the text tells the rows apart.
+      if (hasRetention(run) || erasures.some(({ fields }) => !fields.containing)) return;
+      for (const { id, type, erasedBy } of events) {
+        const customer = customerIn(emitKeyOf(run.firstSeen.get(id)));
+        if (erasedBy && CUSTOMERS.includes(customer) && !erasures.some(({ fields }) => fields.containing === customer))
+          yield `The ${type} of ${customer} was erased.`;
+      }
+    },
+  },
+
+  '7: erased text is gone, and does not come back': {
+    *check(run, { shown }) {
+      for (const { verb, fields, previewedAt, answer, answeredAt } of run.actions) {
+        if (verb !== 'erase' || !fields.containing || answer?.status !== 200 || answer.body.leftCount > 0) continue;
+        // A release makes a new event, and an action leaves alone what is newer than its preview.
+        if (actionsOf(run, 'release').some((other) => other.sentAt < answeredAt && !(other.answeredAt < previewedAt)))
+          continue;
+        for (const [document, copies] of groupBy(run.deliveries.filter(isValid), ({ document }) => document)) {
+          const isEarlier = (copy) => isAcknowledged(copy) && copy.answeredAt < previewedAt;
+          // A search cannot find a body that retention has removed, so it cannot keep later copies out.
+          if (!(hasRetention(run) ? copies.every(isEarlier) : copies.some(isEarlier))) continue;
+          const mark = markOf(fields.containing, document);
+          for (const { path, text } of shown) if (text.includes(mark)) yield `${mark} is in ${path}.`;
+        }
+      }
+    },
+  },
+
+  '7: a job that an erasure ends stays on record': {
+    *check({ handlers, firstSeen }, { events }) {
+      for (const event of events.filter(({ erasedBy }) => erasedBy)) {
+        const roles = event.jobs.map(({ handler }) => roleOf(handler));
+        for (const role of firstSeen.get(event.id).jobs.map(({ handler }) => roleOf(handler)))
+          if (!roles.includes(role) && !handlers[role].lostItsHistory)
+            yield `The job of ${role} for event ${event.id} has vanished.`;
+      }
+    },
+  },
+
+  '8: a crashed or frozen process does not stop the others': {
+    evenIfUnfinished: true,
+    *check({ stuck, crashes, logs }) {
+      if (stuck) yield `Still waiting: ${stuck}.`;
+      if (crashes > 0) yield `A replica ended by itself: ${logs.filter((line) => !line.startsWith('{')).join('\n')}`;
+    },
+  },
+
+  '8: a chain of events ends': {
+    evenIfUnfinished: true,
+    *check({ runaway, calls }) {
+      if (runaway) yield `The calls go on: ${calls.slice(-4).map(({ role }) => role)}.`;
+    },
+  },
+
+  '9: nothing unverified is shown or handled': {
+    *check({ calls, logs }, { shown }) {
+      for (const { path, text } of shown) if (text.includes(FORGED)) yield `A forged body is in ${path}.`;
+      if (JSON.stringify([calls.map(({ jobs }) => jobs), logs]).includes(FORGED))
+        yield 'A forged body reached a handler or the log.';
+    },
+  },
+
+  '9: secrets and payloads stay out of logs, metrics and alerts': {
+    *check({ logs }, { events, metrics }) {
+      const alerts = events.filter(({ source }) => source === 'inbox').map(({ body }) => body ?? '');
+      for (const text of [...logs, ...metrics.split('\n'), ...alerts])
+        if ([...CUSTOMERS, KEYS.portal, TOKEN].some((secret) => text.includes(secret))) yield text;
+    },
+  },
+
+  "10: a value reaches the user's table as it was sent": {
+    *check(_run, { effects }) {
+      const digitsOf = (number) => (number.includes('.') ? number.replace(/\.?0+$/, '') : number);
+      for (const { role, document, amount } of effects)
+        if (amount !== null && digitsOf(amount) !== digitsOf(DOCUMENTS[document].amount))
+          yield `${role} wrote ${amount} for ${DOCUMENTS[document].amount}.`;
+    },
+  },
+};

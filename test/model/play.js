@@ -1,0 +1,121 @@
+// Plays one scenario: the steps, then a wait until all is quiet, then the invariants.
+import { sleep } from '../support/wait.js';
+import { now } from './clock.js';
+import { roleOf } from './handlers.js';
+import { INVARIANTS } from './invariants.js';
+import { act, confirmPreviews, STEPS } from './steps.js';
+import { PATIENCE_MS, World } from './world.js';
+
+const MAX_STEPS = 25;
+// No step leads to this many calls, unless events cause each other without end.
+const MAX_CALLS_PER_STEP = 200;
+
+/** Lets every job finish. Returns what is still waiting, if nothing has moved for too long. */
+async function drain(world, isRunaway) {
+  const names = Object.values(world.handlers).map(({ name }) => name);
+  const isOpen = ({ handler, state }) =>
+    state === 'running' || (names.includes(handler) && ['scheduled', 'pending'].includes(state));
+  const paused = new Set(world.actions.filter(({ verb }) => verb === 'pause').map(({ role }) => role));
+  let before;
+  for (let changedAt = now(); !isRunaway(); await sleep(100)) {
+    const requests = () => [...world.unanswered].filter(({ replica }) => replica.state === 'up');
+    const hasLooked = requests().length === 0 && (await world.look());
+    const open = world.jobs.filter(isOpen);
+    const waiting = [
+      ...requests().map(({ path }) => `the request ${path}`),
+      ...open.map(({ handler, state, eventId }) => `the ${state} job of ${handler} for event ${eventId}`),
+      ...(hasLooked ? [] : ['the list of events']),
+    ].join(', ');
+    if (!waiting) return undefined;
+    if (waiting !== before) changedAt = now();
+    else if (now() - changedAt > world.settings.leaseSeconds * 1000 + PATIENCE_MS) return waiting;
+    before = waiting;
+    if (!hasLooked) continue;
+
+    for (const role of new Set(open.map(({ handler }) => roleOf(handler)).filter((role) => paused.has(role))))
+      await act(world, { verb: 'resume', role, fields: {}, path: `/handlers/${world.handlers[role].name}/resume` });
+    const notDue = open.filter(({ state, dueAt }) => state !== 'running' && Date.parse(dueAt) > Date.now() + 60_000);
+    for (const state of new Set(notDue.map(({ state }) => state)))
+      await act(world, { verb: 'retry', fields: { state } });
+  }
+}
+
+/** All that the admin API shows. `shown` has each answer as text. */
+async function readEverything(world) {
+  const shown = [];
+  async function read(path) {
+    const answer = await world.api(path);
+    if (answer?.status !== 200 && !path.endsWith('/body')) throw new Error(`GET ${path}: ${answer?.text}`);
+    shown.push({ path, text: answer?.text ?? '' });
+    return answer;
+  }
+  async function withBody(path) {
+    const [{ body: record }, stored] = [await read(path), await read(`${path}/body`)];
+    return { ...record, body: stored?.status === 200 ? stored.text : undefined };
+  }
+  const events = [];
+  const held = [];
+  for (const { id } of world.events) events.push(await withBody(`/events/${id}`));
+  for (const filter of ['', '&state=dismissed'])
+    for (const { id } of (await read(`/held?limit=1000${filter}`)).body.items) held.push(await withBody(`/held/${id}`));
+  for (const path of ['/dead', '/groups', '/status', '/audit?limit=1000']) await read(path);
+  const { healthy } = world;
+  const metrics = (await world.send(healthy, `${healthy.adminUrl}/metrics`)).text;
+  return { events, held, shown, metrics, effects: await world.effects() };
+}
+
+/** A group's timeout can start a job at any time, so this reads again until nothing has changed meanwhile. */
+async function readWhenQuiet(world, isRunaway) {
+  for (;;) {
+    const stuck = await drain(world, isRunaway);
+    if (stuck || isRunaway()) return { stuck };
+    const before = JSON.stringify(world.events);
+    const end = await readEverything(world);
+    if ((await world.look()) && JSON.stringify(world.events) === before) return { end };
+  }
+}
+
+/**
+ * Resolves to the broken invariants, as `{ invariant, detail, scenario }`, where `scenario` has the steps that applied.
+ * `inspect` gets the whole history.
+ */
+export async function play(lab, { roles, steps }, inspect) {
+  // A fault needs a short lease to end soon. Without a fault, a longer lease holds on a busy machine too.
+  const world = new World(lab, roles, steps.some((step) => STEPS[step.do].isFault) ? 2 : 6);
+  const played = [];
+  let callsBefore = 0;
+  const isRunaway = () => world.calls.length - callsBefore > MAX_CALLS_PER_STEP;
+  try {
+    await world.open();
+    for (const step of steps) {
+      if (isRunaway() || played.length === MAX_STEPS) break;
+      if (STEPS[step.do].applies && !STEPS[step.do].applies(world, step)) continue;
+      played.push(step);
+      callsBefore = world.calls.length;
+      await STEPS[step.do].run(world, step);
+      await world.settle();
+    }
+    await confirmPreviews(world);
+    world.armed = undefined;
+    // A handler that is told to fail goes on failing, so its jobs end as dead.
+    for (const role of roles) if (!['fail', 'die'].includes(world.moods[role])) world.setMood(role, 'work');
+
+    // The other replica must finish all the work while the frozen or killed one is still away.
+    let result = { stuck: await drain(world, isRunaway) };
+    if (!result.stuck && !isRunaway()) {
+      const frozen = world.replicas.find(({ state }) => state === 'frozen');
+      frozen?.thaw();
+      // What it was about to commit when it froze must now be refused.
+      if (frozen) await sleep(500);
+      result = await readWhenQuiet(world, isRunaway);
+    }
+    const history = Object.assign(world, result, { runaway: isRunaway() });
+    inspect?.(history);
+    return Object.entries(INVARIANTS).flatMap(([invariant, { check, evenIfUnfinished }]) => {
+      const [detail] = history.end || evenIfUnfinished ? check(history, history.end) : [];
+      return detail ? [{ invariant, detail, scenario: { roles, steps: played } }] : [];
+    });
+  } finally {
+    await world.close();
+  }
+}

@@ -1,0 +1,30 @@
+import fc from 'fast-check';
+import { FLOWS } from './handlers.js';
+import { STEPS } from './steps.js';
+
+const someOf = (items, least, most) =>
+  fc.subarray(items, { minLength: Math.min(least, items.length), maxLength: Math.min(most, items.length) });
+
+/**
+ * The scenarios of one seed, each `{ roles, steps }`. Each has only a few handlers and a few kinds of step, so that
+ * those few meet often. With every kind in every run, two given features would seldom touch the same job.
+ * `without` names steps and roles to leave out.
+ */
+export function scenariosOf(seed, count, without = []) {
+  const flows = FLOWS.filter((flow) => !flow.some((role) => without.includes(role)));
+  const kinds = Object.keys(STEPS).filter((kind) => !without.includes(kind));
+  const always = kinds.filter((kind) => STEPS[kind].always);
+  const optional = kinds.filter((kind) => !STEPS[kind].always);
+  const scenario = fc.tuple(someOf(flows, 1, 3), someOf(optional, 4, 10)).chain(([someFlows, someKinds]) => {
+    const roles = [...new Set(someFlows.flat())];
+    const step = fc.oneof(
+      ...[...always, ...someKinds].map((kind) => ({
+        weight: STEPS[kind].weight,
+        arbitrary: fc.record({ do: fc.constant(kind), ...STEPS[kind].fields(fc.constantFrom(...roles)) }),
+      })),
+    );
+    return fc.record({ roles: fc.constant(roles), steps: fc.array(step, { minLength: 150, maxLength: 150 }) });
+  });
+  // The trip through JSON drops the fields that are undefined.
+  return JSON.parse(JSON.stringify(fc.sample(fc.noBias(scenario), { seed, numRuns: count })));
+}

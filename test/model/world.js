@@ -1,0 +1,208 @@
+// One run's replicas and database, and the history of all that was done to them. It judges nothing.
+import { query } from '../support/postgres.js';
+import { TOKEN } from '../support/sender.js';
+import { sleep } from '../support/wait.js';
+import { now } from './clock.js';
+import { roleOf } from './handlers.js';
+import { Replica } from './replica.js';
+
+/** How long anything may take, beyond a lease. Crash isolation alone can take 10 s. */
+export const PATIENCE_MS = 15_000;
+// A worker polls five times a second, so a job that has not started by then is waiting for something.
+const POLL_MS = 350;
+
+async function request(url, init) {
+  try {
+    const response = await fetch(url, init);
+    const text = await response.text();
+    const isJson = response.headers.get('content-type')?.includes('json');
+    return { status: response.status, text, body: isJson ? JSON.parse(text) : undefined };
+  } catch {
+    return { status: 'none' };
+  }
+}
+
+export class World {
+  /** Each call of a handler: `{ id, role, name, jobs, replica, startedAt, endedAt, how, gate, reported }`. */
+  calls = [];
+  /** `{ document, edition, body, sentAt, answeredAt, answer }` */
+  deliveries = [];
+  /** Operators' requests: `{ verb, fields, previewedAt, preview, sentAt, answeredAt, answer }`. */
+  actions = [];
+  /** Previews that nobody has confirmed yet. */
+  previews = [];
+  /** The faults that have struck: `{ kind, replica, at, text }`. */
+  faults = [];
+  logs = [];
+  /** Processes that ended by themselves. */
+  crashes = 0;
+  /** Every event that the API has listed, as it was first seen. */
+  firstSeen = new Map();
+  /** The latest listing of events with their jobs, oldest first. */
+  events = [];
+  /** By role: a verdict for its calls, or the gate at which they wait. */
+  moods = {};
+  /** Requests that have had no answer yet: `{ replica, path }`. */
+  unanswered = new Set();
+  /** A fault that waits for its statement. */
+  armed;
+  #lab;
+  #database;
+
+  constructor(lab, roles, leaseSeconds) {
+    this.#lab = lab;
+    this.settings = { leaseSeconds, groupTimeoutSeconds: 2 };
+    /** By role. `earlier` has the names that it had before. */
+    this.handlers = Object.fromEntries(roles.map((role) => [role, { role, name: role, formerly: [], earlier: [] }]));
+    const hooks = {
+      onMessage: (replica, message) => this.#onMessage(replica, message),
+      onAnswer: (replica, answer) => this.#onAnswer(replica, answer),
+      onLine: (line) => this.logs.push(line),
+      onExit: (replica, signal) => {
+        if (signal !== 'SIGKILL') this.crashes++;
+        for (const call of this.calls) if (call.replica === replica) this.#end(call, { at: now(), how: 'killed' });
+      },
+    };
+    this.replicas = [new Replica(lab.processes, hooks), new Replica(lab.processes, hooks)];
+  }
+
+  async open() {
+    this.#database = await this.#lab.copyDatabase();
+    await Promise.all(this.replicas.map((replica) => this.start(replica)));
+  }
+
+  async close() {
+    this.armed = undefined;
+    await Promise.allSettled(this.replicas.map((replica) => replica.stop()));
+    await this.#database?.drop();
+  }
+
+  start(replica) {
+    return replica.start({ databaseUrl: this.#database.url, ...this.settings }, Object.values(this.handlers));
+  }
+
+  /** Ends any fault, so that both replicas run. */
+  async heal() {
+    this.armed = undefined;
+    for (const replica of this.replicas) {
+      replica.thaw();
+      if (replica.state === 'down') await replica.kill().then(() => this.start(replica));
+    }
+  }
+
+  #onMessage(replica, { kind, at, ...message }) {
+    const call = this.calls.findLast(({ id }) => id === message.id);
+    if (kind === 'call') this.calls.push({ ...message, replica, startedAt: at });
+    if (!call) return;
+    if (kind === 'end') this.#end(call, { at, ...message });
+    if (kind === 'onError') call.reported = message.outcome;
+    if (kind === 'gate' && !call.endedAt) this.#answerGate(Object.assign(call, { gate: message.gate }));
+  }
+
+  #end(call, { at, how, emitted }) {
+    if (!call.endedAt) Object.assign(call, { endedAt: at, how, emitted, gate: undefined });
+  }
+
+  #answerGate(call) {
+    const mood = this.moods[call.role] ?? 'work';
+    if (!call.gate || mood === `wait ${call.gate} writing`) return;
+    call.gate = undefined;
+    call.replica.send({ kind: 'verdict', id: call.id, verdict: mood });
+  }
+
+  setMood(role, mood) {
+    this.moods[role] = mood;
+    for (const call of this.calls) this.#answerGate(call);
+  }
+
+  #onAnswer(replica, { text, inTransaction, lose }) {
+    const { armed } = this;
+    if (armed?.replica !== replica || (this.#lab.idleStatements.has(text) && !inTransaction && !armed.idleToo)) return;
+    if ((armed.kind === 'lose answer' && inTransaction) || --armed.statements > 0) return;
+    this.strike(armed.kind, replica, text, lose);
+  }
+
+  strike(kind, replica, text, lose) {
+    this.armed = undefined;
+    this.faults.push({ kind, replica, at: now(), text });
+    if (kind === 'freeze') return replica.freeze();
+    lose?.();
+    if (kind === 'kill') void replica.kill();
+  }
+
+  /** The replica that a step's request goes to. A fault that is armed needs requests to strike at. */
+  replicaFor(index = 0) {
+    return this.armed?.replica ?? [this.replicas[index], ...this.replicas].find(({ state }) => state === 'up');
+  }
+
+  /** A replica that no fault is aimed at. */
+  get healthy() {
+    return this.replicas.find((replica) => replica.state === 'up' && replica !== this.armed?.replica);
+  }
+
+  /**
+   * Sends a request, and notes its times and its answer in `record`. While a replica is frozen, this may return
+   * before the answer comes, as the next step must not wait for the thaw.
+   */
+  async send(replica, url, init, record = {}) {
+    const entry = { replica, path: new URL(url).pathname };
+    this.unanswered.add(entry);
+    record.sentAt ??= now();
+    const answered = request(url, init).then((answer) => {
+      this.unanswered.delete(entry);
+      Object.assign(record, { answer, answeredAt: now() });
+    });
+    const startedAt = now();
+    while (this.unanswered.has(entry) && replica.state !== 'frozen') {
+      if (now() - startedAt > (this.replicas.some(({ state }) => state === 'frozen') ? 1_500 : PATIENCE_MS)) break;
+      await Promise.race([answered, sleep(50)]);
+    }
+    return this.unanswered.has(entry) ? undefined : record.answer;
+  }
+
+  api(path, body, replica = this.healthy, record = {}) {
+    const init = { headers: { authorization: `Bearer ${TOKEN}` }, method: body ? 'POST' : 'GET' };
+    return this.send(replica, `${replica.adminUrl}/api${path}`, { ...init, body: JSON.stringify(body) }, record);
+  }
+
+  /** Reads the events and their jobs again. Returns whether the API gave them. */
+  async look() {
+    const answer = await this.api('/events?limit=1000');
+    if (answer?.status !== 200) return false;
+    this.events = answer.body.items.reverse();
+    for (const event of this.events) if (!this.firstSeen.has(event.id)) this.firstSeen.set(event.id, event);
+    return true;
+  }
+
+  get jobs() {
+    return this.events.flatMap(({ jobs }) => jobs);
+  }
+
+  callsOf({ eventId, handler }) {
+    return this.calls.filter(
+      ({ role, jobs }) => roleOf(handler) === role && jobs.some((job) => job.eventId === eventId),
+    );
+  }
+
+  /** Gives the last step's jobs the time to run as far as they can, so that a list of steps means the same each time. */
+  async settle() {
+    const isBusy = (job) =>
+      job.state === 'running'
+        ? !this.callsOf(job).some(({ gate }) => gate)
+        : job.state === 'pending' && !(Date.parse(job.dueAt) > Date.now() + POLL_MS);
+    const startedAt = now();
+    let changedAt = startedAt;
+    let before;
+    while ((await this.look()) && this.jobs.some(isBusy) && now() - startedAt < 2_000) {
+      const jobs = JSON.stringify(this.jobs);
+      if (jobs !== before) changedAt = now();
+      else if (now() - changedAt > POLL_MS) return;
+      before = jobs;
+      await sleep(60);
+    }
+  }
+
+  effects() {
+    return query(this.#database.url, 'select *, event_id as "eventId" from effects order by n');
+  }
+}
