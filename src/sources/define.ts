@@ -41,16 +41,27 @@ export interface UrlCheck {
   key: KeyObject | undefined;
 }
 
+/** An event in a sender's own list. */
+export interface ListedEvent {
+  /** When the event happened at the sender. */
+  createdAt: Date;
+  /** The payload of the event to make. It must have `caught_up: true`. */
+  payload: object;
+}
+
 /** How `catch-up` finds the events that never came. */
 export interface CatchUp {
-  /** The name of the events that it makes. */
+  /** The name of the events that catch-up makes. */
   event: string;
   /** The id that such an event shares with the sender's own list. */
   idOf(payload: unknown): string | undefined;
-  /** One page of the sender's list, newest first. Its payloads must have `caught_up: true`. */
-  list(
-    cursor: string | undefined,
-  ): Promise<{ items: { createdAt: Date; payload: object }[]; nextCursor: string | undefined }>;
+  /** One page of the sender's list, newest first. */
+  list(cursor: string | undefined): Promise<{ items: ListedEvent[]; nextCursor: string | undefined }>;
+  /**
+   * Returns a function for one step of a catch-up. That function gets the events of a page that never came, and returns
+   * those that the sender would have sent to this source. It may add fields to them. By default all are made.
+   */
+  selector?(source: string): (missing: ListedEvent[]) => Promise<ListedEvent[]>;
 }
 
 export type EventSchemas = Record<string, z.ZodType>;

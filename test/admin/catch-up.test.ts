@@ -37,14 +37,14 @@ test('after an outage, each extraction is handled once, whether it came, was cau
   await post(service.url, 'talonic', completed(206), { 'x-talonic-signature': '0'.repeat(64) });
 
   expect((await run('--since', timeOf(201), '--dry-run')).stdout).toMatch(/Checked 249 .* would make 247 events/);
-  expect(mock.requests).toHaveLength(3);
-  mock.callsLeft = 1;
+  expect(mock.requests).toHaveLength(4);
+  mock.callsLeft = 2;
   mock.answers.push(failure(503, 'INTERNAL_ERROR'));
   const stopped = await run('--since', timeOf(201), '--reason', 'the outage');
   expect(stopped).toMatchObject({ code: 1, stdout: expect.stringContaining('Made 99 events') });
-  expect(mock.requests).toHaveLength(6);
+  expect(mock.requests).toHaveLength(8);
 
-  mock.callsLeft = 2;
+  mock.callsLeft = 3;
   const [, rest] = /429.*\nAfter .*, go on with: webhook-inbox catch-up talonic (.*)/.exec(stopped.stderr);
   expect(await run(...rest.split(' '))).toMatchObject({ code: 0, stdout: expect.stringContaining('Made 148 events') });
   mock.callsLeft = Infinity;

@@ -10,7 +10,7 @@ export const failure = (statusCode, code, { retryable, headers } = {}) => ({
   body: { statusCode, code, error: 'Error', message: `A made-up ${code}.`, retryable },
 });
 
-/** A synthetic extraction. A higher `n` is a minute newer. */
+/** A synthetic extraction. A higher `n` is a minute newer. The fields of `inList` replace those of its item in the list. */
 export const extraction = (n, fields = {}) => ({
   id: `ext_${n}`,
   status: 'complete',
@@ -26,13 +26,14 @@ function list(extractions, query) {
   if (query.get('order') !== 'asc') wanted.reverse();
   const limit = Math.min(Number(query.get('limit') ?? 20), 100);
   const from = wanted.findIndex(({ id }) => `after:${id}` === query.get('cursor')) + 1;
-  const data = wanted.slice(from, from + limit).map(({ id, status, document, confidence, created_at }) => ({
+  const data = wanted.slice(from, from + limit).map(({ id, status, document, confidence, created_at, inList }) => ({
     id,
     status,
     document_id: document.id,
     document_filename: document.filename,
     confidence_overall: confidence.overall,
     created_at,
+    ...inList,
   }));
   const has_more = from + limit < wanted.length;
   const next_cursor = has_more ? `after:${data.at(-1).id}` : null;
@@ -43,6 +44,8 @@ function list(extractions, query) {
  * Stands in for Talonic's API. Read or change these at any time:
  *
  * - `extractions`: what it knows, oldest first.
+ * - `webhooks`: its webhook configurations.
+ * - `connections`: the id of each document's source connection, by document id.
  * - `requests`: each `{ method, path, query, headers }` so far.
  * - `answers`: `{ status, headers, body }` to give first, in turn. For `undefined` it answers as usual.
  * - `callsLeft`: the quota, after which it answers 429.
@@ -53,6 +56,8 @@ function list(extractions, query) {
 export async function startTalonicApi(fields = {}) {
   const api = {
     extractions: [],
+    webhooks: [],
+    connections: {},
     requests: [],
     answers: [],
     callsLeft: Infinity,
@@ -84,6 +89,9 @@ export async function startTalonicApi(fields = {}) {
     const call = `${request.method} ${pathname}`;
     if (call === 'POST /v1/extract') return extract(request);
     if (call === 'GET /v1/extractions') return list(api.extractions, searchParams);
+    if (call === 'GET /v1/webhooks') return { body: { data: api.webhooks } };
+    const documentId = /^GET \/v1\/documents\/(.+)/.exec(call)?.[1];
+    if (documentId) return { body: { id: documentId, source: { id: api.connections[documentId] ?? null } } };
     const body = api.extractions.find(({ id }) => call === `GET /v1/extractions/${encodeURIComponent(id)}`);
     return body ? { body } : failure(404, 'RESOURCE_NOT_FOUND');
   }

@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
 import { messageOf, suggest, UserError } from '../../runtime/user-error.js';
-import type { CatchUp, Source } from '../../sources/define.js';
+import type { CatchUp, ListedEvent, Source } from '../../sources/define.js';
 import { interpreterFor } from '../../sources/interpret.js';
+import type { Sql } from '../../store/db/database.js';
 import { findMissing, readReach } from '../../store/events/catch-up.js';
 import { commitDeliveries, type Delivery } from '../../store/events/deliveries.js';
 import { badRequest, Problem } from '../problem.js';
@@ -39,6 +40,8 @@ export interface CatchUpStep {
   count: number;
   /** How many failed the source's schema, and are held. */
   held: number;
+  /** How many never came because the sender would not send them to this source. */
+  skipped: number;
   /** Send the same request with this as `cursor` for the next step, or after an interruption. */
   nextCursor: string | null;
   /** Why the sender's list could not be read to its end. `waitMs` is how long it asks for. */
@@ -46,7 +49,6 @@ export interface CatchUpStep {
 }
 
 type Request = z.output<typeof catchUpRule>;
-type Listed = Awaited<ReturnType<CatchUp['list']>>['items'];
 
 function sourceOf({ registry }: Admin, name: string): Source & { catchUp: CatchUp } {
   const source = registry.get(name);
@@ -62,24 +64,37 @@ function interruptionBy(error: unknown): CatchUpStep['interrupted'] {
   return { message: messageOf(error) + (cause ? ` (${messageOf(cause)})` : ''), retryable, waitMs };
 }
 
-/** Newest first. */
-async function readList(catchUp: CatchUp, { since, until, cursor }: Request) {
+/** `missing` has the events to make, newest first. A page counts only once all of its requests have been answered. */
+async function readList(sql: Sql, catchUp: CatchUp, { source, since, until, cursor }: Request) {
   const endsAt = performance.now() + STEP_MS;
-  const listed: Listed = [];
+  const select = catchUp.selector?.(source);
+  const idOf = ({ payload }: ListedEvent) => catchUp.idOf(payload) ?? '';
+  const checked = new Set<string>();
+  const missing: ListedEvent[] = [];
+  let skipped = 0;
   let nextCursor = cursor ?? null;
-  try {
-    do {
-      const page = await catchUp.list(nextCursor ?? undefined);
-      const [first, last] = [page.items[0]?.createdAt, page.items.at(-1)?.createdAt];
-      listed.push(...page.items.filter(({ createdAt }) => createdAt >= since && !(until && createdAt >= until)));
-      // A sender that ignored the order is read to its end.
-      const isPast = first && last && last < since && first >= last;
-      nextCursor = (!isPast && page.nextCursor) || null;
-    } while (nextCursor && listed.length < ITEMS_PER_STEP && performance.now() < endsAt);
-    return { listed, nextCursor, interrupted: null };
-  } catch (error) {
-    return { listed, nextCursor, interrupted: interruptionBy(error) };
-  }
+  let interrupted: CatchUpStep['interrupted'] = null;
+  const interrupt = (error: unknown) => {
+    interrupted = interruptionBy(error);
+  };
+  do {
+    const page = await catchUp.list(nextCursor ?? undefined).catch(interrupt);
+    if (!page) break;
+    const inRange = page.items.filter(({ createdAt }) => createdAt >= since && !(until && createdAt >= until));
+    const fresh = new Map(inRange.filter((item) => !checked.has(idOf(item))).map((item) => [idOf(item), item]));
+    const absentIds = await findMissing(sql, source, [...fresh.keys()]);
+    const absent = [...fresh.values()].filter((item) => absentIds.has(idOf(item)));
+    const selected = select && absent.length > 0 ? await select(absent).catch(interrupt) : absent;
+    if (!selected) break;
+    for (const id of fresh.keys()) checked.add(id);
+    missing.push(...selected);
+    skipped += absent.length - selected.length;
+    const [first, last] = [page.items[0]?.createdAt, page.items.at(-1)?.createdAt];
+    // A sender that ignored the order is read to its end.
+    const isPast = first && last && last < since && first >= last;
+    nextCursor = (!isPast && page.nextCursor) || null;
+  } while (nextCursor && checked.size < ITEMS_PER_STEP && performance.now() < endsAt);
+  return { missing, checked: checked.size, skipped, nextCursor, interrupted };
 }
 
 /** Returns how many events it made. Its ids already make a repeat harmless, so each call is a new step of the action. */
@@ -106,19 +121,17 @@ export async function catchUpStep(admin: Admin, request: Request, actor: string)
   const shortened = after !== null && after >= request.since;
   const since = shortened ? new Date(after.getTime() + 1) : request.since;
 
-  const { listed, nextCursor, interrupted } = await readList(source.catchUp, { ...request, since });
-  const oldestFirst = listed.reverse().sort((a, b) => a.createdAt.getTime() - b.createdAt.getTime());
-  const payloads = new Map(oldestFirst.map(({ payload }) => [source.catchUp.idOf(payload) ?? '', payload]));
+  const { missing, ...progress } = await readList(pool, source.catchUp, { ...request, since });
+  const { nextCursor, interrupted } = progress;
+  const oldestFirst = missing.reverse().sort((a, b) => a.createdAt.getTime() - b.createdAt.getTime());
   const interpret = interpreterFor(name, source);
-  const missing = await findMissing(pool, name, [...payloads.keys()]);
-  const deliveries = [...payloads].flatMap(([id, payload]) => {
-    if (!missing.has(id)) return [];
+  const deliveries = oldestFirst.map(({ payload }) => {
     const body = Buffer.from(JSON.stringify(payload));
     return { source: name, body, parsed: interpret(body, {}) };
   });
 
   const held = deliveries.filter(({ parsed }) => 'issues' in parsed).length;
-  const step = { since, until, shortened, checked: payloads.size, count: 0, held, nextCursor, interrupted };
+  const step = { since, until, shortened, ...progress, count: 0, held };
   if (dryRun) return { ...step, count: deliveries.length - held };
   const stamp = { actor, reason: request.reason, actionId: request.actionId ?? randomUUID() };
   do {

@@ -51,7 +51,7 @@ export async function catchUp(source: string, options: CatchUpOptions): Promise<
   const { json: _, ...request } = options;
   const client = new AdminClient();
   const actionId = randomUUID();
-  const total = { checked: 0, count: 0, held: 0 };
+  const total = { checked: 0, count: 0, held: 0, skipped: 0 };
   let failures = 0;
   let step: Step;
   for (;;) {
@@ -59,7 +59,7 @@ export async function catchUp(source: string, options: CatchUpOptions): Promise<
     const { since, until, nextCursor, interrupted } = step;
     if (step.shortened)
       note(`Reaching back only to ${formatTime(since)}: earlier bodies were gone before the upgrade.`);
-    for (const name of ['checked', 'count', 'held'] as const) total[name] += step[name];
+    for (const name of ['checked', 'count', 'held', 'skipped'] as const) total[name] += step[name];
     if ((nextCursor ?? undefined) !== request.cursor) failures = 0;
     Object.assign(request, { since, until, cursor: nextCursor ?? undefined });
     if (interrupted) {
@@ -73,12 +73,13 @@ export async function catchUp(source: string, options: CatchUpOptions): Promise<
     else break;
   }
 
-  const { checked, count, held } = total;
+  const { checked, count, held, skipped } = total;
   const { since, nextCursor, interrupted } = step;
   printResult(
     options,
     { ...total, dryRun: options.dryRun, since, nextCursor, interrupted },
     `Checked ${formatCount(checked)} since ${formatTime(since)}. ${options.dryRun ? 'This would make' : 'Made'} ${plural(count, 'event')}.` +
+      (skipped > 0 ? ` Skipped ${formatCount(skipped)} that the sender would not have sent here.` : '') +
       (held > 0 ? ` Another ${formatCount(held)} fail the source's schema. See: webhook-inbox held` : ''),
   );
   if (interrupted) throw new UserError(adviceAfter(step, source, options.dryRun));

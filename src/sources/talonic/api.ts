@@ -40,9 +40,10 @@ const result = z.looseObject({ id: z.string(), document: anyObject, data: anyObj
 const listed = z.looseObject({
   id: z.string(),
   status,
-  document_id: z.string(),
-  document_filename: z.string().nullish(),
-  confidence_overall: z.number().nullish(),
+  // One item with a missing or odd field must not fail its whole page.
+  document_id: z.string().optional().catch(undefined),
+  document_filename: z.string().nullish().catch(undefined),
+  confidence_overall: z.number().nullish().catch(undefined),
   created_at: z.string(),
 });
 const page = z.object({
@@ -50,7 +51,16 @@ const page = z.object({
   pagination: z.looseObject({ has_more: z.boolean(), next_cursor: z.string().nullish() }),
 });
 
+const configuration = z.object({
+  url: z.string(),
+  events: z.array(z.string()).nullish(),
+  is_active: z.boolean().nullish(),
+  source_connection_id: z.string().nullish(),
+});
+const withId = z.object({ id: z.string().nullish() }).nullish();
+
 export type ListedExtraction = z.output<typeof listed>;
+export type WebhookConfiguration = z.output<typeof configuration>;
 
 function checked<Rule extends z.ZodType>(rule: Rule, answer: unknown): z.output<Rule> {
   const { data, error } = rule.safeParse(answer);
@@ -111,6 +121,23 @@ export class TalonicApi {
     return { items: data, nextCursor: pagination.next_cursor };
   }
 
+  async listWebhooks(signal?: AbortSignal): Promise<WebhookConfiguration[]> {
+    const body = await this.#getIfExists('/v1/webhooks', signal, { data: [] });
+    return checked(z.object({ data: z.array(configuration) }), body).data;
+  }
+
+  /** The id of an extraction's document, if Talonic has one. */
+  async findDocumentId(extractionId: string, signal?: AbortSignal): Promise<string | undefined> {
+    const body = await this.#getIfExists(`/v1/extractions/${encodeURIComponent(extractionId)}`, signal);
+    return checked(z.object({ document: withId }), body).document?.id ?? undefined;
+  }
+
+  /** The id of the source connection that a document came through, if it came through one. */
+  async findSourceConnectionId(documentId: string, signal?: AbortSignal): Promise<string | undefined> {
+    const body = await this.#getIfExists(`/v1/documents/${encodeURIComponent(documentId)}`, signal);
+    return checked(z.object({ source: withId }), body).source?.id ?? undefined;
+  }
+
   /** Costs credits. Returns the result if Talonic gave it at once, and nothing if it queued a job. */
   async extract(
     { documentId, schema, idempotencyKey }: ExtractRequest,
@@ -121,6 +148,16 @@ export class TalonicApi {
     const headers = { 'idempotency-key': idempotencyKey };
     const { status, body } = await this.#call('/v1/extract', signal, { method: 'POST', headers, body: form });
     return status === 202 ? undefined : checked(anyObject, body);
+  }
+
+  /** Gives `absent` in place of a 404. */
+  async #getIfExists(path: string, signal?: AbortSignal, absent: object = {}): Promise<unknown> {
+    try {
+      return (await this.#call(path, signal)).body;
+    } catch (error) {
+      if (error instanceof TalonicError && error.status === 404) return absent;
+      throw error;
+    }
   }
 
   async #call(path: string, signal?: AbortSignal, init?: RequestInit): Promise<{ status: number; body: unknown }> {

@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import type * as z from 'zod';
+import * as z from 'zod';
 import { UserError } from '../../runtime/user-error.js';
 import { type DeliveryDetails, defineSource } from '../define.js';
 import { isSchema } from '../issue-limit.js';
@@ -22,6 +22,7 @@ export interface TalonicOptions<Row extends z.ZodType = z.ZodType> {
   record?: Row;
   /** For `catch-up`. The default is `TALONIC_API_KEY`, and none for an account with a `secretEnv` of its own. */
   api?: TalonicAccess;
+  sourceConnectionIds?: readonly string[] | 'all';
   /** Your own rule for the dedupe key. Return nothing to leave it to the built-in rules. */
   dedupeKey?(payload: Payload): string | undefined;
 }
@@ -72,6 +73,8 @@ function refs({ data }: Payload): unknown[] {
   ];
 }
 
+const scopeRule = z.union([z.literal('all'), z.array(z.string().min(1)).min(1)]).optional();
+
 const SECRET_ENV = 'TALONIC_WEBHOOK_SECRET';
 
 export function talonic<Row extends z.ZodType = typeof anyRecord>({
@@ -81,11 +84,16 @@ export function talonic<Row extends z.ZodType = typeof anyRecord>({
   quietMs,
   record = anyRecord as z.ZodType as Row,
   api,
+  sourceConnectionIds,
   dedupeKey,
 }: TalonicOptions<Row> = {}) {
   if (!isSchema(record))
     throw new UserError(
       'talonic({ record }) must be a zod 4 schema, such as z.object({ total_amount: z.number().nullable() }).',
+    );
+  if (!z.validate(scopeRule, sourceConnectionIds))
+    throw new UserError(
+      "talonic({ sourceConnectionIds }) must be a list of Talonic's source connection ids, or 'all'.",
     );
   return defineSource({
     secretEnv,
@@ -98,7 +106,7 @@ export function talonic<Row extends z.ZodType = typeof anyRecord>({
     dedupeKey: (payload, delivery) => dedupeKey?.(payload) ?? builtInKey(payload, delivery),
     contentOf: (payload) => (isResult(payload) ? [payload.event, hashOfValue(payload.data)] : undefined),
     dedupeBy: (payload) => (isResult(payload) ? 'key-or-content' : 'key'),
-    catchUp: talonicCatchUp(api, secretEnv === SECRET_ENV),
+    catchUp: talonicCatchUp({ access: api, readsEnvironment: secretEnv === SECRET_ENV, scope: sourceConnectionIds }),
     refs,
     sample: talonicSample,
   });
