@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { messageOf, suggest, throwIfAny, UserError } from '../runtime/user-error.js';
-import { INBOX_TYPES, listedTypes, type SourceRegistry } from '../sources/registry.js';
+import { INBOX_TYPES, listedTypes, type SourceRegistry, suggestType } from '../sources/registry.js';
 import { toStored } from '../store/db/text.js';
 import { APP_TYPE } from '../store/events/emitted.js';
 import type { AnyHandler, BatchHandler, Handler, HandlerOptions } from './define.js';
@@ -35,7 +35,7 @@ export interface Candidate {
 export type HandlerList = readonly AnyHandler[] | Readonly<Record<string, AnyHandler>>;
 
 // With the default delays between them, these take about a day.
-const DEFAULT_MAX_ATTEMPTS = 16;
+export const DEFAULT_MAX_ATTEMPTS = 16;
 const DEFAULT_BATCH_SIZE = 100;
 // setTimeout fires at once for anything longer.
 const MAX_TIMER_MS = 2 ** 31 - 1;
@@ -179,7 +179,9 @@ export function unlistedTypeWarnings(handlers: CheckedHandler[], registry: Sourc
           !known.some((other) => new RegExp(toRegExp([type])).test(other)),
       )
       .map(
-        (type) => `The handler "${name}" subscribes to "${type}", which is not a listed type.${suggest(type, listed)}`,
+        (type) =>
+          `The handler "${name}" subscribes to "${type}", which is not a listed type.${suggestType(type, listed)} ` +
+          'If the sender does use that name, the handler gets those events.',
       ),
   );
 }

@@ -17,9 +17,9 @@ export function messageOf(error: unknown): string {
 }
 
 /** ` Did you mean "…"?`, or nothing when no name is near. */
-export function suggest(typed: string, names: readonly string[]): string {
+export function suggest(typed: string, names: readonly string[], maxDistance = Math.max(2, typed.length / 3)): string {
   if (names.length === 0) return '';
   const withPrefix = names.find((name) => name.endsWith(`:${typed}`));
   const nearest = withPrefix ?? closest(typed, names);
-  return withPrefix || distance(typed, nearest) <= Math.max(2, typed.length / 3) ? ` Did you mean "${nearest}"?` : '';
+  return withPrefix || distance(typed, nearest) <= maxDistance ? ` Did you mean "${nearest}"?` : '';
 }

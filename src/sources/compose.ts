@@ -4,7 +4,7 @@ import { contentTypeOf } from './body.js';
 import type { Source } from './define.js';
 import { decodeKey, keyFormatOf } from './key-formats.js';
 import { parseQuery, queryTextOf, STORED_QUERY } from './query.js';
-import { listedTypes, type SourceRegistry } from './registry.js';
+import { listedTypes, type SourceRegistry, suggestType } from './registry.js';
 import { isUrlToken } from './signature.js';
 
 /** Takes `source` or `source:event`. */
@@ -22,7 +22,7 @@ export function sampleOf(registry: SourceRegistry, type: string): object {
   if (!takesAnyName && !Object.hasOwn(source.events, event)) {
     const listed = listedTypes(new Map([[name, source]]));
     throw new UserError(
-      `There is no sample of "${type}".${suggest(type, listed)} The types are: ${listed.join(', ')}.`,
+      `There is no sample of "${type}".${suggestType(type, listed)} The types are: ${listed.join(', ')}.`,
     );
   }
   const sample = source.sample?.(event);

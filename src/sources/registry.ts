@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { throwIfAny, UserError } from '../runtime/user-error.js';
+import { suggest, throwIfAny, UserError } from '../runtime/user-error.js';
 import type { Source } from './define.js';
 import { isSchema } from './issue-limit.js';
 import { KEY_FORMAT_NAMES } from './key-formats.js';
@@ -96,6 +96,14 @@ export const INBOX_TYPES = [
   'inbox:source.rejecting',
   'inbox:source.silent',
 ] as const;
+
+// Our lists fall behind the senders', and a real name is often a few letters from another: customers/enable is not a
+// misspelling of customers/delete. So only a name that is this near is suggested.
+const MAX_TYPO_DISTANCE = 2;
+
+/** ` Did you mean "…"?` for an event type that looks misspelt, or else nothing. */
+export const suggestType = (typed: string, listed: readonly string[]): string =>
+  suggest(typed, listed, MAX_TYPO_DISTANCE);
 
 export function listedTypes(registry: SourceRegistry): string[] {
   return [...registry].flatMap(([source, { events }]) => Object.keys(events).map((name) => `${source}:${name}`));

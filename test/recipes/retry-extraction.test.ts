@@ -132,9 +132,44 @@ test("a gateway's error is sent again under the same key, and an extraction that
   );
   await fail('a');
 
-  expect(await inbox.settled()).toMatchObject([{ state: 'dead', attempts: 4 }]);
+  expect(await inbox.settled()).toMatchObject([{ state: 'dead', attempts: 3 }]);
   const [first, second] = talonic.charged.map(({ key }) => key);
   expect(talonic.requests.map(({ headers }) => headers['idempotency-key'])).toEqual([first, first, second]);
+});
+
+const properties = { vendor: { type: 'string' }, total: { type: 'number' } };
+const BOTH = ['vendor', 'total'];
+
+test.each([
+  ['a JSON Schema without required', { type: 'object', properties }, BOTH],
+  [
+    'the text of a file saved on Windows',
+    `\ufeff${JSON.stringify({ properties }, null, 2).replaceAll('\n', '\r\n')}\r\n`,
+    BOTH,
+  ],
+  ['a list of its own', { properties, required: ['total'] }, ['total']],
+  ['a field named properties', { properties: 'string' }, undefined],
+])('the schema is sent with the required list that Talonic needs, given %s', async (_given, schema, required) => {
+  const { inbox, talonic, fail } = await start({ schema });
+  await fail('a');
+  await inbox.settled();
+  const given = typeof schema === 'string' ? { properties } : schema;
+  expect(JSON.parse(talonic.charged[0].schema)).toEqual({ ...given, required });
+});
+
+test.each([
+  ['Talonic says that no retry can help', {}, failure(422, 'OCR_FAILED', { retryable: false }), 1],
+  ['the document is gone', {}, failure(404, 'RESOURCE_NOT_FOUND'), 1],
+  ['the last try fails in the last attempt', { maxAttempts: 2 }, { body: { status: 'failed' } }, 2],
+  ['the attempts end before the tries', { maxAttempts: 1 }, failure(500, 'LLM_TIMEOUT'), 1],
+])('giveUp runs once, and its writes commit, when %s', async (_when, options, answer, calls) => {
+  const giveUp = ({ payload }, { db }) => db.query('insert into effects values ($1)', [payload.data.document_id]);
+  const { inbox, talonic, fail } = await start({ giveUp, ...options }, { onExtract: () => answer });
+  await fail('a');
+
+  expect(await inbox.settled()).toMatchObject([{ state: 'done' }]);
+  expect(await effectsOf(inbox)).toEqual(['a']);
+  expect(talonic.requests).toHaveLength(calls);
 });
 
 test('after a kill in the middle of the call, the job waits for that call and pays once', async () => {

@@ -119,6 +119,13 @@ test.each([
   await inbox.api('/replay', { state: 'done', handler: 'renamed' });
   expect(await inbox.settled()).toMatchObject([{ state: 'done' }, { state: 'done' }]);
   expect(await inbox.sql('select total from bills order by 1')).toEqual([{ total: 10 }, { total: 20 }]);
+
+  // 0.2.0 saved a job that was still waiting at the time of the late `formerly` under the oldest name.
+  await inbox.sql(`update webhook_inbox.record_writers set handler = 'old'`);
+  if (key.includes('saved_by')) await inbox.sql(`update bills set saved_by = 'old'`);
+  await inbox.api('/replay', { state: 'done', handler: 'renamed' });
+  expect(await inbox.settled()).toMatchObject([{ state: 'done' }, { state: 'done' }]);
+  expect(await inbox.sql('select from bills')).toHaveLength(2);
 });
 
 test('a table keyed by event and row gets new columns, and a second handler is told how to share it', async () => {

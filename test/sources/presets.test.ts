@@ -1,3 +1,4 @@
+import { Webhook } from 'standardwebhooks';
 import { expect, test } from 'vitest';
 import { createInbox, github, shopify, standardWebhooks, stripe, z } from 'webhook-inbox';
 import { createTestInbox } from 'webhook-inbox/testing';
@@ -82,6 +83,53 @@ test('every listed name has a sample that arrives under that name', () => {
       expect(interpret(body, source.sampleHeaders?.(event, body) ?? {}).type).toBe(`${name}:${event}`);
     }
   }
+});
+
+test('a real event name gets no advice that leads to another event, and a misspelt name does', async () => {
+  const real = ['shopify:customers/enable', 'shopify:returns/reopen', 'box:SIGN_REQUEST.SIGNER_SIGNED'];
+  const handler = recorder([...real, 'shopify:customers/restore', 'shopify:order/create']);
+  const { inbox } = await startPresets({ handlers: { handler } });
+
+  expect(inbox.logs.map(({ msg }) => msg).filter((text) => text.includes('subscribes to'))).toEqual([
+    expect.stringContaining(
+      '"shopify:customers/restore", which is not a listed type. If the sender does use that name',
+    ),
+    expect.stringContaining(
+      '"shopify:order/create", which is not a listed type. Did you mean "shopify:orders/create"?',
+    ),
+  ]);
+});
+
+test("a polar_whs_ secret is used as text, as Polar's library uses it", async () => {
+  const secret = `polar_whs_${'made0up'.repeat(6)}`;
+  const inbox = await startInbox({ sources: presets, keys: { standardWebhooks: secret } });
+  const [body, now] = ['{"type":"order.paid"}', new Date()];
+  const headers = {
+    'webhook-id': 'id',
+    'webhook-timestamp': String(Math.floor(now.getTime() / 1000)),
+    'webhook-signature': new Webhook(Buffer.from(secret).toString('base64')).sign('id', now, body),
+  };
+  expect((await inbox.post('standardWebhooks', body, headers)).body).toEqual({ status: 'accepted' });
+});
+
+test("an item that comes in two of Twilio's Event Streams lists is one event, with the manual's handler", async () => {
+  const split = {
+    on: 'twilio:batch',
+    handle({ payload }, { emit }) {
+      const items = new Map(
+        payload.map((item) => [typeof item.id === 'string' ? item.id : JSON.stringify(item), item]),
+      );
+      for (const [key, item] of items) emit(`app:twilio.${item.type}`, item, { key });
+    },
+  };
+  const items = recorder('app:twilio.*');
+  const { inbox, send, held } = await startPresets({ handlers: { split, items } });
+  for (const ids of ['ab', 'bcc'])
+    await send('twilio:batch', { payload: [...ids].map((id) => ({ id, type: 'com.twilio.messaging.message.sent' })) });
+
+  await inbox.settled();
+  expect(items.events.map(({ payload }) => payload.id).sort()).toEqual(['a', 'b', 'c']);
+  expect(await held()).toEqual([]);
 });
 
 test('a retry is a duplicate whatever its sender changes in it, and other changes are held', async () => {

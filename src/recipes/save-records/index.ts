@@ -4,7 +4,7 @@ import { PermanentError } from '../../handlers/errors.js';
 import { UserError } from '../../runtime/user-error.js';
 import type { EventOf, EventType } from '../../sources/event-types.js';
 import { type Recipe, recipe, required } from '../recipe.js';
-import { claimRun, createWritersTable } from './sharing.js';
+import { claimRun, savedByOf } from './sharing.js';
 import { createOrExtend, describeTable, OWN_KEY } from './table.js';
 import { type MappedRow, writeRows } from './write.js';
 
@@ -55,6 +55,7 @@ async function save(db: Db, name: string, eventId: string, handler: string, rows
   if (!table) throw new Error(`There is no table ${name}. Create it, or give saveRecords "columns".`);
   const target = { ...table, key: table.key ?? OWN_KEY, eventId, handler };
   if (target.key === OWN_KEY) await claimRun(db, target);
+  else target.handler = await savedByOf(db, target);
   await writeRows(db, target, rows);
 }
 
@@ -67,7 +68,6 @@ export function saveRecords(settings: SaveRecordsOptions): Recipe<Run['type'], S
     ...options,
     on: `${source}:run.completed` as Run['type'],
     async setup(context) {
-      await createWritersTable(context.db);
       if (columns) await createOrExtend(context.db, tableName(), columns);
       await options.setup?.(context);
       const found = await describeTable(context.db, tableName());

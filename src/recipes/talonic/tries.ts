@@ -1,24 +1,9 @@
+// A try is one `Idempotency-Key`. The key is sent only while Talonic remembers it, so a try is paid for at most once.
+// A try's row is committed before its key is first sent, and apart from the job's transaction. So neither a crash nor a
+// rollback gives the try back.
 import { hash } from 'node:crypto';
 import type { Db, HandlerContext } from '../../handlers/define.js';
 import { WRITE_AHEAD } from '../../handlers/recipe-hooks.js';
-
-/**
- * A try is one `Idempotency-Key`, sent only while Talonic remembers it, so it is paid for at most once. Its row is
- * committed before the key is first sent, apart from the job's transaction, so no crash or rollback gives a try back.
- */
-export const createTriesTable = (db: Db) =>
-  db.query(
-    `create table if not exists webhook_inbox.extraction_tries (
-       -- A hash, so that an erasure leaves no id behind.
-       document text not null,
-       number int not null,
-       job text not null,
-       key uuid not null default gen_random_uuid(),
-       state text not null default 'open' check (state in ('open', 'failed', 'accepted')),
-       sends int not null default 1,
-       first_sent_at timestamptz not null default now(),
-       primary key (document, number))`,
-  );
 
 // Talonic forgets a key after 24 hours.
 const KEY_LIFE = '23 hours';
@@ -36,6 +21,7 @@ export class Tries {
     if (!writeAhead) throw new Error("retryExtraction needs the job's own context, and not a copy of it.");
     this.#db = context.db;
     this.#writeAhead = writeAhead.bind(context);
+    // A hash, so that an erasure leaves no document id behind.
     this.#document = hash('sha256', JSON.stringify([source, documentId]));
     this.#job = context.idempotencyKey;
   }
@@ -49,7 +35,7 @@ export class Tries {
     return Boolean(rowCount);
   }
 
-  /** The key to send: that of this job's open try, or of a new one. Nothing if all `max` are taken. */
+  /** Returns the key of this job's open try, or else of a new try. Returns nothing if all `max` tries are taken. */
   async take(max: number): Promise<string | undefined> {
     // A round fails only when another job takes the same number at the same time.
     for (;;) {
@@ -77,7 +63,15 @@ export class Tries {
     }
   }
 
-  /** For a call that cost nothing. If the key was sent before, that call may have, so the try stays taken. */
+  async areUsedUp(max: number): Promise<boolean> {
+    const { rowCount } = await this.#writeAhead(
+      'select from webhook_inbox.extraction_tries where document = $1 and number <= $2',
+      [this.#document, max],
+    );
+    return rowCount === max;
+  }
+
+  /** For a call that cost nothing. If the key was sent before, the earlier call may have cost credits, so the try stays taken. */
   async giveBack(key: string): Promise<void> {
     await this.#writeAhead(
       'delete from webhook_inbox.extraction_tries where document = $1 and key = $2 and sends = 1',

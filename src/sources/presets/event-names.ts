@@ -1,5 +1,6 @@
-// The names that each sender's own library lists, and the common ones of Shopify, whose library has no list.
-// They give handlers their types and catch misspellings. A name that is not here is still accepted.
+// The event names of each sender, from its own library. Shopify's are from its API reference, because its library has no
+// list. Box's sign request names are from its guide, because its library spells three of them differently.
+// The lists give handlers their types and catch misspellings. A name that is not listed is still accepted.
 
 export const STRIPE_EVENTS = `
 account.application.authorized account.application.deauthorized account.external_account.created
@@ -94,13 +95,60 @@ security_advisory security_and_analysis sponsorship star status sub_issues team 
 workflow_job workflow_run`;
 
 export const SHOPIFY_EVENTS = `
-app/scopes_update app/uninstalled app_subscriptions/update bulk_operations/finish carts/create carts/update
-checkouts/create checkouts/delete checkouts/update collections/create collections/delete collections/update
-customers/create customers/data_request customers/delete customers/redact customers/update disputes/create
-disputes/update draft_orders/create draft_orders/delete draft_orders/update fulfillments/create fulfillments/update
-inventory_items/create inventory_items/delete inventory_items/update inventory_levels/update order_transactions/create
-orders/cancelled orders/create orders/delete orders/edited orders/fulfilled orders/paid orders/partially_fulfilled
-orders/updated products/create products/delete products/update refunds/create shop/redact shop/update themes/publish`;
+app/scopes_update app/uninstalled app_purchases_one_time/update app_subscriptions/approaching_capped_amount
+app_subscriptions/update audit_events/admin_api_activity bulk_operations/finish carts/create carts/update
+channels/delete checkout_and_accounts_configurations/update checkouts/create checkouts/delete checkouts/update
+collection_listings/add collection_listings/remove collection_listings/update collection_publications/create
+collection_publications/delete collection_publications/update collections/create collections/delete collections/update
+companies/create companies/delete companies/update company_contact_roles/assign company_contact_roles/revoke
+company_contacts/create company_contacts/delete company_contacts/update company_locations/create
+company_locations/delete company_locations/update customer.joined_segment customer.left_segment customer.tags_added
+customer.tags_removed customer_account_settings/update customer_groups/create customer_groups/delete
+customer_groups/update customer_payment_methods/create customer_payment_methods/revoke customer_payment_methods/update
+customers/create customers/data_request customers/delete customers/disable customers/enable customers/merge
+customers/purchasing_summary customers/redact customers/update customers_email_marketing_consent/update
+customers_marketing_consent/update delivery_promise_settings/update discounts/create discounts/delete
+discounts/redeemcode_added discounts/redeemcode_removed discounts/update disputes/create disputes/update
+domains/create domains/destroy domains/update draft_orders/create draft_orders/delete draft_orders/update
+finance_app_staff_member/delete finance_app_staff_member/grant finance_app_staff_member/revoke
+finance_app_staff_member/update finance_kyc_information/update fulfillment_events/create fulfillment_events/delete
+fulfillment_holds/added fulfillment_holds/released fulfillment_orders/cancellation_request_accepted
+fulfillment_orders/cancellation_request_rejected fulfillment_orders/cancellation_request_submitted
+fulfillment_orders/cancelled fulfillment_orders/fulfillment_request_accepted
+fulfillment_orders/fulfillment_request_rejected fulfillment_orders/fulfillment_request_submitted
+fulfillment_orders/fulfillment_service_failed_to_complete fulfillment_orders/hold_released
+fulfillment_orders/line_items_prepared_for_local_delivery fulfillment_orders/line_items_prepared_for_pickup
+fulfillment_orders/merged fulfillment_orders/moved fulfillment_orders/order_routing_complete
+fulfillment_orders/placed_on_hold fulfillment_orders/rescheduled fulfillment_orders/scheduled_fulfillment_order_ready
+fulfillment_orders/split fulfillments/create fulfillments/update inventory_items/create inventory_items/delete
+inventory_items/update inventory_levels/connect inventory_levels/disconnect inventory_levels/update
+inventory_shipments/add_items inventory_shipments/create inventory_shipments/delete
+inventory_shipments/mark_in_transit inventory_shipments/receive_items inventory_shipments/remove_items
+inventory_shipments/update_item_quantities inventory_shipments/update_tracking inventory_transfers/add_items
+inventory_transfers/cancel inventory_transfers/complete inventory_transfers/ready_to_ship
+inventory_transfers/remove_items inventory_transfers/update_item_quantities locales/create locales/destroy
+locales/update locations/activate locations/create locations/deactivate locations/delete locations/update
+markets/create markets/delete markets/update markets_backup_region/update metafield_definitions/create
+metafield_definitions/delete metafield_definitions/update metaobjects/create metaobjects/delete metaobjects/update
+order_transactions/create orders/cancelled orders/create orders/delete orders/edited orders/fulfilled
+orders/link_requested orders/paid orders/partially_fulfilled orders/risk_assessment_changed
+orders/shopify_protect_eligibility_changed orders/updated payment_schedules/due payment_terms/create
+payment_terms/delete payment_terms/update product_feeds/create product_feeds/full_sync product_feeds/full_sync_finish
+product_feeds/incremental_sync product_feeds/update product_listings/add product_listings/remove
+product_listings/update product_publications/create product_publications/delete product_publications/update
+products/create products/delete products/update profiles/create profiles/delete profiles/update publications/delete
+refunds/create returns/approve returns/cancel returns/close returns/decline returns/process returns/reopen
+returns/request returns/update reverse_deliveries/attach_deliverable reverse_fulfillment_orders/dispose
+scheduled_product_listings/add scheduled_product_listings/remove scheduled_product_listings/update segments/create
+segments/delete segments/update selling_plan_groups/create selling_plan_groups/delete selling_plan_groups/update
+shipping_addresses/create shipping_addresses/update shop/redact shop/update subscription_billing_attempts/challenged
+subscription_billing_attempts/failure subscription_billing_attempts/success subscription_billing_cycle_edits/create
+subscription_billing_cycle_edits/delete subscription_billing_cycle_edits/update subscription_billing_cycles/skip
+subscription_billing_cycles/unskip subscription_contracts/activate subscription_contracts/cancel
+subscription_contracts/create subscription_contracts/expire subscription_contracts/fail subscription_contracts/pause
+subscription_contracts/update tax_partners/update tax_services/create tax_services/update tax_summaries/create
+tender_transactions/create themes/create themes/delete themes/publish themes/update variants/in_stock
+variants/out_of_stock`;
 
 export const SLACK_EVENTS = `
 agent_session_stopped agent_session_title_changed app_context_changed app_deleted app_home_opened app_installed
@@ -133,13 +181,14 @@ transaction.ready transaction.revised transaction.updated`;
 
 export const BOX_EVENTS = `
 COLLABORATION.ACCEPTED COLLABORATION.CREATED COLLABORATION.REJECTED COLLABORATION.REMOVED COLLABORATION.UPDATED
-COMMENT.CREATED COMMENT.DELETED COMMENT.UPDATED FILE.COPIED FILE.DELETED FILE.DOWNLOADED FILE.LOCKED FILE.MOVED
-FILE.PREVIEWED FILE.RENAMED FILE.RESTORED FILE.TRASHED FILE.UNLOCKED FILE.UPLOADED FOLDER.COPIED FOLDER.CREATED
-FOLDER.DELETED FOLDER.DOWNLOADED FOLDER.MOVED FOLDER.RENAMED FOLDER.RESTORED FOLDER.TRASHED METADATA_INSTANCE.CREATED
+COMMENT.CREATED COMMENT.DELETED COMMENT.UPDATED DOCGEN_DOCUMENT_GENERATION_FAILED DOCGEN_DOCUMENT_GENERATION_STARTED
+DOCGEN_DOCUMENT_GENERATION_SUCCEEDED FILE.COPIED FILE.DELETED FILE.DOWNLOADED FILE.LOCKED FILE.MOVED FILE.PREVIEWED
+FILE.RENAMED FILE.RESTORED FILE.TRASHED FILE.UNLOCKED FILE.UPLOADED FOLDER.COPIED FOLDER.CREATED FOLDER.DELETED
+FOLDER.DOWNLOADED FOLDER.MOVED FOLDER.RENAMED FOLDER.RESTORED FOLDER.TRASHED METADATA_INSTANCE.CREATED
 METADATA_INSTANCE.DELETED METADATA_INSTANCE.UPDATED SHARED_LINK.CREATED SHARED_LINK.DELETED SHARED_LINK.UPDATED
-SIGN_REQUEST.COMPLETED SIGN_REQUEST.DECLINED SIGN_REQUEST.EXPIRED SIGN_REQUEST.SIGNER_EMAIL_BOUNCED
-SIGN_REQUEST.SIGN_DOCUMENT_CREATED SIGN_REQUEST.SIGN_ERROR_FINALIZING SIGN_REQUEST.SIGN_SIGNER_SIGNED
-TASK_ASSIGNMENT.CREATED TASK_ASSIGNMENT.UPDATED WEBHOOK.DELETED`;
+SIGN_REQUEST.COMPLETED SIGN_REQUEST.DECLINED SIGN_REQUEST.ERROR_FINALIZING SIGN_REQUEST.EXPIRED
+SIGN_REQUEST.SIGNATURE_REQUESTED SIGN_REQUEST.SIGNER_EMAIL_BOUNCED SIGN_REQUEST.SIGNER_SIGNED TASK_ASSIGNMENT.CREATED
+TASK_ASSIGNMENT.UPDATED WEBHOOK.DELETED`;
 
 export const EXTEND_EVENTS = `
 batch_parse_run.failed batch_parse_run.processed batch_processor_run.failed batch_processor_run.processed

@@ -13,12 +13,16 @@ const ED25519_SIGNATURE_BYTES = 64;
 /** Svix and its customers send the same headers under another prefix. */
 const field = (headers: Headers, name: string) => headers[`webhook-${name}`] ?? headers[`svix-${name}`];
 
-const { base64, ed25519 } = KEY_FORMATS;
+const { base64, ed25519, text: asText } = KEY_FORMATS;
 
 const secretOrPublicKey: KeyFormat = {
   form: 'a secret of "whsec_" and base64, or a public key of "whpk_" and base64',
-  decode: (text) =>
-    text.startsWith('whpk_') ? ed25519.decode(text.slice(5)) : base64.decode(text.replace(/^whsec_/, '')),
+  decode(text) {
+    if (text.startsWith('whpk_')) return ed25519.decode(text.slice(5));
+    // Polar signs with the whole text of such a secret, although it would also pass for base64.
+    if (text.startsWith('polar_whs_')) return asText.decode(text);
+    return base64.decode(text.replace(/^whsec_/, ''));
+  },
   make: () => `whsec_${base64.make()}`,
 };
 
