@@ -36,32 +36,51 @@ const SETTING_OPTIONS = [
 ] as const satisfies SettingName[];
 const OPTIONS: string[] = [...SETTING_OPTIONS, 'handlers', 'sources', 'keys', 'urlTokens', 'log'];
 
-export type InboxOptions = { [Name in (typeof SETTING_OPTIONS)[number]]?: Settings[Name] | undefined } & {
-  /** By name, or a list of handlers that each have a `name`. */
+type SettingOptions = Pick<Settings, (typeof SETTING_OPTIONS)[number]>;
+
+// Mapping over `keyof` keeps the doc comments of the settings, which editors then show on these options.
+/** The options of `createInbox`. It reads no environment variables, so give every setting here. */
+export type InboxOptions = { [Name in keyof SettingOptions]?: Settings[Name] | undefined } & {
+  /** The handlers by name, or a list of handlers that each have a `name`. The default is none. */
   handlers?: HandlerList;
-  /** Added to the built-in two, or in their place. */
+  /** Sources by name, in addition to `portal` and `talonic`. A source with one of those names replaces the built-in source. */
   sources?: Record<string, Source>;
-  /** Signing keys by source. Give a list while rotating one. */
+  /** Signing keys by source. While you rotate a key, give a list with the new key first. A source without a key is off. */
   keys?: KeysOption;
-  /** Tokens that turn on `POST /webhooks/<source>/<token>`, by source. */
+  /** Tokens by source. A token turns on `POST /webhooks/<source>/<token>`. The default is none. */
   urlTokens?: KeysOption;
+  /** A pino logger. By default the inbox writes JSON lines to standard output, at `logLevel`. */
   log?: Logger;
 };
 
+/** An inbox inside your own app. */
 export interface Inbox {
-  /** Serves `POST /webhooks/<source>`. Mount it before any body parser. */
+  /** Serves `POST /webhooks/<source>`. Mount it before any body parser, because it needs the raw bytes. */
   router: Router;
-  /** The dashboard and the admin API, to mount under any path. `actor` says who is signed in to your app. */
+  /**
+   * Returns the dashboard and the admin API as a router, which you can mount under any path.
+   *
+   * @example
+   * app.use('/inbox', inbox.admin({ actor: (request) => request.user?.email }));
+   */
   admin(options: AdminOptions): Router;
+  /** Connects to the database, migrates it and starts the handlers. Until then, deliveries are answered 503. */
   start(): Promise<void>;
+  /** Gives running jobs `shutdownSeconds` to finish, requeues the other jobs and closes the connections. */
   stop(): Promise<void>;
-  /** Stores an event for your handlers. With `db`, a pg client, it commits with that client's transaction. */
+  /**
+   * Stores an event for your handlers. By default the event commits at once. With `db`, it commits together with your
+   * own transaction, and `start()` is not needed. `db` is the pg client on which you began that transaction, not a pool.
+   *
+   * @example
+   * await inbox.emit('app:loan.opened', { loanId }, { key: loanId, db: client });
+   */
   emit<Type extends AppType>(
     type: Type,
     payload: AppPayload<Type>,
     options: EmitOptions & { key: string | number; db?: Db },
   ): Promise<{ status: 'accepted' | 'duplicate'; eventId: string }>;
-  /** Whether a delivery could be committed now. */
+  /** Resolves to whether a delivery could be committed now. Use it in your app's readiness check. */
   isReady(): Promise<boolean>;
 }
 
@@ -91,7 +110,18 @@ function toServiceConfig(options: InboxOptions): ServiceConfig {
   };
 }
 
-/** An inbox inside an Express 4 or 5 app of your own. It leaves the process's signals alone. */
+/**
+ * Makes an inbox for your own Express 4 or 5 app. It listens for no signals, so call `stop()` when your app shuts down.
+ *
+ * @example
+ * const inbox = createInbox({
+ *   databaseUrl: process.env.DATABASE_URL,
+ *   keys: { portal: process.env.WEBHOOK_PRIVATE_KEY },
+ *   handlers: { saveDocuments },
+ * });
+ * app.use(inbox.router);
+ * await inbox.start();
+ */
 export function createInbox(options: InboxOptions): Inbox {
   const config = toServiceConfig(options);
   const router = Router();
