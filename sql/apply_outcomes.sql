@@ -19,7 +19,10 @@ begin
   loop
     select row_id, (job).serial_key into locked from webhook_inbox.lock_jobs(array[o."eventId"], array[o.handler])
     where coalesce((job).claim = o.claim, o.claim is null and (job).state = 'ready');
-    continue when not found;
+    if not found then
+      perform webhook_inbox.end_cancelled_attempts(array[o."eventId"], array[o.claim]);
+      continue;
+    end if;
 
     next_at := now() + make_interval(secs => o."delayMs" / 1000);
     update webhook_inbox.jobs set
@@ -47,7 +50,7 @@ begin
       update webhook_inbox.handlers set deadlocked_at = now() where name = o.handler;
     end if;
     if o.alert is not null then
-      perform webhook_inbox.make_system_event('job.dead', gen_random_uuid()::text, o.alert);
+      perform webhook_inbox.make_system_event('job.dead', gen_random_uuid()::text, o.alert, o."eventId");
     end if;
   end loop;
 end $$;

@@ -1,5 +1,5 @@
 -- Ends these jobs, and passes their serial keys on. The arrays run in step. With `recorded` they are kept as
--- cancelled, or as dismissed if they were dead. Without it nothing is left of them.
+-- cancelled, or as dismissed if they were dead. Without `recorded`, their events count as missed again.
 create function webhook_inbox.cancel_jobs(event_ids bigint[], handlers text[], recorded boolean)
 returns table (event_id bigint, handler text) language plpgsql
 set plan_cache_mode = force_custom_plan set enable_seqscan = off set jit = off as $$
@@ -16,20 +16,21 @@ begin
       delete from webhook_inbox.jobs where ctid = any (row_ids) returning *
     ), kept as (
       insert into webhook_inbox.done_jobs (event_id, handler, type, attempts, duration_ms, finished_at, ended_as, last_error)
-      select event_id, handler, type, attempts, 0, clock_timestamp(), case when state = 'dead' then 'dismissed' else 'cancelled' end, error
+      select event_id, handler, type, attempts + (state = 'running')::int, 0, clock_timestamp(),
+        case when state = 'dead' then 'dismissed' else 'cancelled' end, error
       from gone where recorded
+    ), interrupted as (
+      -- The handler of a running job goes on until it notices. So the attempt's row takes over the lease and the serial
+      -- key, and claim_jobs starts no job with that key until the attempt has ended.
+      insert into webhook_inbox.attempts (event_id, handler, attempt, outcome, finished_at, claim, serial_key, leased_until)
+      select event_id, handler, attempts + 1, 'cancelled', clock_timestamp(), claim, serial_key, due_at
+      from gone where state = 'running'
     )
-    select handler, array_agg(event_id) as ids, array_agg(distinct serial_key) filter (where serial_key is not null) as keys,
-      array_agg(serial_key) filter (where state = 'running' and serial_key is not null) as busy
+    select handler, array_agg(event_id) as ids, array_agg(distinct serial_key) filter (where serial_key is not null) as keys
     from gone group by handler
   loop
     if ended.keys is not null then
       perform webhook_inbox.advance_keys(ended.handler, ended.keys);
-    end if;
-    if ended.busy is not null then
-      -- A running attempt learns that it was cancelled at its next renewal, and until then its key is not really free.
-      update webhook_inbox.jobs set due_at = greatest(due_at, clock_timestamp() + interval '5 seconds')
-      where handler = ended.handler and serial_key = any (ended.busy) and state = 'front';
     end if;
     return query select unnest(ended.ids), ended.handler::text collate "default";
   end loop;

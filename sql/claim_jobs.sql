@@ -19,6 +19,8 @@ begin
   if (select paused_until > now() from webhook_inbox.handlers where name = of_handler) then return; end if;
   -- A claim that a crash forgot could be given out again while its first holder is still running.
   perform webhook_inbox.commit_durably();
+  -- If the caller freezes while it is sent a large answer, this statement must not keep the jobs locked for ever.
+  perform set_config('tcp_user_timeout', (lease_seconds * 1000 + 3000)::text, true);
 
   foreach wanted in array states loop
     select array_agg(row_id), array_agg(event_id), array_agg(floor(date_part('epoch', due_at) * 1000)),
@@ -33,6 +35,10 @@ begin
         -- Until an older job has its serial key, nobody knows whether this one must wait for it.
         and (not in_order or (webhook_inbox.first_due_at(event_id, not_before) < (select without_key.due_at
           from webhook_inbox.due_jobs(of_handler, pattern, 'ready', '-infinity', 1) without_key)) is not false)
+        -- A cancelled attempt keeps its serial key until it has ended.
+        and (serial_key is null or serial_key <> all (array(
+          select a.serial_key from webhook_inbox.attempts a
+          where a.handler = of_handler and a.leased_until > now() and a.serial_key is not null)))
       order by due_at, event_id limit max_jobs for update skip locked) due;
     continue when row_ids is null;
 

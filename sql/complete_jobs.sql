@@ -23,6 +23,9 @@ begin
   into row_ids, freed, replayed from owned;
   delete from webhook_inbox.jobs where ctid = any (row_ids);
 
+  if coalesce(cardinality(row_ids), 0) < cardinality(event_ids) then
+    perform webhook_inbox.end_cancelled_attempts(event_ids, claims);
+  end if;
   if replayed is not null then
     perform webhook_inbox.replay_ended(array_agg(event_id), array_agg(handler)) from unnest(replayed);
   end if;

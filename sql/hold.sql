@@ -38,10 +38,10 @@ begin
       headers::json, held_hash, substring(bodies from start for size), "parentId", "indexLater" is null, decode("contentHash", 'hex')
     from differing
     on conflict (source, body_hash) do nothing
-    returning id, source, reason
+    returning id, source, reason, parent_id
   ), told as materialized (
     select id, webhook_inbox.make_system_event('delivery.held', id::text,
-      format('{"source":"%s","heldId":"%s","reason":"%s"}', source, id, reason)) as system_event_id
+      format('{"source":"%s","heldId":"%s","reason":"%s"}', source, id, reason), parent_id) as system_event_id
     from kept
   )
   select json_agg(json_build_object('n', n, 'eventId', original_id::text, 'heldId', told.id::text)), count(told.system_event_id) > 0,

@@ -1,7 +1,13 @@
 -- Moves the jobs and history of `other` to `kept`, for a handler that ran under its new name before it got `formerly`.
 -- Where both have a job for an event, a finished one stays, or else that of `other`, which may have been tried.
+--
+-- It stops intake on every replica. Call it outside a transaction, so that a caller that freezes cannot keep the lock.
 create function webhook_inbox.merge_handler(kept text, other text) returns void language plpgsql set jit = off as $$
 begin
+  -- The lock under which handlers are registered.
+  perform pg_advisory_xact_lock(hashtextextended('webhook_inbox.register', 0));
+  if exists (select from webhook_inbox.subscriptions where handler = other and running_until > now())
+    or (select count(*) from webhook_inbox.handlers where name in (kept, other)) < 2 then return; end if;
   -- A delivery that saw the subscription of `other` would make a job under a name that is gone.
   lock table webhook_inbox.subscriptions in access exclusive mode;
   perform pg_advisory_xact_lock(webhook_inbox.serial_lock(name)) from (select unnest(array[kept, other]) as name order by 1) h;

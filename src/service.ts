@@ -9,7 +9,7 @@ import { type Loop, repeat, stopLoops } from './runtime/async.js';
 import { closeServer, listen } from './runtime/listen.js';
 import type { Keys } from './sources/keys.js';
 import type { SourceRegistry } from './sources/registry.js';
-import type { Database } from './store/db/database.js';
+import { type Database, limitSilence } from './store/db/database.js';
 import { migrate } from './store/db/migrate.js';
 import type { Logger } from './telemetry/log.js';
 import { createMetrics } from './telemetry/metrics.js';
@@ -47,6 +47,7 @@ export async function startService(config: ServiceConfig, database: Database): P
   const worker = new Worker({ ...config, database, metrics });
   const loops: Loop[] = [];
   for (const warning of unlistedTypeWarnings(handlers, registry)) log.warn(warning);
+  limitSilence(database, leaseSeconds);
   try {
     for (const migration of await migrate(database, (news) => log.info(news))) log.debug({ migration }, 'migrated');
     if (role === 'receiver')

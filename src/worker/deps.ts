@@ -3,6 +3,7 @@ import type { Logger } from '../telemetry/log.js';
 import type { Completer } from './execute/completer.js';
 import type { Connections } from './execute/connections.js';
 import type { EmitWriter } from './execute/emit-writer.js';
+import type { UnansweredClaims } from './recovery/unanswered-claims.js';
 
 /** What the handlers of one process share. */
 export interface WorkerDeps {
@@ -10,6 +11,7 @@ export interface WorkerDeps {
   connections: Connections;
   completer: Completer;
   emitWriter: EmitWriter;
+  unanswered: UnansweredClaims;
   log: Logger;
   leaseSeconds: number;
   maxBodyBytes: number;

@@ -1,7 +1,7 @@
 // Every decision on the next state of a job that is not done. SQL only applies what these return.
 import { isPermanent, isRetryLater } from '../handlers/errors.js';
 import type { JobOutcome } from '../store/jobs/finish.js';
-import type { ExpiredLease } from '../store/jobs/leases.js';
+import type { StoredLease } from '../store/jobs/leases.js';
 import type { JobHistory } from '../store/jobs/queue.js';
 
 const WEEK_MS = 7 * 24 * 3_600_000;
@@ -76,7 +76,7 @@ export function outcomeOfError(job: History & Pick<JobHistory, 'deferredSince'>,
 }
 
 /** For a job whose lease ran out. */
-export function outcomeOfCrash(job: History & Pick<ExpiredLease, 'maxAttempts' | 'batchSize' | 'alone'>): JobOutcome {
+export function outcomeOfCrash(job: History & Pick<StoredLease, 'maxAttempts' | 'batchSize' | 'alone'>): JobOutcome {
   const { maxAttempts, batchSize, alone } = job;
   const crashes = job.crashes + 1;
   if (alone && (job.attempts + 1 >= maxAttempts || crashes >= CRASHES_UNTIL_DEAD)) return outcomeOfDeath(job);

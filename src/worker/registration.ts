@@ -29,16 +29,20 @@ export async function register(
   const renew = (sql: Sql, keptSeconds: number, runningSeconds: number, adds = runs) =>
     subscribe(sql, process, handlers, { keptSeconds, runningSeconds: runs ? runningSeconds : null, adds });
 
-  // A merge can take long, and only the handlers' pool has no limit on a statement's time.
-  await exclusively(database.handlers, 'register', async (sql) => {
-    const stored = await readStoredHandlers(sql);
-    for (const warning of renameWarnings(checked, stored)) log.warn(warning);
-    for (const { id, toMerge } of identify(checked, stored))
-      for (const other of toMerge) await mergeHandler(sql, id, other);
-    handlers = identify(checked, await readStoredHandlers(sql));
-    await registerHandlers(sql, handlers);
-    await renew(sql, KEPT_SECONDS, leaseSeconds, true);
-  });
+  for (const warning of renameWarnings(checked, await readStoredHandlers(database.queue))) log.warn(warning);
+  for (;;) {
+    const merges = await exclusively(database.handlers, 'register', async (sql) => {
+      handlers = identify(checked, await readStoredHandlers(sql));
+      const needed = handlers.flatMap(({ id, toMerge }) => toMerge.map((other) => ({ id, other })));
+      if (needed.length > 0) return needed;
+      await registerHandlers(sql, handlers);
+      await renew(sql, KEPT_SECONDS, leaseSeconds, true);
+      return [];
+    });
+    if (merges.length === 0) break;
+    // A merge can take long, and only the handlers' pool has no limit on a statement's time.
+    for (const { id, other } of merges) await mergeHandler(database.handlers, id, other);
+  }
   if (runs && handlers.length > 0) await makeOwedJobs(database.handlers);
 
   const loop = repeat('send the heartbeat', heartbeatMs(leaseSeconds), log, async () => {

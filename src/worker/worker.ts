@@ -20,6 +20,7 @@ import { CrashIsolator } from './recovery/crash-isolator.js';
 import { leaseRenewal } from './recovery/lease-renewal.js';
 import { rescueExpiredLeases } from './recovery/rescuer.js';
 import { cutOffSilentQueries } from './recovery/silent-queries.js';
+import { UnansweredClaims } from './recovery/unanswered-claims.js';
 import { register } from './registration.js';
 
 // LISTEN does not work through PgBouncer, so jobs from other replicas and retries are found by polling.
@@ -56,6 +57,7 @@ export class Worker {
       maxBodyBytes,
       completer: new Completer(database, log, metrics, leaseSeconds),
       connections: new Connections(database, handlers.length),
+      unanswered: new UnansweredClaims(leaseSeconds),
       emitWriter: new EmitWriter(database.queue, this.dispatch, () => this.#wakeFor('app'), log),
     };
     this.#poller = new Poller(this.#producers, database.queue);
@@ -95,6 +97,7 @@ export class Worker {
       heartbeat,
       repeat('renew leases', everyMs, log, renew),
       repeat('recover jobs', everyMs, log, async () => {
+        await this.#deps.unanswered.requeue(database.queue, this.#deps.completer);
         await cutOffSilentQueries(leasedJobs(), database.queue);
         return rescueExpiredLeases(this.#deps, renew);
       }),
@@ -112,6 +115,9 @@ export class Worker {
     try {
       committed = await commit({ offers, leaseSeconds: this.#deps.leaseSeconds });
       return committed;
+    } catch (error) {
+      for (const { claim } of offers) this.#deps.unanswered.add(claim);
+      throw error;
     } finally {
       // Whoever waits for the commit, such as a sender, is answered before handlers start.
       setImmediate(settle, committed);
@@ -134,7 +140,9 @@ export class Worker {
     await within(1_000, Promise.resolve(polled));
     for (const { queue } of this.#producers) for (const job of queue.leased.toArray()) job.attempt?.requeue();
     await until(() => this.idle, REQUEUE_MS);
-    this.#deps.completer.close();
+    const { unanswered, database, completer } = this.#deps;
+    await within(1_000, unanswered.requeue(database.queue, completer)).catch(() => {});
+    completer.close();
     await stopLoops(this.#upkeep);
   }
 }

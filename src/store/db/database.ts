@@ -1,5 +1,6 @@
 import pg from 'pg';
 import type { HandlerSlots } from './handler-slots.js';
+import { ServerClient } from './server-client.js';
 
 export type Sql = Pick<pg.Pool, 'query'>;
 
@@ -17,10 +18,31 @@ export interface Database {
   close(): Promise<void>;
 }
 
+const DEFAULT_SILENCE_SECONDS = 30;
+// With a shorter limit, a busy process could lose a transaction that is going well.
+const MIN_SILENCE_SECONDS = 3;
+const silenceLimits = new WeakMap<pg.Pool, number>();
+
+/** Sets how long a transaction on these pools may wait for this process. */
+export function limitSilence({ intake, leases, queue, admin, handlers }: Database, seconds: number): void {
+  for (const pool of [intake, leases, queue, admin, handlers])
+    silenceLimits.set(pool, Math.max(seconds, MIN_SILENCE_SECONDS));
+}
+
+/**
+ * A frozen process never ends its transaction, and others would wait for its locks for ever. So the server ends the
+ * transaction when the process sends no next statement, or stops reading an answer.
+ */
+function beginOn(pool: pg.Pool): string {
+  const ms = (silenceLimits.get(pool) ?? DEFAULT_SILENCE_SECONDS) * 1000;
+  return `begin; set local idle_in_transaction_session_timeout = ${ms}; set local tcp_user_timeout = ${ms}`;
+}
+
 export async function inTransaction<Result>(pool: pg.Pool, work: (sql: Sql) => Promise<Result>): Promise<Result> {
   const client = await pool.connect();
   try {
-    await client.query('begin');
+    // The embedded database has only one session, which must not be ended.
+    await client.query(client instanceof ServerClient ? beginOn(pool) : 'begin');
     const result = await work(client);
     const { command } = await client.query('commit');
     if (command !== 'COMMIT') throw new Error('A statement failed, so the transaction was rolled back.');

@@ -4,7 +4,7 @@ import { MIGRATIONS } from '../../generated/sql.js';
 import { messageOf, UserError } from '../../runtime/user-error.js';
 import { codeOf, type Database, exclusively, type Sql } from './database.js';
 import { renewFunctions } from './functions.js';
-import { type IndexStep, indexOf, type Migration, parseMigrations, prepareIndex } from './migration-steps.js';
+import { type IndexStep, indexOf, type Migration, parseMigrations, planIndex } from './migration-steps.js';
 
 // While a step waits for a lock, every query on that table waits behind it. So it soon gives way, and pauses.
 const LOCK_WAIT_MS = 200;
@@ -76,22 +76,26 @@ async function takeStep(sql: Sql, migrations: Migration[], process: string, embe
   );
   const { done, taken } = rows[0];
   if (taken && !embedded) return { wait: 'turn' };
-  const record = (stepsDone: number) =>
-    sql.query(
-      `insert into webhook_inbox.migration_progress values ($1, $2, $3, $4, clock_timestamp())
-       on conflict (version) do update set steps_done = $3, process = $4, stepped_at = clock_timestamp()`,
-      [version, breaking, stepsDone, process],
-    );
 
   const step = steps[done] ?? '';
   const index = indexOf(step);
-  const left = index ? await prepareIndex(sql, index, embedded) : await sql.query(step).then(() => 'done');
-  if (left === 'wait') return { wait: 'turn' };
-  await record(left === 'done' ? done + 1 : done);
-  if (index && left === 'build') return { build: index };
-  if (done + 1 < steps.length) return {};
-  await sql.query('insert into webhook_inbox.migrations (version) values ($1)', [version]);
-  return { finished: file };
+  const plan = index ? await planIndex(sql, index, embedded) : { statements: [step], isWhole: true };
+  if (!plan) return { wait: 'turn' };
+  const stepsDone = plan.isWhole ? done + 1 : done;
+  const isLast = stepsDone === steps.length;
+  // A step's locks can stop intake on every replica. So the commit goes in the same message, and the server releases
+  // the locks even if this process freezes.
+  await sql.query(
+    [
+      ...plan.statements,
+      `insert into webhook_inbox.migration_progress values (${version}, ${breaking}, ${stepsDone}, '${process}', clock_timestamp())
+       on conflict (version) do update set steps_done = excluded.steps_done, process = excluded.process, stepped_at = excluded.stepped_at`,
+      ...(isLast ? [`insert into webhook_inbox.migrations (version) values (${version})`] : []),
+      'commit and chain',
+    ].join('\n;'),
+  );
+  if (!plan.isWhole) return { build: index };
+  return isLast ? { finished: file } : {};
 }
 
 async function applyPending(database: Database, migrations: Migration[], report: (news: string) => void) {

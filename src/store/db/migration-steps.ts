@@ -19,7 +19,7 @@ export interface IndexStep {
 }
 
 const INDEX = /^create\s+(?:unique\s+)?index\s+concurrently\s+(?:if\s+not\s+exists\s+)?(\w+)\s+on\s+([\w.]+)/i;
-// An index on so little is built sooner than a concurrent build, which waits for every older transaction, would start.
+// A concurrent build first waits for every older transaction. On a table this small, a plain build is quicker.
 const SMALL_TABLE_BYTES = 1024 * 1024;
 
 export function parseMigrations(files: Readonly<Record<string, string>>): Migration[] {
@@ -41,24 +41,31 @@ export function indexOf(step: string): IndexStep | undefined {
   return { name, table, blocking, concurrently: `${tagOf(name)} ${statement}` };
 }
 
-/** Does the part of an index step that fits in a transaction, and says what is left. */
-export async function prepareIndex(sql: Sql, index: IndexStep, embedded: boolean): Promise<'done' | 'wait' | 'build'> {
+/**
+ * The statements of an index step that can run in a transaction. Unless they are the whole step, a concurrent build must
+ * follow. Returns nothing while the server is building the index.
+ */
+export async function planIndex(
+  sql: Sql,
+  index: IndexStep,
+  embedded: boolean,
+): Promise<{ statements: string[]; isWhole: boolean } | undefined> {
   // The server goes on with a build whose process was killed.
   const building = await sql.query(
     `select from pg_stat_activity where datname = current_database() and state = 'active' and starts_with(query, $1)`,
     [tagOf(index.name)],
   );
-  if (building.rowCount) return 'wait';
+  if (building.rowCount) return undefined;
   const { rows } = await sql.query(
     `select (select indisvalid from pg_index where indexrelid = to_regclass($1)) as valid,
        pg_relation_size($2) < $3 as small`,
     [`webhook_inbox.${index.name}`, index.table, SMALL_TABLE_BYTES],
   );
   const { valid, small } = rows[0];
-  if (valid) return 'done';
+  if (valid) return { statements: [], isWhole: true };
   // A concurrent build that failed leaves its index behind, unusable.
-  if (valid === false) await sql.query(`drop index webhook_inbox.${index.name}`);
-  if (!small && !embedded) return 'build';
-  await sql.query(index.blocking);
-  return 'done';
+  const statements = valid === false ? [`drop index webhook_inbox.${index.name}`] : [];
+  return small || embedded
+    ? { statements: [...statements, index.blocking], isWhole: true }
+    : { statements, isWhole: false };
 }

@@ -1,5 +1,4 @@
-import type pg from 'pg';
-import { codeOf, inTransaction, type Sql } from '../db/database.js';
+import { codeOf, type Sql } from '../db/database.js';
 
 export interface JobsTable {
   /** Rows updated or deleted since the server began to count. */
@@ -25,16 +24,15 @@ export async function vacuumJobs(sql: Sql): Promise<void> {
 
 const GAVE_WAY = ['55P03', '57014'];
 
-/** Writes the table and its indexes anew, unless that would have to wait, or would hold up others for long. */
-export async function compactJobs(pool: pg.Pool): Promise<void> {
-  await inTransaction(pool, async (sql) => {
-    await sql.query('savepoint attempt');
-    try {
-      await sql.query(`set local statement_timeout = '500ms'; lock table webhook_inbox.jobs nowait;
-        cluster webhook_inbox.jobs using jobs_pkey`);
-    } catch (error) {
-      if (!GAVE_WAY.includes(codeOf(error))) throw error;
-      await sql.query('rollback to attempt');
-    }
-  });
+/**
+ * Rewrites the table and its indexes, unless that would have to wait or would take long. The lock stops intake on every
+ * replica, so all statements go in one message: the server finishes them even if this process freezes.
+ */
+export async function compactJobs(sql: Sql): Promise<void> {
+  try {
+    await sql.query(`set local statement_timeout = '500ms'; lock table webhook_inbox.jobs nowait;
+      cluster webhook_inbox.jobs using jobs_pkey`);
+  } catch (error) {
+    if (!GAVE_WAY.includes(codeOf(error))) throw error;
+  }
 }

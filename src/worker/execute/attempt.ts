@@ -1,10 +1,12 @@
 import { performance } from 'node:perf_hooks';
 import { clearTimeout, setTimeout } from 'node:timers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type pg from 'pg';
 import type { IdentifiedHandler } from '../../handlers/identity.js';
 import type { InboxEvent } from '../../sources/event-types.js';
 import type { Sql } from '../../store/db/database.js';
 import type { Delivery } from '../../store/events/deliveries.js';
+import { readFate } from '../../store/jobs/leases.js';
 import { lostItsJob } from '../../store/jobs/transaction.js';
 import type { Logger } from '../../telemetry/log.js';
 import { type InboxSpan, startAttemptSpan } from '../../telemetry/tracing.js';
@@ -18,6 +20,14 @@ import { ENDED, JobTransaction, refused } from './job-transaction.js';
 import { Savepoints } from './savepoints.js';
 import { savepointOf } from './statements.js';
 
+/**
+ * How a call ended:
+ * - `returned`: the handler wrote and emitted nothing, so its jobs can be completed together with others.
+ * - `committed`: its writes and its jobs' completion have committed.
+ * - `requeued`: the process is stopping.
+ * - `lost`: one of its jobs was cancelled or taken over.
+ * - `unconnected`: it had no connection to the database, which is not the job's fault.
+ */
 export type JobResult =
   { kind: 'returned' | 'committed' | 'requeued' | 'lost' | 'unconnected' } | { kind: 'threw'; error: unknown };
 
@@ -34,6 +44,7 @@ export class Attempt implements RunningAttempt, Call {
   readonly #startedAt = performance.now();
   #phase: 'running' | 'committing' | 'ended' = 'running';
   #timer: NodeJS.Timeout | undefined;
+  #running: Promise<void> | undefined;
   // Each of these is made when the handler first needs it.
   #transaction: JobTransaction | undefined;
   #savepoints: Savepoints | undefined;
@@ -55,12 +66,18 @@ export class Attempt implements RunningAttempt, Call {
     for (const job of jobs) job.attempt = this;
   }
 
-  run(): Promise<void> {
+  run(): void {
     const { name, batchSize } = this.handler;
     this.span = batchSize
       ? startAttemptSpan(name, this.jobs.map(toTraced))
       : startAttemptSpan(name, toTraced(this.jobs[0] as Job), this.#number);
-    return this.span ? this.span.run(() => this.#run()) : this.#run();
+    this.#running = this.span ? this.span.run(() => this.#run()) : this.#run();
+  }
+
+  /** Resolves when the handler's code has returned or its time is up. A handler may go on after its signal has aborted. */
+  stopped(): Promise<unknown> {
+    const leftMs = this.#startedAt + this.handler.timeoutMs - performance.now();
+    return Promise.race([this.#running, sleep(Math.max(leftMs, 0), undefined, { ref: false })]);
   }
 
   async #run(): Promise<void> {
@@ -88,7 +105,7 @@ export class Attempt implements RunningAttempt, Call {
     const call = { jobs: this.jobs.map((job) => completionOf(job, ms)), emitted };
     this.#phase = 'committing';
     if (!this.#transaction) {
-      // Waiting for other calls is not the handler's time. A release meanwhile counts only if it is on record first.
+      // Waiting for other calls is not the handler's time. If the job is requeued meanwhile, the first write wins.
       clearTimeout(this.#timer);
       if ((await emitWriter.tryShared(call)) || this.#phase !== 'committing') return;
       this.#startTimer();
@@ -134,7 +151,7 @@ export class Attempt implements RunningAttempt, Call {
   }
 
   lose(certain: boolean): void {
-    // Renewal cannot see a job whose own commit has just removed it, so let that commit report the outcome.
+    // To a renewal, a job whose own commit has just removed it looks lost. So that commit reports the outcome.
     if (certain && this.#phase === 'committing') return;
     this.#interrupt({ kind: 'lost' }, new DOMException('This process no longer holds the job.', 'AbortError'));
   }
@@ -147,6 +164,7 @@ export class Attempt implements RunningAttempt, Call {
 
   #end(result: JobResult): void {
     if (this.#phase === 'ended') return;
+    const mayHaveCommitted = this.#phase === 'committing' && (result.kind === 'threw' || result.kind === 'lost');
     this.#phase = 'ended';
     clearTimeout(this.#timer);
     this.#savepoints?.close();
@@ -154,7 +172,20 @@ export class Attempt implements RunningAttempt, Call {
     for (const job of this.jobs) job.attempt = undefined;
     const ms = performance.now() - this.#startedAt;
     if (!this.#transaction || result.kind === 'committed') this.#onEnd(this, result, ms);
-    else void this.#transaction.abandon().then(() => this.#onEnd(this, result, ms));
+    else {
+      void this.#transaction
+        .abandon()
+        .then(() => (mayHaveCommitted ? this.#afterFailedCommit(result) : result))
+        .then((checked) => this.#onEnd(this, checked, ms));
+    }
+  }
+
+  /** A commit can succeed although its answer is lost. Only the database knows, and the log must not say otherwise. */
+  async #afterFailedCommit(result: JobResult): Promise<JobResult> {
+    const fate = await readFate(this.#deps.database.queue, this.jobs[0] as Job).catch(() => undefined);
+    if (fate === 'leased') return result;
+    // Without an answer the job is requeued, which changes nothing if it has committed.
+    return { kind: fate === 'done' ? 'committed' : (fate ?? 'unconnected') };
   }
 
   get #number(): number {

@@ -26,6 +26,8 @@ export interface FailureDetails {
   type: string;
   attempt: number;
   report: ErrorReport;
+  /** What is stored with the attempt. The default is the report's message. */
+  storedMessage?: string;
   ms?: number;
   logFields?: object | undefined;
 }
@@ -83,7 +85,8 @@ export class Completer {
     return this.#updates.add(update).catch((error) => this.#giveUp(update, error));
   }
 
-  recordFailure(update: JobUpdate, { name, type, attempt, report, ms, logFields }: FailureDetails): Promise<void> {
+  recordFailure(update: JobUpdate, details: FailureDetails): Promise<void> {
+    const { name, type, attempt, report, storedMessage: message = report.message, ms, logFields } = details;
     const { eventId } = update;
     const { outcome, delayMs } = update.outcome;
     const [level, line] = LINES[outcome as keyof typeof LINES];
@@ -91,12 +94,12 @@ export class Completer {
     const retryInMs = outcome === 'dead' ? undefined : delayMs;
     this.#log[level]({ handler: name, eventId, attempt, retryInMs, error, ...logFields }, line);
     this.count(name, outcome, 1);
-    // An alert about a dead alert could go on for ever.
+    // The handler that hears of dead jobs is not told of its own.
     const alert =
       outcome === 'dead' && type !== 'inbox:job.dead'
         ? JSON.stringify({ handler: name, eventId, eventType: type, attempts: attempt, errorName: report.name })
         : undefined;
-    const { message, frames } = report;
+    const { frames } = report;
     return this.record({ ...update, record: { attempt, ms, error: summaryOf(report), message, frames, alert } });
   }
 

@@ -68,7 +68,8 @@ export class Emits {
     if (takesDefault) this.#typesWithoutKey.add(type);
 
     const delayMs = delivery.emitted?.delayMs;
-    const depth = delayMs ? 0 : from.depth + 1;
+    // A recurring timer that is behind gives a negative delay. That is no loop, so it starts the count again too.
+    const depth = emit.delayMs === undefined ? from.depth + 1 : 0;
     if (depth > MAX_CHAIN)
       throw new Error(
         `${type} would follow ${MAX_CHAIN} events that each emitted the next at once. End the loop, or give it a delayMs.`,

@@ -53,6 +53,9 @@ function recordError(
   const { completer, log, database } = deps;
   const { name, code, maxAttempts } = handler;
   const report = describeError(thrown);
+  // A batch's message may quote any of its events. Stored with the other jobs, it would outlive that event's erasure.
+  const storedMessage =
+    jobs.length > 1 ? `Its batch of ${jobs.length} jobs asked to be run again later.` : report.message;
   const failure = {
     thrown,
     jobsInCall: jobs.length,
@@ -75,6 +78,7 @@ function recordError(
       type: job.event.type,
       attempt,
       report,
+      storedMessage,
       ms: Math.round(ms),
       logFields: span?.logFields,
     });
@@ -116,8 +120,14 @@ function record(attempt: Attempt, result: JobResult, ms: number, deps: WorkerDep
         { handler: handler.name, eventId: first.eventId },
         'attempt stopped: its job was taken over or cancelled',
       );
-      // The rest of a batch may still be ours. A release leaves those that are not as they are.
-      return { outcome: 'lost', recorded: jobs.length > 1 ? recordRequeue(jobs, deps) : undefined };
+      // The requeue frees the other jobs of a batch, and the serial key of a cancelled job. It leaves a job that another
+      // process has taken. A serial key must stay taken for as long as the handler's code runs.
+      return {
+        outcome: 'lost',
+        recorded: first.history.hasSerialKey
+          ? attempt.stopped().then(() => recordRequeue(jobs, deps))
+          : recordRequeue(jobs, deps),
+      };
     case 'threw':
       return recordError(attempt, result.error, ms, deps);
   }

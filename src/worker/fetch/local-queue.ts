@@ -172,7 +172,7 @@ export class LocalQueue {
 
   #run(jobs: Job[]): void {
     this.#calls++;
-    void inFreshContext(() => new Attempt(jobs, this.#handler, this.#deps, this.#ended).run());
+    inFreshContext(() => new Attempt(jobs, this.#handler, this.#deps, this.#ended).run());
   }
 
   // The slot is free now, not when the result has been committed: waiting for that halves the rate.

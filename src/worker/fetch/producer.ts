@@ -166,11 +166,11 @@ export class Producer {
   ): Promise<{ jobs: Job[]; more: boolean }> {
     const { database, leaseSeconds } = this.#deps;
     const { batchSize } = this.queue;
+    const claim = randomUUID();
     try {
       const calls = await this.#limiter?.acquire(Math.ceil(wanted / batchSize));
       if (calls === 0) return { jobs: [], more: false };
       const maxJobs = Math.min(wanted, (calls ?? wanted) * batchSize);
-      const claim = randomUUID();
       const fromDueAt = states[0] === 'suspect' ? START : this.position.fromDueAt;
       const inOrder = this.handler.hasSerialKey;
       const request = { states, fromDueAt, inOrder, claim, maxJobs, maxBytes, leaseSeconds };
@@ -182,6 +182,7 @@ export class Producer {
       const jobs = claimed.map(({ event, history }) => toJob(this.handler.id, claim, event, history));
       return { jobs, more: jobs.length === wanted || bytes >= maxBytes };
     } catch (error) {
+      this.#deps.unanswered.add(claim, states[0] === 'suspect');
       this.#report(error);
       return { jobs: [], more: false };
     }

@@ -1,4 +1,4 @@
-import { findExpiredLeases } from '../../store/jobs/leases.js';
+import { endExpiredAttempts, findExpiredLeases, hasExpiredLeases } from '../../store/jobs/leases.js';
 import { endTransactionsOf } from '../../store/jobs/transaction.js';
 import type { ErrorReport } from '../../telemetry/describe-error.js';
 import type { WorkerDeps } from '../deps.js';
@@ -17,11 +17,11 @@ export async function rescueExpiredLeases(
   { database, completer }: WorkerDeps,
   renewOwn: () => Promise<void>,
 ): Promise<boolean> {
-  if ((await findExpiredLeases(database.queue, 1)).length === 0) return false;
+  if (!(await hasExpiredLeases(database.queue))) return false;
   // After a stall this process's own leases have run out too, and they should not count as crashes.
   await renewOwn();
   const leases = await findExpiredLeases(database.queue, LEASES_PER_PASS);
-  await endTransactionsOf(database.queue, leases);
+  await endTransactionsOf(database.queue, [...leases, ...(await endExpiredAttempts(database.queue))]);
   await Promise.all(
     leases.map((lease) => {
       const { handler, eventId, claim, hasSerialKey, name, type, attempts } = lease;
