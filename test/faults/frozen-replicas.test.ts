@@ -32,12 +32,19 @@ async function open(storage) {
 
 describe.runIf(ON_POSTGRES)('a replica that freezes', () => {
   test.each([
-    ['compacts the table of jobs', /cluster webhook_inbox/, async (storage) => compactJobs((await open(storage)).queue)],
+    [
+      'compacts the table of jobs',
+      /cluster webhook_inbox/,
+      async (storage) => compactJobs((await open(storage)).queue),
+    ],
     [
       'migrates',
       /add column later/,
       async (storage) =>
-        migrate(await open(storage), undefined, { ...MIGRATIONS, '900_later.sql': 'alter table webhook_inbox.events add column later int' }),
+        migrate(await open(storage), undefined, {
+          ...MIGRATIONS,
+          '900_later.sql': 'alter table webhook_inbox.events add column later int',
+        }),
     ],
     [
       'merges a renamed handler',
@@ -61,7 +68,10 @@ describe.runIf(ON_POSTGRES)('a replica that freezes', () => {
     const inbox = await startInbox({ handlers: { serial } });
     await inbox.api('/handlers/serial/pause', {});
     await inbox.send();
-    const { storage, frozen, close } = await freezeAfter(/^select event_id as id, handler from \S+cancel_jobs/, inbox.storage);
+    const { storage, frozen, close } = await freezeAfter(
+      /^select event_id as id, handler from \S+cancel_jobs/,
+      inbox.storage,
+    );
     const other = await startInbox({ storage, role: 'receiver', leaseSeconds: 1 });
     const cancelling = other.api('/cancel', { handler: 'serial' });
     await frozen;
@@ -85,7 +95,10 @@ describe.runIf(ON_POSTGRES)('a replica that freezes', () => {
       sql.connection.stream.resume();
       await answer;
     }).catch(() => {});
-    const locks = () => inbox.sql(`select from pg_locks where locktype = 'advisory' and objid = 1 and database = (select oid from pg_database where datname = current_database())`);
+    const locks = () =>
+      inbox.sql(
+        `select from pg_locks where locktype = 'advisory' and objid = 1 and database = (select oid from pg_database where datname = current_database())`,
+      );
 
     await eventually(async () => (await locks()).length === 1);
     await eventually(async () => (await locks()).length === 0);

@@ -13,7 +13,8 @@ async function startLosing(statement, handlers) {
   return { losses, ...(await startInbox({ storage: { databaseUrl: proxy.url }, handlers, leaseSeconds: 4 })) };
 }
 
-const outcomesOf = async (inbox) => (await inbox.settled()).map(({ handler, state, attempts }) => `${handler} ${state} ${attempts}`);
+const outcomesOf = async (inbox) =>
+  (await inbox.settled()).map(({ handler, state, attempts }) => `${handler} ${state} ${attempts}`);
 
 describe.runIf(ON_POSTGRES)('when the answer to a commit is lost', () => {
   test.each([

@@ -1,10 +1,10 @@
 import pg from 'pg';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { logged, makeProject, writingHandler } from '../support/project.js';
+import { keysWritten, logged, makeProject, writingHandler } from '../support/project.js';
 import { post, talonicBody } from '../support/sender.js';
 import { emptyStorage, ON_POSTGRES, tempFolder } from '../support/storage.js';
 import { eventually, sleep } from '../support/wait.js';
-import { HAS_HISTORY, serveReleased } from './released.js';
+import { HAS_HISTORY, RELEASES, serveReleased } from './released.js';
 
 const part = (group, index, total) => ({
   eventId: `${group}-${index}`,
@@ -13,21 +13,24 @@ const part = (group, index, total) => ({
   extractionGroupTotal: total,
 });
 const errorsOf = (service) => service.logs().filter(({ level }) => level >= 50);
+const makeEmptyProject = async (files) => makeProject(files, { DATABASE_URL: (await emptyStorage()).databaseUrl });
 
-describe.runIf(HAS_HISTORY)('upgrading from the first release', () => {
-  test.runIf(ON_POSTGRES)('its replica works on while a new one migrates and joins it, under load', async () => {
+describe.runIf(HAS_HISTORY)('upgrading', () => {
+  test.runIf(ON_POSTGRES)('a replica of 0.2.0 works on while a new one migrates and joins it, under load', async () => {
     const handler = (name, on, options = '') => `export default { on: '${on}', ${options}
       setup: ({ db }) => db.query('create table if not exists effects (n serial, handler text, key text, doc text, pid int)'),
       async handle({ dedupeKey, payload }, { db, parts }) {
         ${name === 'group' ? 'let count = 0; for await (const _ of parts()) count++; if (count !== 4) throw new Error();' : ''}
         await db.query("insert into effects values (default, '${name}', $1, $2, $3)", [dedupeKey, payload._id, process.pid]);
       } };`;
-    const project = await makeProject({
+    const project = await makeEmptyProject({
       'handlers/plain.ts': handler('plain', 'portal:*'),
       'handlers/serial.ts': handler('serial', 'portal:*', 'serialKey: (event) => event.payload._id,'),
       'handlers/group.ts': handler('group', 'inbox:group.complete'),
+      'handlers/emit.ts': `export default { on: 'portal:*', handle: ({ dedupeKey }, { emit }) => emit('app:next', {}, { key: dedupeKey }) };`,
+      'handlers/next.ts': handler('next', 'app:next'),
     });
-    const old = await serveReleased(project);
+    const old = await serveReleased('0.2.0', project);
     const replicas = [old];
     const sent = {};
     const statuses = new Set();
@@ -76,6 +79,7 @@ describe.runIf(HAS_HISTORY)('upgrading from the first release', () => {
     const all = Object.values(sent).flat();
     expect([...statuses]).toEqual([200]);
     expect(keysOf('plain').sort()).toEqual(all.sort());
+    expect(keysOf('next').sort()).toEqual(all.map((key) => `next:${key}`));
     for (const doc of Object.keys(sent)) expect(keysOf('serial', doc)).toEqual(sent[doc]);
     expect({ runs: keysOf('group').length, groups: new Set(keysOf('group')).size }).toEqual({
       runs: all.length / 4,
@@ -84,24 +88,41 @@ describe.runIf(HAS_HISTORY)('upgrading from the first release', () => {
     expect(new Set(effects.slice(-200).map(({ pid }) => pid)).size).toBe(2);
     expect(await project.sql('select from webhook_inbox.attempts')).toEqual([]);
     expect((await old.kill('SIGTERM')).code).toBe(0);
-    expect(replicas.flatMap(errorsOf)).toEqual([]);
+    await current.kill('SIGTERM');
+
+    const rolledBack = await serveReleased('0.2.0', project);
+    await rolledBack.send({ _id: 'a', eventId: 'after the rollback' });
+    await eventually(async () => (await project.sql('select from effects')).length === effects.length + 3);
+    expect([...replicas, rolledBack].flatMap(errorsOf)).toEqual([]);
   });
 
-  test.each(ON_POSTGRES ? ['Postgres', 'an embedded folder'] : ['an embedded folder'])(
-    'all that it stored in %s opens whole',
-    async (kind) => {
+  test.runIf(ON_POSTGRES)('what a receiver of 0.2.0 stored before any handler existed gets its jobs', async () => {
+    const project = await makeEmptyProject({ 'handlers/save.ts': writingHandler(), 'none/.keep': '' });
+    const receiver = await serveReleased('0.2.0', project, { ROLE: 'receiver', HANDLERS_DIR: 'none' });
+    for (const eventId of ['a', 'b']) await receiver.send({ eventId });
+
+    await project.serve({ ROLE: 'worker' });
+    await receiver.send({ eventId: 'c' });
+    await eventually(async () => (await keysWritten(project)).length === 3);
+    expect(await keysWritten(project)).toEqual(['a', 'b', 'c']);
+  });
+
+  const kinds = ON_POSTGRES ? ['Postgres', 'an embedded folder'] : ['an embedded folder'];
+  test.each(Object.keys(RELEASES).flatMap((version) => kinds.map((kind) => [version, kind])))(
+    'all that %s stored in %s opens whole',
+    async (version, kind) => {
       const DATABASE_URL = kind === 'Postgres' ? (await emptyStorage()).databaseUrl : undefined;
       const say = (name, more = '') => `log.info({ key: event.dedupeKey, idempotencyKey, ${more} }, '${name}')`;
       const files = {
         'handlers/pay.ts': `export default { on: 'talonic:run.completed', maxAttempts: 1,
           handle(event, { log, idempotencyKey }) {
             ${say('paid')};
-            if (event.payload.data.odd && !process.env.MENDED) throw new Error('a bug');
+            if (event.payload.data.odd && !process.env.FIXED) throw new Error('a bug');
           } };`,
         'handlers/track.ts': `export default { on: 'portal:*', serialKey: (event) => event.payload._id,
           retryDelayMs: () => 500, maxAttempts: 1000,
           handle(event, { log, idempotencyKey }) {
-            if (event.dedupeKey === 'first' && !process.env.MENDED) throw new Error('not yet');
+            if (event.dedupeKey === 'first' && !process.env.FIXED) throw new Error('not yet');
             if (event.payload._id === 'ordered') ${say('tracked')};
           } };`,
         'handlers/paused.ts': writingHandler({ after: `log.info({ key: event.dedupeKey }, 'resumed')` }).replace(
@@ -138,7 +159,7 @@ describe.runIf(HAS_HISTORY)('upgrading from the first release', () => {
         done: (await api.items('/jobs?state=done&handler=pay')).map(({ eventId }) => eventId),
       });
 
-      const old = await serveReleased(project);
+      const old = await serveReleased(version, project);
       await old.api('/handlers/paused/pause', {});
       const firstAnswers = await deliverAll(old);
       for (const eventId of ['first', 'second', 'third']) await old.send({ _id: 'ordered', eventId });
@@ -150,7 +171,7 @@ describe.runIf(HAS_HISTORY)('upgrading from the first release', () => {
       expect(stored.held.map(({ reason }) => reason)).toEqual(['invalid', 'conflict']);
       await old.kill('SIGTERM');
 
-      const current = await project.serve({ MENDED: '1' });
+      const current = await project.serve({ FIXED: '1' });
       expect(await listings(current)).toEqual(stored);
       expect(await deliverAll(current)).toEqual({
         ...firstAnswers,
@@ -192,4 +213,32 @@ describe.runIf(HAS_HISTORY)('upgrading from the first release', () => {
       expect(errorsOf(current)).toEqual([]);
     },
   );
+
+  test.runIf(ON_POSTGRES)('the timers, emitted events, cancelled jobs and audit of 0.2.0 open whole', async () => {
+    const project = await makeEmptyProject({
+      'handlers/set.ts': `export default { on: 'portal:*', handle(event, { emit }) {
+        for (const key of ['waits', 'cancelled']) emit('app:remind', { key }, { key, delayMs: 3_600_000 });
+      } };`,
+      'handlers/remind.ts': writingHandler().replace(`'*'`, `'app:remind'`),
+    });
+    const old = await serveReleased('0.2.0', project);
+    await old.send({ eventId: 'loan', filename: 'loan.pdf' });
+    await eventually(async () => (await old.api.items('/jobs?state=scheduled')).length === 2);
+    await old.api('/cancel', { state: 'scheduled', containing: '"cancelled"', reason: 'ticket 7' });
+    const read = async ({ api }) => ({
+      jobs: await api.items('/jobs'),
+      events: await api.items('/events'),
+      audit: await api.items('/audit'),
+    });
+    const stored = await read(old);
+    await old.kill('SIGTERM');
+
+    const current = await project.serve();
+    expect(await read(current)).toMatchObject(stored);
+    expect((await current.api('/find?text=loan.pdf')).body.items).toHaveLength(4);
+    await current.api('/replay', { state: 'done', handler: 'set' });
+    await current.api('/retry', { state: 'scheduled' });
+    await eventually(async () => (await project.sql('select from webhook_inbox.jobs')).length === 0);
+    expect(await keysWritten(project)).toEqual(['remind:waits']);
+  });
 });

@@ -46,6 +46,18 @@ test('a migration that failed goes on from its last step, can use an enum value 
   await expect(migrate(database)).rejects.toThrow(/version 901.*Upgrade webhook-inbox/s);
 });
 
+test('a new database has none of the functions that only 0.1.0 called', async () => {
+  const { database, sql } = await open(await emptyStorage());
+  await migrate(database);
+  const unhashed = await sql(`select proname from pg_proc
+    where pronamespace = 'webhook_inbox'::regnamespace and proname not like '%${FUNCTION_SET}' order by 1`);
+
+  expect(unhashed.map(({ proname }) => proname)).toEqual([
+    ...['accept_from_app', 'drop_refs', 'first_due_at', 'group_key', 'hash_key', 'id_at'],
+    ...['queue_for_indexing', 'serial_lock', 'time_of'],
+  ]);
+});
+
 describe.runIf(ON_POSTGRES)('beside other sessions', () => {
   test('deliveries are accepted while a new column waits behind a dump', async () => {
     const inbox = await startInbox();

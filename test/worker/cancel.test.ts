@@ -65,7 +65,12 @@ describe('a job that is cancelled while it runs', () => {
     running.open();
 
     await inbox.settled();
-    expect(calls.filter((call) => call.endsWith('first'))).toEqual(['start first', 'end first', 'start first', 'end first']);
+    expect(calls.filter((call) => call.endsWith('first'))).toEqual([
+      'start first',
+      'end first',
+      'start first',
+      'end first',
+    ]);
   });
 
   test.runIf(ON_POSTGRES)('frees its serial key after a lease if its process is gone', async () => {
@@ -75,6 +80,8 @@ describe('a job that is cancelled while it runs', () => {
     await inbox.send({ eventId: 'second' });
 
     await eventually(() => calls.includes('end second'));
-    await eventually(async () => (await inbox.sql('select from webhook_inbox.attempts where leased_until is not null')).length === 0);
+    await eventually(
+      async () => (await inbox.sql('select from webhook_inbox.attempts where leased_until is not null')).length === 0,
+    );
   });
 });

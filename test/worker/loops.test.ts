@@ -4,7 +4,10 @@ import { startInbox } from '../support/inbox.js';
 
 const countsOf = async (inbox) =>
   Object.fromEntries(
-    (await inbox.sql('select type, count(*)::int from webhook_inbox.events group by 1')).map(({ type, count }) => [type, count]),
+    (await inbox.sql('select type, count(*)::int from webhook_inbox.events group by 1')).map(({ type, count }) => [
+      type,
+      count,
+    ]),
   );
 
 test('alerts about dead jobs end, although each alert emits an event whose job dies', async () => {
@@ -18,7 +21,10 @@ test('alerts about dead jobs end, although each alert emits an event whose job d
 });
 
 test('alerts about held deliveries end, although each alert emits a conflict', async () => {
-  const alert = { on: ['portal:*', 'inbox:delivery.held'], handle: ({ id }, { emit }) => emit('app:note', { id }, { key: 1 }) };
+  const alert = {
+    on: ['portal:*', 'inbox:delivery.held'],
+    handle: ({ id }, { emit }) => emit('app:note', { id }, { key: 1 }),
+  };
   const inbox = await startInbox({ handlers: { alert } });
   await inbox.send();
   await inbox.send();
