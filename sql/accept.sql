@@ -1,15 +1,15 @@
--- Commits a batch of verified deliveries or emitted events. `bodies` is all their bytes end to end. The next two
--- arguments are make_jobs's. `lock_wait` takes the place of the lock_timeout below.
+-- Commits a batch of verified deliveries or emitted events. `bodies` is all their bytes, end to end. make_jobs explains
+-- `offers` and `lease_seconds`. `lock_wait` replaces the lock_timeout below.
 --
--- The busy paths are functions because each then takes one round trip, and its plans are cached without named
--- statements, which PgBouncer would break.
+-- The busy paths are SQL functions, so that each takes one round trip and Postgres caches its plans. Named statements
+-- would cache plans too, but they break behind PgBouncer.
 create function webhook_inbox.accept(deliveries jsonb, bodies bytea, offers jsonb, lease_seconds int, lock_wait text default null)
 returns json language plpgsql
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set lock_timeout = '5s' as $$
 declare
   ids bigint[] := webhook_inbox.new_ids(jsonb_array_length(deliveries));
-  -- In step with `deliveries`. An id is null where no event was made.
+  -- These arrays have one item for each delivery. An id is null if the delivery made no event.
   stored bigint[];
   types text[];
   not_befores timestamptz[];

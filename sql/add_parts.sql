@@ -1,4 +1,4 @@
--- Puts new events into their groups. Returns whether the inbox made an event for one of them.
+-- Puts new events into their groups. Returns whether that made a system event.
 create function webhook_inbox.add_parts(parts jsonb) returns boolean language plpgsql as $$
 declare
   touched uuid[];
@@ -7,7 +7,8 @@ declare
   contenders webhook_inbox.group_parts[];
   contender webhook_inbox.group_parts;
 begin
-  -- Locks each group, in key order. Counting without the lock, two replicas with the last two parts both come one short.
+  -- Locks each group, in key order. Without the lock, two replicas could add the last two parts at once, and neither
+  -- would see the group complete.
   with given as materialized (
     select webhook_inbox.group_key(source, kind, id) as key, source, kind, id, max(total) as total
     from jsonb_to_recordset(parts) as p (source text, kind text, id text, total bigint)

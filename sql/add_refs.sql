@@ -1,4 +1,4 @@
--- `ids` is in step with `deliveries`, and null for one that was not stored.
+-- Stores the deliveries' refs. `ids` has one item for each delivery, which is null if the delivery was not stored.
 create function webhook_inbox.add_refs(deliveries jsonb, ids bigint[]) returns void language plpgsql as $$
 begin
   insert into webhook_inbox.refs (id, document, folded, sent)

@@ -5,7 +5,7 @@ set jit = off as $$
 declare
   next_ids bigint[] := array(
     select oldest.event_id from unnest(keys) key, webhook_inbox.next_behind(of_handler, key) oldest
-    -- By the key of `oldest`, so that a key with no job behind it is not looked up twice.
+    -- This uses the key of `oldest`, so that the holder is looked up only for a key that has a job waiting.
     where (select true from webhook_inbox.holder_of(of_handler, oldest.serial_key)) is null);
   row_ids tid[];
 begin

@@ -1,5 +1,6 @@
--- Writes what worker/outcomes.ts decided for jobs that are not done. An outcome counts only while its claim is the
--- job's. One with no claim is for a job whose serialKey threw, and counts unless another replica's worked meanwhile.
+-- Writes what worker/outcomes.ts decided for jobs that are not done. An outcome is written only if its claim is still
+-- the job's claim. An outcome with no claim is for a job whose `serialKey` threw. It is written only if no other
+-- replica has given the job a serial key meanwhile.
 create function webhook_inbox.apply_outcomes(outcomes jsonb, serial_handlers text[]) returns void language plpgsql
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off
 set jit = off set lock_timeout = '5s' as $$
@@ -35,7 +36,7 @@ begin
     end if;
 
     if o.outcome = 'deferred' then
-      -- A week of deferrals would be a great many rows, so each replaces the one before.
+      -- A week of deferrals would make very many rows, so each deferral replaces the previous one.
       delete from webhook_inbox.attempts where event_id = o."eventId" and handler = o.handler and outcome = 'deferred';
     end if;
     if o.attempt is not null then

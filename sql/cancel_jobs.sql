@@ -1,4 +1,4 @@
--- Ends these jobs, and passes their serial keys on. The arrays run in step. With `recorded` they are kept as
+-- Ends these jobs, and passes their serial keys on. The arrays have one item for each job. With `recorded` they are kept as
 -- cancelled, or as dismissed if they were dead. Without `recorded`, their events count as missed again.
 create function webhook_inbox.cancel_jobs(event_ids bigint[], handlers text[], recorded boolean)
 returns table (event_id bigint, handler text) language plpgsql

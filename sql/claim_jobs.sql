@@ -1,5 +1,5 @@
--- Claims due jobs from the first of `states` that has any, oldest first, until max_jobs or max_bytes is reached.
--- It starts at `from_due_at`, as due_jobs does.
+-- Claims due jobs from the first of `states` that has any, oldest first, until max_jobs or max_bytes is reached. It
+-- skips jobs that were due before `from_due_at`. That spares it the index entries of finished jobs.
 create function webhook_inbox.claim_jobs(
   of_handler text, pattern text, states webhook_inbox.job_state[], from_due_at timestamptz, in_order boolean,
   new_claim uuid, max_jobs int, max_bytes bigint, lease_seconds int)
@@ -17,7 +17,7 @@ declare
   histories json[];
 begin
   if (select paused_until > now() from webhook_inbox.handlers where name = of_handler) then return; end if;
-  -- A claim that a crash forgot could be given out again while its first holder is still running.
+  -- If a crash of Postgres lost this claim, the job could be claimed again while its first attempt is still running.
   perform webhook_inbox.commit_durably();
   -- If the caller freezes while it is sent a large answer, this statement must not keep the jobs locked for ever.
   perform set_config('tcp_user_timeout', (lease_seconds * 1000 + 3000)::text, true);
@@ -32,7 +32,7 @@ begin
     from (
       select ctid as row_id, * from webhook_inbox.jobs
       where handler = of_handler and state = wanted and due_at between from_due_at and now() and type ~ pattern
-        -- Until an older job has its serial key, nobody knows whether this one must wait for it.
+        -- Until an older job's serial key is computed, nobody knows whether this job must wait for the older job.
         and (not in_order or (webhook_inbox.first_due_at(event_id, not_before) < (select without_key.due_at
           from webhook_inbox.due_jobs(of_handler, pattern, 'ready', '-infinity', 1) without_key)) is not false)
         -- A cancelled attempt keeps its serial key until it has ended.

@@ -1,5 +1,5 @@
--- Records jobs as done, and returns how many. The first four arrays run in step. A job counts only while its claim is
--- the one given, so a worker whose job was taken over changes nothing.
+-- Records jobs as done, and returns how many. The first four arrays have one item for each job. A job is completed only
+-- if it still has the given claim, so a worker whose job was taken over or cancelled changes nothing.
 create function webhook_inbox.complete_jobs(event_ids bigint[], handlers text[], claims uuid[], durations int[], serial_handlers text[])
 returns int language plpgsql
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off

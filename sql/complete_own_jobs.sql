@@ -1,4 +1,4 @@
--- The last statement of a handler's transaction. Raising is what keeps the COMMIT sent with it from running.
+-- The last statement of a handler's transaction. A COMMIT follows in the same message, and only an error can stop it.
 create procedure webhook_inbox.complete_own_jobs(event_ids bigint[], handlers text[], claims uuid[], durations int[], serial_handlers text[])
 language plpgsql as $$
 begin

@@ -1,5 +1,5 @@
--- Weighs an event against the part that has its index, and keeps the loser as a runner-up. Returns whether the part
--- is now another event. The caller has locked the group. Calling it again with the same event changes nothing.
+-- Compares an event with the part that has the same index, and keeps the worse event as a runner-up. Returns whether
+-- the part changed. The caller has locked the group. A second call with the same event changes nothing.
 create function webhook_inbox.contest_part(contender webhook_inbox.group_parts) returns boolean language plpgsql as $$
 declare
   holder webhook_inbox.group_parts;
@@ -10,7 +10,7 @@ begin
   if not found then return false; end if;
 
   if holder.event_id = contender.event_id then
-    -- The backfill has brought the part's own rank, which may be below a runner-up's.
+    -- The indexer has now computed this part's rank, which may be lower than a runner-up's rank.
     holder := contender;
     update webhook_inbox.group_parts set rank = holder.rank where group_key = holder.group_key and index = holder.index;
     select group_key, index, event_id, rank into contender from webhook_inbox.group_runners_up

@@ -1,6 +1,6 @@
--- A handler's due jobs in one state, oldest first, leaving out those that were due before `from_due_at`. Starting there
--- skips the rows of finished jobs, which an old snapshot keeps vacuum from removing.
--- It is inlined into its callers, whose `enable_sort = off` leaves the planner only jobs_by_state.
+-- A handler's due jobs in one state, oldest first. It skips jobs that were due before `from_due_at`. That spares it the
+-- rows of finished jobs, which vacuum cannot remove while an old snapshot is open. Postgres inlines this function. Its
+-- callers set `enable_sort = off`, so the planner can only use jobs_by_state.
 create function webhook_inbox.due_jobs(
   of_handler text, type_pattern text, in_state webhook_inbox.job_state, from_due_at timestamptz, max_jobs int)
 returns setof webhook_inbox.jobs language sql stable as $$

@@ -1,5 +1,5 @@
 -- Ends the leases of those of these attempts that were cancelled while they ran. The next job of each serial key can
--- then start. The arrays run in step.
+-- then start. The arrays have one item for each job.
 create function webhook_inbox.end_cancelled_attempts(event_ids bigint[], claims uuid[]) returns void language plpgsql as $$
 begin
   update webhook_inbox.attempts set leased_until = null

@@ -1,4 +1,5 @@
--- Whether a handler may yet read this event through `parts()`: its group has not timed out, or has jobs of its own.
+-- Whether a handler may still read this event through `parts()`. That is so while the event's group is waiting for
+-- parts, or while a system event of the group has a job.
 create function webhook_inbox.group_needs(member_id bigint) returns boolean language plpgsql
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
 begin

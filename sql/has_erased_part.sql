@@ -1,3 +1,4 @@
+-- Whether an operator has erased one of the group's parts.
 create function webhook_inbox.has_erased_part(of_group uuid) returns boolean language sql
 return (
   select true from webhook_inbox.group_parts p

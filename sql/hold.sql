@@ -1,8 +1,10 @@
--- For the deliveries of a batch that made no event: holds those that are invalid or differ from the event that has
--- their key. A statement of its own, because the one that lost a race cannot see the winner's row.
+-- Looks at the deliveries of a batch that made no event. It holds each delivery that is invalid, or that differs from
+-- the event with its dedupe key. This is a separate statement, because an insert that loses a race cannot see the
+-- winner's row.
 --
--- Deliveries with one body can differ in the headers that give their id, and emitted events in their key. So a held
--- row's `body_hash` is that of its body, followed by that of those.
+-- Two deliveries with the same body can still differ: in the headers that give their id or, if they were emitted, in
+-- their dedupe key. So a held row's `body_hash` is the hash of the body, followed by the hash of those headers or that
+-- key.
 create function webhook_inbox.hold(deliveries jsonb, bodies bytea, ids bigint[], stored bigint[], out outcomes json, out made_system_events boolean)
 language plpgsql as $$
 declare
@@ -23,9 +25,11 @@ begin
       sha256(convert_to(case when source = 'app' then key else nullif(headers, '{}') end, 'UTF8')), '') as held_hash
     from rest
     where not coalesce("caughtUp", same_content, body_hash = original_hash, false)
-      -- A reworded copy of what an operator erased must not bring it back. What another event emits is no such copy.
+      -- A changed copy of an erased event is not held, since that would bring the erased text back. An emit from
+      -- another parent is not a copy.
       and (erased_by is distinct from 'operator' or "parentId" <> coalesce(original_parent, 0))
-      -- A row that was held without its headers' hash stands for the same headers, or for any once it is erased.
+      -- 0.1.0 held rows without a hash of their headers. Such a row matches the same headers, or any headers once it is
+      -- erased.
       and (select true from webhook_inbox.held h where h.source = rest.source and h.body_hash = rest.body_hash
            and (h.headers::text = rest.headers or h.body is null and h.released_as is null)) is null
       -- A retry of a conflict differs in its bytes, but is the same conflict.

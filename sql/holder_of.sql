@@ -1,4 +1,5 @@
--- The job that holds a serial key, if one does. It is inlined, and the range and order choose the index, as in lock_jobs.
+-- The job that holds a serial key, if there is one. The range and the order leave the planner only the unique index on
+-- serial keys, however stale the table's statistics are.
 create function webhook_inbox.holder_of(of_handler text, key uuid) returns table (event_id bigint, since timestamptz)
 language sql stable as $$
   select event_id, webhook_inbox.first_due_at(event_id, not_before) from webhook_inbox.jobs

@@ -1,4 +1,5 @@
--- Records what held deliveries are about, and the places in groups that they would take. The arguments are add_refs's.
+-- Stores the refs of held deliveries, and the places in groups that they would take. `ids` has one item for each
+-- delivery, which is null if the delivery was not held.
 create function webhook_inbox.index_held(deliveries jsonb, ids bigint[]) returns void language plpgsql as $$
 begin
   perform webhook_inbox.add_refs(deliveries, ids);

@@ -1,14 +1,14 @@
--- Queues jobs behind their serial keys, or gives them those that are free.
--- A job with a null key gets one of its own, and so waits for nobody.
+-- Stores these jobs' serial keys. The oldest job of a free key gets the key, and the other jobs wait behind it. A job
+-- whose key is null gets a random key, and so waits for no other job.
 --
--- Whoever frees a key takes serial_lock shared, and this takes it exclusively, both before any row lock. Without it a
--- job could be queued behind a holder that is just leaving, and wait for ever.
+-- This takes serial_lock exclusively, and whatever frees a key takes it shared. Both do so before any row lock. Without
+-- the lock, a job could be queued behind a holder that is just finishing, and would wait for ever.
 create function webhook_inbox.key_jobs(of_handler text, event_ids bigint[], keys text[]) returns void language plpgsql
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off
 set jit = off set lock_timeout = '5s' as $$
 declare
   row_ids tid[];
-  -- By event id, since a join could read the whole table: see lock_jobs.
+  -- The serial keys by event id. With stale statistics, a join in place of this lookup could read the whole table.
   key_of jsonb;
   leaders bigint[];
   overtaken bigint[];
@@ -36,7 +36,7 @@ begin
     state = case when event_id = any (leaders) then 'front' else 'behind' end::webhook_inbox.job_state
   where ctid = any (row_ids);
 
-  -- A replayed job can be older than its key's holder, which then steps back unless it has started.
+  -- A replayed job can be older than the job that holds its key. That job then gives up the key, unless it has started.
   if overtaken is not null then
     row_ids := array(
       select row_id from webhook_inbox.lock_jobs(overtaken, array_fill(of_handler, array[cardinality(overtaken)]))

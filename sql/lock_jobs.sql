@@ -1,8 +1,8 @@
--- Locks these jobs, and returns those that exist with their places in the lists. Change them in a later statement, by
--- `where ctid = any (<the row_ids>)`.
+-- Locks these jobs, and returns each job that exists with its position in the arrays. Change the jobs in a later
+-- statement, with `where ctid = any (<the row_ids>)`.
 --
--- Once vacuum has seen `jobs` empty, the planner takes it for empty at any size, and a plain join may then read the
--- whole table for each job. Here the ranges and the order leave it only the primary key.
+-- After vacuum has seen `jobs` empty, the planner assumes that the table is empty at any size. A plain join may then
+-- read the whole table for each job. Here the ranges and the order leave the planner only the primary key.
 create function webhook_inbox.lock_jobs(event_ids bigint[], handlers text[])
 returns table (n bigint, row_id tid, job webhook_inbox.jobs) language plpgsql
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off

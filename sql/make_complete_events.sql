@@ -1,5 +1,5 @@
--- Of these locked groups, announces those that are whole for the first time, or whole again and among `changed`.
--- Returns whether there were any.
+-- Makes `inbox:group.complete` for each of these locked groups that is complete for the first time. Makes
+-- `inbox:group.changed` for each that was complete before and is in `changed`. Returns whether it made any event.
 create function webhook_inbox.make_complete_events(touched uuid[], changed uuid[]) returns boolean language plpgsql as $$
 declare
   g webhook_inbox.groups;

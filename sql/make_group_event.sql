@@ -1,4 +1,4 @@
--- The caller stores the id that this returns, and adds one to the group's `announcements`.
+-- Makes a system event for a group. The caller must store the returned id, and add one to the column `announcements`.
 create function webhook_inbox.make_group_event(name text, g webhook_inbox.groups) returns bigint language plpgsql as $$
 begin
   return webhook_inbox.make_system_event(

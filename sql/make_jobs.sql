@@ -1,6 +1,7 @@
--- Makes the jobs of new events. The arrays run in step, with a null id for a delivery that made no event.
--- `offers` names handlers that the calling process can start at once: their jobs are claimed at insert, unless that
--- would jump a pause or a backlog. Returns, for each handler, the positions claimed and whether other jobs wait.
+-- Makes the jobs of new events. The arrays have one item for each delivery, and the id is null if it made no event.
+-- `offers` names handlers that the calling process can start at once. Their jobs are claimed at insert, unless the
+-- handler is paused or has older jobs waiting. For each handler, it returns the positions of the claimed jobs, and
+-- whether any of its new jobs were left to wait.
 create function webhook_inbox.make_jobs(ids bigint[], types text[], not_befores timestamptz[], offers jsonb, lease_seconds int)
 returns json language plpgsql
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off
@@ -16,7 +17,7 @@ begin
     select o.* from jsonb_to_recordset(offers)
       as o (handler text collate "C", pattern text, claim uuid, upto int, claiming int, "fromDueAt" timestamptz)
     where (select paused_until <= moment from webhook_inbox.handlers where name = o.handler)
-      -- The first `claiming` due jobs are no backlog: the caller is fetching them now, and runs them first.
+      -- The first `claiming` due jobs do not count as waiting: the caller is fetching them now, and runs them first.
       and (select true from webhook_inbox.jobs
            where handler = o.handler and state = 'ready' and due_at between coalesce(o."fromDueAt", '-infinity') and moment
            order by due_at offset o.claiming limit 1) is null

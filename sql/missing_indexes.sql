@@ -1,5 +1,5 @@
--- The lowest indexes that a group lacks. Senders count from 0 or from 1, so until a part shows which, both 0 and the
--- total are among them.
+-- The lowest indexes that a group lacks. Senders count from 0 or from 1. Until a part shows which, both 0 and the total
+-- are listed as missing.
 create function webhook_inbox.missing_indexes(g webhook_inbox.groups, at_most int) returns bigint[] language plpgsql as $$
 declare
   has_zero boolean := exists (select from webhook_inbox.group_parts where group_key = g.key and index = 0);

@@ -1,5 +1,5 @@
--- The newest `each_at_most` refs with each of these folded texts. The planner takes every text for rare, and would sort
--- all the refs of a common one such as scan.pdf. The settings leave it only a walk down the index.
+-- The newest `each_at_most` refs for each of these folded texts. The planner assumes that every text is rare, and would
+-- sort all the refs of a common name such as scan.pdf. The settings make it read the index in order.
 create function webhook_inbox.newest_refs(texts text[], each_at_most int, at_most int) returns setof webhook_inbox.refs
 language plpgsql stable rows 10
 set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off set jit = off as $$

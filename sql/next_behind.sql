@@ -1,4 +1,5 @@
--- The oldest job that waits for a serial key, if one does. It is planned like holder_of.
+-- The oldest job that waits for a serial key, if there is one. The range and the order leave the planner only the index
+-- jobs_behind_by_age, however stale the table's statistics are.
 create function webhook_inbox.next_behind(of_handler text, key uuid) returns table (event_id bigint, serial_key uuid)
 language sql stable as $$
   select event_id, serial_key from webhook_inbox.jobs

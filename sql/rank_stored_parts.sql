@@ -1,5 +1,5 @@
--- For events stored by a build that kept only the first event for each index. It adds no group and no index, and
--- announces nothing that happened wholly before `upgrade_id`.
+-- Ranks the parts of events that were stored without ranks. 0.1.0 kept the first event for each index, and not the best
+-- event. This adds no group and no index. It makes no system event for a change among events older than `upgrade_id`.
 create function webhook_inbox.rank_stored_parts(parts jsonb, upgrade_id bigint) returns void language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
 declare

@@ -1,5 +1,5 @@
--- The events with these ids, in the list's order and with their places in it, until their sizes reach `max_bytes`.
--- The first is always among them. `limit 1` keeps each a lookup by key, whatever the planner expects of the list.
+-- The events with these ids, in the array's order and with their positions, until their sizes reach `max_bytes`. The
+-- first event is always returned. `limit 1` makes the planner look up each event by its key.
 create function webhook_inbox.read_events(event_ids bigint[], max_bytes bigint)
 returns table (n bigint, id bigint, source text, type text, dedupe_key text, body bytea, headers json, parent_id bigint, depth smallint, trace text)
 language sql stable as $$

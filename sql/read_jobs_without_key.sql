@@ -1,5 +1,5 @@
--- The oldest due jobs that have no serial key yet. They are not locked: if one replica could skip what another is
--- reading, a newer job could reach its key first.
+-- The oldest due jobs whose serial key is not computed yet. They are not locked. If one replica could skip the jobs
+-- that another replica is reading, a newer job could get its serial key first.
 create function webhook_inbox.read_jobs_without_key(of_handler text, pattern text, max_jobs int, max_bytes bigint)
 returns table (id bigint, source text, type text, dedupe_key text, body bytea, headers json, parent_id bigint, attempts int)
 language plpgsql

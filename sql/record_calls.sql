@@ -1,4 +1,4 @@
--- Says that `started` of a permit's calls began `ago_ms` ago or earlier, and that `unused` of them never will.
+-- Records that `started` calls of a permit began at least `ago_ms` ago, and gives back `unused` calls.
 create function webhook_inbox.record_calls(of_handler text, permit uuid, started int, unused int, ago_ms float8)
 returns void language plpgsql
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off

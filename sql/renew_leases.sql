@@ -17,7 +17,7 @@ begin
     where j.event_id between given.event_id and given.event_id and j.handler between given.handler and given.handler
     order by j.event_id, j.handler limit 1) found on true;
 
-  -- A row that is locked is being finished, and waiting for it would hold up the others.
+  -- A locked job is being finished. Waiting for its lock would delay the other renewals.
   update webhook_inbox.jobs set due_at = now() + make_interval(secs => lease_seconds)
   where ctid = any (array(select ctid from webhook_inbox.jobs where ctid = any (row_ids) and claim = any (claims) for update skip locked));
   if lost is not null then

@@ -1,4 +1,4 @@
--- Queues these done, cancelled or dismissed jobs again, and returns the jobs that it queued. The arrays run in step.
+-- Queues these done, cancelled or dismissed jobs again, and returns the jobs that it queued. The arrays have one item for each job.
 -- It leaves a job whose event has no body, and a done job whose handler is not replayable.
 create function webhook_inbox.replay_ended(event_ids bigint[], handlers text[]) returns table (id bigint, handler text)
 language plpgsql set plan_cache_mode = force_custom_plan set enable_seqscan = off set jit = off as $$

@@ -1,5 +1,5 @@
--- Clears what a handler left on its connection. It is DISCARD ALL, less the cached plans, which are ours.
--- A procedure, because a call needs no plan and returns no row.
+-- Clears what a handler left on its connection. It does what DISCARD ALL does, but keeps the cached plans of our
+-- functions. It is a procedure because calling a procedure needs no plan and returns no row.
 create procedure webhook_inbox.reset_session() language plpgsql as $$
 begin
   reset session authorization;

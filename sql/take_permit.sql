@@ -1,6 +1,6 @@
--- Grants up to `wanted` calls of a rate-limited handler, to start within `valid_ms`. Until record_calls says when they
--- did, they count as starting at the last moment, so the limit holds when a process is killed.
--- `wait_ms` is set when it grants fewer than wanted: more may be free after that long.
+-- Grants up to `wanted` calls of a rate-limited handler. The calls must start within `valid_ms`. Until record_calls
+-- says when they started, they count as starting at the last moment, so the limit holds even if the process crashes. If
+-- fewer calls are granted than wanted, `wait_ms` says when more may be free.
 create function webhook_inbox.take_permit(
   of_handler text, new_max int, new_per_ms bigint, permit uuid, wanted int, valid_ms int, out granted int, out wait_ms float8)
 language plpgsql
@@ -30,7 +30,7 @@ begin
     from webhook_inbox.rate_permits where handler = of_handler order by started_by limit 1;
   end if;
   update webhook_inbox.rate_limits set used = counted + granted,
-    -- A second more, so that it does not flicker between one permit and the next.
+    -- One second is added, so that `status` does not flicker between one permit and the next.
     limited_until = coalesce(moment + make_interval(secs => wait_ms / 1000 + 1), limited_until)
   where handler = of_handler;
 end $$;

@@ -1,5 +1,5 @@
--- Cancels the jobs of a group's `inbox:group.incomplete`, which is no longer true. Returns the new value for its
--- `incomplete_event_id`, so that the group can time out again.
+-- Cancels the jobs of a group's timeout event, `inbox:group.incomplete`, because the group is no longer incomplete.
+-- Returns null, the new value for `incomplete_event_id`, so that the group can time out again.
 create function webhook_inbox.withdraw_timeout(g webhook_inbox.groups) returns bigint language plpgsql as $$
 begin
   if g.incomplete_event_id is not null then

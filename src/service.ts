@@ -22,7 +22,7 @@ export interface ServiceConfig {
   keys: Keys;
   /** By source, the current one first. */
   urlTokens?: Keys;
-  /** Beside `settings.adminToken`, by the name that their actions go on record under. */
+  /** Tokens in addition to `settings.adminToken`, each under the name that the audit shows. */
   adminTokens?: Readonly<Record<string, string>>;
   handlers: CheckedHandler[];
   log: Logger;

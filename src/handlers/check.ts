@@ -128,7 +128,10 @@ function check({ origin, defaultName, value }: Candidate): CheckedHandler {
   };
 }
 
-/** Names that differ only in case and punctuation are taken for one handler, loaded in two ways. */
+/**
+ * Names that differ only in case and punctuation count as one handler, such as `loan-file` from a file and `loanFile`
+ * from code.
+ */
 export const foldName = (name: string) => name.toLowerCase().replace(/[\p{P}\p{Z}]/gu, '');
 
 export function checkHandlers(candidates: Candidate[]): CheckedHandler[] {
@@ -162,7 +165,10 @@ export function checkHandlerList(handlers: HandlerList): CheckedHandler[] {
   );
 }
 
-/** A sender may add types, so a name that we do not list is allowed. More often it is a slip. */
+/**
+ * Warns of subscriptions to types that are not listed. They are allowed, since a sender may add types, but are often
+ * typos.
+ */
 export function unlistedTypeWarnings(handlers: CheckedHandler[], registry: SourceRegistry): string[] {
   const listed = [...listedTypes(registry), ...INBOX_TYPES];
   const known = [...listed, ...[...registry.keys()].map((source) => `${source}:`)];

@@ -10,12 +10,18 @@ function has(thrown: unknown, mark: symbol): boolean {
   }
 }
 
-/** Throw it to kill the job now. */
+/**
+ * Throw it to mark the job dead now, with no more retries. An operator can replay the job later.
+ *
+ * @example
+ * throw new PermanentError('The invoice has no vendor.');
+ */
 export class PermanentError extends Error {
   override name = 'PermanentError';
+  /** Whether the handler is paused too. */
   readonly pauseHandler: boolean;
 
-  /** With `pauseHandler`, the handler's other jobs wait until an operator resumes it. */
+  /** With `pauseHandler: true`, the handler's other jobs wait until an operator resumes it. The default is `false`. */
   constructor(message?: string, options?: ErrorOptions & { pauseHandler?: boolean }) {
     super(message, options);
     this.pauseHandler = options?.pauseHandler ?? false;
@@ -23,18 +29,27 @@ export class PermanentError extends Error {
   }
 }
 
+/** The options of `RetryLater`. */
 export interface RetryLaterOptions {
+  /** How long the job waits, up to a week. */
   delayMs: number;
-  /** Makes all of the handler's jobs wait, on every replica. */
+  /** With `true`, all of the handler's jobs wait for that time, on every replica. The default is `false`. */
   pauseHandler?: boolean;
-  /** Shown to operators. */
+  /** What operators see with the job. The default names the delay. It is not stored for a batch of several jobs. */
   message?: string;
 }
 
-/** Throw it to run the job again later without spending an attempt. */
+/**
+ * Throw it to run the job again later. That does not count as an attempt, unless the job has been deferred for a week.
+ *
+ * @example
+ * if (response.status === 429) throw new RetryLater({ delayMs: 60_000, pauseHandler: true });
+ */
 export class RetryLater extends Error {
   override name = 'RetryLater';
+  /** How long the job waits. */
   readonly delayMs: number;
+  /** Whether the handler's other jobs wait too. */
   readonly pauseHandler: boolean;
 
   constructor({ delayMs, pauseHandler = false, message }: RetryLaterOptions) {

@@ -31,11 +31,11 @@ function identifyOne(handler: CheckedHandler, stored: StoredHandler[]): Identifi
         'Stop that process first.',
     );
   }
-  const twin = stored.find((other) => other !== first && other.running && foldName(other.name) === foldName(name));
-  if (twin) {
+  const alike = stored.find((other) => other !== first && other.running && foldName(other.name) === foldName(name));
+  if (alike) {
     throw new UserError(
-      `Another process runs "${twin.name}", and "${name}" differs from it only in case and punctuation, so each event ` +
-        `would be handled twice. If they are one handler, give this one name: '${twin.name}'. If not, rename it.`,
+      `Another process runs "${alike.name}", and "${name}" differs from it only in case and punctuation, so each event ` +
+        `would be handled twice. If they are one handler, give this one name: '${alike.name}'. If not, rename it.`,
     );
   }
   return {
@@ -58,7 +58,7 @@ export function identify(handlers: CheckedHandler[], stored: StoredHandler[]): I
   return identified;
 }
 
-/** One for each new name whose subscription is that of a stored handler which this process lacks. */
+/** Warns of each new handler that subscribes to the same types as a stored handler which this process lacks. */
 export function renameWarnings(handlers: CheckedHandler[], stored: StoredHandler[]): string[] {
   const present = new Set(handlers.flatMap((handler) => matchesOf(handler, stored)));
   const sameTypes = (a: string[], b: string[]) => String([...new Set(a)].sort()) === String(b.toSorted());

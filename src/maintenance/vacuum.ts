@@ -5,7 +5,8 @@ import { compactJobs, measureJobsTable, vacuumJobs } from '../store/jobs/vacuum.
 // Autovacuum comes by once a minute at best, and until then the rows of finished jobs pile up.
 const CHANGES_PER_VACUUM = 100_000;
 const BYTES_PER_ROW = 400;
-// Vacuum frees room for new rows but gives none back. A backlog or an old snapshot leaves far more than is needed.
+// Vacuum makes room for new rows, but does not shrink the files. After a backlog or an old snapshot they are far too
+// large.
 const SPARE_BYTES = 16 * 2 ** 20;
 const MAX_ROWS_TO_COMPACT = 20_000;
 const QUIET_CHANGES = 1_000;

@@ -1,25 +1,27 @@
 import { performance } from 'node:perf_hooks';
 import { clearTimeout, setImmediate, setTimeout } from 'node:timers';
 
-// The quickest flight counts as this much slower after each later one.
-const FORGETTING = 1.02;
-// Flights often take twice as long as the quickest, which is no stall yet.
+// The fastest request time seen so far grows by this factor after each request, so that it follows a disk that has
+// become slower.
+const DECAY = 1.02;
+// A request often takes twice as long as the fastest request. So only this share of a running request's time counts.
 const STALL_SHARE = 0.2;
 
 export interface BatcherOptions<Item, Result> {
   send(items: Item[]): Promise<Result[]>;
-  /** Whether one item may have caused this error, so that the others deserve a try without it. */
+  /** Whether a single item may have caused this error. If so, the batch is split and sent again. */
   blamesAnItem(error: unknown): boolean;
-  /** Batches in flight at once. */
+  /** How many batches may be in progress at once. */
   maxInFlight: number;
   /**
-   * A batch leaves beside those in flight once it is full, or its items times the milliseconds of a flight come to this.
-   * Overlap gains most where flights are slow. Where they are quick, it only takes processor time from them.
+   * While a request is in progress, the next batch is sent only if it is full, or if its items times a request's
+   * milliseconds reach this number. Overlap gains most when requests are slow. When they are quick, it only costs
+   * processor time.
    */
   overlapAtItemMs?: number;
   maxItems: number;
   maxBytes?: number;
-  /** From a batch's first item until its callers stop waiting. */
+  /** How long callers wait, counted from a batch's first item. */
   deadlineMs?: number;
 }
 
@@ -35,14 +37,14 @@ interface Batch<Item, Result> {
   deadline?: NodeJS.Timeout;
 }
 
-/** Lets items that arrive while a statement is in flight share the next one. Nothing waits on a timer. */
+/** Lets the items that arrive while a statement is in progress share the next statement. No item waits for a timer. */
 export class Batcher<Item, Result> {
   readonly #options: BatcherOptions<Item, Result>;
   #waiting: Batch<Item, Result>[] = [];
-  /** When each batch in flight was sent, oldest first. */
-  readonly #inFlight: number[] = [];
-  #quickestMs: number | undefined;
-  /** Waiting and in flight. */
+  /** When each batch in progress was sent, oldest first. */
+  readonly #inProgress: number[] = [];
+  #fastestMs: number | undefined;
+  /** The bytes of the batches that are waiting or in progress. */
   bytes = 0;
 
   constructor(options: BatcherOptions<Item, Result>) {
@@ -64,15 +66,18 @@ export class Batcher<Item, Result> {
     return entries.length >= this.#options.maxItems || bytes >= (this.#options.maxBytes ?? Infinity);
   }
 
-  /** That of the quickest recent flight, since a past stall says nothing of the next. One that lasts does. */
-  get #flightMs(): number {
-    const [sentAt] = this.#inFlight;
-    return Math.max(this.#quickestMs ?? 0, sentAt ? (performance.now() - sentAt) * STALL_SHARE : 0);
+  /**
+   * The expected time of a request. It is the fastest recent time, because a past stall says nothing about the next
+   * request. A stall that is going on now raises it.
+   */
+  get #requestMs(): number {
+    const [sentAt] = this.#inProgress;
+    return Math.max(this.#fastestMs ?? 0, sentAt ? (performance.now() - sentAt) * STALL_SHARE : 0);
   }
 
   #isEager(batch: Batch<Item, Result>): boolean {
     const { overlapAtItemMs } = this.#options;
-    return this.#isFull(batch) || (!!overlapAtItemMs && batch.entries.length * this.#flightMs >= overlapAtItemMs);
+    return this.#isFull(batch) || (!!overlapAtItemMs && batch.entries.length * this.#requestMs >= overlapAtItemMs);
   }
 
   #open(): Batch<Item, Result> {
@@ -80,8 +85,8 @@ export class Batcher<Item, Result> {
     const { deadlineMs } = this.#options;
     if (deadlineMs) batch.deadline = setTimeout(() => this.#expire(batch), deadlineMs);
     this.#waiting.push(batch);
-    // By then every socket that is ready has been read.
-    if (this.#inFlight.length === 0) setImmediate(() => this.#flush());
+    // `setImmediate` runs after every ready socket has been read, so deliveries that arrived together share a batch.
+    if (this.#inProgress.length === 0) setImmediate(() => this.#flush());
     return batch;
   }
 
@@ -95,16 +100,16 @@ export class Batcher<Item, Result> {
 
   #flush(): void {
     const batch = this.#waiting[0];
-    if (!batch || this.#inFlight.length >= this.#options.maxInFlight) return;
-    if (this.#inFlight.length > 0 && !this.#isEager(batch)) return;
+    if (!batch || this.#inProgress.length >= this.#options.maxInFlight) return;
+    if (this.#inProgress.length > 0 && !this.#isEager(batch)) return;
     this.#waiting.shift();
     const sentAt = performance.now();
-    this.#inFlight.push(sentAt);
+    this.#inProgress.push(sentAt);
     void this.#send(batch.entries).then(() => {
-      this.#quickestMs = Math.min(performance.now() - sentAt, (this.#quickestMs ?? Infinity) * FORGETTING);
+      this.#fastestMs = Math.min(performance.now() - sentAt, (this.#fastestMs ?? Infinity) * DECAY);
       clearTimeout(batch.deadline);
       this.bytes -= batch.bytes;
-      this.#inFlight.splice(this.#inFlight.indexOf(sentAt), 1);
+      this.#inProgress.splice(this.#inProgress.indexOf(sentAt), 1);
       this.#flush();
     });
   }

@@ -1,5 +1,5 @@
 export interface Indexed {
-  /** Its place in the one bag that holds it, or -1. */
+  /** The item's position in the one set that holds it, or -1. */
   slot: number;
 }
 

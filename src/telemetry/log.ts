@@ -2,7 +2,7 @@ import { type DestinationStream, destination, type Logger, pino } from 'pino';
 
 export type { Logger };
 
-// If nothing reads standard output, lines past this are dropped rather than piled up in memory.
+// If nothing reads standard output, lines beyond this limit are dropped, so that they do not fill the memory.
 const MAX_UNWRITTEN_BYTES = 32 * 2 ** 20;
 // Under load, a write for each line would cost more than making the line.
 const GATHER_MS = 10;

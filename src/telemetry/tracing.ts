@@ -113,7 +113,7 @@ export function startAttemptSpan(
     const origin = fromTraceparent(traceparent);
     return origin ? { context: origin, attributes: { 'messaging.message.id': id } } : [];
   });
-  // A timer starts its own trace, or one that sets itself again would make a trace without end.
+  // A timer starts a new trace. Otherwise a timer that sets itself again would make a trace that never ends.
   const parent = only && !only.delayed ? links[0]?.context : undefined;
   const attributes = {
     ...messaging('process', handler),
@@ -122,7 +122,7 @@ export function startAttemptSpan(
     'webhook_inbox.event.type': only?.type,
     'webhook_inbox.attempt': attempt,
   };
-  // Not the active context, which is that of whichever delivery or job happened to wake the worker.
+  // The active context is not used. It belongs to whichever delivery or job happened to wake the worker.
   const from = parent ? trace.setSpanContext(ROOT_CONTEXT, parent) : ROOT_CONTEXT;
   return new InboxSpan(tracer.startSpan(`process ${handler}`, { kind: SpanKind.CONSUMER, attributes, links }, from));
 }

@@ -8,24 +8,26 @@ export interface RunningAttempt {
   readonly jobs: Job[];
   /** When the query whose answer it awaits was sent, on the clock of `performance.now()`. */
   readonly querySentAt: number | undefined;
-  /** Ends it without spending it. */
+  /** Ends the attempt and requeues its jobs. That does not count as an attempt. */
   requeue(): void;
-  /** `certain`: the database says that another holds one of its jobs, rather than not answering. */
+  /** Ends the attempt because its lease is gone. `certain` is false if the database did not answer the renewal. */
   lose(certain: boolean): void;
-  /** Ends it because its query will never be answered. */
+  /** Ends the attempt because its query will never be answered. */
   cutOff(): void;
 }
 
-/** A job that this process holds. */
+/** A job whose lease this process has. */
 export interface Job extends Lease, Indexed {
   event: StoredEvent;
   history: JobHistory;
-  /** Already parsed by intake, for one job of the event to take. */
+  /** The payload as intake parsed it. Only one job of an event gets it, since a handler may change it. */
   payload: unknown;
-  /** When it reached this process, or room was offered for it, on the clock of `performance.now()`. */
+  /**
+   * When the job reached this process, by `performance.now()`. For a job claimed at insert: when that commit was sent.
+   */
   leasedSince: number;
   attempt: RunningAttempt | undefined;
-  /** It was lost in crashes, and has not been cleared by running to an end. */
+  /** The job was lost in several crashes, and has not run to an end since. */
   suspect: boolean;
 }
 

@@ -7,14 +7,15 @@ import type { JobHistory } from '../store/jobs/queue.js';
 const WEEK_MS = 7 * 24 * 3_600_000;
 const NO_CONNECTION_DELAY_MS = 1_000;
 const DEADLOCK_DOUBLING_MS = 30_000;
-// A crash takes every job of its process with it, and does not say whose fault it was. One crash is most likely
-// nobody's. A job that is lost again becomes a suspect and runs alone, and only a crash while alone can kill it.
+// A crash ends every job of its process, and does not say which job caused it. A single crash is most likely no job's
+// fault. A job that is lost again becomes a suspect, and runs with no other call beside it. A job is marked dead only
+// for a crash that happened while it ran alone.
 export const CRASHES_UNTIL_SUSPECT = 2;
 const CRASHES_UNTIL_DEAD = 4;
 
 type History = Pick<JobHistory, 'attempts' | 'crashes' | 'hasSerialKey' | 'batchLimit'>;
 
-/** A job with a serial key goes back in line for it, and gets it again unless a replay has put an older job there. */
+/** A job with a serial key waits for the key again. It gets the key back, unless a replay has queued an older job. */
 const waiting = (
   { attempts, crashes, hasSerialKey, batchLimit }: History,
   suspect = false,
@@ -71,7 +72,7 @@ export function outcomeOfError(job: History & Pick<JobHistory, 'deferredSince'>,
   const attempts = job.attempts + 1;
   if (isPermanent(thrown) && thrown.pauseHandler) return { ...outcomeOfDeath(job), pause: 'until resumed' };
   if (isPermanent(thrown) || attempts >= maxAttempts) return outcomeOfDeath(job);
-  // Its retries run alone, so that they spoil no batch.
+  // The job's retries run in batches of one, so that they make no other job fail.
   return { outcome: 'failed', ...next, attempts, batchLimit: 1, delayMs: failure.retryDelayMs(attempts), ...pause };
 }
 
@@ -99,8 +100,8 @@ export const concurrencyAfterDeadlock = (concurrency: number, sinceMs: number): 
   Math.min(concurrency, 2 ** Math.floor(sinceMs / DEADLOCK_DOUBLING_MS));
 
 /**
- * The size of a handler's next batches in this process, after a call of `jobsInCall` jobs. While everything fails it
- * falls to one, so that an outage costs about one call a job rather than a search through every batch.
+ * The size of a handler's next batches in this process, after a call of `jobsInCall` jobs. While every call fails, the
+ * size falls to one. So an outage costs about one call for each job, and not the repeated splitting of every batch.
  */
 export function nextBatchSize(current: number, batchSize: number, jobsInCall: number, failed: boolean): number {
   return failed ? Math.ceil(Math.min(current, jobsInCall) / 2) : Math.min(batchSize, current * 2);

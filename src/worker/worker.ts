@@ -119,7 +119,7 @@ export class Worker {
       for (const { claim } of offers) this.#deps.unanswered.add(claim);
       throw error;
     } finally {
-      // Whoever waits for the commit, such as a sender, is answered before handlers start.
+      // The sender gets its answer before any handler starts.
       setImmediate(settle, committed);
     }
   };

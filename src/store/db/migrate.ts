@@ -9,8 +9,8 @@ import { type IndexStep, indexOf, type Migration, parseMigrations, planIndex } f
 // While a step waits for a lock, every query on that table waits behind it. So it soon gives way, and pauses.
 const LOCK_WAIT_MS = 200;
 const PAUSE_MS = 800;
-// Others leave the work to the process that took the last step, unless it has been silent for so long. An advisory
-// lock cannot do that: it would have to span transactions, which PgBouncer does not allow.
+// Other processes leave the migration to the process that took the last step, unless that process has been silent for
+// this long. An advisory lock cannot do this: it would have to span transactions, which PgBouncer does not allow.
 const TURN_SECONDS = 5;
 const REPORT_EVERY_MS = 10_000;
 // No lock in time, or a deadlock.

@@ -12,7 +12,7 @@ export interface Delivery {
   parsed: Valid | Invalid;
   /** The W3C traceparent of the span that made it. */
   trace?: string | undefined;
-  /** For one that was kept sealed, in milliseconds since 1970. */
+  /** For a delivery that was first kept as unverified: when it arrived, in milliseconds since 1970. */
   arrivedAt?: number;
   /** For an event that a job or the user's app emitted. */
   emitted?: { parentId?: string | undefined; depth?: number | undefined; delayMs?: number | undefined };
@@ -26,7 +26,7 @@ export interface ClaimOffer {
   upto: number;
   /** How many earlier jobs the process is fetching right now. */
   claiming: number;
-  /** It knows of no waiting job that was due before this. */
+  /** The process knows of no waiting job that was due before this time. */
   fromDueAt?: string | undefined;
 }
 
@@ -47,7 +47,7 @@ export interface Commit {
   receipts: Receipt[];
   /** For each handler that got jobs: which deliveries' jobs are claimed at insert, counting from 1, and whether others wait. */
   jobs: { handler: string; claimed: number[]; waiting: boolean }[];
-  /** Whether the inbox made events of its own. */
+  /** Whether the commit made system events. */
   madeSystemEvents: boolean;
 }
 

@@ -18,7 +18,7 @@ const SOURCE = 'app';
 export const APP_TYPE = /^app:([\w.-]{1,200})$/;
 const MAX_KEY_LENGTH = 800;
 const MAX_DELAY_MS = 10 * 365 * 86_400_000;
-// An event weighs its bytes, and this much for its row.
+// An event's weight is its bytes, plus this much for its row.
 const ROW_WEIGHT = 2 ** 10;
 export const STATEMENT_WEIGHT = 2 ** 20;
 const DEFAULT_MAX_BYTES = 32 * 2 ** 20;
@@ -27,7 +27,7 @@ const DEFAULT_MAX_BYTES = 32 * 2 ** 20;
 function refuseLosses(this: Record<string, unknown>, name: string, value: unknown): unknown {
   if (typeof value === 'string' || typeof value === 'boolean' || Number.isFinite(value)) return value;
   const given = this[name];
-  // A field that is undefined reads the same once it is left out.
+  // JSON leaves out a field that is undefined, and the handler then reads it as undefined too.
   if (given === null || (given === undefined && name !== '' && !Array.isArray(this))) return value;
   const tag = Object.prototype.toString.call(value).slice(8, -1);
   if (tag === 'Object' || tag === 'Array') return value;
@@ -118,7 +118,10 @@ export function completeWithEmitted(
   ]);
 }
 
-/** A held conflict of an emitted event, as it was emitted. Its type, key and time are its original's. */
+/**
+ * Rebuilds an emitted event that was held as a conflict. It gets the type, dedupe key and due time of the original
+ * event.
+ */
 export async function deliveryOfHeld(sql: Sql, heldId: string, body: Buffer): Promise<Delivery> {
   const { rows } = await sql.query(
     `select e.type, e.dedupe_key, h.parent_id, (extract(epoch from e.not_before - now()) * 1000)::float8 as wait

@@ -63,9 +63,12 @@ export async function readMembers(
   }));
 }
 
-/** Announces up to `limit` groups that have waited too long for a part, and returns how many it dealt with. */
+/**
+ * Makes the timeout event of up to `limit` groups that have waited too long for a part. Returns how many groups it
+ * changed.
+ */
 export async function timeOutGroups(sql: Sql, timeoutSeconds: number, limit: number): Promise<number> {
-  // One for each of the two indexes of unfinished groups. An older build's erasure did not mark the group.
+  // Unfinished groups are in two indexes, so this query runs once for each. An erasure by 0.1.0 did not mark the group.
   const overdue = (completed: string) =>
     `select key, ${fn.has_erased_part}(key) as erased from webhook_inbox.groups
      where complete_event_id is ${completed} and received < total and incomplete_event_id is null and erased_at is null
@@ -84,9 +87,9 @@ export async function timeOutGroups(sql: Sql, timeoutSeconds: number, limit: num
 }
 
 /**
- * For an operator's erasure: stops the chase for each group that has one of these events as a part. Returns the inbox's
- * own events for their groups, whose handlers may have quoted them in errors. Call it before taking a serial lock, since
- * intake locks groups first.
+ * For an operator's erasure. Each group that has one of these events as a part is marked as erased, and the jobs of its
+ * timeout event are cancelled. Returns the system events of these events' groups, whose handlers may have quoted the
+ * parts. Call this before taking a serial lock, because intake locks groups first.
  */
 export async function eraseFromGroups(sql: Sql, eventIds: string[]): Promise<string[]> {
   const locked = await sql.query(

@@ -3,9 +3,9 @@ import type { Refs } from '../../sources/interpret.js';
 import { fold } from '../db/fold.js';
 import { toStored } from '../db/text.js';
 
-/** A sender waits for intake, so a delivery with more is left to the background. */
+/** The sender waits for intake. So if a delivery has more refs than this, the background indexer writes them. */
 const MAX_AT_INTAKE = 16;
-/** A longer flat list is taken for many documents, and not for the names of one. */
+/** A flat list with more names than this is treated as many documents, and not as the names of one document. */
 const MAX_NAMES_OF_ONE = 6;
 const SHARED = 0;
 

@@ -3,7 +3,7 @@ import type { Sql } from '../db/database.js';
 
 /** Erases up to `limit` old held deliveries, and returns how many. */
 export async function expireHeld(sql: Sql, days: number, limit: number): Promise<number> {
-  // The changed hash gives up the row's claim on those bytes, so that a resend is held afresh.
+  // The hash is changed, so that the same bytes are held again if the sender sends them again.
   const { rowCount } = await sql.query(
     `update webhook_inbox.held set body = null, issues = null, headers = null, content_hash = null, body_hash = body_hash || int8send(id)
      where id = any (array(

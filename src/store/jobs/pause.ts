@@ -2,8 +2,8 @@ import type { Sql } from '../db/database.js';
 import { PENDING } from './states.js';
 
 /**
- * Either way this ends a pause that the handler made itself, and so wakes the jobs that were put off with it. Under an
- * operator's pause they then wait like any other.
+ * Pausing and resuming both end a pause that the handler made itself with `RetryLater`. The jobs that were deferred
+ * with that pause become due. Under an operator's pause they then wait like any other job.
  */
 export async function setPaused(sql: Sql, handler: string, paused: boolean): Promise<void> {
   await sql.query(

@@ -2,7 +2,7 @@ import { fn } from '../../generated/sql.js';
 import type { Sql } from '../db/database.js';
 import { type EventRow, type StoredEvent, toEvent } from '../events/stored-event.js';
 
-/** Names one holding of one job. A claim is never given out twice for a job. */
+/** Names one lease of one job. A job never gets the same claim twice. */
 export interface Lease {
   /** The stored name. */
   handler: string;
@@ -12,7 +12,7 @@ export interface Lease {
 
 /** What earlier attempts have left on a job. */
 export interface JobHistory {
-  /** Spent before this one. */
+  /** The attempts before this attempt. */
   attempts: number;
   /** Leases lost in a row. */
   crashes: number;
@@ -76,7 +76,7 @@ export interface DueWork {
   state: ClaimRequest['states'][number];
   crashes: number;
   dueAt: string;
-  /** Its handler is. */
+  /** Whether the job's handler is paused. */
   paused: boolean;
 }
 

@@ -12,8 +12,8 @@ export async function preferIndexes(sql: Sql): Promise<void> {
 }
 
 /**
- * Operators' actions and retention take turns. Side by side, one could make a job for a body that another is erasing,
- * or two could both find the same event missed.
+ * Operators' actions and retention run one at a time. Otherwise one action could make a job for a body that another is
+ * erasing, or two replays could both find the same event missed.
  */
 export function withAdminLock<Result>(pool: pg.Pool, work: (sql: Sql) => Promise<Result>): Promise<Result> {
   return exclusively(pool, 'repair', async (sql) => {

@@ -15,7 +15,7 @@ export interface StoredHandler {
   name: string;
   otherNames: string[];
   merged: MergedName[];
-  /** Those of its subscriptions. It has none once it is forgotten. */
+  /** The types that it subscribes to. A forgotten handler has none. */
   types: string[];
   running: boolean;
 }

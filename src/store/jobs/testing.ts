@@ -6,7 +6,7 @@ import { PENDING } from './states.js';
 /** Whether any job is running or could start now. */
 export async function hasWorkNow(sql: Sql, despiteRateLimits: boolean): Promise<boolean> {
   const { rowCount } = await sql.query(
-    `with spent as (
+    `with exhausted as (
        -- A permit whose calls have not started yet is dated in the future, and is about to be used or given back.
        select handler from webhook_inbox.rate_limits join webhook_inbox.rate_permits using (handler)
        where not $1 and started_by between now() - per_ms * interval '1 ms' and now()
@@ -14,7 +14,7 @@ export async function hasWorkNow(sql: Sql, despiteRateLimits: boolean): Promise<
      )
      select from webhook_inbox.jobs join webhook_inbox.handlers on name = handler
      where state = 'running' or state in ${PENDING} and state <> 'behind'
-       and greatest(due_at, paused_until) <= now() and handler not in (table spent)
+       and greatest(due_at, paused_until) <= now() and handler not in (table exhausted)
      limit 1`,
     [despiteRateLimits],
   );

@@ -12,8 +12,8 @@ export const beginFor = (lease: Lease) => ['begin', `set local application_name 
 /** Deferred triggers run while the handler's role and settings still hold, and our statements run under our own role. */
 export const END_OF_HANDLER = ['set constraints all immediate', 'reset role'];
 
-// The next two are each one message of several statements, which cannot have parameters. PgBouncer keeps a connection
-// with its client until the message's end, so no other client gets it before the reset.
+// `commitWith` and `ROLLBACK` are each one message of several statements, and such a message cannot have parameters.
+// PgBouncer leaves a connection with its client until the message ends, so no other client gets it before the reset.
 
 export function commitWith(jobs: Completion[]): string {
   const complete = `call ${fn.complete_own_jobs}(${completionArguments(jobs).map(pg.escapeLiteral)})`;
@@ -28,7 +28,10 @@ export async function resetSession(sql: Sql): Promise<void> {
 
 export const lostItsJob = (error: unknown): boolean => codeOf(error) === 'WI001';
 
-/** Closing a connection does not stop its query, and a frozen process closes nothing: both would keep their locks. */
+/**
+ * Ends these jobs' transactions on the server. Closing a connection does not stop its query, and a frozen process
+ * closes nothing. In both cases the transaction would keep its locks.
+ */
 export async function endTransactionsOf(sql: Sql, leases: Lease[]): Promise<void> {
   await sql.query(
     `select pg_terminate_backend(pid) from pg_stat_activity

@@ -117,7 +117,7 @@ export class Attempt implements RunningAttempt, Call {
     this.#timer = setTimeout(Attempt.#timeOut, this.handler.timeoutMs, this);
   }
 
-  /** Whatever the handler made of it, the lack of a connection is not the job's fault. */
+  /** If no connection was free, the job is not at fault, whatever error the handler then threw. */
   #failure(error: unknown): JobResult {
     return this.#transaction?.connection === 'refused' ? { kind: 'unconnected' } : { kind: 'threw', error };
   }
@@ -214,7 +214,7 @@ export class Attempt implements RunningAttempt, Call {
     return this.#begin().query(query);
   }
 
-  // What follows stands behind the handler's context.
+  // The members below implement the handler's context.
 
   query(query: pg.QueryConfig): Promise<pg.QueryResult> {
     return this.#savepoints && this.#phase !== 'ended' ? this.#savepoints.queryOutside(query) : this.#send(query);
@@ -231,7 +231,10 @@ export class Attempt implements RunningAttempt, Call {
     this.#startEmits().add(emit);
   }
 
-  /** With its one connection in the transaction, the embedded database could answer no query outside it. */
+  /**
+   * A way to the database outside the job's transaction. There is none once the transaction has begun, because the
+   * embedded database has only one connection.
+   */
   get outside(): Sql | undefined {
     return this.#transaction || this.#phase !== 'running' ? undefined : this.#deps.database.queue;
   }
@@ -248,7 +251,7 @@ export class Attempt implements RunningAttempt, Call {
   }
 }
 
-/** What intake parsed serves one attempt only, since the handler may change it. */
+/** Only the first attempt gets the payload that intake parsed, since the handler may change it. */
 function takeEvent(job: Job): InboxEvent {
   const event = toInboxEvent(job.event, job.payload);
   job.payload = undefined;

@@ -9,7 +9,8 @@ import type { Metrics } from '../../telemetry/metrics.js';
 
 const RETRY_MS = 500;
 const MAX_JOBS = 1_000;
-// Nothing waits for a done job without a serial key, so those gather for this long between commits.
+// No job waits for the completion of a job without a serial key. So those completions gather for this long between
+// commits.
 const REST_MS = 15;
 
 const LINES = {
@@ -22,7 +23,7 @@ const LINES = {
 export interface FailureDetails {
   /** What users call the handler. */
   name: string;
-  /** The event's. */
+  /** The event's type. */
   type: string;
   attempt: number;
   report: ErrorReport;
@@ -33,8 +34,8 @@ export interface FailureDetails {
 }
 
 /**
- * Puts the ends of attempts on record: in the database, the log and the metrics. Its promises resolve once a write is
- * done, or given up: then the lease runs out and the job runs again.
+ * Records the ends of attempts in the database, the log and the metrics. Its promises resolve when a write is done or
+ * given up. If a write is given up, the job's lease runs out and the job runs again.
  */
 export class Completer {
   readonly #serial: Batcher<Completion, void>;

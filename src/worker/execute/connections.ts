@@ -7,8 +7,8 @@ interface Waiter {
 }
 
 /**
- * Shares the handlers' pool. A handler that has a connection gets another only if that leaves one for each handler
- * that has none, so a few greedy ones cannot shut out the rest.
+ * Shares the handlers' pool fairly. A handler that has a connection gets another only if one is left for each handler
+ * that has none. So a few busy handlers cannot take every connection.
  */
 export class Connections {
   readonly #pool: pg.Pool;
@@ -50,7 +50,7 @@ export class Connections {
     this.#free(handler);
   }
 
-  /** It falls while the server refuses connections. */
+  /** The size falls while the server refuses connections. */
   get #size(): number {
     return this.#pool.options.max;
   }

@@ -13,7 +13,7 @@ import type { Emit } from './emits.js';
 import { toQuery } from './job-pool.js';
 import { partsOf } from './parts.js';
 
-/** What stands behind a context. */
+/** What a context needs of the running call. */
 export interface Call extends Pick<CallContext, 'log' | 'signal'> {
   jobs: Job[];
   handler: IdentifiedHandler;
@@ -27,7 +27,7 @@ export interface Call extends Pick<CallContext, 'log' | 'signal'> {
 const CALL = Symbol('call');
 const eventOf = (call: Call) => (call.jobs[0] as Job).event;
 
-// Field by field, since adding to a spread object takes V8 a microsecond.
+// Written field by field, because adding a field to a spread object takes V8 a microsecond.
 const toEmit = (type: string, payload: unknown, options: Emission | undefined, from: StoredEvent): Emit => ({
   type,
   payload,
@@ -37,9 +37,9 @@ const toEmit = (type: string, payload: unknown, options: Emission | undefined, f
 });
 
 /**
- * Fields that are costly to make, and are made when the handler first asks for them. They are own properties, so that
- * `{ ...ctx }` works. The getters are shared, because V8 keeps one made for a single object in its old generation, and
- * the payload with it.
+ * Fields that are costly to make, and so are made when the handler first reads them. They are own properties, so that
+ * `{ ...ctx }` works. All contexts share the getters: V8 would keep a getter of a single object in its old generation,
+ * together with the payload.
  */
 const lazy = (name: string, make: (call: Call) => unknown) => ({
   name,

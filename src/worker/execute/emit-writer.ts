@@ -42,8 +42,9 @@ export class EmitWriter {
   }
 
   /**
-   * A call that wrote nothing needs no transaction, and can share one statement with others. If this resolves to false,
-   * the call must commit alone, which also tells whether the failure was its own.
+   * A call that wrote nothing needs no transaction, and can share one statement with other calls. If this resolves to
+   * false, the shared statement failed. The call must then commit alone, which shows whether the call caused the
+   * failure.
    */
   async tryShared(call: EndedCall): Promise<boolean> {
     const weight = weightOf(call.emitted);
@@ -58,7 +59,8 @@ export class EmitWriter {
     const sql = transaction.endHandler();
     if (emitted.length === 0) return transaction.commit(jobs);
     const statements = inStatements(emitted);
-    // Dispatch keeps other handlers' room and starts leases, so it is only for a commit that follows at once.
+    // Dispatch reserves room in other handlers' queues and starts leases. So it is used only if the commit follows at
+    // once.
     if (statements.length === 1 && transaction.hasBegun) {
       await this.#dispatch(emitted, async (claims) => {
         const commit = await commitDeliveries(sql, emitted, claims);

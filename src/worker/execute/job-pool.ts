@@ -56,7 +56,10 @@ class JobClient extends EventEmitter {
 export class JobPool extends pg.Pool {
   readonly [IS_ONE_TRANSACTION] = true;
   #own: JobClient | undefined;
-  /** An ORM with another copy of pg takes this pool for a pool's options. This keeps that pool in the transaction too. */
+  /**
+   * An ORM with another copy of pg mistakes this pool for pool options, and makes a pool of its own from them. This
+   * field makes that pool use the job's transaction too.
+   */
   readonly Client: new () => JobClient;
 
   constructor(savepoints: Savepoints) {

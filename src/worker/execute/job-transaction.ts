@@ -29,8 +29,8 @@ function explained(error: unknown): unknown {
 }
 
 /**
- * What stands behind `ctx.db`: one transaction, which only the job's completion can commit. Each query goes by the
- * extended protocol, where Postgres takes a single statement, so its first words tell all that it can do.
+ * The transaction behind `ctx.db`. Only the job's completion can commit it. Each query uses the extended protocol, in
+ * which Postgres takes a single statement. So a query's first words show whether it would end the transaction.
  */
 export class JobTransaction {
   /** When the query whose answer is awaited was sent. */

@@ -21,7 +21,7 @@ export async function* partsOf(
     if (members.length === 0) return;
     for (last of members) {
       if (last.event) yield toInboxEvent(last.event);
-      // Skipping it would pass off a part of the set as the whole.
+      // If an erased part were skipped, the handler would take an incomplete group for a complete one.
       else if (last.isPart)
         throw new PermanentError(`Part ${last.index} of this group, event ${last.eventId}, was erased.`);
     }

@@ -16,7 +16,7 @@ export interface CallRecord {
   errorType?: string | undefined;
   /** The handler is about to be paused. */
   pauses?: boolean;
-  /** Resolves when the database has it. Absent if it has already. */
+  /** Resolves when the outcome is in the database. Absent if it is there already. */
   recorded?: Promise<unknown> | undefined;
 }
 

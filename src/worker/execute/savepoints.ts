@@ -64,7 +64,7 @@ export class Savepoints {
     throw new Error('The handler returned while a query or transaction on ctx.pg was unfinished. Await every one.');
   }
 
-  /** Lets what waits go on, to be refused. */
+  /** Wakes the waiting queries, which are then refused because the attempt has ended. */
   close(): void {
     this.#free();
   }

@@ -24,7 +24,8 @@ export function prepareDirectDispatch(
       const { source, body: bytes, parsed, trace, emitted } = deliveries[n - 1] as Delivery;
       const { type, dedupeKey, payload, headers } = parsed as Valid;
       const id = commit?.receipts[n - 1]?.eventId as string;
-      // No handler may see another's changes: the first gets what intake has, and the rest parse a copy.
+      // No handler may see another handler's changes. So the first job gets intake's payload, and other jobs parse a
+      // copy.
       const first = !taken.has(n);
       taken.add(n);
       const body = first ? bytes : Buffer.from(bytes);

@@ -10,19 +10,19 @@ import type { Job } from '../job.js';
 import { concurrencyAfterDeadlock, nextBatchSize } from '../outcomes.js';
 import type { RateLimiter } from './rate-limiter.js';
 
-// It takes on as many jobs as it expects to start within this time, so a quick handler is not paced by round trips
-// and a slow one leaves its backlog to other replicas.
+// The queue takes as many jobs as it expects to start within this time. So a quick handler does not wait for a round
+// trip between jobs, and a slow handler leaves its backlog to other replicas.
 const LOOKAHEAD_MS = 100;
 const MAX_LOOKAHEAD_JOBS = 2_000;
-// When that guess was wrong the job goes back, which also bounds how late a pause takes hold.
+// A job that has waited here for this long is requeued in the database. This also limits how late a pause takes effect.
 const MAX_QUEUED_MS = 500;
 // A parsed body takes several times its size.
 const MAX_BYTES = 48 * 2 ** 20;
 
-/** Says that there is room. With `dueAt`, a job may have come due, at that time or later. */
+/** Tells the producer that the queue has room. With `dueAt`, a job may have come due at that time or later. */
 type OnRoom = (dueAt?: number) => void;
 
-/** One handler's jobs in this process: queued, running, or ended and not yet on record. */
+/** One handler's jobs in this process: queued, running, or ended and not yet written to the database. */
 export class LocalQueue {
   /** Every job whose lease this process must keep. */
   readonly leased = new IndexedSet<Job>();
@@ -75,7 +75,7 @@ export class LocalQueue {
 
   get room(): number {
     const { concurrency, batchSize = 1 } = this.#handler;
-    // Results that the database is slow to take must not pile up without bound.
+    // If the database is slow to store results, they must not pile up without limit.
     if (!this.open || this.leased.size > concurrency * batchSize + 3 * MAX_LOOKAHEAD_JOBS) return 0;
     return (this.#concurrency - this.#calls) * this.batchSize + this.#lookahead - this.#queue.length;
   }
@@ -101,8 +101,8 @@ export class LocalQueue {
   }
 
   /**
-   * `askedAt` is when the jobs were asked for. A pause may have begun since. Those claimed `atInsert` count as held from
-   * then, because their commit can stall after it has looked for a pause and started the leases.
+   * `askedAt` is when the jobs were asked for, and a pause may have begun since. Jobs that were claimed `atInsert`
+   * count as leased from `askedAt`, because their commit can stall after it has started their leases.
    */
   take(jobs: Job[], askedAt: number, atInsert: boolean): void {
     const now = performance.now();
@@ -175,7 +175,7 @@ export class LocalQueue {
     inFreshContext(() => new Attempt(jobs, this.#handler, this.#deps, this.#ended).run());
   }
 
-  // The slot is free now, not when the result has been committed: waiting for that halves the rate.
+  // The slot is free as soon as the call ends. Waiting until the result is committed would halve the rate.
   #ended = (attempt: Attempt, result: JobResult, ms: number): void => {
     const { jobs } = attempt;
     this.#calls--;

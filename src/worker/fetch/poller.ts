@@ -4,7 +4,8 @@ import { findDueWork } from '../../store/jobs/queue.js';
 import { START } from './position.js';
 import type { Producer } from './producer.js';
 
-// A sweep reads over the rows of finished jobs. Where an old snapshot has let many pile up, it is done less often.
+// A sweep is a poll from the start of the queue, so it reads the index entries of finished jobs. When an old snapshot
+// has let many of them pile up, sweeps are slow, and are made less often.
 const REST_PER_SWEEP = 20;
 
 /** Finds due jobs that this process was not told of: retries, timers, replays and those of other replicas. */
@@ -25,7 +26,7 @@ export class Poller {
       position.beginPoll();
     }
     const startedAt = performance.now();
-    // A replayed or released job is due in the past, and a commit can be late, so some polls start from the beginning.
+    // A replayed or requeued job is due in the past, and a commit can be late. So some polls start from the beginning.
     const sweeps = startedAt >= this.#nextSweepAt;
     const { due, now } = await findDueWork(
       this.#sql,
@@ -41,7 +42,7 @@ export class Poller {
         now,
       );
       for (const { state, crashes, paused } of own) {
-        // Its position is kept all the same, so that it resumes with its oldest job.
+        // A paused handler's position is still updated above, so that the handler resumes with its oldest job.
         if (paused) continue;
         if (state === 'suspect') suspects.set(producer, crashes);
         else producer.wake();

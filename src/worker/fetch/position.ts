@@ -10,7 +10,7 @@ const LATE_COMMIT_MS = 100;
 export class QueuePosition {
   #dueAt = 0;
   #latest = 0;
-  /** Since the last poll was sent, which may not have seen that job. */
+  /** The earliest rewind since the last poll was sent. That poll may not have seen the job that caused the rewind. */
   #rewoundTo = Infinity;
 
   get fromDueAt(): string {
@@ -27,12 +27,12 @@ export class QueuePosition {
     this.#dueAt = Math.min(...dueTimes.map(Date.parse), this.#latest, this.#rewoundTo);
   }
 
-  /** Moves past what a claim from `fromDueAt` took, unless a poll has found something earlier meanwhile. */
+  /** Moves past the jobs that a claim from `fromDueAt` took, unless a poll has found an earlier job meanwhile. */
   claimed(fromDueAt: string, lastDueAt: number): void {
     if (this.#dueAt >= Date.parse(fromDueAt)) this.#dueAt = Math.min(lastDueAt, this.#latest);
   }
 
-  /** For when a job has gone back to its old place, or has been given its serial key. */
+  /** Call this when a job has gone back to its old place in the queue, or has been given its serial key. */
   rewindTo(dueAt: number): void {
     this.#dueAt = Math.min(this.#dueAt, dueAt);
     this.#rewoundTo = Math.min(this.#rewoundTo, dueAt);

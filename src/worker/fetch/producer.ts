@@ -57,13 +57,13 @@ export class Producer {
     });
   }
 
-  /** Nothing is held, and nothing is on its way. */
+  /** The handler has no job in this process, and none is being fetched. */
   get idle(): boolean {
     return this.queue.leased.size === 0 && this.#reserved === 0 && !this.#keying && this.#limiter?.idle !== false;
   }
 
   get isRateLimited(): boolean {
-    return this.#limiter?.isSpent ?? false;
+    return this.#limiter?.isExhausted ?? false;
   }
 
   /** Says that jobs may be due. */
@@ -158,7 +158,7 @@ export class Producer {
     this.#claiming = { maxJobs, done };
   }
 
-  /** `more`: it got all that it asked for. If it fails, the next poll asks again and reports the database's state. */
+  /** `more` says that the claim got all that it asked for. If the claim fails, the next poll asks again. */
   async #claim(
     states: ClaimRequest['states'],
     wanted: number,

@@ -4,7 +4,8 @@ import { clearTimeout, setTimeout } from 'node:timers';
 import type { Sql } from '../../store/db/database.js';
 import { recordCalls, takePermit } from '../../store/jobs/rate-limits.js';
 
-// Time to claim the jobs and start them. The permits of a process that is killed count this much longer.
+// How long a permit lasts: enough to claim the jobs and start them. If the process crashes, its calls count this much
+// longer.
 const VALID_MS = 2_000;
 const MAX_TIMER_MS = 60_000;
 
@@ -13,7 +14,7 @@ interface Permit {
   /** On the clock of `performance.now()`, as `lastStartAt` is. */
   expiresAt: number;
   left: number;
-  /** These two are what the database has not been told yet. */
+  /** The calls that were started, and given back, since the last report to the database. */
   started: number;
   unused: number;
   lastStartAt: number;
@@ -39,20 +40,20 @@ export class RateLimiter {
     this.#onFree = onFree;
   }
 
-  /** It holds no permit, and has nothing to tell. */
+  /** The limiter holds no permit, and has nothing to report. */
   get idle(): boolean {
     return this.#permits.length === 0;
   }
 
-  /** Its last request got nothing, and another would not either. */
-  get isSpent(): boolean {
+  /** The last request for a permit was refused, and a new request would be refused too. */
+  get isExhausted(): boolean {
     return performance.now() < this.#refusedUntil;
   }
 
   /** Resolves to how many calls were granted. */
   async acquire(wanted: number): Promise<number> {
     const id = randomUUID();
-    // From before the request, so that it ends here no later than in the database.
+    // Measured before the request, so that the permit ends no later in this process than in the database.
     const askedAt = performance.now();
     const expiresAt = askedAt + this.#validMs;
     const { granted, waitMs } = await takePermit(this.#sql, this.#handler, {
@@ -61,7 +62,8 @@ export class RateLimiter {
       wanted,
       validMs: this.#validMs,
     });
-    // Where queries wait, as for the embedded database's one connection, a permit must outlast the claim too.
+    // If queries have to wait for a connection, as on the embedded database, a permit must last through the claim's
+    // wait too.
     this.#validMs = Math.max(VALID_MS, Math.ceil(4 * (performance.now() - askedAt)));
     if (granted > 0) this.#permits.push({ id, expiresAt, left: granted, started: 0, unused: 0, lastStartAt: 0 });
     clearTimeout(this.#timer);
@@ -100,13 +102,14 @@ export class RateLimiter {
   #report(): void {
     if (this.#reporting || !this.#unreported()) return;
     this.#reporting = true;
-    // Calls that start together are told together.
+    // Calls that start together are reported in one query.
     queueMicrotask(async () => {
       for (let permit = this.#unreported(); permit; permit = this.#unreported()) {
         const { id, started, unused, lastStartAt } = permit;
         permit.started = permit.unused = 0;
         const agoMs = performance.now() - lastStartAt;
-        // If this fails, they count as starting when the permit expired, which errs on the safe side.
+        // If this fails, the calls count as starting when the permit expired. That is stricter than the limit, and so
+        // is safe.
         await recordCalls(this.#sql, this.#handler, { id, started, unused, agoMs }).catch(() => {});
       }
       this.#permits = this.#permits.filter(({ left }) => left > 0);

@@ -17,7 +17,10 @@ function serialKeyOf({ code }: IdentifiedHandler, event: InboxEvent): string | n
   throw new TypeError('serialKey must return a string, a number or nothing, and cannot be async.');
 }
 
-/** Queues the oldest new jobs behind their serial keys. Intake cannot, since it may not have the handler's code. */
+/**
+ * Computes and stores the serial keys of the oldest new jobs. Intake cannot do that, since it may lack the handler's
+ * code.
+ */
 export async function keyOldestJobs(
   handler: IdentifiedHandler,
   { database, completer, log }: WorkerDeps,

@@ -5,7 +5,8 @@ import type { Producer } from '../fetch/producer.js';
 import type { Job } from '../job.js';
 import { CRASHES_UNTIL_SUSPECT } from '../outcomes.js';
 
-// How long other jobs wait while a suspect runs. It doubles with each crash, so a slow culprit is caught in the end.
+// How long other jobs wait while a suspect runs. The time doubles with each crash, so that a job which crashes late is
+// found too.
 const FIRST_QUIET_MS = 5_000;
 const LONGEST_QUIET_MS = 3_600_000;
 
@@ -22,7 +23,7 @@ export class CrashIsolator {
     this.#deps = deps;
   }
 
-  /** Takes the handlers that have a suspect due, each with that job's count of crashes. */
+  /** `suspects` has the handlers that have a suspect due, each with that suspect's count of crashes. */
   async isolate(suspects: Map<Producer, number>): Promise<void> {
     for (const [producer, reopen] of this.#draining) {
       if (suspects.has(producer)) continue;

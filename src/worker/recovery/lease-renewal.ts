@@ -12,7 +12,7 @@ export function leaseRenewal(
   let renewedAt = performance.now();
   return async () => {
     const now = performance.now();
-    // Most jobs end long before their lease needs any care.
+    // Most jobs end long before their lease needs a renewal.
     const jobs = leasedJobs().filter((job) => job.leasedSince < now - everyMs / 2);
     try {
       const lost = jobs.length > 0 ? await renewLeases(database.leases, jobs, leaseSeconds) : [];

@@ -9,7 +9,7 @@ const LEASES_PER_PASS = 1_000;
 const CRASH: ErrorReport = {
   name: 'WorkerCrashed',
   frames: [],
-  message: 'The process that held this job crashed, froze or lost the database, and its lease ran out.',
+  message: 'The process that ran this job crashed, froze or lost the database, and its lease ran out.',
 };
 
 /** Takes back the jobs of processes that have stopped renewing them. Returns whether there may be more. */
