@@ -166,7 +166,9 @@ describe.runIf(HAS_HISTORY)('upgrading', () => {
       for (const fields of [part('whole', 0, 1), part('half', 0, 3), part('half', 2, 3)]) await old.send(fields);
       await eventually(async () => (await listings(old)).done.length === 2 && logged(old, 'whole').length === 1);
       await eventually(async () => (await listings(old)).dead.length === 1);
-      expect((await old.api('/erase', { containing: 'cust_42' })).body.count).toBe(1);
+      // The event has a paused job. 0.1.0 erased such an event without being forced.
+      const erasure = { containing: 'cust_42', force: version === '0.1.0' ? undefined : true };
+      expect((await old.api('/erase', erasure)).body.count).toBe(1);
       const stored = await listings(old);
       expect(stored.held.map(({ reason }) => reason)).toEqual(['invalid', 'conflict']);
       await old.kill('SIGTERM');
@@ -222,7 +224,7 @@ describe.runIf(HAS_HISTORY)('upgrading', () => {
       'handlers/remind.ts': writingHandler().replace(`'*'`, `'app:remind'`),
     });
     const old = await serveReleased('0.2.0', project);
-    await old.send({ eventId: 'loan', filename: 'loan.pdf' });
+    await old.send({ eventId: 'loan', _id: 'doc_7' });
     await eventually(async () => (await old.api.items('/jobs?state=scheduled')).length === 2);
     await old.api('/cancel', { state: 'scheduled', containing: '"cancelled"', reason: 'ticket 7' });
     const read = async ({ api }) => ({
@@ -235,7 +237,7 @@ describe.runIf(HAS_HISTORY)('upgrading', () => {
 
     const current = await project.serve();
     expect(await read(current)).toMatchObject(stored);
-    expect((await current.api('/find?text=loan.pdf')).body.items).toHaveLength(4);
+    expect((await current.api('/find?text=doc_7')).body.items).toHaveLength(4);
     await current.api('/replay', { state: 'done', handler: 'set' });
     await current.api('/retry', { state: 'scheduled' });
     await eventually(async () => (await project.sql('select from webhook_inbox.jobs')).length === 0);
