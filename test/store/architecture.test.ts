@@ -8,11 +8,15 @@ const section = (heading) => read('docs/internals/architecture.md').split(`## ${
 
 test('the architecture page lists every table', () => {
   const rows = section('Tables').slice(section('Tables').indexOf('|'));
-  expect(namesIn(rows, /`(\w+)`(?=[ ,])(?<!`find`)/g)).toEqual(namesIn(read('schema.sql'), /^create table \w+\.(\w+)/gm));
+  expect(namesIn(rows, /`(\w+)`(?=[ ,])(?<!`find`)/g)).toEqual(
+    namesIn(read('schema.sql'), /^create table \w+\.(\w+)/gm),
+  );
 });
 
 test('the architecture page lists every background loop', () => {
   const files = readdirSync(`${ROOT}src`, { recursive: true }).filter((name) => name.endsWith('.ts'));
   const source = files.map((name) => read(`src/${name}`)).join('\n');
-  expect(namesIn(section('Background loops'), /^\| ([a-z ]+) \|/gm)).toEqual(namesIn(source, /(?<!\.)repeat\(\s*'([a-z ]+)',\s\D/g));
+  expect(namesIn(section('Background loops'), /^\| ([a-z ]+) \|/gm)).toEqual(
+    namesIn(source, /(?<!\.)repeat\(\s*'([a-z ]+)',\s\D/g),
+  );
 });
