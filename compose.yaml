@@ -1,14 +1,23 @@
 # Needs DOMAIN, POSTGRES_PASSWORD and a signing key in .env.
+
+# By default, Docker keeps a container's whole log, which fills the disk in the end. This keeps 200 MB for each service.
+x-logging: &logging
+  driver: json-file
+  options:
+    max-size: 20m
+    max-file: "10"
+
 services:
   inbox:
     build: .
     restart: unless-stopped
+    logging: *logging
     env_file: .env
     environment:
       # The postgres service below, unless .env names another database.
       DATABASE_URL: ${DATABASE_URL-postgres://inbox@postgres/inbox}
       PGPASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD in .env}
-      # Inside the container, where Caddy and the line under `ports` expect them.
+      # These apply inside the container. Caddy and `ports` below depend on them, so .env does not change them.
       HOST: 0.0.0.0
       PORT: 3000
       ADMIN_HOST: 0.0.0.0
@@ -25,6 +34,7 @@ services:
   postgres:
     image: postgres:18
     restart: unless-stopped
+    logging: *logging
     environment:
       POSTGRES_USER: inbox
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD}
@@ -38,6 +48,7 @@ services:
   caddy:
     image: caddy:2
     restart: unless-stopped
+    logging: *logging
     environment:
       DOMAIN: ${DOMAIN:?set DOMAIN in .env}
     ports:

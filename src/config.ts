@@ -2,6 +2,132 @@ import * as z from 'zod';
 import { flawOf, tidy } from './runtime/pasted-text.js';
 import { throwIfAny } from './runtime/user-error.js';
 
+/**
+ * Every setting, by the name of its option in `createInbox`. Its variable has the same name in capitals, such as
+ * `MAX_BODY_BYTES`. Editors show the comments below on `createInbox`'s options.
+ */
+export interface Settings {
+  /**
+   * The Postgres server, version 14 or later, as `postgres://user:password@host:5432/database`.
+   * The inbox keeps its tables in the schema `webhook_inbox`.
+   * @default none: the embedded database in `dataDir`, which is only for trying things out
+   */
+  databaseUrl?: string | undefined;
+  /**
+   * The most connections that one process takes, from 4 to 1,000.
+   * Behind a pooler such as PgBouncer, set it to the pooler's pool size. All replicas then share that many connections.
+   * @default 20
+   */
+  databasePoolSize: number;
+  /**
+   * The folder of the embedded database, which is used when there is no `databaseUrl`.
+   * `createInbox` uses the embedded database only if you set this option.
+   * @default '.data'
+   */
+  dataDir: string;
+  /**
+   * The address on which the public port listens.
+   * @default none: all interfaces, or 127.0.0.1 with the embedded database
+   */
+  host?: string | undefined;
+  /**
+   * The public port, which takes deliveries and health checks. 0 picks a free port.
+   * @default 3000
+   */
+  port: number;
+  /**
+   * The address that senders use, such as `https://hooks.example.com`. A sender that signs its URL, such as Twilio, needs it.
+   * @default none
+   */
+  publicUrl?: string | undefined;
+  /**
+   * A PEM certificate, to serve HTTPS without a proxy. A renewed certificate is picked up within seconds.
+   * @default none: plain HTTP
+   */
+  tlsCertFile?: string | undefined;
+  /**
+   * The private key of `tlsCertFile`, as PEM.
+   * @default none
+   */
+  tlsKeyFile?: string | undefined;
+  /**
+   * The address on which the admin port listens. That port speaks plain HTTP, and its `/metrics` needs no token.
+   * @default '127.0.0.1'
+   */
+  adminHost: string;
+  /**
+   * The port of the dashboard, the admin API and `/metrics`. 0 picks a free port.
+   * `createInbox` opens this port only if you set this option or `adminToken`.
+   * @default 3001
+   */
+  adminPort: number;
+  /**
+   * The token that turns on the dashboard and the admin API on the admin port. Make one with `openssl rand -hex 24`.
+   * @default none: the admin port serves only `/metrics`
+   */
+  adminToken?: string | undefined;
+  /**
+   * Where commands such as `status` find the admin API.
+   * @default none: made from `adminHost` and `adminPort`
+   */
+  adminUrl?: string | undefined;
+  /**
+   * The folder whose modules are the handlers.
+   * @default 'handlers'
+   */
+  handlersDir: string;
+  /**
+   * The folder whose modules are your own sources.
+   * @default 'sources'
+   */
+  sourcesDir: string;
+  /**
+   * What this process does. A `receiver` only takes deliveries, a `worker` only runs handlers, and `all` does both.
+   * A receiver answers 503 until some process has registered a handler in the database.
+   * @default 'all'
+   */
+  role: 'all' | 'receiver' | 'worker';
+  /**
+   * The largest body that is accepted, up to 200 MiB. A larger delivery gets 413.
+   * @default 33554432 (32 MiB)
+   */
+  maxBodyBytes: number;
+  /**
+   * The disk space that each source has for deliveries that match no signing key. They are let in once the right key is
+   * set. 0 keeps none.
+   * @default 268435456 (256 MiB)
+   */
+  unverifiedMaxBytes: number;
+  /**
+   * How long the jobs of a crashed worker wait before another worker takes them. A handler may run for longer, but it must
+   * not block the event loop for this long.
+   * @default 30
+   */
+  leaseSeconds: number;
+  /**
+   * How long running handlers get to finish when the inbox stops.
+   * @default 25
+   */
+  shutdownSeconds: number;
+  /**
+   * How long a group waits for its next part before `inbox:group.incomplete` fires.
+   * @default 21600 (6 hours)
+   */
+  groupTimeoutSeconds: number;
+  /**
+   * The age in days, which may be a fraction, at which the bodies of finished events are erased. Dedupe keys are kept.
+   * @default none: everything is kept
+   */
+  retentionDays?: number | undefined;
+  /**
+   * The lowest level that is logged. `debug` adds handlers' error messages, which can quote a payload.
+   * @default 'info'
+   */
+  logLevel: 'trace' | 'debug' | 'info' | 'warn' | 'error' | 'fatal' | 'silent';
+}
+
+export type SettingName = keyof Settings;
+
 const whole = (min: number, max: number) => {
   const rule = `must be a whole number from ${min} to ${max}`;
   return z.coerce.number(rule).int(rule).min(min, rule).max(max, rule);
@@ -12,10 +138,11 @@ const oneOf = <const Values extends readonly [string, ...string[]]>(values: Valu
     .toLowerCase()
     .pipe(z.enum(values, `must be one of ${values.join(', ')}`));
 const text = z.string('must be text');
+// Workers read a body back as hex, and a JavaScript string holds at most 512 MiB.
+const LARGEST_BODY_BYTES = 200 * 2 ** 20;
 
-/** By the names of `createInbox`'s options. The variable's name is the same in capitals: `MAX_BODY_BYTES`. */
+/** The checks and defaults of `Settings`. */
 export const settingRules = z.object({
-  // The rest of it is checked where it is parsed.
   databaseUrl: text
     .regex(/^postgres(ql)?:\/\//, 'must look like postgres://user:password@host:5432/database')
     .optional(),
@@ -33,8 +160,7 @@ export const settingRules = z.object({
   handlersDir: text.default('handlers'),
   sourcesDir: text.default('sources'),
   role: oneOf(['all', 'receiver', 'worker']).default('all'),
-  // Workers read a body back as hex, and a JavaScript string holds 512 MiB.
-  maxBodyBytes: whole(1, 200 * 2 ** 20).default(32 * 2 ** 20),
+  maxBodyBytes: whole(1, LARGEST_BODY_BYTES).default(32 * 2 ** 20),
   unverifiedMaxBytes: whole(0, 2 ** 40).default(256 * 2 ** 20),
   leaseSeconds: whole(1, 3_600).default(30),
   shutdownSeconds: whole(0, 86_400).default(25),
@@ -45,10 +171,7 @@ export const settingRules = z.object({
     .max(36_500)
     .optional(),
   logLevel: oneOf(['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent']).default('info'),
-});
-
-export type Settings = z.output<typeof settingRules>;
-export type SettingName = keyof Settings;
+} satisfies { [Name in SettingName]: z.ZodType<Settings[Name]> });
 
 export const SETTING_NAMES = Object.keys(settingRules.shape) as SettingName[];
 
@@ -57,7 +180,7 @@ export const variableOf = (name: string) => name.replace(/[A-Z]/g, '_$&').toUppe
 export function flawOfSetting(name: SettingName, value: unknown): string | undefined {
   const { data, error } = settingRules.shape[name].safeParse(value);
   const written = typeof value === 'string' ? value : '';
-  // In much of Europe, RETENTION_DAYS=1.825 is five years. Read as a fraction, it would delete them.
+  // In much of Europe, RETENTION_DAYS=1.825 means five years. Read as a fraction, it would erase nearly every body.
   if (typeof data === 'number' && /^[1-9]\d{0,2}\.\d{3}$/.test(written))
     return `could be a fraction or thousands. Write ${written.replace('.', '')} or ${written}0`;
   return flawOf(written) ?? error?.issues[0]?.message;

@@ -5,6 +5,10 @@ import { program } from 'commander';
 import { UserError } from '../runtime/user-error.js';
 import { printableLines } from '../telemetry/printable.js';
 import { addClientCommands } from './client-commands.js';
+import { groupCommands } from './help.js';
+import { exitOnSignalAsPid1 } from './stop-signal.js';
+
+exitOnSignalAsPid1();
 
 const { version } = createRequire(import.meta.url)('../../package.json');
 
@@ -16,7 +20,6 @@ program
 
 const collect = (value: string, earlier: string[] = []) => [...earlier, value];
 
-program.commandsGroup('Set up and run:');
 program
   .command('serve')
   .description('receive deliveries and run handlers')
@@ -26,15 +29,15 @@ program
   );
 program
   .command('init')
-  .description('make a project, or add a source to one, overwriting nothing')
-  .argument('[folder]', 'where', '.')
+  .description('make a project, or add a source; it overwrites no file')
+  .argument('[folder]', 'the folder of the project', '.')
   .option('--source <preset>', 'add a sender, such as stripe; may be repeated', collect)
   .action(async (folder, options) => (await import('./commands/init.js')).init(folder, options));
 program
   .command('send')
   .description('sign and post a sample, a file or an export')
   .argument('<type>', 'such as talonic:run.completed or app:invoice.saved, or a .jsonl file from export')
-  .argument('[file]', 'a body to send as it is; with one, the source is enough')
+  .argument('[file]', 'a body to send unchanged; <type> may then be only the source, such as talonic')
   .option('--url <url>', 'where the service is, if not on this machine')
   .option('--admin-url <url>', 'the admin port that takes "app:" events, in place of ADMIN_URL')
   .option('--header <line>', 'an extra header, as "Name: value"', collect)
@@ -54,6 +57,7 @@ program
   .action(async (options) => (await import('./commands/doctor/index.js')).doctor(options));
 
 addClientCommands(program);
+groupCommands(program);
 
 // A reader such as `head` may leave before the output ends.
 process.stdout.on('error', () => process.exit());

@@ -31,7 +31,7 @@ const ENTITIES = {
     }`,
   'src/invoice.ts': `import { Column, Entity, ManyToOne, PrimaryGeneratedColumn } from 'typeorm';
     import { Vendor } from '@app/vendor.js';
-    import { Level, State } from '../enums';
+    import { Level, State } from './enums';
     @Entity() export class Invoice {
       @PrimaryGeneratedColumn() id!: number;
       @Column() state: State = State.Open;
@@ -40,7 +40,7 @@ const ENTITIES = {
       @ManyToOne(() => Vendor, (vendor) => vendor.invoices, { cascade: true }) vendor: Vendor;
     }`,
   'src/enums.ts': `export enum State { Open = 'open' } export enum Level { Low, High }`,
-  'src/index.ts': `export * from '../vendor'; export * from './invoice';`,
+  'src/index.ts': `export * from './vendor'; export * from './invoice';`,
   'handlers/save.ts': `import { DataSource } from 'typeorm';
     import { Invoice, Vendor } from '@app/index';
     const orm = new DataSource({ type: 'postgres', url: process.env.DATABASE_URL, entities: [Invoice, Vendor], synchronize: true });
@@ -116,8 +116,8 @@ test("a handler can import the app's code as the app does", async () => {
 test('handlers share one copy of a module', async () => {
   const files = {
     'src/count.ts': 'let count = 0; export const next = () => ++count;',
-    'handlers/a.ts': handler(`import { next } from '../../src/count'; next();`),
-    'handlers/b.ts': printing(`import { next } from '../../src/count.js';`, 'next()'),
+    'handlers/a.ts': handler(`import { next } from '../src/count'; next();`),
+    'handlers/b.ts': printing(`import { next } from '../src/count.js';`, 'next()'),
   };
   expect(printed(await doctor(files))).toBe(2);
 });
@@ -155,7 +155,7 @@ test('an error names its new line after an edit that only moves lines', async ()
 
 test('a handler or source that is not loaded is named at start and by doctor, and a helper is not', async () => {
   const project = await makeProject({
-    'handlers/a.ts': `export { default } from '../billing/used.js';`,
+    'handlers/a.ts': `export { default } from './billing/used.js';`,
     'handlers/a.spec.ts': handler('throw new Error("loaded")'),
     'handlers/b.cts': handler(),
     'handlers/billing/pay.ts': handler(),
@@ -175,7 +175,7 @@ test('a handler or source that is not loaded is named at start and by doctor, an
 test.runIf(ON_POSTGRES)("--watch restarts when the app's code that a handler imports changes", async () => {
   const project = await makeProject({
     'src/deep/word.ts': 'export const word = "before";',
-    'handlers/a.ts': printing(`import { word } from '../../src/deep/word';`, 'word'),
+    'handlers/a.ts': printing(`import { word } from '../src/deep/word';`, 'word'),
   });
   const service = await project.serve({}, ['--watch']);
   writeFiles(project.cwd, { 'src/deep/word.ts': 'export const word = "after";' });

@@ -16,7 +16,7 @@ test('with no settings at all it starts, says what to do next, and keeps its eve
   const starter = { 'handlers/show-events.ts': readFileSync(`${ROOT}handlers/show-events.ts`) };
   const project = await makeProject(starter, { ...NO_SECRETS, DATABASE_URL: '', HOST: '' });
   const service = await project.serve();
-  const [, next] = /npx webhook-inbox (send [\w:.]+)/.exec(service.stdout);
+  const [, next] = /npx --offline webhook-inbox (send [\w:.]+)/.exec(service.stdout);
 
   expect(await project.run(next.split(' '), { PORT: new URL(service.url).port })).toMatchObject({ code: 0 });
   await eventually(() => logged(service, 'handled an event').length === 1);
@@ -41,7 +41,7 @@ test('every module in the folder is a handler, but for helpers, tests and declar
   const project = await makeProject({
     ...Object.fromEntries(ignored.map((name) => [`handlers/${name}`, 'throw new Error("loaded")'])),
     'handlers/_word.ts': 'export enum Word { Typed = "typed" }',
-    'handlers/a.ts': `import { defineHandler } from 'webhook-inbox'; import { Word } from '../_word.js';
+    'handlers/a.ts': `import { defineHandler } from 'webhook-inbox'; import { Word } from './_word.js';
       export default defineHandler({ on: '*', handle: (_event: unknown, { log }) => log.info(Word.Typed) });`,
     'handlers/b.js': saying('b'),
     'handlers/c.mts': saying('c'),

@@ -4,7 +4,7 @@ import { tempFolder } from '../support/storage.js';
 import { sh } from './shell.js';
 
 /** As Docker reads it: a rule starts at the root and covers all that is below its match, and the last match decides. */
-function readDockerignore(project) {
+export function readDockerignore(project) {
   const WILDCARDS = { '**/': '(.*/)?', '*': '[^/]*', '.': '\\.' };
   const rules = readFileSync(join(project, '.dockerignore'), 'utf8')
     .split('\n')

@@ -65,7 +65,7 @@ test('the tarball has what runs and not what tests, and passes publint and attw'
 test('from the tarball, init makes a project that passes its checks, serves, and makes an image', async () => {
   const cwd = tempFolder({ 'package.json': '{ "type": "module" }' });
   await sh(
-    `npm pack ${ROOT} && npm install ./${TARBALL} && npx webhook-inbox init && npm install && npm test && npm run typecheck`,
+    `npm pack ${ROOT} && npm install ./${TARBALL} && npx --offline webhook-inbox init && npm install && npm test && npm run typecheck`,
     cwd,
   );
   await (await expectItToHandle(['node_modules/.bin/webhook-inbox', 'serve'], { cwd }, 'saved invoices')).kill(
@@ -75,7 +75,7 @@ test('from the tarball, init makes a project that passes its checks, serves, and
   writeFiles(cwd, { Dockerfile: `${readFileSync(join(cwd, 'Dockerfile'))}# mine\n` });
   const contents = () => ['Dockerfile', '.env', 'package.json'].map((name) => readFileSync(join(cwd, name), 'utf8'));
   const before = contents();
-  await sh('npx webhook-inbox init', cwd);
+  await sh('npx --offline webhook-inbox init', cwd);
   expect(contents()).toEqual(before);
   if (ON_POSTGRES) await expectItsImageToWork(cwd, 'saved invoices');
 });
@@ -83,7 +83,7 @@ test('from the tarball, init makes a project that passes its checks, serves, and
 test('from a git URL, it does the same in a CommonJS project', async () => {
   const cwd = tempFolder({ 'package.json': '{ "type": "commonjs" }' });
   await sh(
-    `npm install git+file://${ROOT} && npx webhook-inbox init && npm install && npm test && npm run typecheck`,
+    `npm install git+file://${ROOT} && npx --offline webhook-inbox init && npm install && npm test && npm run typecheck`,
     cwd,
   );
 

@@ -13,7 +13,7 @@ import { inspectEnvironment } from '../project/settings.js';
 type Preset = (typeof PRESETS)[number];
 
 const PACKAGE = fileURLToPath(new URL('../../../', import.meta.url));
-// Compose prefers compose.yaml, which would take the place of a project's own file.
+// Compose prefers compose.yaml to these names, so creating it would hide the project's own file.
 const OTHER_NAMES: Record<string, string[]> = {
   'compose.yaml': ['compose.yml', 'docker-compose.yaml', 'docker-compose.yml'],
 };
@@ -39,7 +39,7 @@ function envFile(presets: Preset[]): string {
   return withSecrets + keys.join('');
 }
 
-// A test or tsconfig.json under its own name would be run as ours.
+// Two templates have other names in this package, so that vitest and tsc do not take them for the package's own files.
 const projectFiles = (handlersDir: string, presets: Preset[]): Record<string, string> => ({
   [join(handlersDir, 'save-invoices.ts')]: shipped('templates/save-invoices.ts'),
   [join(handlersDir, 'save-invoices.test.ts')]: shipped('templates/save-invoices-test.ts'),
@@ -76,7 +76,7 @@ function setUp(folder: string, presets: Preset[]): void {
   const { handlersDir, sourcesDir, publicUrl } = inspectEnvironment().settings;
   // Adding a source must not bring back a sample handler that the user has removed.
   const onlySources = presets.length > 0 && existsSync(handlersDir);
-  // First, so that no secret is ever on disk without its rule.
+  // The ignore rules come first, so that git never sees a secret that is not yet ignored.
   ignoreSecrets(folder);
   create(Object.fromEntries(presets.map(({ name, fileText }) => [join(sourcesDir, `${name}.ts`), fileText])), folder);
   if (!onlySources) {
@@ -88,11 +88,12 @@ function setUp(folder: string, presets: Preset[]): void {
   print('\nNext:');
   if (folder !== '.') print(`  cd ${folder}`);
   if (!onlySources) print('  npm install\n  npx vitest run');
-  // No trial address is written, since in production it would make every signature wrong.
+  // PUBLIC_URL gets no default. If a trial address stayed in production, every signature would be wrong.
   if (!publicUrl && presets.some(({ needsPublicUrl }) => needsPublicUrl))
     print('  Set PUBLIC_URL in .env to the address that senders will use. Any address does for a trial.');
-  print('  npx webhook-inbox serve --watch');
-  for (const { sampleType } of presets) print(`  npx webhook-inbox send ${sampleType}`);
+  // Without --offline, npx in the wrong folder would fetch a stranger's package of this name from the registry.
+  print('  npx --offline webhook-inbox serve --watch');
+  for (const { sampleType } of presets) print(`  npx --offline webhook-inbox send ${sampleType}`);
   for (const { secretEnv, keyHelp } of presets) print(`\nFor real deliveries, set ${secretEnv} in .env. ${keyHelp}`);
 }
 

@@ -9,6 +9,7 @@ import { openDatabase } from '../../store/db/open.js';
 import { describeError, errorForLog } from '../../telemetry/describe-error.js';
 import { createLog, type Logger } from '../../telemetry/log.js';
 import { flushSpans } from '../../telemetry/tracing.js';
+import { sharedTokenProblems } from '../project/admin-tokens.js';
 import { inspectProject } from '../project/inspect.js';
 import { loadHandlers, skippedFileWarnings } from '../project/modules.js';
 import { adminTokenOf, findKeys, madeSecrets, madeSecretsFile, makeMissingSecrets } from '../project/secrets.js';
@@ -44,18 +45,19 @@ function greet(
   if (adminToken || Object.keys(adminTokens).length > 0)
     log.info(`Dashboard at ${adminUrl}${made ? ` (sign in with ADMIN_TOKEN from ${madeSecretsFile(settings)})` : ''}`);
   else log.info(`Metrics at ${adminUrl}/metrics. Set ADMIN_TOKEN to turn on the dashboard and the commands.`);
-  if (!databaseUrl) log.info('Send a first event from another terminal: npx webhook-inbox send talonic:run.completed');
+  if (!databaseUrl)
+    log.info('Send a first event from another terminal: npx --offline webhook-inbox send talonic:run.completed');
   log.info({ url, adminUrl, role }, 'ready');
 }
 
 export async function serve(): Promise<void> {
-  // Whatever waits for a commit looks long-lived to V8, which would then make such objects in its old generation. They
-  // keep bodies alive there, and peak memory grows by half.
+  // Objects that wait for a commit look long-lived, so V8 would start to create them in its old generation. There they
+  // keep request bodies alive for longer, and peak memory grows by half.
   setFlagsFromString('--no-allocation-site-pretenuring');
   // On a machine with memory to spare, V8 lets the heap grow to four times what is live before it collects.
   setFlagsFromString('--heap-growing-percent=70');
   const { settings, adminTokens, registry, problems, warnings, embedded } = await inspectProject();
-  throwIfMistaken(problems);
+  throwIfMistaken([...problems, ...sharedTokenProblems(settings.adminToken, adminTokens)]);
   const log = createLog(settings.logLevel, process.stdout.isTTY ? await readableLines() : undefined);
   reportStrayErrors(log, embedded);
   const handlers = await loadHandlers(settings);

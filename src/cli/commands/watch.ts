@@ -11,7 +11,7 @@ const SETTLE_MS = 150;
 
 /** Runs `serve` as a child, and restarts it when a handler, a source, a file that they import or a setting changes. */
 export async function serveAndWatch(): Promise<void> {
-  // Taken before `.env` is read, so that each child reads it afresh.
+  // The environment is copied before `.env` is read, so that each child reads it afresh.
   const env = { ...process.env, WEBHOOK_INBOX_WATCHED: '1' };
   const { settings } = inspectEnvironment();
   const mutex = createMutex();
@@ -34,7 +34,7 @@ export async function serveAndWatch(): Promise<void> {
     if (child?.kill('SIGTERM')) await once(child, 'exit');
   }
 
-  // Watching from above also catches a folder that does not exist yet.
+  // Watching the parent folder also catches a folder that does not exist yet.
   const wanted = [settings.handlersDir, settings.sourcesDir, '.env', 'tsconfig.json'].map(
     (path) => resolve(path) + sep,
   );

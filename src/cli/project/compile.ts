@@ -9,7 +9,7 @@ const HELPER_IMPORT = /"(@oxc-project\/runtime\/helpers\/\w+)"/g;
 const require = createRequire(import.meta.url);
 const tsconfigFiles = new Map();
 
-/** Those of the nearest `tsconfig.json`, with what it extends. */
+/** The options of the nearest `tsconfig.json`, including those of the files that it extends. */
 export function compilerOptionsFor(file: string): TsConfigJson.CompilerOptions {
   try {
     return getTsconfig(dirname(file), 'tsconfig.json', tsconfigFiles)?.config.compilerOptions ?? {};
@@ -22,7 +22,7 @@ export function compilerOptionsFor(file: string): TsConfigJson.CompilerOptions {
 
 function toOxcOptions(options: TsConfigJson.CompilerOptions): TransformOptions {
   const { target, experimentalDecorators, emitDecoratorMetadata, jsx, jsxFactory, jsxFragmentFactory } = options;
-  // get-tsconfig has filled it in for the targets that imply it.
+  // get-tsconfig has already set useDefineForClassFields for the targets that imply it.
   const definesFields = options.useDefineForClassFields ?? !(target || experimentalDecorators);
   return {
     target: `node${process.versions.node}`,

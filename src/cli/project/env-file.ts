@@ -9,7 +9,7 @@ const ENTRY =
 // Node has read these before the inbox starts.
 const READ_BY_NODE = ['NODE_OPTIONS', 'NODE_EXTRA_CA_CERTS'];
 
-/** Where dotenv and Docker Compose would read a value differently, or both would read it wrongly. */
+/** Says why a value is unsafe: dotenv and Docker Compose would read it differently, or both would read it wrongly. */
 function flawIn(name: string, quoted: string | undefined, bare = ''): string | undefined {
   const fix = `the value in single quotes: ${name}='…'`;
   const written = quoted ?? (bare.split(' #')[0] as string);
@@ -26,7 +26,7 @@ function flawIn(name: string, quoted: string | undefined, bare = ''): string | u
   return undefined;
 }
 
-/** Never quotes a line, since it may hold a secret. */
+/** The messages never quote a line, because a line may hold a secret. */
 function problemsIn(text: string, applied: Set<string>): string[] {
   let line = 1;
   return [...text.matchAll(ENTRY)].flatMap(({ 0: entry, groups: { name, quoted, bare } = {} }) => {
@@ -39,7 +39,7 @@ function problemsIn(text: string, applied: Set<string>): string[] {
   });
 }
 
-/** Lines that have no effect. */
+/** Warns of lines that have no effect. */
 function warningsOn(text: string, applied: Set<string>): string[] {
   const entries = [...text.matchAll(ENTRY)].flatMap(([entry]) => Object.entries(parse(entry)));
   const last = new Map(entries);

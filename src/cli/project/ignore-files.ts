@@ -9,7 +9,10 @@ const HEADING = '# Secrets and payloads of webhook-inbox. To let a file in, add 
 const forDocker = (pattern: string) =>
   pattern.replace(/^(!?)(\/?)(.*?)\/?$/, (_all, not, top, name) => `${not}${top ? '' : '**/'}${name}`);
 
-/** `start` is for those that every project gets. The others replace one of those wherever they exist. */
+/**
+ * A file with `start` is created if it is missing. The other files are only added to. Where such a file exists, its tool
+ * reads it in place of .gitignore or .dockerignore.
+ */
 const IGNORE_FILES: { name: string; spell?: typeof forDocker; start?: string }[] = [
   { name: '.gitignore', start: 'node_modules/\n' },
   { name: '.dockerignore', spell: forDocker, start: '**/node_modules\n.git\n' },
@@ -29,19 +32,19 @@ export function addToIgnoreFiles(patterns: string[]): { name: string; isNew: boo
     if (text === undefined) return [];
     const lines = text.split('\n').map((line) => line.trimEnd());
     const lacks = (pattern = '') => !lines.includes(spell(pattern));
-    // An exception works only below its rule, so the two are added together.
+    // A `!` line works only below the rule that it is an exception to, so both lines are added together.
     const added = patterns
       .filter((pattern, n) => lacks(pattern.startsWith('!') ? patterns[n - 1] : pattern))
       .map((pattern) => spell(pattern));
     if (added.length === 0) return [];
     const lineEnd = text.includes('\r\n') ? '\r\n' : '\n';
-    // Written whole, because git cannot read a file that PowerShell saved as UTF-16.
+    // The whole file is written again as UTF-8, because git cannot read a file that PowerShell saved as UTF-16.
     writeFileSync(name, text + [...(/[^\n]$/.test(text) ? [''] : []), '', HEADING, ...added, ''].join(lineEnd));
     return { name, isNew, added };
   });
 }
 
-/** Ignoring a file does nothing once git tracks it. Outside a repository there are none. */
+/** The files that match `patterns` and that git already tracks. An ignore rule has no effect on such a file. */
 export function trackedFiles(patterns: string[]): string[] {
   const excludes = patterns.map((pattern) => `--exclude=${pattern}`);
   const { stdout } = spawnSync('git', ['ls-files', '--cached', '--ignored', ...excludes], { encoding: 'utf8' });

@@ -1,15 +1,21 @@
 import { UserError } from '../../runtime/user-error.js';
 import { registryWith, type SourceRegistry } from '../../sources/registry.js';
+import { readAdminTokens } from './admin-tokens.js';
 import { loadRegistry } from './modules.js';
 import { findKeys, variablesOf } from './secrets.js';
 import { type Environment, inspectDatabaseEnvironment } from './settings.js';
 import { misspeltVariables, readSecret } from './variables.js';
 
-/** The settings, sources and keys of the working directory, with every mistake that would stop `serve`. */
-export async function inspectProject(): Promise<Environment & { registry: SourceRegistry }> {
+export interface Project extends Environment {
+  registry: SourceRegistry;
+  adminTokens: Record<string, string>;
+}
+
+/** The settings, sources and tokens of the working directory, with their mistakes. */
+export async function inspectProject(): Promise<Project> {
   const environment = inspectDatabaseEnvironment();
   const { settings, problems, embedded } = environment;
-  // `catch-up` and the user's own handlers take this one from the environment.
+  // `catch-up` and the user's own handlers read TALONIC_API_KEY from the environment, not from its file.
   const apiKey = process.env.TALONIC_API_KEY_FILE && readSecret('TALONIC_API_KEY', problems);
   if (apiKey) process.env.TALONIC_API_KEY = apiKey;
   const registry = await loadRegistry(settings).catch((error) => {
@@ -23,5 +29,5 @@ export async function inspectProject(): Promise<Environment & { registry: Source
     const variables = [...registry.values()].map((source) => source.secretEnv);
     problems.push(`No signing key is set, so every delivery would be refused. Set ${variables.join(' or ')}.`);
   }
-  return { ...environment, registry };
+  return { ...environment, registry, adminTokens: readAdminTokens(problems) };
 }

@@ -29,7 +29,7 @@ const keepLines = ({ sourceLineOf }: Compiled) => {
   });
 };
 
-// Only turns imports into calls of the loader. That is the slow step, and its result is cached by its input.
+// This second jiti only turns imports into calls of the loader. That step is slow, so jiti caches it by its input.
 const linker = createJiti(import.meta.url);
 const compiledFiles = new Set<string>();
 
@@ -40,7 +40,7 @@ function transform(options: TransformOptions): { code: string } {
   if (process.env.WEBHOOK_INBOX_WATCHED && process.connected) process.send?.(file);
   const compiled = options.ts || file.endsWith('x') ? compile(file, options.source) : undefined;
   const babel = { comments: false, plugins: compiled ? [keepLines(compiled)] : [] };
-  // The mappings are there for the cache, so that a change that only moves lines is noticed.
+  // The mappings become part of the cache's key, so the cache notices an edit that only moves lines.
   const source = compiled ? `${compiled.code}\n// ${compiled.mappings}` : options.source;
   return { code: LIVE_EXPORTS + linker.transform({ ...options, source, ts: false, jsx: false, babel }) };
 }
@@ -48,7 +48,7 @@ function transform(options: TransformOptions): { code: string } {
 const createLoader = (file: string) =>
   createJiti(file, {
     transform,
-    // Its cache would not notice a changed tsconfig.json.
+    // This loader's own cache would not notice a changed tsconfig.json.
     fsCache: false,
     jsx: true,
     tsconfigPaths: true,
@@ -62,7 +62,7 @@ export const wasLoaded = (file: string) => compiledFiles.has(resolve(file));
 export async function loadModule(file: string): Promise<unknown> {
   try {
     const path = resolve(file);
-    // Before jiti reads tsconfig.json, since its errors give no fix.
+    // Reads tsconfig.json before jiti does, because jiti's errors about that file name no fix.
     compilerOptionsFor(path);
     const module = await createLoader(path).import<{ default?: unknown }>(path);
     return module?.default;

@@ -27,7 +27,7 @@ export function completeManifest({ entries, indent }: Manifest, ourFolder: strin
     dependencies: { 'webhook-inbox': `file:${ourFolder}` },
     devDependencies: { typescript, vitest },
   };
-  // What `npm init` puts there is not the user's.
+  // The test script that `npm init` writes is a placeholder, so it may be replaced.
   if (entries.scripts?.test?.includes('no test specified')) delete entries.scripts.test;
   const present = { ...entries.scripts, ...entries.dependencies, ...entries.devDependencies };
   const added = Object.entries(wanted).flatMap(([name, ours]) => {

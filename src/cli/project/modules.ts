@@ -36,14 +36,14 @@ function skippedIn(folder: string, isTop: boolean): string[] {
   return readdirSync(folder, { withFileTypes: true }).flatMap((entry) => {
     const path = join(folder, entry.name);
     if (SET_ASIDE.test(entry.name)) return [];
-    // Links are followed only at the top, so that a circle of them ends.
+    // Symbolic links are followed only in the top folder, so a circle of links cannot loop for ever.
     if (isTop ? isFolder(path) : entry.isDirectory()) return skippedIn(path, false);
     if (!CODE.test(entry.name) || (isTop && LOADED.test(entry.name)) || wasLoaded(path)) return [];
     return existsSync(path) && !isFolder(path) && EXPORTS_DEFAULT.test(readFileSync(path, 'utf8')) ? path : [];
   });
 }
 
-/** Once handlers and sources are loaded: the files that look like one, and that nothing has imported. */
+/** Warns of files that look like a handler or a source, but were never imported. Call it after both are loaded. */
 export function skippedFileWarnings({ handlersDir, sourcesDir }: Settings): string[] {
   return [handlersDir, sourcesDir]
     .filter(isFolder)
@@ -51,7 +51,7 @@ export function skippedFileWarnings({ handlersDir, sourcesDir }: Settings): stri
       skippedIn(folder, true).map(
         (path) =>
           `${path} is not loaded: only .ts, .mts, .js and .mjs files directly in ${folder} are. ` +
-          "Move it there, or start its name or its folder's with _ if it is a helper.",
+          'Move the file there. If it is a helper, start its name or the name of its folder with _.',
       ),
     );
 }
@@ -64,12 +64,12 @@ export async function loadHandlers({ handlersDir, role }: Settings): Promise<Che
 
 export async function loadRegistry({ sourcesDir }: Settings): Promise<SourceRegistry> {
   const modules = await loadFolder(sourcesDir, 'SOURCES_DIR', sourcesDir === 'sources');
-  const twin = modules.find(
+  const repeated = modules.find(
     (module, index) => modules.findIndex((other) => other.defaultName === module.defaultName) < index,
   );
-  if (twin)
+  if (repeated)
     throw new UserError(
-      `Two files in ${sourcesDir} are the source "${twin.defaultName}". Remove or rename ${twin.origin}.`,
+      `Two files in ${sourcesDir} are the source "${repeated.defaultName}". Remove or rename ${repeated.origin}.`,
     );
   return registryWith(Object.fromEntries(modules.map(({ defaultName, value }) => [defaultName, value])));
 }

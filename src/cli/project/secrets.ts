@@ -11,7 +11,7 @@ import { isGiven, readSecret } from './variables.js';
 
 export const madeSecretsFile = ({ dataDir }: Settings) => join(dataDir, 'keys.json');
 
-/** The secrets that embedded mode made up, by variable. On Postgres there are none. */
+/** The secrets that embedded mode made up, by variable. With a Postgres server, there are none. */
 export function madeSecrets(settings: Settings): Record<string, string> {
   const file = madeSecretsFile(settings);
   if (settings.databaseUrl || !existsSync(file)) return {};
@@ -27,7 +27,7 @@ export function makeMissingSecrets(settings: Settings, registry: SourceRegistry)
   const secrets = madeSecrets(settings);
   if (!isGiven('ADMIN_TOKEN')) secrets.ADMIN_TOKEN ??= randomBytes(24).toString('hex');
   for (const source of registry.values()) {
-    // A key that was made for the source's earlier scheme may not fit this one.
+    // If the source's signature scheme has changed, the key that was made earlier may have the wrong format.
     const made = secrets[source.secretEnv];
     const fits = made !== undefined && decodeKey(source.signature.key, made);
     if (!fits && !isGiven(source.secretEnv)) secrets[source.secretEnv] = makeKey(source);

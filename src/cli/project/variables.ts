@@ -4,7 +4,7 @@ import { readTextFile } from './read-file.js';
 
 const FILE_SUFFIX = '_FILE';
 
-// Each is read once, because a pipe cannot be read twice.
+// Each file is read once, because a pipe cannot be read twice.
 const files = new Map<string, ReturnType<typeof readTextFile>>();
 
 /** Whether the secret is given at all, as `NAME` or as `NAME_FILE`. */
@@ -52,20 +52,20 @@ export function readSecret(name: string, problems: string[]): string | undefined
   return value;
 }
 
-/** Short names are left out: `POST` and `RULE` are more likely the app's own than slips for `PORT` and `ROLE`. */
-function isSlipFor(typed: string, name: string): boolean {
+/** Short names are left out: `POST` and `RULE` are more likely the app's own variables than typos of `PORT` and `ROLE`. */
+function isTypoOf(typed: string, name: string): boolean {
   const letters = (text: string) => [...text].sort().join('');
   const allowed = name.length >= 12 || letters(typed) === letters(name) ? 2 : 1;
   return name.length >= 8 && distance(typed, name) <= allowed;
 }
 
-/** Variables that are nearly one of `known` while that one is absent. Others may be the app's own. */
+/** Reports each variable that is nearly a known name, when the known name is not set. Other variables may be the app's. */
 export function misspeltVariables(known: readonly string[]): string[] {
   const absent = known.filter((name) => !(name in process.env) && !isGiven(name));
   return Object.keys(process.env).flatMap((variable) => {
     const typed = variable.endsWith(FILE_SUFFIX) ? [variable, variable.slice(0, -FILE_SUFFIX.length)] : [variable];
     if (!tidy(process.env[variable]) || typed.some((name) => known.includes(name))) return [];
-    const meant = absent.find((name) => typed.some((each) => isSlipFor(each.toUpperCase(), name)));
+    const meant = absent.find((name) => typed.some((each) => isTypoOf(each.toUpperCase(), name)));
     if (!meant) return [];
     return `${variable} is not a setting. Did you mean ${meant}? If it is your app's own, also set ${meant}, which may be empty.`;
   });

@@ -2,7 +2,7 @@ import { UserError } from '../../../runtime/user-error.js';
 
 export interface Finding {
   level: 'ok' | 'warning' | 'problem';
-  /** Unless all is well, it ends with the fix. */
+  /** The text of a warning or a problem ends with the fix. */
   text: string;
 }
 
@@ -10,7 +10,7 @@ export const ok = (text: string): Finding => ({ level: 'ok', text });
 export const warning = (text: string): Finding => ({ level: 'warning', text });
 export const problem = (text: string): Finding => ({ level: 'problem', text });
 
-/** What would stop `serve` becomes a finding. */
+/** Runs a check. An error that would stop `serve` becomes a finding. */
 export async function examine(check: () => Promise<Finding[]>): Promise<Finding[]> {
   try {
     return await check();

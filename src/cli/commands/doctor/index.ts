@@ -7,7 +7,8 @@ import { UserError } from '../../../runtime/user-error.js';
 import type { Sql } from '../../../store/db/database.js';
 import { readStoredHandlers } from '../../../store/jobs/subscriptions.js';
 import { print } from '../../output.js';
-import { inspectProject } from '../../project/inspect.js';
+import { sharedTokenProblems, variableOfToken } from '../../project/admin-tokens.js';
+import { inspectProject, type Project } from '../../project/inspect.js';
 import { loadHandlers, skippedFileWarnings } from '../../project/modules.js';
 import { readUserFile } from '../../project/read-file.js';
 import { findKeys } from '../../project/secrets.js';
@@ -18,15 +19,17 @@ import { checkUrl } from './url.js';
 
 const SHORT_TOKEN = 16;
 
-type Project = Awaited<ReturnType<typeof inspectProject>>;
-
 async function checkSettings({ settings, adminTokens }: Project): Promise<Finding[]> {
   const { adminToken, tlsCertFile, tlsKeyFile } = settings;
   if (tlsCertFile && tlsKeyFile) readCertificate({ certFile: tlsCertFile, keyFile: tlsKeyFile });
-  const named = Object.entries(adminTokens).map(([name, token]) => [`ADMIN_TOKEN_${name.toUpperCase()}`, token]);
-  return [['ADMIN_TOKEN', adminToken], ...named]
+  const named = Object.entries(adminTokens).map(([name, token]) => [variableOfToken(name), token]);
+  const short = [['ADMIN_TOKEN', adminToken], ...named]
     .filter(([, token]) => token && token.length < SHORT_TOKEN)
     .map(([variable]) => warning(`${variable} is short enough to guess. Make one with: openssl rand -hex 24`));
+  const shared = sharedTokenProblems(adminToken, adminTokens).map((text) =>
+    warning(`Commands work with these tokens, but serve would not start.\n${text}`),
+  );
+  return [...short, ...shared];
 }
 
 function checkSources({ registry, embedded }: Project, { keys, urlTokens }: ReturnType<typeof findKeys>): Finding[] {

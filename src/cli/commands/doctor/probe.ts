@@ -40,7 +40,7 @@ async function readAnswer(response: IncomingMessage): Promise<Probed> {
   return { status, message: response.headers.location };
 }
 
-/** Not by `fetch`, which would reuse a connection and so always meet the same replica. */
+/** Does not use `fetch`, which would reuse a connection and so always reach the same replica. */
 export async function probe({ url, key, headers }: ProbeTarget, bytes = 0): Promise<Probed> {
   const body = Buffer.alloc(Math.max(bytes, Buffer.byteLength(BODY)), ' ');
   body.write(BODY);

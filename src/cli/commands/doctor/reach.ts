@@ -42,7 +42,7 @@ function causeOf(error: unknown): string {
   return name === 'AbortError' ? `no answer in ${TIMEOUT_MS / 1000} s` : (reason ?? messageOf(error));
 }
 
-/** Goes the way that a sender does, up to the first step that fails. */
+/** Checks DNS, the connection and the certificate, as a sender would. It stops at the first step that fails. */
 export async function checkReach(url: URL): Promise<Finding[]> {
   const host = url.hostname.replace(/^\[|\]$/g, '');
   const secure = url.protocol === 'https:';

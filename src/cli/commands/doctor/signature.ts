@@ -15,7 +15,7 @@ function headersOf(pasted: string): Headers {
   return new Proxy({}, { get: () => lines[0]?.[2] ?? text });
 }
 
-/** Says which key, if any, signed a body. It is from the past, so its signed time is not judged. */
+/** Says which key, if any, signed a body. The body was saved earlier, so its signed time is not checked. */
 export function checkSignature(
   body: Buffer,
   pasted: string,

@@ -12,7 +12,7 @@ import { type Finding, ok, problem, warning } from './finding.js';
 import { type Probed, type ProbeTarget, probe } from './probe.js';
 import { checkReach } from './reach.js';
 
-// Each on a new connection, so that a load balancer may give them to different replicas.
+// Each probe has a new connection, so a load balancer may send the probes to different replicas.
 const PROBES_PER_KEY = 6;
 // Over the 1 MB at which nginx and many gateways stop by default.
 const LARGE_BYTES = 4 * 2 ** 20;
@@ -23,7 +23,7 @@ interface Target extends ProbeTarget {
   variable: string;
 }
 
-/** The part before `/webhooks`, so that a source's whole URL works too, and no token is shown or sent. */
+/** Cuts the address off before `/webhooks`. So a source's whole URL works too, and its token is never shown or sent. */
 function toBase(given: string | undefined): URL {
   const text = tidy(given);
   if (!text)
@@ -34,7 +34,7 @@ function toBase(given: string | undefined): URL {
   return new URL(url.origin + url.pathname.replace(/\/+webhooks(\/.*)?$|\/+$/, ''));
 }
 
-/** The headers that a source reads of an unsigned request. */
+/** The names of the headers that a source reads, found by letting its scheme read an empty request. */
 function headersOf(source: Source): string[] {
   const names = new Set(source.headers?.map((name) => name.toLowerCase()));
   try {
@@ -108,7 +108,7 @@ async function checkSize(target: Target, bytes: number): Promise<Finding> {
   );
 }
 
-/** Checks a running service as its senders meet it, with probes that are not stored and reach no handler. */
+/** Checks a running service from outside, as a sender would. The probes are not stored and reach no handler. */
 export async function checkUrl(
   given: string | undefined,
   settings: Settings,
