@@ -32,7 +32,7 @@ test('write a handler: rows are saved, and the CRM hears of the missed events to
 test('check your own fields: the released delivery is saved with its null', async () => {
   const { project, service } = await follow('check-fields');
   const sql = await tablesAfter(1, project, service);
-  expect(await sql('select row, total from invoices')).toEqual([{ row: 0, total: null }]);
+  expect(await sql('select row_index, total from sample_invoices')).toEqual([{ row_index: 0, total: null }]);
 });
 
 test('debug a handler: the replayed job reads the vendor', async () => {
@@ -49,8 +49,8 @@ test('test a handler: the example test passes against the example handler', asyn
 test('change a table: the old row gets its currency, and is not doubled', async () => {
   const { project, service } = await follow('change-a-table');
   const sql = await tablesAfter(1, project, service);
-  expect(await sql('select row, total, currency from invoices')).toEqual([
-    { row: 0, total: '1280.5', currency: 'EUR' },
+  expect(await sql('select row_index, total, currency from sample_invoices')).toEqual([
+    { row_index: 0, total: '1280.5', currency: 'EUR' },
   ]);
 });
 

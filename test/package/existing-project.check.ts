@@ -82,7 +82,7 @@ test.runIf(CAN_START_POSTGRES && HAS_OPENSSL)(
       '.env': `DATABASE_URL_FILE=secrets/database\nTALONIC_WEBHOOK_SECRET_FILE=secrets/talonic\nADMIN_TOKEN_FILE=secrets/admin
 HOST=127.0.0.1\nPORT=0\nADMIN_PORT=0\nERP_URL=${mock.url}/erp\n`,
     });
-    await sh(`npm install drizzle-orm@0.45 pg && npm install "./$(npm pack --silent ${ROOT})"`, cwd);
+    await sh(`npm install drizzle-orm@0.45 pg && npm pack ${ROOT} && npm install ./webhook-inbox-*.tgz`, cwd);
     await sh(`${blocksOf(tracing, 'sh')[0]}${ROOT}node_modules/.bin/tsc --types node`, cwd);
 
     const env = { NODE_OPTIONS: '--import ./tracing.mjs', OTEL_EXPORTER_OTLP_ENDPOINT: mock.url };

@@ -1,6 +1,7 @@
-import { appendFileSync, existsSync, readdirSync, readFileSync } from 'node:fs';
+import { appendFileSync, existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { blocksOf, textOf } from '../docs/pages.js';
 import { ROOT, ready } from '../support/child.js';
 import { freePort } from '../support/net.js';
 import { unprivileged } from '../support/postgres.js';
@@ -62,12 +63,18 @@ test('the tarball has what runs and not what tests, and passes publint and attw'
   expect(listing).not.toMatch(/^package\/(test|bench|src|\.env$|\.data)/m);
 });
 
-test('from the tarball, init makes a project that passes its checks, serves, and makes an image', async () => {
-  const cwd = tempFolder({ 'package.json': '{ "type": "module" }' });
-  await sh(
-    `npm pack ${ROOT} && npm install ./${TARBALL} && npx --offline webhook-inbox init && npm install && npm test && npm run typecheck`,
-    cwd,
-  );
+/** Follows the tutorial's first step, in a folder beside a clone. */
+async function installAsTheTutorialSays(files) {
+  const folder = tempFolder();
+  symlinkSync(ROOT, join(folder, 'webhook-inbox'));
+  const cwd = join(folder, 'project');
+  writeFiles(cwd, files);
+  await sh(`${blocksOf(textOf('docs/start/tutorial.md'), 'sh')[0]}\nnpm test\nnpm run typecheck`, cwd);
+  return cwd;
+}
+
+test("the tutorial's commands make a project that passes its checks, serves, and makes an image", async () => {
+  const cwd = await installAsTheTutorialSays({ 'package.json': '{ "type": "module" }' });
   await (await expectItToHandle(['node_modules/.bin/webhook-inbox', 'serve'], { cwd }, 'saved invoices')).kill(
     'SIGTERM',
   );
@@ -80,12 +87,8 @@ test('from the tarball, init makes a project that passes its checks, serves, and
   if (ON_POSTGRES) await expectItsImageToWork(cwd, 'saved invoices');
 });
 
-test('from a git URL, it does the same in a CommonJS project', async () => {
-  const cwd = tempFolder({ 'package.json': '{ "type": "commonjs" }' });
-  await sh(
-    `npm install git+file://${ROOT} && npx --offline webhook-inbox init && npm install && npm test && npm run typecheck`,
-    cwd,
-  );
+test('they do the same in a CommonJS project', async () => {
+  const cwd = await installAsTheTutorialSays({ 'package.json': '{ "type": "commonjs" }' });
 
   expect(await sh(`node -p "typeof require('webhook-inbox').createInbox"`, cwd)).toBe('function\n');
   expect(readdirSync(join(cwd, 'node_modules/webhook-inbox'))).not.toContain('test');
