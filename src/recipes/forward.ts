@@ -10,12 +10,20 @@ import { isForm } from '../sources/body.js';
 import type { EventOf, InboxEvent, TypePattern } from '../sources/event-types.js';
 import { politeWaitMs, type Recipe, recipe, required, withStatus } from './recipe.js';
 
+/** The options of {@link forward}. It also takes a handler's fields, such as `concurrency`. */
 export interface ForwardOptions<On extends TypePattern> extends HandlerOptions<EventOf<On>> {
+  /** The event types to forward, such as `'*'` or `['portal:*', 'talonic:run.completed']`. */
   on: On | readonly On[];
+  /** Where to post each event. It must start with `http://` or `https://`. */
   url: string | undefined;
-  /** At least 24 bytes in base64, with or without `whsec_`, as the Standard Webhooks libraries take it. */
+  /**
+   * The signing key: at least 24 bytes in base64, with or without `whsec_`. Make one with `openssl rand -base64 32`.
+   */
   secret: string | undefined;
-  /** While you change the secret: requests are signed with this one too. */
+  /**
+   * The old signing key, while you change to a new one. Each request is then signed with both keys.
+   * @default undefined
+   */
   previousSecret?: string | undefined;
 }
 
@@ -77,17 +85,27 @@ function headersFor(keys: Buffer[], id: string, body: Buffer): Record<string, st
 function errorFor({ status, headers }: Response, host: string): Error {
   const message = `${host} answered ${status}.`;
   if (status === 410) {
-    return new PermanentError(`${message} It wants no more, so this handler is paused until you resume it.`, {
-      pauseHandler: true,
-    });
+    return new PermanentError(
+      `${message} That asks for no more events, so this handler is paused until you resume it.`,
+      {
+        pauseHandler: true,
+      },
+    );
   }
   const askedMs = retryAfterMs(headers);
   if (askedMs === undefined && status !== 429) return new Error(message);
-  // These two speak for the whole service. Any other may be about this one event.
+  // A 429 or a 503 is about the whole service, so the handler pauses. Another status may be about this one event.
   return new RetryLater({ delayMs: politeWaitMs(askedMs), pauseHandler: status === 429 || status === 503, message });
 }
 
-/** Passes events on to a service of your own, signed as Standard Webhooks. */
+/**
+ * A handler that posts events to a service of your own, signed as Standard Webhooks. Your service may get an event more
+ * than once, so it should dedupe on the `webhook-id` header. Here `timeoutMs` defaults to 30 seconds.
+ *
+ * @example
+ * // handlers/forward-all.ts
+ * export default forward({ on: '*', url: process.env.FORWARD_URL, secret: process.env.FORWARD_SECRET });
+ */
 export function forward<const On extends TypePattern>(settings: ForwardOptions<On>): Recipe<On, ForwardOptions<On>> {
   return recipe<On, ForwardOptions<On>, ReturnType<typeof check>>(
     settings,
@@ -99,11 +117,12 @@ export function forward<const On extends TypePattern>(settings: ForwardOptions<O
         const { target, keys } = checked();
         const body = envelopeOf(event as InboxEvent);
         const headers = headersFor(keys, idempotencyKey, body);
-        // A redirect that was followed would turn into a GET, whose 200 would pass for a delivery.
+        // Following a redirect would turn the POST into a GET, and the GET's 200 would look like a delivery.
         const response = await fetch(target, { method: 'POST', headers, body, signal, redirect: 'manual' });
         await response.body?.cancel();
         if (response.ok) return;
-        // The service is overloaded. Keeping this job's slot slows the others, where a pause would let one bad event stop them.
+        // The service may be overloaded. This job keeps its slot for a moment, which slows the other jobs. Pausing the
+        // handler instead would let one bad event stop them all.
         if (response.status === 502 || response.status === 504) await sleep(OVERLOAD_WAIT_MS, null, { signal });
         throw withStatus(errorFor(response, target.host), response.status);
       },

@@ -3,9 +3,14 @@ import { CHECK_OPTIONS } from '../handlers/recipe-hooks.js';
 import { flawOf, tidy } from '../runtime/pasted-text.js';
 import { UserError } from '../runtime/user-error.js';
 
-/** A ready-made handler. */
+/** A ready-made handler. Its options are checked when an inbox starts, and not when its file is imported. */
 export interface Recipe<On extends string, Options> extends Handler<On> {
-  /** The same handler with some options changed, such as the URL of a mock in a test. */
+  /**
+   * Returns the same handler with some options changed.
+   *
+   * @example
+   * const handler = fetchResults.with({ apiKey: 'tlnc_test', baseUrl: mock.url });
+   */
   with(changes: Partial<Options>): Recipe<On, Options>;
 }
 
@@ -37,12 +42,12 @@ export function required(recipeName: string, option: string, value: string | und
   return given;
 }
 
-/** The log shows an error's code but not its message, and dead jobs are grouped by it. */
+/** Gives an error a code. The log shows an error's code but not its message, and dead jobs are grouped by the code. */
 export const withCode = <Thrown extends Error>(error: Thrown, code: string | undefined): Thrown =>
   Object.assign(error, { code });
 
 export const withStatus = <Thrown extends Error>(error: Thrown, status: number | undefined): Thrown =>
   withCode(error, `HTTP_${status}`);
 
-/** The wait that a server asked for, or a minute. At least a second, so that "0" makes no busy loop. */
+/** The wait that a server asked for, or else a minute. It is at least a second, so that a "0" causes no busy loop. */
 export const politeWaitMs = (askedMs: number | undefined): number => Math.max(askedMs ?? 60_000, 1_000);

@@ -1,7 +1,7 @@
 import { createHmac, type KeyObject, sign, timingSafeEqual, verify } from 'node:crypto';
 import type { Signature, SignatureScheme } from './signature.js';
 
-/** In pieces, so that an HMAC need not copy the body. */
+/** A signed text, kept in pieces so that an HMAC need not copy the body. */
 type Text = (string | Buffer)[];
 
 // Each check under a public key reads the whole body, and a stranger chooses how many signatures to claim.
@@ -22,7 +22,7 @@ const joined = (text: Text) => Buffer.concat(text.map((part) => (typeof part ===
 
 const hashFor = (key: KeyObject, hash = 'sha256') => (key.asymmetricKeyType === 'ed25519' ? null : hash);
 
-/** The key chooses the algorithm, and a request never does: so a public key cannot be passed off as a secret. */
+/** The key's type decides the algorithm. If a request could decide it, a public key could be used as an HMAC secret. */
 export function signText(key: KeyObject, hash: SignatureScheme['hash'], text: Text): Buffer {
   if (key.type !== 'secret') return sign(hashFor(key, hash), joined(text), key);
   const hmac = createHmac(hash ?? 'sha256', key);

@@ -9,8 +9,8 @@ const FORM_START_BYTES = 256;
 const OPEN_BRACE = 0x7b;
 
 /**
- * Whether the body is a URL-encoded form. No JSON text starts with a bare name and `=`, so the bytes alone tell: the
- * content type is not signed, and a worker need not have the source's module.
+ * Whether the body is a URL-encoded form. No JSON text starts with a bare name and `=`, so the bytes alone tell. The
+ * content type is not used, because it is neither signed nor stored.
  */
 export function isForm(body: Buffer): boolean {
   return body[0] !== OPEN_BRACE && FORM_START.test(body.toString('latin1', 0, FORM_START_BYTES));
@@ -39,7 +39,7 @@ function readForm(text: string): string | object {
   return Object.fromEntries([...fields].map(([name, values]) => [name, values.length === 1 ? values[0] : values]));
 }
 
-/** The payload of a body, in intake and in workers alike. */
+/** The payload of a body. Intake and workers both use this, so they see the same values. */
 export function parseBody(body: Buffer): unknown {
   try {
     const text = utf8.decode(body);
@@ -56,7 +56,7 @@ export function readableText(body: Buffer): string {
   return typeof content === 'string' ? content : JSON.stringify(content);
 }
 
-// Parsing takes over 200 bytes of heap for the costliest value, which a body can write in four.
+// The costliest JSON value takes only 4 bytes in a body, but over 200 bytes of heap once it is parsed.
 const HEAP_BYTES_PER_VALUE = 320;
 const MAX_VALUES = Math.floor(getHeapStatistics().heap_size_limit / HEAP_BYTES_PER_VALUE);
 
@@ -85,11 +85,11 @@ function countValues(body: Buffer): number {
   return fields + countJsonValues(querystring.unescape(text));
 }
 
-/** Why parsing this body could end the process, if it could. */
+/** If parsing this body could use up the process's memory, returns the reason to hold it. */
 export function tooManyValues(body: Buffer): string | undefined {
   if (body.length <= MAX_VALUES || countValues(body) <= MAX_VALUES) return undefined;
   return (
     `The body has over ${MAX_VALUES.toLocaleString('en')} values, which is all that this process has the memory to parse. ` +
-    'To take it, raise --max-old-space-size in NODE_OPTIONS, for workers too, and release it.'
+    'To accept the body, raise --max-old-space-size in NODE_OPTIONS, for workers too. Then release the delivery.'
   );
 }

@@ -7,7 +7,7 @@ import { parseQuery, queryTextOf, STORED_QUERY } from './query.js';
 import { listedTypes, type SourceRegistry, suggestType } from './registry.js';
 import { isUrlToken } from './signature.js';
 
-/** Takes `source` or `source:event`. */
+/** `type` is a source's name, or `source:event`. */
 export function sourceOf(registry: SourceRegistry, type: string): { name: string; source: Source } {
   const [name = ''] = type.split(':');
   const source = registry.get(name);
@@ -44,9 +44,9 @@ export interface SignOptions {
   headers?: Record<string, string> | undefined;
   /** The URL's query, without its `?`. */
   query?: string | undefined;
-  /** `headers` are a real delivery's, so none of the sample's go with them. */
+  /** Whether `headers` come from a real delivery. If so, the sample's headers are not added. */
   isReal?: boolean | undefined;
-  /** `key` is the token in the source's `urlTokenEnv`. */
+  /** Whether the key is the URL token in the source's `urlTokenEnv`. */
   asToken?: boolean | undefined;
 }
 

@@ -3,41 +3,70 @@ import type * as z from 'zod';
 import type { Query } from './query.js';
 import type { Headers, SignatureScheme } from './signature.js';
 
+/** What a source's functions get beside the payload. */
 export interface DeliveryDetails {
-  /** Only those that the source lists in `headers`. */
+  /** The headers that the source lists in its `headers` field, by lower-case name. */
   headers: Headers;
+  /** The URL's query, if the signature scheme has `signsUrl`. Otherwise it is empty. */
   query: Query;
+  /** The body's bytes, exactly as they were sent. */
   rawBody: Buffer;
 }
 
+/**
+ * How a delivery's dedupe key and content decide whether it is a duplicate.
+ *
+ * - `key`: a known key is a duplicate. If the content differs, the delivery is held as a conflict.
+ * - `key-and-content`: a known key with other content is a separate event.
+ * - `key-or-content`: as `key`, and known content is also a duplicate under any other key.
+ */
 export type DedupeBy = 'key' | 'key-and-content' | 'key-or-content';
 
-/** An event's place in a set that arrives as several deliveries. */
+/** An event's place in a group: a set of events that arrives as several deliveries. */
 export interface GroupPart {
+  /** What sort of group it is, such as `extraction`. An event may be in one group of each kind. */
   kind: string;
+  /** The sender's id of the group. */
   id: string;
+  /** The event's position in the group. The first may be 0 or 1. */
   index: number;
+  /** How many parts the whole group has. */
   total: number;
-  /** Of two events with one index, the higher rank is the part, and then the newer. The default is 0. */
+  /**
+   * If two events have the same index, the one with the higher rank is the part. With equal ranks, the newer event is.
+   * @default 0
+   */
   rank?: number | undefined;
 }
 
-/** A reply in the form that a sender needs. */
+/** An HTTP answer in the form that a sender needs. */
 export interface SenderAnswer {
-  /** The default is 200. */
+  /**
+   * The HTTP status.
+   * @default 200
+   */
   status?: number | undefined;
-  /** The default is none. */
+  /**
+   * The answer's text.
+   * @default ''
+   */
   body?: string | undefined;
-  /** The content type is `text/plain`, unless it is here. */
+  /**
+   * The answer's headers.
+   * @default { 'content-type': 'text/plain' }
+   */
   headers?: Record<string, string> | undefined;
 }
 
-/** An unsigned request with which a sender tries the URL. */
+/** A request before its signature is checked. Some senders try a URL with such a request when you register it. */
 export interface UrlCheck {
+  /** The HTTP method, in upper case. */
   method: string;
+  /** All of the request's headers, by lower-case name. */
   headers: Headers;
+  /** The URL's query. No signature has covered it. */
   query: URLSearchParams;
-  /** The current key, for a sender that asks for proof of it. */
+  /** The current signing key, for a sender that asks for proof that you have it. */
   key: KeyObject | undefined;
 }
 
@@ -64,54 +93,133 @@ export interface CatchUp {
   selector?(source: string): (missing: ListedEvent[]) => Promise<ListedEvent[]>;
 }
 
+/** Zod 4 schemas by event name. */
 export type EventSchemas = Record<string, z.ZodType>;
 
+/** One sender account: how to verify its deliveries, and how to read them. See {@link defineSource}. */
 export interface Source<Envelope extends z.ZodType = z.ZodType, Events extends EventSchemas = EventSchemas> {
-  /** The environment variable that holds the signing key. */
+  /**
+   * The name of the environment variable that holds the signing key. The same name with `_PREVIOUS` is accepted too.
+   */
   secretEnv: string;
-  /** Where the sender shows the key, for the error about a wrong one. */
+  /** A sentence that says where the sender shows the signing key. It is added to the error about a wrong key. */
   keyHelp?: string | undefined;
+  /** Where a request's signature is, such as `hexSignature('x-signature')`. */
   signature: SignatureScheme;
-  /** A variable whose token lets unsigned deliveries in at `/webhooks/<source>/<token>`, beside the signed ones. */
+  /**
+   * The name of an environment variable that holds a token. Unsigned deliveries are then also accepted, at
+   * `/webhooks/<source>/<token>`.
+   * @default undefined, so every delivery must be signed
+   */
   urlTokenEnv?: string | undefined;
-  /** The longest that it may go without a delivery before an alert fires. */
+  /**
+   * If the source accepts no delivery for this many milliseconds, `inbox:source.silent` fires. At least 1000.
+   * @default undefined, so silence fires no alert
+   */
   quietMs?: number | undefined;
-  /** Whether a body may be a URL-encoded form. */
+  /**
+   * Whether a body may be a URL-encoded form. Its values are strings, and a repeated field is a list.
+   * @default false
+   */
   forms?: boolean | undefined;
-  /** Headers, in lower case, that the source's functions and its handlers read. */
+  /**
+   * The lower-case names of the headers to store. The source's functions get them, and handlers see them as
+   * `event.headers`.
+   * @default []
+   */
   headers?: readonly string[];
-  /** What every payload must look like. */
+  /**
+   * The schema that every payload must fit. A delivery that does not fit is held. Handlers get the payload as it was
+   * sent.
+   */
   envelope: Envelope;
-  /** Further checks by event name. A name that is not listed gets the envelope's check alone. */
+  /**
+   * Further schemas by event name. An event with an unlisted name is accepted, and is checked only against `envelope`.
+   */
   events: Events;
-  /** The event's name, without the source's prefix. */
+  /** Returns the event's name, of 1 to 256 characters. Its type is then `<source>:<name>`. */
   typeOf(payload: z.input<Envelope>, delivery: DeliveryDetails): string | undefined;
+  /**
+   * Returns the text, of 1 to 1,024 characters, that is the same for every retry of one event. Take it from what is
+   * signed.
+   */
   dedupeKey(payload: z.input<Envelope>, delivery: DeliveryDetails): string | undefined;
-  /** What a repeat of the dedupe key must match to be a duplicate, and not a conflict. The default is the bytes. */
+  /**
+   * Returns the part of a delivery that must be equal for a repeat to be a duplicate, and not a conflict. Leave out the
+   * fields that change between retries.
+   * @default the body's bytes
+   */
   contentOf?(payload: z.input<Envelope>, delivery: DeliveryDetails): unknown;
+  /**
+   * Returns how the dedupe key and the content combine for this delivery. See {@link DedupeBy}.
+   * @default 'key'
+   */
   dedupeBy?(payload: z.input<Envelope>, delivery: DeliveryDetails): DedupeBy;
+  /**
+   * How the `catch-up` command reads the sender's own list of events.
+   * @default undefined, so the source cannot be caught up
+   */
   catchUp?: CatchUp | undefined;
   /**
-   * What the event is about, for `find`. An inner list has one document's ids and file names. Beside those, a bare id is
-   * one that documents share, such as a run's. What is not text or a number is dropped.
+   * Returns the ids and file names by which `find` knows the event. Return one array for each document. Put an id that
+   * covers several documents outside those arrays: `[runId, [documentId, filename]]`. Values that are neither text nor
+   * numbers are ignored.
+   * @default no refs
    */
   refs?(payload: z.input<Envelope>, name: string): readonly unknown[];
+  /**
+   * Returns the event's place in each group that it belongs to. A part with a missing field is ignored.
+   * @default no groups
+   */
   groups?(payload: z.input<Envelope>, name: string): GroupPart[];
-  /** The reply to a signed request that is no event, and is not stored. It comes before the schemas' checks. */
+  /**
+   * Returns an answer if this signed request, of up to 4 KiB, is a handshake and not an event. Such a request is not
+   * stored. This runs before the schemas are checked.
+   * @default every signed request is a delivery
+   */
   handshake?(payload: unknown, delivery: DeliveryDetails): SenderAnswer | undefined;
-  /** The reply to a request that only tries the URL. Its body is not read, and nothing is stored. */
+  /**
+   * Returns an answer if this unsigned request only tries the URL. Its body is not read, and nothing is stored.
+   * @default unsigned requests are refused
+   */
   urlCheck?(request: UrlCheck): SenderAnswer | undefined;
-  /** The reply to every delivery that is kept, in place of the inbox's JSON. */
+  /**
+   * The answer to every delivery that is stored, held ones included. The status must be a 2xx.
+   * @default the inbox's own JSON, such as { "status": "accepted" }
+   */
   answer?: SenderAnswer | undefined;
-  /** A made-up payload with a fresh dedupe key, for `send` and for tests. */
+  /**
+   * Returns a made-up payload with a fresh dedupe key, for `send` and the test inbox.
+   * @default no samples
+   */
   sample?(name: string): object | undefined;
-  /** A sample's text, where the sender would not write JSON. */
+  /**
+   * Returns a sample's text, for a sender that does not write JSON.
+   * @default the payload as JSON
+   */
   sampleBody?(payload: z.input<Envelope>): string | undefined;
-  /** The headers that go with an event of this name, beside the signature, for `send` and for tests. */
+  /**
+   * Returns the headers that go with a sample of this name, apart from the signature.
+   * @default no headers
+   */
   sampleHeaders?(name: string, body: Buffer): Record<string, string>;
 }
 
-/** Adds types only: a plain object works too. */
+/**
+ * Describes a sender that has no preset. Export the result from `sources/<name>.ts`, and give the sender the URL
+ * `/webhooks/<name>`. This function only adds types, so a plain object works too.
+ *
+ * @example
+ * // sources/scanner.ts
+ * export default defineSource({
+ *   secretEnv: 'SCANNER_KEY',
+ *   signature: hexSignature('x-scanner-signature'),
+ *   envelope: z.looseObject({ id: z.string(), type: z.string() }),
+ *   events: { scanned: z.looseObject({ pages: z.int() }) },
+ *   typeOf: (payload) => payload.type,
+ *   dedupeKey: (payload) => payload.id,
+ * });
+ */
 export function defineSource<Envelope extends z.ZodType, Events extends EventSchemas>(
   source: Source<Envelope, Events>,
 ): Source<Envelope, Events> {

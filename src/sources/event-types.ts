@@ -7,11 +7,20 @@ import type { Query } from './query.js';
 import type { anyRecord } from './talonic/events.js';
 import type { talonic } from './talonic/index.js';
 
-/** Add a source of your own here, by declaration merging, and handlers get its payload types. */
+/**
+ * Declare a source of your own here, and handlers get the types of its payloads.
+ *
+ * @example
+ * declare module 'webhook-inbox' {
+ *   interface Sources {
+ *     scanner: typeof scanner;
+ *   }
+ * }
+ */
 // biome-ignore lint/suspicious/noEmptyInterface: Users fill it by declaration merging.
 export interface Sources {}
 
-// A declaration cannot change a member that an interface already has, so these stand apart from `Sources`.
+// These are not in `Sources`, because a user's declaration could not replace a member that the interface already has.
 interface BuiltIn {
   portal: ReturnType<typeof portal>;
   talonic: ReturnType<typeof talonic<typeof anyRecord>>;
@@ -32,44 +41,69 @@ interface Presets {
 
 type KnownSources = Omit<BuiltIn & Presets, keyof Sources> & Sources;
 
-/** `*` leaves out the presets that nobody has declared, since most projects have none of them. */
+/** The sources that `*` is typed with. Undeclared presets are left out, because most projects use none of them. */
 type DeclaredName = keyof BuiltIn | keyof Sources;
 
-/** Add the events that you emit here, by name without `app:`, and both ends get their payload types. */
+/**
+ * Declare the events that you emit here, by their names without `app:`. Then `emit` and handlers get the payloads'
+ * types.
+ *
+ * @example
+ * declare module 'webhook-inbox' {
+ *   interface AppEvents {
+ *     'invoice.approved': { invoiceId: string };
+ *   }
+ * }
+ */
 // biome-ignore lint/suspicious/noEmptyInterface: Users fill it by declaration merging.
 export interface AppEvents {}
 
-/** The payload of the type `app:<name>`. */
+/** The payload of the type `app:<name>`, as declared in {@link AppEvents}. For an undeclared name it is `unknown`. */
 export type AppPayload<Type extends string> = Type extends `app:${infer Name extends keyof AppEvents & string}`
   ? AppEvents[Name]
   : unknown;
 
-/** The listed names come first in an editor's suggestions. */
+/** The type of an event that you emit: `app:` and any name. An editor suggests the names in {@link AppEvents}. */
 export type AppType = AppEvent['type'] | (`app:${string}` & {});
 
+/** An event, as a handler gets it. */
 export interface InboxEvent<Type extends string = string, Payload = unknown> {
-  /** Opaque. */
+  /** The inbox's own id of the event. Treat it as opaque text. */
   id: string;
+  /** The source and the event's name, such as `portal:extraction`. */
   type: Type;
+  /** The name of the source. It is `app` for an emitted event, and `inbox` for an event that the inbox made. */
   source: string;
+  /** The key by which repeats of this event are recognised. It is unique within the source. */
   dedupeKey: string;
+  /** When the event was stored. */
   receivedAt: Date;
-  /** The whole parsed body. It is this attempt's own copy. */
+  /**
+   * The whole parsed body. A number that JavaScript would round comes as a string of its digits. Each attempt gets its
+   * own copy.
+   */
   payload: Payload;
+  /** The body's bytes, exactly as they were sent. */
   rawBody: Buffer;
-  /** Those that its source lists, in lower case. */
+  /** The headers that the source lists, by lower-case name. Other headers are not stored. */
   headers: Readonly<Record<string, string | undefined>>;
   /** The query of the URL that the delivery came to, if the source's signature covers the URL. Otherwise it is empty. */
   query: Query;
-  /** For an event that a job emitted: the id of that job's event. */
+  /** For an event that a job emitted, the id of that job's event. Otherwise it is undefined. */
   parentId?: string | undefined;
 }
 
+/** The payload of the `inbox:group.*` events. */
 export interface GroupPayload {
+  /** The name of the source that sent the group's parts. */
   source: string;
+  /** What sort of group it is, such as `extraction`. */
   kind: string;
+  /** The sender's id of the group. */
   groupId: string;
+  /** How many parts the whole group has. */
   total: number;
+  /** How many different parts have arrived. */
   received: number;
 }
 
@@ -121,8 +155,8 @@ type EnvelopeOf<Type extends string> = Type extends `${infer Name extends keyof 
   ? z.input<KnownSources[Name]['envelope']>
   : unknown;
 
-// A wildcard also matches names newer than our list. They get a literal of their own, because `string` would keep
-// `event.type === …` from narrowing.
+// A wildcard also matches names that are not in our lists. Their type is a made-up literal, because with `string`,
+// TypeScript could not narrow on `event.type === …`.
 type Unlisted<Prefix extends string> = Prefix extends `inbox:${string}`
   ? never
   : InboxEvent<`${Prefix}<unlisted>`, EnvelopeOf<Prefix>>;
@@ -131,11 +165,20 @@ type SenderType = {
   [Name in keyof KnownSources]: `${Name}:${keyof KnownSources[Name]['events'] & string}`;
 }[keyof KnownSources];
 
+/** Every listed event type: those of the known sources, of the inbox itself and of {@link AppEvents}. */
 export type EventType = SenderType | keyof InboxPayloads | AppEvent['type'];
 
+/** A value of a handler's `on`: an event type, or a prefix and `*`, such as `talonic:run.*`. */
 export type TypePattern = EventType | `${keyof KnownSources | 'inbox' | 'app'}:*` | '*' | (string & {});
 
-/** The events that a value of `on` matches. */
+/**
+ * The event that a handler gets for this value of `on`.
+ *
+ * @example
+ * function totalOf(event: EventOf<'talonic:run.completed'>) {
+ *   return event.payload.data.records.length;
+ * }
+ */
 export type EventOf<Pattern extends string> = string extends Pattern
   ? InboxEvent
   : Pattern extends '*'

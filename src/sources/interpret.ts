@@ -9,7 +9,7 @@ import type { Headers } from './signature.js';
 
 export type { Issue };
 
-/** What a delivery is about. An inner list has the names of one document. */
+/** The ids and file names that a delivery is about. An inner list has those of one document. */
 export type Refs = (string | string[])[];
 
 export interface Valid {
@@ -19,7 +19,7 @@ export interface Valid {
   payload: unknown;
   parts?: GroupPart[];
   refs?: Refs;
-  /** A hex SHA-256 that stands for the body's in telling a duplicate from a conflict. */
+  /** A hex SHA-256. If set, it is compared in place of the body's hash to tell a duplicate from a conflict. */
   contentHash?: string;
   /** Left out for the default, `key`. */
   dedupeBy?: DedupeBy | undefined;
@@ -29,17 +29,17 @@ export interface Valid {
 
 export interface Invalid {
   issues: Issue[];
-  /** As many as could be read. */
+  /** The refs that could be read in spite of the issues. */
   refs?: Refs;
   parts?: GroupPart[];
   catchUpId?: string;
-  /** Those that the source reads, if it reads any. They are kept with a held delivery. */
+  /** The result of `listedHeaders`. It is stored with the held delivery, for its release. */
   headers?: Headers;
 }
 
 export type Interpreter = (body: Buffer, headers: Headers) => Valid | Invalid;
 
-// A parsed body can take fifty times its size, so large ones wait for their commit as bytes alone.
+// A parsed body can take fifty times its size, so a large body waits for its commit without its payload.
 const MAX_KEPT_PAYLOAD_BYTES = 256 * 1024;
 const MAX_REF_LENGTH = 1024;
 
@@ -62,7 +62,7 @@ function toRef(ref: unknown): string | undefined {
   return typeof ref === 'string' && ref && ref.length <= MAX_REF_LENGTH ? ref : undefined;
 }
 
-/** It may meet a payload that failed its checks. Refs only help to find a delivery, so a throw loses nothing else. */
+/** The payload may have failed its checks. Refs only help to find a delivery, so an error in `refs` is ignored. */
 function refsOf(source: Source, payload: unknown, name: string): Refs | undefined {
   if (!source.refs) return undefined;
   const refs: Refs = [];
@@ -169,7 +169,7 @@ export function interpreterFor(sourceName: string, source: Source): Interpreter 
         headers: undefined,
       };
     } catch (error) {
-      // Holding keeps the bytes until the source's code is mended.
+      // The delivery is held, so that it can be released once the source's code is fixed.
       return invalid(issue(`The code of the source "${sourceName}" threw: ${messageOf(error)}`));
     }
   }

@@ -7,13 +7,16 @@ import {
   randomBytes,
 } from 'node:crypto';
 
-/** How a sender writes its key. */
+/** How a sender writes its signing key, for a form that `text`, `base64`, `hex`, `ecdsa` and `ed25519` do not cover. */
 export interface KeyFormat {
-  /** Ends the sentence "It must be …". */
+  /** Describes a right key, for the error about a wrong one. It completes the sentence "MY_KEY must be …". */
   form: string;
-  /** Returns nothing, or throws, when the text is not such a key. */
+  /** Returns the key that this text stands for. If the text is no such key, it returns nothing or throws. */
   decode(text: string): KeyObject | undefined;
-  /** A new key that can sign, for tests and the embedded database. Of a pair, it is the private one. */
+  /**
+   * Returns the text of a new key that can sign, for tests and the embedded database. For a key pair, that is the
+   * private key.
+   */
   make(): string;
 }
 
@@ -22,7 +25,7 @@ const ED25519_KEY_BYTES = 32;
 
 const secret = (bytes: Buffer) => (bytes.length >= MIN_SECRET_BYTES ? createSecretKey(bytes) : undefined);
 
-/** `Buffer.from` alone skips what is not base64. */
+/** Gives no bytes for text that is not base64. `Buffer.from` alone would skip the wrong characters. */
 export const fromBase64 = (text: string): Buffer => Buffer.from(/^[\w+/-]*={0,2}$/.test(text) ? text : '', 'base64');
 
 function keyOfPair(text: string, type: 'ec' | 'ed25519'): KeyObject | undefined {

@@ -5,15 +5,15 @@ import { decodeKey, keyFormatOf } from './key-formats.js';
 import type { SourceRegistry } from './registry.js';
 import { isUrlToken } from './signature.js';
 
-/** By the name of their source, the current one first. */
+/** Signing keys or URL tokens by the name of their source. The current key comes first. */
 export type Keys = ReadonlyMap<string, readonly string[]>;
 
 export interface GivenKey {
   source: string;
-  /** The variable or option that gave it. */
+  /** The environment variable or option that gave the key. */
   variable: string;
   key: string;
-  /** It is from the source's `urlTokenEnv`. */
+  /** Whether the key is a URL token, from the source's `urlTokenEnv`. */
   isToken?: boolean;
 }
 
@@ -37,7 +37,7 @@ function flawIn(source: Source, { key, isToken }: GivenKey): string | undefined 
   return decodeKey(format, key) ? undefined : `must be ${keyFormatOf(format).form}.${help}`;
 }
 
-/** Every reason why these keys cannot work. None quotes a key. */
+/** Every reason why these keys cannot work. No reason quotes a key. */
 export function keyProblems(
   registry: SourceRegistry,
   given: GivenKey[],
@@ -68,7 +68,7 @@ export function bySource(given: GivenKey[]): Map<string, string[]> {
   return keys;
 }
 
-/** By source. Give a list while rotating one. */
+/** Keys by the name of their source. While you rotate a key, give a list with the new key first. */
 export type KeysOption = Record<string, string | undefined | readonly (string | undefined)[]>;
 
 /** Reads the `keys` and `urlTokens` of `createInbox`. */

@@ -31,7 +31,7 @@ export function isInexact(text: string): boolean {
   if (String(value) === text || !NUMBER.test(text)) return false;
   if (!Number.isFinite(value)) return true;
   if (keptDigits(text) === keptDigits(String(value))) return false;
-  // C prints 0.97 as 0.96999999999999997. That sender had this very double, so nothing is lost.
+  // C prints 0.97 as 0.96999999999999997. Such a sender had exactly this double, so parsing loses nothing.
   const { digits, point } = decimalOf(text);
   const isLongPrint = digits.length >= DOUBLE_DIGITS && digits.length <= MAX_PRECISION;
   if (!isLongPrint || point + KEPT_DECIMALS > SAFE_DIGITS) return true;

@@ -2,7 +2,7 @@
 import querystring from 'node:querystring';
 import type { Headers } from './signature.js';
 
-/** A parsed query. A name that occurs several times has a list. */
+/** A URL's parsed query. A value is a string, or a list of strings if its name occurs several times. */
 export type Query = Readonly<Record<string, string | string[] | undefined>>;
 
 /** No HTTP header can have this name, so a request cannot supply an unsigned query under it. */

@@ -1,49 +1,100 @@
 import type { KeyFormat, KeyFormatName } from './key-formats.js';
 
+/** HTTP headers by lower-case name. */
 export type Headers = Readonly<Record<string, string | undefined>>;
 
-/** What a request claims. It is plain data, so that it can be kept and tried with a later key. */
+/**
+ * The signature that a request claims to have. It is plain data, so that the inbox can store it and try it with a later
+ * signing key.
+ */
 export interface Signature {
-  /** Digests or signatures, of which one must be right. */
+  /** The claimed digests or signatures. One of them must be right. */
   digests: Buffer[];
-  /** Text that the sender signs ahead of the body, such as a timestamp and a dot. */
+  /**
+   * Text that the sender signs before the body, such as a timestamp and a dot.
+   * @default ''
+   */
   prefix?: string | undefined;
-  /** Text that the sender signs after the body. */
+  /**
+   * Text that the sender signs after the body.
+   * @default ''
+   */
   suffix?: string | undefined;
-  /** The signed time, in milliseconds. It must be within the scheme's `toleranceMs` of the request's arrival. */
+  /**
+   * The signed time, in milliseconds since 1970. It must be within the scheme's `toleranceMs` of the request's arrival.
+   * @default undefined, so no time is checked
+   */
   signedAt?: number | undefined;
 }
 
-/** Why a request's signature cannot be used. The message is sent back to the sender. */
+/** Why a request's signature cannot be used. The request is answered with 401. */
 export interface SignatureProblem {
+  /** The kind of problem. The answer's error code is `signature_<problem>`. */
   problem: 'missing' | 'malformed' | 'scheme' | 'expired' | 'mismatch';
+  /** What is wrong. It is sent back to the sender, so it must not hold a secret. */
   message: string;
 }
 
-/** Says where a sender puts its signature. The inbox computes and compares it, so no scheme can skip that. */
+/**
+ * Says where a sender puts its signature. The inbox computes and compares the signature itself, so a scheme cannot skip
+ * that check.
+ *
+ * @example
+ * const signature: SignatureScheme = {
+ *   hash: 'sha512',
+ *   read({ 'x-bank-signature': hex, 'x-bank-time': time }) {
+ *     if (!hex || !time) return { problem: 'missing', message: 'The signature or its time is missing.' };
+ *     return { digests: [Buffer.from(hex, 'hex')], prefix: `${time}.`, signedAt: Number(time) * 1000 };
+ *   },
+ * };
+ */
 export interface SignatureScheme {
-  /** How the key is written. A secret means an HMAC, and a public key ECDSA or Ed25519. The default is `text`. */
+  /**
+   * How the signing key is written. `text`, `base64` and `hex` are secrets for an HMAC. `ecdsa` and `ed25519` are
+   * public keys.
+   * @default 'text'
+   */
   key?: KeyFormatName | KeyFormat | undefined;
-  /** The default is `sha256`. Ed25519 has its own. */
+  /**
+   * The hash function. Ed25519 ignores it.
+   * @default 'sha256'
+   */
   hash?: 'sha1' | 'sha256' | 'sha512' | undefined;
-  /** How far `signedAt` may be from the arrival. The default is five minutes. */
+  /**
+   * How many milliseconds `signedAt` may be before or after the request's arrival.
+   * @default 300_000, which is five minutes
+   */
   toleranceMs?: number | undefined;
-  /** The sender signs the URL that it posts to, so `PUBLIC_URL` must be set. */
+  /**
+   * Whether the sender signs the URL that it posts to. `PUBLIC_URL` must then be set, and handlers get `event.query`.
+   * @default false
+   */
   signsUrl?: boolean | undefined;
-  /** Header names are in lower case. */
+  /** Returns the signature that these headers claim, or why they have none. Header names are in lower case. */
   read(headers: Headers): Signature | SignatureProblem;
-  /** For a sender that signs something made from the body: each text that it may have signed. */
+  /**
+   * For a sender that signs something made from the body. Returns each text that the sender may have signed. Each text
+   * must depend on the whole body. With `signsUrl`, it must depend on the whole `url` too.
+   * @default the prefix, the body and the suffix
+   */
   signedTexts?(body: Buffer, request: { url: string; prefix: string }): (string | Buffer)[];
-  /** The reverse of `read`, for `send` and for tests. */
+  /**
+   * Returns the signature's headers, for `send` and the test inbox. `sign(prefix, suffix)` gives the signature's bytes.
+   * @default undefined, so neither of them can sign for this source
+   */
   write?(sign: (prefix?: string, suffix?: string) => Buffer, message: Outgoing): Record<string, string>;
-  /** The query that the sender adds to its URL for this body, for `send` and for tests. */
+  /**
+   * Returns what the sender adds to the URL's query for this body, for `send` and the test inbox.
+   * @default nothing
+   */
   query?(body: Buffer): Record<string, string>;
 }
 
+/** A request that `send` or the test inbox is about to sign. */
 export interface Outgoing {
-  /** Those that the message has so far. */
+  /** The headers that the request has so far. */
   headers: Headers;
-  /** In milliseconds. */
+  /** The time to sign, in milliseconds since 1970. */
   now: number;
 }
 
@@ -59,7 +110,14 @@ export const malformed = (header: string, form: string): SignatureProblem => ({
 
 const HEX_DIGEST = /^(?:sha256=)?([0-9a-f]{64})$/i;
 
-/** A hex HMAC-SHA256 in one header, in either case, with or without `sha256=`. */
+/**
+ * The scheme of a sender that puts a hex HMAC-SHA256 of the body in one header. The digest may be in upper or lower
+ * case, and may start with `sha256=`.
+ *
+ * @param header The header's name, in any case.
+ * @example
+ * signature: hexSignature('x-scanner-signature')
+ */
 export function hexSignature(header: string) {
   const name = header.toLowerCase();
   return {
@@ -76,7 +134,13 @@ export function hexSignature(header: string) {
 // A registered symbol, because a source module may load another copy of this package.
 const IN_URL = Symbol.for('webhook-inbox.urlToken');
 
-/** For a sender that cannot sign. The source's key is then a token, which the sender puts at the end of the URL. */
+/**
+ * The scheme of a sender that cannot sign. The variable in `secretEnv` then holds a token of at least 32 characters,
+ * and the sender posts to `/webhooks/<source>/<token>`. Whoever sees that URL can post any body.
+ *
+ * @example
+ * signature: urlToken()
+ */
 export const urlToken = (): SignatureScheme => ({ read: () => NO_TOKEN, ...{ [IN_URL]: true } });
 
 export const NO_TOKEN: SignatureProblem = {

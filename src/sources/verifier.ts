@@ -19,7 +19,7 @@ export interface Arrival {
 }
 
 export interface Credentials {
-  /** The current one first. */
+  /** The signing keys, with the current key first. */
   keys?: readonly string[] | undefined;
   urlTokens?: readonly string[] | undefined;
   publicUrl?: string | undefined;
@@ -31,36 +31,43 @@ export interface Reply {
   headers: Record<string, string>;
 }
 
-/** All that intake asks of a source before it interprets a body. It does no I/O. */
+/** Everything that intake asks of a source before it interprets a body. It does no I/O. */
 export interface Verifier {
-  /** Whether it has a key or a token. */
+  /** Whether the source has a signing key or a URL token. */
   isOn: boolean;
   /** Whether `/webhooks/<source>/<token>` exists. */
   takesToken: boolean;
-  /** One for each key. It also changes with whatever else decides a match, such as `PUBLIC_URL`. */
+  /**
+   * An id for each signing key. An id also changes with the other settings that decide a match, such as `PUBLIC_URL`.
+   */
   keyIds: string[];
-  /** The reply to every kept delivery, if the sender needs its own. */
+  /** The reply to every stored delivery, if the sender needs a special reply. */
   answer: Reply | undefined;
   /** The reply, if the request only tries the URL. */
   urlCheck(method: string, arrival: Arrival): Reply | undefined;
-  /** What the headers claim, with its time or its token already judged. */
+  /** The signature that the headers claim. Its signed time, or the URL's token, has already been checked. */
   read(arrival: Arrival): Signature | SignatureProblem;
   verify(signature: Signature, body: Buffer, path?: string): boolean;
   /** The headers to interpret a verified request with. They include its query, if the signature covers the query. */
   storedHeaders(arrival: Arrival): Headers;
-  /** The reply, if a verified request is no event. */
+  /** The reply, if a verified request is a handshake and not an event. */
   handshake(body: Buffer, headers: Headers): Reply | undefined;
-  /** As JSON, all that is needed beside the body to verify and interpret it later. It never holds a token. */
+  /**
+   * As JSON, everything but the body that is needed to verify and interpret a request later. It never holds a token.
+   */
   describeRequest(signature: Signature, arrival: Arrival): string;
-  /** The headers to interpret the body with, if a key verifies it now. */
-  verifyStored(sealed: string, body: Buffer): Headers | undefined;
+  /**
+   * Takes the result of `describeRequest`. If a current key verifies the body, returns the headers to interpret it
+   * with.
+   */
+  verifyStored(request: string, body: Buffer): Headers | undefined;
 }
 
 const DEFAULT_TOLERANCE_MS = 300_000;
-// A handshake is a few fields, and a larger body would be parsed twice.
+// A handshake has only a few fields. Without this limit, every large body would be parsed twice.
 const MAX_HANDSHAKE_BYTES = 4096;
 
-// No scheme can return this object, so none can claim to have been verified.
+// This object is private, so a user's scheme cannot return it to skip verification.
 const TOKEN_MATCHED: Signature = { digests: [] };
 const WRONG_TOKEN: SignatureProblem = { problem: 'mismatch', message: 'The token in the URL is wrong.' };
 
@@ -118,7 +125,7 @@ export function verifierFor(source: Source, credentials: Credentials): Verifier 
     try {
       return replyOf(source.handshake(parseBody(rawBody), detailsOf(rawBody, listedHeaders(source, headers))));
     } catch {
-      // It may be an event, so it goes on to be kept.
+      // The request may be an event, so it must go on to be stored or held.
       return undefined;
     }
   }
@@ -138,7 +145,8 @@ export function verifierFor(source: Source, credentials: Credentials): Verifier 
     storedHeaders: ({ headers, path, token }) =>
       scheme.signsUrl && token === undefined ? withStoredQuery(headers, path) : headers,
     handshake,
-    // The claim is kept, not the headers that made it: a scheme may read the clock, and would find it stale later.
+    // The parsed signature is stored, and not its headers. A scheme's `read` may look at the clock, and would later refuse
+    // the same headers as too old.
     describeRequest: ({ digests, prefix, suffix }, { headers, path }) =>
       JSON.stringify({
         digests: digests.map((digest) => digest.toString('base64')),
@@ -147,15 +155,15 @@ export function verifierFor(source: Source, credentials: Credentials): Verifier 
         path: scheme.signsUrl ? path : undefined,
         headers: listedHeaders(source, headers),
       }),
-    verifyStored(sealed, body) {
-      const { digests, prefix, suffix, path, headers = {} } = JSON.parse(sealed);
+    verifyStored(request, body) {
+      const { digests, prefix, suffix, path, headers = {} } = JSON.parse(request);
       const signature = { digests: digests.map((digest: string) => Buffer.from(digest, 'base64')), prefix, suffix };
       return verify(signature, body, path) ? withStoredQuery(headers, path) : undefined;
     },
   };
 }
 
-/** Names a key without giving it away. */
+/** An id that identifies a signing key without revealing it. */
 function idOf(key: KeyObject, method: string): string {
   const bytes = key.type === 'secret' ? key.export() : Buffer.from(JSON.stringify(key.export({ format: 'jwk' })));
   return hash('sha256', Buffer.concat([Buffer.from(`key id ${method}`), bytes])).slice(0, 16);

@@ -34,7 +34,7 @@ test('rows land in the table, and a replay updates them in place', async () => {
   expect(await table()).toEqual([{ row: 0, vendor: "O'Neil", total: '3' }]);
 });
 
-test('NUL and half surrogates become U+FFFD, and a value that does not fit kills the job with no rows', async () => {
+test('NUL and half surrogates become U+FFFD, and a value that does not fit fails the job and writes no rows', async () => {
   const inbox = await startInbox({ handlers: { save: saveRecords({ table: 'bills', columns, map }) } });
   await inbox.post('talonic', run([{ vendor: 'a\0b\ud835 📄 \\u0000', extra: { 'k\0': ['\udc00'] } }]));
   await inbox.post('talonic', run([{ total: 1 }, { total: 'n/a' }]));

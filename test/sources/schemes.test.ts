@@ -56,7 +56,7 @@ test('a scheme can use each key format and hash, and a public key is never taken
   }
 });
 
-test('a scheme that reads the clock itself still verifies a sealed delivery days later', ({ onTestFinished }) => {
+test('a scheme that reads the clock itself still verifies an unverified delivery days later', ({ onTestFinished }) => {
   const source = sourceWith({
     read: ({ time, signature }) =>
       Math.abs(Date.now() - Number(time)) < 300_000
@@ -69,16 +69,16 @@ test('a scheme that reads the clock itself still verifies a sealed delivery days
     arrivedAt: Date.now(),
   };
   const wrong = verifierFor(source, { keys: ['wrong'] });
-  const sealed = wrong.describeRequest(wrong.read(arrival), arrival);
+  const stored = wrong.describeRequest(wrong.read(arrival), arrival);
 
   const clock = vi.spyOn(Date, 'now').mockReturnValue(Number(time) + 3 * 86_400_000);
   onTestFinished(() => clock.mockRestore());
   const right = verifierFor(source, { keys: ['right'] });
 
-  expect(sealed).not.toContain('private');
-  expect(wrong.verifyStored(sealed, Buffer.from(BODY))).toBeUndefined();
-  expect(right.verifyStored(sealed, Buffer.from('{}'))).toBeUndefined();
-  expect(right.verifyStored(sealed, Buffer.from(BODY))).toEqual({});
+  expect(stored).not.toContain('private');
+  expect(wrong.verifyStored(stored, Buffer.from(BODY))).toBeUndefined();
+  expect(right.verifyStored(stored, Buffer.from('{}'))).toBeUndefined();
+  expect(right.verifyStored(stored, Buffer.from(BODY))).toEqual({});
 });
 
 test('Standard Webhooks takes a v1a signature under a whpk_ key', () => {

@@ -5,9 +5,19 @@ import { useAgent } from 'request-filtering-agent';
 import { isPermanent, PermanentError } from '../../handlers/errors.js';
 import { withCode, withStatus } from '../recipe.js';
 
+/**
+ * Which URLs may be downloaded. The sender chooses the URL, so by default only HTTPS to a public address is allowed.
+ */
 export interface Reach {
+  /**
+   * Whether plain HTTP is allowed too.
+   * @default false
+   */
   allowHttp?: boolean | undefined;
-  /** Private addresses or CIDR ranges that may be reached too. */
+  /**
+   * Private addresses or CIDR ranges that are allowed too, such as `['10.0.0.0/8']`.
+   * @default []
+   */
   allowAddresses?: string[] | undefined;
 }
 
@@ -17,7 +27,7 @@ const REDIRECTS = [301, 302, 303, 307, 308];
 // What S3, Google Cloud Storage and Azure answer for a signed URL whose time is up.
 const EXPIRED = [400, 401, 403, 404, 410];
 
-/** Other code's errors may quote the URL, and its signature gives access to the file. */
+/** Replaces a library's error, because it may quote the signed URL, which gives access to the file. */
 export function withoutUrl(error: NodeJS.ErrnoException): Error {
   if (isPermanent(error)) return error;
   // The guard's errors have no class or code of their own.

@@ -16,12 +16,21 @@ export type { DownloadedFile };
 
 type Generation = EventOf<'portal:generation'>;
 
+/** The options of {@link downloadFile}. It also takes a handler's fields, such as `concurrency`. */
 export interface DownloadFileOptions extends HandlerOptions<Generation>, Reach {
+  /** The folder to save files in. It is created if it is missing. A relative path starts at the working directory. */
   dir: string | undefined;
+  /**
+   * The largest file to accept, in bytes. The job of a larger file fails permanently.
+   * @default 268_435_456, which is 256 MiB
+   */
   maxBytes?: number;
-  /** For a portal source of another name. */
+  /**
+   * The name of the portal source, for a second account.
+   * @default 'portal'
+   */
   source?: string;
-  /** Runs once the file is in place. */
+  /** Runs once the whole file is in place. By default nothing more is done. */
   handle?(file: DownloadedFile, event: Generation, context: HandlerContext): unknown;
 }
 
@@ -37,7 +46,10 @@ function check({ dir, maxBytes = 256 * 2 ** 20, allowHttp = false, allowAddresse
   return { folder: resolve(required('downloadFile', 'dir', dir)), maxBytes, reach: { allowHttp, allowAddresses } };
 }
 
-/** The event's id keeps two files of one name apart, and the name from starting with a dot or a dash. */
+/**
+ * The event's id comes first. It keeps two files of one name apart, and stops a name from starting with a dot or a
+ * dash.
+ */
 function fileName(event: Generation, url: URL): string {
   const name = sanitize(decodeLeniently(posix.basename(url.pathname)).replace(/\p{C}/gu, '').slice(-70).toWellFormed());
   return `${event.id}-${name || 'download'}`;
@@ -80,7 +92,17 @@ async function download(
   }
 }
 
-/** Saves the file of a `portal:generation` event, whole or not at all. */
+/**
+ * A handler of `portal:generation` that saves the generated file as `<event id>-<file name>`. The file appears whole or
+ * not at all.
+ *
+ * @example
+ * // handlers/download-files.ts
+ * export default downloadFile({
+ *   dir: 'files',
+ *   handle: (file, _event, { log }) => log.info({ bytes: file.bytes }, 'downloaded'),
+ * });
+ */
 export function downloadFile(settings: DownloadFileOptions): Recipe<Generation['type'], DownloadFileOptions> {
   return recipe(
     settings,

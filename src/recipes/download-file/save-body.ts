@@ -6,8 +6,11 @@ import { createBrotliDecompress, createGunzip, createInflate } from 'node:zlib';
 import { PermanentError } from '../../handlers/errors.js';
 import { withoutUrl } from './guarded-get.js';
 
+/** A file that `downloadFile` has saved. */
 export interface DownloadedFile {
+  /** The file's absolute path. */
   path: string;
+  /** The file's size. */
   bytes: number;
 }
 
@@ -17,7 +20,7 @@ const DECODERS = new Map<string, () => Transform>([
   ['deflate', createInflate],
   ['br', createBrotliDecompress],
 ]);
-// Stores repeat what the uploader put in Content-Encoding, which is often no compression at all.
+// Object stores repeat whatever the uploader put in Content-Encoding. These values name no compression.
 const NOT_COMPRESSED = /^(|identity|none|binary|aws-chunked|utf-?8)$/;
 const GZIP_MAGIC = Buffer.from([0x1f, 0x8b]);
 
@@ -60,7 +63,7 @@ export async function saveBody(
     if (!createDecoder) throw new PermanentError(`The file came in the encoding "${encoding}", which cannot be read.`);
     // Whoever reads the stream gets its errors.
     const decoded = () => connect(createReadStream(file.path), createDecoder(), () => {});
-    // Servers also label a stored .gz file as gzip-encoded. Then that gzip is the file, unless another lies inside it.
+    // Some servers label a stored .gz file as gzip-encoded. Such a file must stay packed, unless it was packed twice.
     if (createDecoder === createGunzip && /\.(t?gz|svgz)$/i.test(name) && !(await startsAsGzip(decoded()))) break;
     file = await save(decoded(), `${file.path}.decoded`, maxBytes, signal);
   }

@@ -15,14 +15,25 @@ type RunType<Source extends string> = `${Source}:run.completed` extends EventTyp
 type Run<Source extends string = 'talonic'> = EventOf<RunType<Source>>;
 type RecordOf<Event> = Event extends { payload: { data: { records: (infer Item)[] } } } ? Item : never;
 
+/** The options of {@link saveRecords}. It also takes a handler's fields, such as `concurrency`. */
 export interface SaveRecordsOptions<Source extends string = 'talonic'> extends HandlerOptions<Run<Source>> {
-  /** `name` or `schema.name`. It needs the columns `event_id` and `row`, unique together. */
+  /**
+   * The table, as `name` or `schema.name`. A table of your own needs the columns `event_id text` and `row int`, unique
+   * together.
+   */
   table: string;
-  /** Your columns' SQL types. With them, a missing table is created and missing columns are added. */
+  /**
+   * Your columns' SQL types by name, such as `{ total: 'numeric' }`. If you give them, a missing table is created and
+   * missing columns are added. No column is ever changed or dropped.
+   * @default undefined, so the table must exist
+   */
   columns?: Record<string, string>;
-  /** A row, by column. Return nothing to skip the record. */
+  /** Returns a record's row, as values by column name. Return nothing to skip the record. It cannot be async. */
   map(record: RecordOf<Run<Source>>, event: Run<Source>): Record<string, unknown> | null | undefined;
-  /** For a Talonic source of another name. */
+  /**
+   * The name of the Talonic source, for a second account.
+   * @default 'talonic'
+   */
   source?: Source;
 }
 
@@ -59,7 +70,18 @@ async function save(db: Db, name: string, eventId: string, handler: string, rows
   await writeRows(db, target, rows);
 }
 
-/** Writes the rows of a Talonic run to a table, in the job's transaction. A replay updates them in place. */
+/**
+ * A handler of `talonic:run.completed` that writes the run's rows to a table, in the job's transaction. A replay
+ * updates the rows in place. If a value does not fit its column exactly, the job fails permanently and writes nothing.
+ *
+ * @example
+ * // handlers/save-invoices.ts
+ * export default saveRecords({
+ *   table: 'invoices',
+ *   columns: { file: 'text', total: 'numeric' },
+ *   map: ({ filename, data }) => ({ file: filename, total: data.total_amount }),
+ * });
+ */
 export function saveRecords<const Source extends string = 'talonic'>(
   settings: SaveRecordsOptions<Source>,
 ): Recipe<RunType<Source>, SaveRecordsOptions<Source>>;

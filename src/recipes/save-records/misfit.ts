@@ -1,4 +1,4 @@
-/** A value that cannot be stored as it is. The message goes on from "The value …", and says how to mend it. */
+/** A value that cannot be stored as it is. The message completes "The value …", and says how to fix it. */
 export class Misfit extends Error {}
 
 export function refuse(why: string): never {

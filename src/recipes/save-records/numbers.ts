@@ -1,10 +1,10 @@
 import { refuse } from './misfit.js';
 
 const DECIMAL = /^([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?(?:e([+-]?\d+))?$/i;
-// A JavaScript number carries noise, as in 0.1 + 0.2, which is let go past the sixth decimal.
+// A JavaScript number carries rounding noise, as in 0.1 + 0.2. So a difference after the sixth decimal is ignored.
 const NOISE = 1e-6;
 
-/** Its digits without zeros at either end, and how many decimals it needs, which is negative for 1500. */
+/** A number's digits without zeros at either end, and how many decimals it needs. For 1500 that count is -2. */
 function decimalOf(text: string): { digits: string; decimals: number } {
   const [, , whole = '', fraction = '', exponent = '0'] = DECIMAL.exec(text) ?? [];
   const all = (whole + fraction).replace(/^0+/, '');

@@ -10,16 +10,16 @@ export interface ColumnType {
   sql: string;
   /** The same without a length or precision. An explicit cast to one with them would cut a value short silently. */
   plainSql: string;
-  /** Of an array. */
+  /** For an array, the type of its items. */
   element?: ColumnType;
-  /** Of a range or multirange. */
+  /** For a range or multirange, the type of its bounds. */
   bound?: ColumnType;
-  /** Of a composite type. */
+  /** For a composite type, the types of its fields. */
   fields?: Map<string, ColumnType>;
 }
 
 export interface Table {
-  /** As the user wrote it. */
+  /** The table's name as the user wrote it. */
   name: string;
   quoted: string;
   columns: Map<string, ColumnType>;

@@ -1,6 +1,6 @@
 import { refuse } from './misfit.js';
 
-// Postgres takes much else, by guessing: it reads 04.03.2026 by its DateStyle, and "today" by its clock.
+// Only ISO forms are accepted. Postgres accepts other forms by guessing: it reads 04.03.2026 by its DateStyle, and "today" by its clock.
 const DAY = /(?<day>\d{4}-\d\d-\d\d)/.source;
 const TIME = /(?<time>(?:[01]\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:\.(?<fraction>\d+))?)?)/.source;
 const ZONE = /(?: ?(?<zone>Z|UTC|[+-]\d\d(?::?\d\d)?))?/.source;

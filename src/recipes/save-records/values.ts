@@ -9,7 +9,7 @@ import { dateText, intervalText, timestampText, timeText } from './times.js';
 const PLAIN_OBJECT = /^\[object (Object|Array)\]$/;
 const RANGE = /[[(]([^,]*),([^\])]*)[\])]/g;
 
-/** JSON would turn these into null or {} without a word. */
+/** Refuses the values that JSON would silently turn into null or leave out. */
 function refuseLost(value: unknown): void {
   if (typeof value === 'number' && !Number.isFinite(value)) {
     refuse(`is or holds ${value}. Number() gives NaN for text such as "1,280.50": take out the separators first`);

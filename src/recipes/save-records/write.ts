@@ -30,7 +30,7 @@ interface Batch {
 const ROWS_PER_STATEMENT = 10_000;
 const { escapeIdentifier: id } = pg;
 
-/** Bad data, a null where none may be, or a failed check. Another attempt would meet the same. */
+/** Bad data, a null where none may be, or a failed check. Another attempt would fail in the same way. */
 const blamesAValue = (error: unknown) => /^(22|23502|23514)/.test((error as pg.DatabaseError).code ?? '');
 
 function shown(value: unknown): string {
@@ -41,7 +41,7 @@ function shown(value: unknown): string {
 function misfitError(table: Table, row: number, column: string | undefined, why: string, options?: ErrorOptions) {
   const type = table.declaredTypes.get(column ?? '');
   const place = `Row ${row}${column ? `, column "${column}" (${type})` : ''} of ${table.name}`;
-  return new PermanentError(`${place}: ${why}. No row was written. Mend map or the table, then replay.`, options);
+  return new PermanentError(`${place}: ${why}. No row was written. Fix map or the table, then replay.`, options);
 }
 
 function columnOf(target: Target, name: string): [string, ColumnType] {
@@ -79,7 +79,7 @@ function upsert(db: Db, { quoted, key, eventId, handler }: Target, { columns, ro
   const names = columns.map(([name]) => id(name));
   const arrays = columns.map((_column, n) => `, $${n + 4}::text[]`).join('');
   const given = ['row', ...columns.map((_column, n) => `c${n}`)];
-  // The key's columns go by their own names, and `saved_by` is left out where the key has none.
+  // The subqueries name their columns as the key does. If the key has no `saved_by`, that column is not selected.
   const selected = [...key.map(id), ...columns.map(([, { plainSql }], n) => `c${n}::${plainSql}`)];
   return db.query(
     `insert into ${quoted} as target (${[...key.map(id), ...names]})
@@ -98,7 +98,7 @@ async function isRefused(db: Db, statement: () => Promise<unknown>): Promise<boo
   );
 }
 
-/** Postgres's errors name no row, and seldom a column, so find them by halving. */
+/** Postgres's errors name no row, and seldom a column. So this finds the row by binary search, and then the column. */
 async function locate(db: Db, target: Target, { columns, rows }: Batch, cause: pg.DatabaseError): Promise<Error> {
   let suspects = rows;
   while (suspects.length > 1) {
@@ -119,7 +119,7 @@ async function locate(db: Db, target: Target, { columns, rows }: Batch, cause: p
   return misfitError(target, row, cause.column, 'it breaks a constraint', { cause });
 }
 
-/** Makes the target's rows these. A column that a row does not set gets its default, or stays as it is. */
+/** Inserts or updates the rows. A column that a row does not set gets its default on insert, and is kept on update. */
 export async function writeRows(db: Db, target: Target, rows: MappedRow[]): Promise<void> {
   const batches = toBatches(target, rows);
   const { quoted, key, eventId, handler } = target;

@@ -32,13 +32,13 @@ function outcomeOf(error: TalonicError, log: HandlerContext['log']): Error {
     log.error({ status }, problem);
     return new RetryLater({ delayMs: ACCOUNT_WAIT_MS, pauseHandler: true, message: `${problem}\n${message}` });
   }
-  // Whatever `retryable` says of it, a spent quota comes back, and is no fault of this job.
+  // A used-up quota is not this job's fault, and it will be reset. So the job waits, even if `retryable` is false.
   if (status === 429) return new RetryLater({ delayMs: politeWaitMs(waitMs), pauseHandler: true, message });
   if (!retryable) return new PermanentError(message);
   return waitMs === undefined ? error : new RetryLater({ delayMs: politeWaitMs(waitMs), message });
 }
 
-/** What a job should throw for a failed call: it waits, is tried again or dies. */
+/** The error that a job should throw for a failed call. It makes the job wait, retry or fail permanently. */
 export function jobErrorFor(error: unknown, log: HandlerContext['log']): unknown {
   return error instanceof TalonicError ? withCode(outcomeOf(error, log), error.code ?? `HTTP_${error.status}`) : error;
 }

@@ -9,13 +9,29 @@ export type { Extraction };
 
 type Complete = EventOf<'talonic:extraction.complete'>;
 
+/** The options of {@link fetchExtraction}. It also takes a handler's fields, such as `concurrency`. */
 export interface FetchExtractionOptions extends HandlerOptions<Complete>, TalonicAccess {
-  /** For a Talonic source of another name. */
+  /**
+   * The name of the Talonic source, for a second account.
+   * @default 'talonic'
+   */
   source?: string;
+  /** Gets the full result. As in any handler, returning completes the job, and throwing retries it. */
   handle(extraction: Extraction, event: Complete, context: HandlerContext): unknown;
 }
 
-/** Gets the full result of a Talonic extraction, which its event only names, and gives it to `handle`. */
+/**
+ * A handler of `talonic:extraction.complete`, whose payload has only the id of a result. It gets the result from
+ * Talonic's API, and gives it to your `handle`.
+ *
+ * @example
+ * // handlers/fetch-results.ts
+ * export default fetchExtraction({
+ *   apiKey: process.env.TALONIC_API_KEY,
+ *   handle: (extraction, _event, { db }) =>
+ *     db.query('insert into results values ($1, $2) on conflict do nothing', [extraction.id, extraction.data]),
+ * });
+ */
 export function fetchExtraction(settings: FetchExtractionOptions): Recipe<Complete['type'], FetchExtractionOptions> {
   return recipe(
     settings,

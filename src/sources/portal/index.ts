@@ -7,8 +7,11 @@ const text = z.string().nullish();
 const count = z.int().min(0).nullish();
 
 const envelope = z.looseObject({
+  /** The portal's own id for what was processed. `find` knows the event by it. */
   _id: z.string(),
+  /** The same for every retry of a delivery. It is the dedupe key. */
   eventId: z.string().min(1),
+  /** The portal does not publish the possible values. */
   status: z.string(),
   metadata: z.unknown().optional(),
   webhookType: text,
@@ -28,7 +31,8 @@ type Generation = z.input<typeof document> & { downloadUrl: string };
 const events = {
   extraction: document,
   classification: document,
-  // The URL is what makes a payload this type, unless a user's `typeOf` says otherwise: so it is not demanded again.
+  // The built-in rules give this name only to a payload with a URL. A user's `typeOf` may give it to others, so the schema
+  // does not demand the URL.
   generation: document.extend({ downloadUrl: text }) as z.ZodType<Generation, Generation>,
   batch_extraction: envelope,
   propertyExtraction: document,
@@ -36,13 +40,25 @@ const events = {
 
 type Payload = z.input<typeof envelope>;
 
+/** The names of the portal's events. */
 export type PortalEventName = keyof typeof events;
 
+/** The options of {@link portal}. */
 export interface PortalOptions {
+  /**
+   * The name of the environment variable that holds the signing key, which starts with `whk_`.
+   * @default 'WEBHOOK_PRIVATE_KEY'
+   */
   secretEnv?: string;
-  /** The longest that it may go without a delivery before an alert fires. */
+  /**
+   * If the source accepts no delivery for this many milliseconds, `inbox:source.silent` fires. At least 1000.
+   * @default undefined, so silence fires no alert
+   */
   quietMs?: number;
-  /** Your own rule for the event's name, such as `classification`. Return nothing to leave it to the built-in rules. */
+  /**
+   * Your own rule for the event's name, such as `classification`. Return nothing to use the built-in rules.
+   * @default the built-in rules, which read `webhookType`, `downloadUrl` and `classificationGroupId`
+   */
   typeOf?(payload: Payload): PortalEventName | (string & {}) | undefined;
 }
 
@@ -53,7 +69,10 @@ function builtInTypeOf(payload: Payload): string {
   return 'extraction';
 }
 
-/** A group's own type comes first, then another document, and last what only adds to one, such as a property. */
+/**
+ * Several events can claim one place in a group. The event of the group's own kind wins, then another whole document,
+ * and last an event that only adds to a document, such as a property.
+ */
 function rankIn(kind: string, name: string): number {
   if (name === kind) return 0;
   return name === 'extraction' || name === 'classification' ? -1 : -2;
@@ -71,6 +90,17 @@ function groups(payload: Payload, name: string): GroupPart[] {
   })) as GroupPart[];
 }
 
+/**
+ * The source for the portal, a platform that extracts, classifies and generates documents. The portal signs each body
+ * with a hex HMAC-SHA256 in `x-signature`.
+ *
+ * A source named `portal` is built in, at `/webhooks/portal`. Call this function only to change that source, or to add
+ * a second account.
+ *
+ * @example
+ * // sources/portal-eu.ts, which receives at /webhooks/portal-eu
+ * export default portal({ secretEnv: 'PORTAL_EU_KEY' });
+ */
 export function portal({ secretEnv = 'WEBHOOK_PRIVATE_KEY', quietMs, typeOf }: PortalOptions = {}) {
   const signature = hexSignature('x-signature');
   return defineSource({

@@ -16,6 +16,17 @@ const envelope = z.looseObject({
   source: z.looseObject({ type: text, name: text }).nullish(),
 });
 
+/**
+ * The source for Box's V2 webhooks.
+ *
+ * - Signing key: the primary or the secondary signature key, in `BOX_WEBHOOK_KEY`.
+ * - Event name: `trigger`, as in `box:FILE.UPLOADED`.
+ * - Dedupe key: `id`.
+ *
+ * @example
+ * // sources/box.ts, which receives at /webhooks/box
+ * export default box();
+ */
 export const box = definePreset({
   secretEnv: 'BOX_WEBHOOK_KEY',
   keyHelp:

@@ -3,7 +3,7 @@ import { box, extend, github, paddle, sendgrid, shopify, slack, standardWebhooks
 
 /** What `init` needs to add a preset to a project. */
 export interface PresetEntry {
-  /** Its export, and the name of its module in `sources/`. */
+  /** The name of the preset's export, and of its module in `sources/`. */
   name: string;
   secretEnv: string;
   keyHelp: string;

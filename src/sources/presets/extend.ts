@@ -6,6 +6,17 @@ import { v0Scheme } from './schemes.js';
 
 const envelope = z.looseObject({ eventId: z.string().min(1), eventType: z.string(), payload: z.looseObject({}) });
 
+/**
+ * The source for Extend, a service that processes documents.
+ *
+ * - Signing key: the endpoint's `wss_…` secret, in `EXTEND_WEBHOOK_SECRET`.
+ * - Event name: `eventType`, as in `extend:extract_run.processed`.
+ * - Dedupe key: `eventId`.
+ *
+ * @example
+ * // sources/extend.ts, which receives at /webhooks/extend
+ * export default extend();
+ */
 export const extend = definePreset({
   secretEnv: 'EXTEND_WEBHOOK_SECRET',
   keyHelp: 'Copy the signing secret of the webhook endpoint from Extend. It starts with "wss_".',
@@ -16,7 +27,7 @@ export const extend = definePreset({
   envelope,
   events: named(EXTEND_EVENTS, envelope),
   typeOf: (payload) => payload.eventType,
-  // A large payload is a link that lasts an hour. A retry with a fresh one stays a conflict, so that it is kept.
+  // A large payload is a link that lasts an hour. A retry with a fresh link is held as a conflict, so that link is not lost.
   dedupeKey: (payload) => payload.eventId,
   refs({ payload }) {
     const files = [payload.file, payload.files].flat() as ({ id?: unknown; name?: unknown } | null | undefined)[];

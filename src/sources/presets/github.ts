@@ -6,6 +6,17 @@ import { defineBodyKeyedPreset, named, sampleId, sha256 } from './preset.js';
 
 const envelope = z.looseObject({ action: z.string().nullish() });
 
+/**
+ * The source for GitHub. GitHub does not retry, so after an outage, redeliver from the webhook's Recent Deliveries.
+ *
+ * - Signing key: the webhook's secret, in `GITHUB_WEBHOOK_SECRET`.
+ * - Event name: the `x-github-event` header, as in `github:push`.
+ * - Duplicates: the same body with the same `x-github-delivery`. See `holdRepeatedBodies`.
+ *
+ * @example
+ * // sources/github.ts, which receives at /webhooks/github
+ * export default github();
+ */
 export const github = defineBodyKeyedPreset({
   secretEnv: 'GITHUB_WEBHOOK_SECRET',
   keyHelp: "It is the secret that you enter in the webhook's settings on GitHub. Make one with: openssl rand -hex 24",

@@ -6,6 +6,17 @@ import { fieldsScheme } from './schemes.js';
 
 const envelope = z.looseObject({ event_id: z.string().min(1), event_type: z.string(), data: z.looseObject({}) });
 
+/**
+ * The source for Paddle Billing.
+ *
+ * - Signing key: the destination's `pdl_ntfset_…` secret key, in `PADDLE_WEBHOOK_SECRET`.
+ * - Event name: `event_type`, as in `paddle:transaction.completed`.
+ * - Dedupe key: `event_id`.
+ *
+ * @example
+ * // sources/paddle.ts, which receives at /webhooks/paddle
+ * export default paddle();
+ */
 export const paddle = definePreset({
   secretEnv: 'PADDLE_WEBHOOK_SECRET',
   keyHelp: "Copy the destination's secret key from Developer tools, Notifications in Paddle.",

@@ -4,15 +4,34 @@ import { suggest, UserError } from '../../runtime/user-error.js';
 import type { DeliveryDetails, EventSchemas, Source } from '../define.js';
 import { KEY_FORMATS, type KeyFormat } from '../key-formats.js';
 
+/** The options that every preset takes. */
 export interface PresetOptions<Envelope extends z.ZodType = z.ZodType, Own extends EventSchemas = EventSchemas> {
+  /**
+   * The name of the environment variable that holds the signing key. Give another name for a second account.
+   * @default the preset's own, such as 'STRIPE_WEBHOOK_SECRET'
+   */
   secretEnv?: string;
-  /** Your own schemas by event name, added to the preset's or in their place. */
+  /**
+   * Your own zod schemas by event name. Each takes the place of the preset's schema of that name, and types the
+   * payload. A delivery that does not fit is held.
+   * @default {}
+   */
   events?: Own;
-  /** The longest that it may go without a delivery before an alert fires. */
+  /**
+   * If the source accepts no delivery for this many milliseconds, `inbox:source.silent` fires. At least 1000.
+   * @default undefined, so silence fires no alert
+   */
   quietMs?: number;
-  /** Your own rule for the event's name. Return nothing to leave it to the preset. */
+  /**
+   * Your own rule for the event's name. Return nothing to use the preset's rule.
+   * @default the preset's rule
+   */
   typeOf?(payload: z.input<Envelope>, delivery: DeliveryDetails): string | undefined;
-  /** Your own rule for the dedupe key. Return nothing to leave it to the preset. */
+  /**
+   * Your own rule for the dedupe key. Return nothing to use the preset's rule. Stored events keep their old keys, so
+   * after a change of rule their retries become new events.
+   * @default the preset's rule
+   */
   dedupeKey?(payload: z.input<Envelope>, delivery: DeliveryDetails): string | undefined;
 }
 
@@ -25,7 +44,7 @@ export function withOptions<Envelope extends z.ZodType, Listed extends EventSche
   options: PresetOptions<Envelope, Own>,
   extraOptions: string[] = [],
 ): Source<Envelope, Omit<Listed, keyof Own> & Own> {
-  // It may be the key itself, so it is not quoted.
+  // The user may have passed the signing key itself, so the message does not quote the value.
   if (typeof options !== 'object') throw new UserError('A preset takes options, such as { secretEnv: "MY_KEY" }.');
   const known = [...OPTIONS, ...extraOptions];
   const unknown = Object.keys(options).find((name) => !known.includes(name));
@@ -55,12 +74,14 @@ export function definePreset<Envelope extends z.ZodType, Listed extends EventSch
     withOptions(preset, options);
 }
 
+/** The options of `github` and `shopify`. */
 export interface BodyKeyedOptions<Envelope extends z.ZodType = z.ZodType, Own extends EventSchemas = EventSchemas>
   extends PresetOptions<Envelope, Own> {
   /**
-   * What to do when a known body comes under a new delivery id. The sender signs only the body, so that is either a
-   * separate event or a captured request that someone sent again. With `true`, the delivery is held as a conflict.
-   * @default false: the delivery is a separate event
+   * Whether to hold a known body that comes under a new delivery id. The sender signs only the body, so such a delivery
+   * is either a separate event or a captured request that someone sent again. With `true` it is held as a conflict, and
+   * with `false` it is a separate event.
+   * @default false
    */
   holdRepeatedBodies?: boolean;
 }
@@ -83,7 +104,7 @@ type Split<Text, Gap extends string, Found = never> = Text extends `${infer Firs
 
 export type Named<Names extends string, Schema> = Record<Exclude<Split<Split<Names, '\n'>, ' '>, ''> & string, Schema>;
 
-/** One schema under each of these names, which are split by white space. */
+/** Gives one schema to each of these names. The names are separated by white space. */
 export function named<Names extends string, Schema extends z.ZodType>(
   names: Names,
   schema: Schema,

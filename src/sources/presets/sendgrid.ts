@@ -12,6 +12,18 @@ const MAX_SIGNATURE_BYTES = 72;
 const text = z.string().nullish();
 const envelope = z.array(z.looseObject({ event: text, email: text, sg_event_id: text, sg_message_id: text }));
 
+/**
+ * The source for SendGrid's signed Event Webhook. A payload is a list, and an item can come again in another list. So
+ * emit one event for each item, with its `sg_event_id` as the key.
+ *
+ * - Signing key: the public verification key, in `SENDGRID_WEBHOOK_KEY`.
+ * - Event name: always `sendgrid:batch`.
+ * - Dedupe key: the body's hash.
+ *
+ * @example
+ * // sources/sendgrid.ts, which receives at /webhooks/sendgrid
+ * export default sendgrid();
+ */
 export const sendgrid = definePreset({
   secretEnv: 'SENDGRID_WEBHOOK_KEY',
   keyHelp: 'Copy the verification key of the signed Event Webhook from Settings, Mail Settings in SendGrid.',
@@ -24,7 +36,8 @@ export const sendgrid = definePreset({
       const signature = fromBase64(value);
       if (signature.length === 0 || signature.length > MAX_SIGNATURE_BYTES)
         return malformed(SIGNATURE, 'an ECDSA signature in base64');
-      // No window: a retry may keep its first time for a day, and a replay is a duplicate of the same bytes.
+      // The signed time is not checked, because a retry may keep its first time for a day. A replayed request has the
+      // same bytes, so it is a duplicate.
       return { digests: [signature], prefix: seconds };
     },
     write: (sign, { now }) => ({ [SIGNATURE]: sign(unixTime(now)).toString('base64'), [TIME]: unixTime(now) }),

@@ -15,6 +15,17 @@ const field = (headers: Headers, name: string) => headers[`x-shopify-${name}`] ?
 // An id past 2^53 comes as a string.
 const envelope = z.looseObject({ id: z.union([z.number(), z.string()]).nullish() });
 
+/**
+ * The source for Shopify. The shop is in `event.headers['x-shopify-shop-domain']`, which Shopify does not sign.
+ *
+ * - Signing key: the app's client secret, or the store's webhook key, in `SHOPIFY_WEBHOOK_SECRET`.
+ * - Event name: the `x-shopify-topic` header, as in `shopify:orders/create`.
+ * - Duplicates: the same body with the same topic, shop and `x-shopify-webhook-id`. See `holdRepeatedBodies`.
+ *
+ * @example
+ * // sources/shopify.ts, which receives at /webhooks/shopify
+ * export default shopify();
+ */
 export const shopify = defineBodyKeyedPreset({
   secretEnv: 'SHOPIFY_WEBHOOK_SECRET',
   keyHelp:

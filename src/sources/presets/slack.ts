@@ -6,7 +6,7 @@ import { v0Scheme } from './schemes.js';
 
 const SIGNATURE = 'x-slack-signature';
 const INTERACTIONS = 'block_actions message_action shortcut view_closed view_submission';
-// `ssl_check=1` and a token. No command or event is this short.
+// Slack's certificate check is `ssl_check=1` and a token. No command or event is this short.
 const MAX_SSL_CHECK_BYTES = 64;
 
 const text = z.string().optional();
@@ -16,7 +16,7 @@ const envelope = z.looseObject({ type: text, event: inner.optional(), event_id: 
 const events = {
   ...named(SLACK_EVENTS, envelope.extend({ event: inner, event_id: z.string() })),
   ...named(INTERACTIONS, envelope),
-  // The one event that comes without a wrapper.
+  // This is the only event that is not wrapped in an `event` field.
   app_rate_limited: envelope,
   command: envelope.extend({ command: z.string(), text, response_url: text, user_id: text, channel_id: text }),
 };
@@ -31,6 +31,19 @@ function sample(name: string): object {
   return { ...common, type: 'event_callback', event_id: `Ev${id}`, event: { type: name, user } };
 }
 
+/**
+ * The source for Slack's events, slash commands and interactions. It answers Slack's URL verification. Its other
+ * answers are empty, so reply to a user through `response_url`.
+ *
+ * - Signing key: the app's signing secret, in `SLACK_SIGNING_SECRET`.
+ * - Event name: `event.type`, as in `slack:app_mention`. A slash command is `slack:command`, and an interaction has its
+ * `type`.
+ * - Dedupe key: `event_id`, or else `trigger_id`.
+ *
+ * @example
+ * // sources/slack.ts, which receives at /webhooks/slack
+ * export default slack();
+ */
 export const slack = definePreset({
   secretEnv: 'SLACK_SIGNING_SECRET',
   keyHelp: "Copy the signing secret from the app's Basic Information page at api.slack.com/apps.",
@@ -43,7 +56,7 @@ export const slack = definePreset({
   events,
   typeOf: ({ event, command, type }) => event?.type ?? (command === undefined ? type : 'command'),
   dedupeKey: ({ event_id, trigger_id }, { rawBody }) => event_id || trigger_id || sha256(rawBody),
-  // The wrapper names one of the installations that can see the event, and a retry need not name the same.
+  // The fields around `event` name one of the installations that can see the event. A retry may name another.
   contentOf: ({ event }) => event,
   refs: ({ event }) =>
     [{ id: event?.file_id }, event?.file, event?.files]

@@ -64,7 +64,10 @@ function schemeFor(endpointId: string | undefined): SignatureScheme {
 
 const hmac = (key: KeyObject | Buffer, text: string) => createHmac('sha256', key).update(text).digest();
 
-/** The spec's endpoint verification. It is made under a derived key, so it is no use as a delivery's signature. */
+/**
+ * Answers the specification's endpoint verification. The answer uses a derived key, so nobody can reuse it as a
+ * delivery's signature.
+ */
 function challengeResponse(key: KeyObject, challenge: string, endpointId = ''): string {
   const isSecret = key.type === 'secret';
   const endpointKey = isSecret
@@ -75,14 +78,34 @@ function challengeResponse(key: KeyObject, challenge: string, endpointId = ''): 
 
 const envelope = z.looseObject({});
 
+/** The options of {@link standardWebhooks}. */
 export interface StandardWebhooksOptions<Own extends EventSchemas = EventSchemas>
   extends PresetOptions<typeof envelope, Own> {
-  /** It has no default, since many senders use this scheme. */
+  /**
+   * The name of the environment variable that holds the signing key. It has no default, because many senders use this
+   * scheme.
+   */
   secretEnv: string;
-  /** For `v2a` signatures: the id that the sender gave with its public key. */
+  /**
+   * For `v2a` signatures: the endpoint's id, which the sender gave you with its public key.
+   * @default undefined, for `v1` and `v1a` signatures
+   */
   endpointId?: string;
 }
 
+/**
+ * The source for any sender of Standard Webhooks or Svix, and for another inbox's `forward`. Name the module after the
+ * sender.
+ *
+ * - Signing key: a `whsec_…` secret, a `whpk_…` public key or Polar's `polar_whs_…` secret, in the variable that you
+ * name.
+ * - Event name: `type`, or `event` for a payload that has no `type`.
+ * - Dedupe key: the `webhook-id` header.
+ *
+ * @example
+ * // sources/openai.ts, which receives at /webhooks/openai
+ * export default standardWebhooks({ secretEnv: 'OPENAI_WEBHOOK_SECRET' });
+ */
 export function standardWebhooks<Own extends EventSchemas = NoEvents>(given: StandardWebhooksOptions<Own>) {
   if (!given?.secretEnv) {
     throw new UserError(

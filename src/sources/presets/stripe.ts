@@ -9,6 +9,18 @@ const envelope = z.looseObject({ id: z.string().min(1), type: z.string() });
 // Thin events, whose names start with `v1.` or `v2.`, have no `data.object`.
 const snapshot = envelope.extend({ data: z.looseObject({ object: z.looseObject({}) }) });
 
+/**
+ * The source for Stripe. It cannot approve an `issuing_authorization.request`, because it answers before any handler
+ * runs.
+ *
+ * - Signing key: the endpoint's `whsec_…` secret, in `STRIPE_WEBHOOK_SECRET`.
+ * - Event name: `type`, as in `stripe:invoice.paid`.
+ * - Dedupe key: `id`.
+ *
+ * @example
+ * // sources/stripe.ts, which receives at /webhooks/stripe
+ * export default stripe();
+ */
 export const stripe = definePreset({
   secretEnv: 'STRIPE_WEBHOOK_SECRET',
   keyHelp: "Copy the endpoint's signing secret from Webhooks in the Stripe Dashboard, or from `stripe listen`.",
@@ -20,7 +32,7 @@ export const stripe = definePreset({
   events: named(STRIPE_EVENTS, snapshot),
   typeOf: (payload) => payload.type,
   dedupeKey: (payload) => payload.id,
-  // It counts the endpoints that have yet to answer, so it falls between retries.
+  // `pending_webhooks` counts the endpoints that have not answered yet, so it changes between retries.
   contentOf: (payload) => ({ ...payload, pending_webhooks: undefined }),
   refs(payload) {
     const { id, filename } = (payload as z.input<typeof snapshot>).data.object;

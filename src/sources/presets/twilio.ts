@@ -10,7 +10,8 @@ import { type NoEvents, type PresetOptions, sha256, textKey, withOptions } from 
 import { base64Digests } from './schemes.js';
 
 const SIGNATURE = 'x-twilio-signature';
-// A form is sorted before anyone knows who sent it. Twilio's are a few kilobytes.
+// A form must be sorted before its signature can be checked, so a stranger could waste our time with a huge one.
+// Twilio's own forms are a few kilobytes.
 const MAX_FORM_BYTES = 256 * 1024;
 
 function sortedFields(body: Buffer): string {
@@ -23,7 +24,7 @@ function sortedFields(body: Buffer): string {
   return [...fields.keys()].sort().map(textOf).join('');
 }
 
-/** Twilio may sign the URL with or without its port, and with its query escaped anew. */
+/** Twilio may sign the URL with or without its port, and may escape its query differently. */
 function spellingsOf(url: string): string[] {
   const { protocol, hostname, port } = new URL(url);
   const rest = url.replace(/^[^/]*\/\/[^/?]*/, '');
@@ -37,7 +38,7 @@ function spellingsOf(url: string): string[] {
 const BODY_HASH = /(?<=[?&]bodySHA256=)[^&]*/;
 
 function signedTexts(body: Buffer, { url }: { url: string }): string[] {
-  // With the real body's hash in the URL, the one comparison covers both.
+  // With the received body's hash put into the URL, one comparison checks both the URL and the body.
   if (BODY_HASH.test(url)) return spellingsOf(url.replace(BODY_HASH, sha256(body)));
   if (!isForm(body) || body.length > MAX_FORM_BYTES) return [];
   const fields = sortedFields(body);
@@ -66,8 +67,12 @@ const callback = z.looseObject({});
 const batch = z.array(z.looseObject({}));
 const envelope = z.union([callback, batch]);
 
+/** The options of {@link twilio}. */
 export interface TwilioOptions<Own extends EventSchemas = EventSchemas> extends PresetOptions<typeof envelope, Own> {
-  /** `sha256` for a shared key that is set to HMAC_SHA256. */
+  /**
+   * The hash function of the signature. Give `sha256` for a shared key that is set to HMAC_SHA256.
+   * @default 'sha1'
+   */
   hash?: 'sha1' | 'sha256';
 }
 
@@ -77,6 +82,18 @@ function sample(name: string): object {
   return { synthetic: true, MessageSid: sid, From: '+15005550006', To: '+15005550001', Body: 'A made-up message.' };
 }
 
+/**
+ * The source for Twilio's messages, status callbacks and Event Streams. Twilio signs the URL, so `PUBLIC_URL` must be
+ * set. The answer is empty TwiML, so a handler cannot steer a call.
+ *
+ * - Signing key: the auth token, in `TWILIO_AUTH_TOKEN`.
+ * - Event name: `twilio:batch` for a JSON list, and otherwise `twilio:callback`.
+ * - Duplicates: the same fields with the same query. Handlers get the query as `event.query`.
+ *
+ * @example
+ * // sources/twilio.ts, which receives at /webhooks/twilio
+ * export default twilio();
+ */
 export function twilio<Own extends EventSchemas = NoEvents>({ hash = 'sha1', ...options }: TwilioOptions<Own> = {}) {
   return withOptions(
     {
@@ -95,7 +112,7 @@ export function twilio<Own extends EventSchemas = NoEvents>({ hash = 'sha1', ...
       ],
       dedupeBy: () => 'key-and-content',
       refs: (payload) => (Array.isArray(payload) ? [] : [[payload.MessageSid, payload.RecordingSid], payload.CallSid]),
-      // Twilio reads the answer as TwiML, and this one does nothing.
+      // Twilio reads the answer as TwiML, and an empty response tells it to do nothing.
       answer: { body: '<?xml version="1.0" encoding="UTF-8"?><Response/>', headers: { 'content-type': 'text/xml' } },
       sample,
       sampleBody: (payload) =>

@@ -10,7 +10,9 @@ const details = z.object({
 });
 const errorBody = z.union([z.object({ error: details }).transform(({ error }) => error), details]);
 
-/** `X-RateLimit-Reset` is Unix seconds or a date. Quotas are by day, so a longer wait is a misreading. */
+/**
+ * `X-RateLimit-Reset` is Unix seconds or a date. Quotas are reset daily, so a wait of over a day must be a misreading.
+ */
 function quotaResetMs(headers: Headers): number | undefined {
   const value = headers.get('x-ratelimit-reset') ?? '';
   const wait = /^\d+(\.\d+)?$/.test(value) ? Math.max(Number(value) * 1000 - Date.now(), 0) : msUntil(value);
@@ -21,9 +23,9 @@ function quotaResetMs(headers: Headers): number | undefined {
 export class TalonicError extends Error {
   override name = 'TalonicError';
   readonly status: number;
-  /** Talonic's own, such as `LLM_TIMEOUT`. */
+  /** Talonic's own error code, such as `LLM_TIMEOUT`. */
   readonly code: string | undefined;
-  /** What Talonic says, or else whether the status is 429 or 5xx. */
+  /** Talonic's `retryable` field. Without that field, it is true for a 429 or a 5xx. */
   readonly retryable: boolean;
   /** How long Talonic asks callers to wait, if it does. */
   readonly waitMs: number | undefined;
@@ -34,7 +36,7 @@ export class TalonicError extends Error {
     this.status = status;
     this.code = code;
     this.retryable = retryable ?? (status === 429 || status >= 500);
-    // Other answers may carry the quota's headers too, while calls are left.
+    // The quota's headers may come with any answer, but they mean a wait only with a 429.
     this.waitMs = retryAfterMs(headers) ?? (status === 429 ? quotaResetMs(headers) : undefined);
   }
 }

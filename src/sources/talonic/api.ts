@@ -4,18 +4,28 @@ import { UserError } from '../../runtime/user-error.js';
 import { parseBody } from '../body.js';
 import { TalonicError } from './api-error.js';
 
+/** How to reach Talonic's API. */
 export interface TalonicAccess {
+  /** A Talonic API key, which starts with `tlnc_`. If it is undefined, you get an error that says so. */
   apiKey: string | undefined;
-  /** If unset or empty, `https://api.talonic.com`. */
+  /**
+   * The API's address. An empty value counts as unset.
+   * @default 'https://api.talonic.com'
+   */
   baseUrl?: string | undefined;
 }
 
+/** The result of an extraction, from `GET /v1/extractions/:id`. Further fields of Talonic's are kept. */
 export interface Extraction {
+  /** The same as the event's `extraction_id`. */
   id: string;
-  /** Talonic also spells it `completed`, which is given here as `complete`. */
+  /** Always `complete`, even where Talonic spells it `completed`. */
   status: 'complete';
+  /** The document that was read. Any of its fields may be absent. */
   document: { id?: string; filename?: string; pages?: number; type_detected?: string; [extra: string]: unknown };
+  /** The extracted values, by field name. */
   data: Record<string, unknown>;
+  /** How sure Talonic is, from 0 to 1, overall and for each field. */
   confidence: { overall?: number; fields?: Record<string, unknown>; [extra: string]: unknown };
   [extra: string]: unknown;
 }
@@ -77,7 +87,7 @@ function jsonOrNothing(body: Buffer): unknown {
   }
 }
 
-/** The calls that we make to Talonic. Each throws a `TalonicError` unless it gets a 2xx, and none is retried here. */
+/** The calls that we make to Talonic. A call throws a `TalonicError` unless it gets a 2xx. No call is retried here. */
 export class TalonicApi {
   readonly #baseUrl: string;
   readonly #apiKey: string;
@@ -98,7 +108,7 @@ export class TalonicApi {
     this.#baseUrl = url.origin + url.pathname.replace(/(\/v1)?\/*$/, '');
   }
 
-  /** `extraction` is there when the status is `complete`. */
+  /** The result has `extraction` only if the status is `complete`. */
   async getExtraction(id: string, signal?: AbortSignal): Promise<{ status: string; extraction?: Extraction }> {
     const { body } = await this.#call(`/v1/extractions/${encodeURIComponent(id)}`, signal);
     const answer = checked(withStatus, body);
@@ -106,7 +116,7 @@ export class TalonicApi {
     return { status: answer.status, extraction: checked(result, answer) as Extraction };
   }
 
-  /** One page. `nextCursor` is there when more follow. */
+  /** One page. The result has `nextCursor` only if more pages follow. */
   async listExtractions(
     query: ListQuery,
     signal?: AbortSignal,
@@ -164,7 +174,7 @@ export class TalonicApi {
     const response = await fetch(this.#baseUrl + path, {
       ...init,
       headers: { ...init?.headers, accept: 'application/json', authorization: `Bearer ${this.#apiKey}` },
-      // A redirect that was followed would turn a POST into a GET, whose 200 would pass for its answer.
+      // Following a redirect would turn a POST into a GET, and the GET's 200 would look like the POST's success.
       redirect: 'manual',
       signal: signal ?? null,
     });

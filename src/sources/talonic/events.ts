@@ -2,18 +2,21 @@ import * as z from 'zod';
 import { isInexact } from '../numbers.js';
 
 const text = z.string().nullish();
-// One with more digits than JavaScript keeps comes as a string, which is no reason to hold a document.
+// A number with more digits than JavaScript keeps comes as a string. That is no reason to hold a document.
 const number = z
   .union([z.number(), z.string().refine(isInexact) as unknown as z.ZodNumber], 'Invalid input: expected number')
   .nullish();
 const unknown = z.unknown().optional();
 
 export const envelope = z.looseObject({
+  /** The event's name, such as `run.completed`. */
   event: z.string().min(1),
+  /** The same for every retry of a delivery. It is the dedupe key. */
   delivery_id: text,
   timestamp: z.string(),
-  /** Set by `catch-up`, on an event that it made from Talonic's list. */
+  /** True for an event that `catch-up` made from Talonic's list. */
   caught_up: z.boolean().optional(),
+  /** The fields of this type of event. */
   data: z.looseObject({}),
 });
 

@@ -12,18 +12,44 @@ import { talonicSample } from './samples.js';
 
 type Payload = z.input<typeof envelope>;
 
+/** The options of {@link talonic}. */
 export interface TalonicOptions<Row extends z.ZodType = z.ZodType> {
+  /**
+   * The name of the environment variable that holds the webhook configuration's secret.
+   * @default 'TALONIC_WEBHOOK_SECRET'
+   */
   secretEnv?: string;
-  /** The default is `TALONIC_URL_TOKEN`, and none for an account with a `secretEnv` of its own. */
+  /**
+   * The name of the environment variable that holds a token for unsigned deliveries, such as those to a request's own
+   * `webhook_url`.
+   * @default 'TALONIC_URL_TOKEN', or none if you give another `secretEnv`
+   */
   urlTokenEnv?: string;
-  /** The longest that it may go without a delivery before an alert fires. */
+  /**
+   * If the source accepts no delivery for this many milliseconds, `inbox:source.silent` fires. At least 1000.
+   * @default undefined, so silence fires no alert
+   */
   quietMs?: number;
-  /** Checks `records[].data` of `run.completed`, and gives it its type. A run with a row that fails is held. */
+  /**
+   * A zod schema that checks and types `records[].data` of `run.completed`. If one row does not fit, the whole run is
+   * held. Talonic sends null for a value that waits for review, so allow null.
+   * @default any object
+   */
   record?: Row;
-  /** For `catch-up`. The default is `TALONIC_API_KEY`, and none for an account with a `secretEnv` of its own. */
+  /**
+   * How `catch-up` reaches Talonic's API.
+   * @default the variables TALONIC_API_KEY and TALONIC_URL, or none if you give another `secretEnv`
+   */
   api?: TalonicAccess;
+  /**
+   * The Talonic source connections whose extractions `catch-up` makes events for, or `'all'` for the whole workspace.
+   * @default those of the webhook configurations that send to this source
+   */
   sourceConnectionIds?: readonly string[] | 'all';
-  /** Your own rule for the dedupe key. Return nothing to leave it to the built-in rules. */
+  /**
+   * Your own rule for the dedupe key. Return nothing to use the built-in rules.
+   * @default `delivery_id`, or `data.idempotency_key` for `app.action.execute`
+   */
   dedupeKey?(payload: Payload): string | undefined;
 }
 
@@ -48,7 +74,7 @@ const signature: SignatureScheme = {
 function builtInKey({ event, delivery_id, data }: Payload, { rawBody }: DeliveryDetails): string | undefined {
   const key = event === 'app.action.execute' ? data.idempotency_key : undefined;
   if (key == null || key === '') return delivery_id ?? hash('sha256', rawBody);
-  // Any other value could make two payments look like one, so its delivery is held.
+  // A key of any other type, such as an object, could make two payments look like one. So that delivery is held.
   return typeof key === 'string' || Number.isSafeInteger(key) ? `action:${key}` : undefined;
 }
 
@@ -77,9 +103,20 @@ const scopeRule = z.union([z.literal('all'), z.array(z.string().min(1)).min(1)])
 
 const SECRET_ENV = 'TALONIC_WEBHOOK_SECRET';
 
+/**
+ * The source for Talonic, a service that extracts data from documents. Talonic signs each body with an HMAC-SHA256 in
+ * `x-talonic-signature`.
+ *
+ * A source named `talonic` is built in, at `/webhooks/talonic`. Call this function only to change that source, or to
+ * add a second account.
+ *
+ * @example
+ * // sources/talonic.ts
+ * export default talonic({ record: z.object({ total_amount: z.number().nullable() }) });
+ */
 export function talonic<Row extends z.ZodType = typeof anyRecord>({
   secretEnv = SECRET_ENV,
-  // One account's token must not open another's door.
+  // The main account's token must not be accepted for a second account.
   urlTokenEnv = secretEnv === SECRET_ENV ? 'TALONIC_URL_TOKEN' : undefined,
   quietMs,
   record = anyRecord as z.ZodType as Row,

@@ -2,7 +2,7 @@ import type { SourceRegistry } from '../../sources/registry.js';
 import type { Sql } from '../db/database.js';
 import { toStored } from '../db/text.js';
 
-/** Catch-up marks the payloads that it makes, so the mark survives holding and exporting. */
+/** Catch-up puts its mark in the payload itself, so that the mark survives when the event is held or exported. */
 export const isCaughtUp = (payload: unknown) => (payload as { caught_up?: unknown } | null)?.caught_up === true;
 
 interface ParsedEvent {
@@ -39,9 +39,12 @@ export async function noteStoredEvents(sql: Sql, registry: SourceRegistry, event
 }
 
 export interface Reach {
-  /** Whether every stored event of the type has had its id recorded. */
+  /** Whether the catch-up id of every stored event of the type has been recorded. */
   ready: boolean;
-  /** Nothing can tell whether an event from before this came. */
+  /**
+   * Before this time, bodies were removed before their ids were recorded. So nobody can tell which of those events
+   * came.
+   */
   after: Date | null;
 }
 
@@ -57,7 +60,7 @@ export async function readReach(sql: Sql, source: string, type: string): Promise
   return rows[0];
 }
 
-/** Those of `ids` that no event has, and no held delivery had. */
+/** Returns the catch-up ids that belong to no event and to no held delivery. */
 export async function findMissing(sql: Sql, source: string, ids: string[]): Promise<Set<string>> {
   const { rows } = await sql.query(
     `select n::int from unnest($2::text[]) with ordinality as wanted (id, n)

@@ -1,13 +1,17 @@
+// Searches bodies for a text. It only undoes escapes, and never looks at JSON's structure, because the typed text and a
+// held body may each be a broken piece of JSON.
 import { isUtf8 } from 'node:buffer';
 import { isForm, parseBody } from '../../sources/body.js';
 
-/** Stands for a quote inside a string, to keep it apart from those around one. Unicode never assigns it. */
+/**
+ * Stands for a quote inside a string, to tell it from the quotes around a string. Unicode never assigns this character.
+ */
 const INNER_QUOTE = '\uffff';
 const ESCAPE = /\\(?:u([\da-fA-F]{4})|(["\\/bfnrt\uffff]))/g;
 const LETTERS: Record<string, string> = { b: '\b', f: '\f', n: '\n', r: '\r', t: '\t' };
 const NESTED_JSON = /[{[]\s*\uffff/;
 const MAX_NESTING = 3;
-// `replace` lists all its matches first, which for a whole body of escapes takes many times its size.
+// `replace` collects all of its matches first. For a body full of escapes, that takes many times the body's size in memory.
 const PIECE_LENGTH = 65_536;
 
 function characterOf(_escape: string, code: string | undefined, letter: string): string {
@@ -15,7 +19,7 @@ function characterOf(_escape: string, code: string | undefined, letter: string):
   return character === '"' ? INNER_QUOTE : character;
 }
 
-/** Where the first escape after a piece of the text starts. */
+/** Where to cut the text so that no escape is split: at the first escape after `PIECE_LENGTH` characters. */
 function endOfPiece(text: string, start: number): number {
   const end = text.indexOf('\\', start + PIECE_LENGTH);
   if (end < 0) return text.length;
@@ -24,7 +28,7 @@ function endOfPiece(text: string, start: number): number {
   return end - ((end - first) % 2);
 }
 
-/** It reads from left to right and needs no valid JSON, so a body that was cut short is searched like any other. */
+/** Undoes JSON's escapes from left to right. It needs no valid JSON, so it also works on a body that was cut short. */
 function unescapeJson(text: string): string {
   const pieces: string[] = [];
   for (let start = 0, end = 0; start < text.length; start = end) {
@@ -52,7 +56,7 @@ function parses(body: Buffer): boolean {
 }
 
 function holds(body: Buffer, isIn: (text: string) => boolean): boolean {
-  // A form as JSON, so that the quoted search finds its whole values too.
+  // A form is also searched as JSON, so that a search in quotes finds its whole values.
   const texts = isForm(body)
     ? [JSON.stringify([...new URLSearchParams(body.toString())]), body.toString()]
     : decodingsOf(body);
@@ -72,20 +76,24 @@ function patternFor(typed: string): string {
   const literal = escapeRegExp(typed.normalize());
   // Pages show JSON indented, so a key and value copied from one have spaces that the body may not.
   const spaced = literal.replace(/" *([:,]) */g, '"\\s*$1\\s*');
-  // Its quotes may all be the body's own, all inside a string, or the outer two around a string with the rest inside.
+  // The typed quotes have three readings. All of them delimit strings, or all are inside a string, or the first and last
+  // delimit a string and the others are inside it.
   const forms = [spaced, spaced.replaceAll('"', INNER_QUOTE), literal.replace(/(?!^)"(?!$)/g, INNER_QUOTE)];
   return [...new Set(forms)].join('|');
 }
 
 export interface TextSearch {
-  /** A stretch of the text that JSON can write in only one other way, with `\u00…`. It may be empty. */
+  /**
+   * A piece of the typed text that a matching JSON body must contain as it is, unless the body has a `\u00…` escape.
+   * The database uses it to skip bodies. It may be empty.
+   */
   anchor: string;
   matches(body: Buffer): boolean;
 }
 
-/** Finds text in bodies by what they mean, however the sender escaped it, and with accents composed or apart. */
+/** Finds a text in bodies, however the sender escaped the text or composed its accents. */
 export function searchFor(typed: string): TextSearch {
-  // It may have been copied from a raw body, escapes and all.
+  // The user may have copied the text from a raw body, with its escapes.
   const unescaped = unescapeJson(typed);
   const pattern = new RegExp([...new Set([typed, unescaped])].map(patternFor).join('|'));
   const stretches = typed === unescaped ? typed.normalize().split(/" *[:,] *|[^ -~]|["\\/]/) : [];
