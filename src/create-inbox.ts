@@ -1,9 +1,9 @@
 import { Router } from 'express';
 import { type AdminOptions, createAdminRouter } from './admin/mounted.js';
 import { embeddedProblems, readSettings, type SettingName, type Settings, throwIfMistaken } from './config.js';
-import { toAppTransaction } from './handlers/app-transaction.js';
+import { type EmitDb, toAppTransaction } from './handlers/app-transaction.js';
 import { checkHandlerList, type HandlerList } from './handlers/check.js';
-import type { Db, EmitOptions } from './handlers/define.js';
+import type { EmitOptions } from './handlers/define.js';
 import { addWebhookRoute } from './intake/http/routes.js';
 import { createMutex } from './runtime/async.js';
 import { tidy } from './runtime/pasted-text.js';
@@ -53,6 +53,8 @@ export type InboxOptions = { [Name in keyof SettingOptions]?: Settings[Name] | u
   log?: Logger;
 };
 
+export type { EmitDb };
+
 /** An inbox inside your own app. */
 export interface Inbox {
   /** Serves `POST /webhooks/<source>`. Mount it before any body parser, because it needs the raw bytes. */
@@ -78,7 +80,7 @@ export interface Inbox {
   emit<Type extends AppType>(
     type: Type,
     payload: AppPayload<Type>,
-    options: EmitOptions & { key: string | number; db?: Db },
+    options: EmitOptions & { key: string | number; db?: EmitDb },
   ): Promise<{ status: 'accepted' | 'duplicate'; eventId: string }>;
   /** Resolves to whether a delivery could be committed now. Use it in your app's readiness check. */
   isReady(): Promise<boolean>;

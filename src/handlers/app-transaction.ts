@@ -1,6 +1,11 @@
 import { UserError } from '../runtime/user-error.js';
 import type { Sql } from '../store/db/database.js';
-import type { Db } from './define.js';
+
+/** Your app's transaction, for `inbox.emit`. A pg client has this shape. */
+export interface EmitDb {
+  /** Sends one statement in the transaction. `values` are the values of `$1`, `$2` and so on. */
+  query(text: string, values: unknown[]): Promise<{ rows: unknown[] }>;
+}
 
 /** Marks `ctx.pg`, the one pool whose queries all go to a single transaction. Every copy of this package knows the symbol. */
 export const IS_ONE_TRANSACTION = Symbol.for('webhook-inbox.isOneTransaction');
@@ -8,7 +13,7 @@ export const IS_ONE_TRANSACTION = Symbol.for('webhook-inbox.isOneTransaction');
 const WAYS = "docs/guides/orms.md shows how to pass each ORM's transaction.";
 
 /** The `db` of `inbox.emit`. It throws if the event would not commit and roll back with the caller's transaction. */
-export function toAppTransaction(db: Db): Sql {
+export function toAppTransaction(db: EmitDb): Sql {
   if (typeof db?.query !== 'function')
     throw new UserError(`The db of emit() must be a pg client, or an object with query(text, values). ${WAYS}`);
   if ('idleCount' in db && !(IS_ONE_TRANSACTION in db)) {
