@@ -4,11 +4,17 @@ import { BaseSequencer } from 'vitest/node';
 
 const source = (path) => fileURLToPath(new URL(`src/${path}`, import.meta.url));
 
-// `npm test` runs in the mode "quick". That mode leaves out these files, and single tests with { tags: 'slow' }.
-const QUICK = {
-  exclude: [...defaultExclude, 'test/**/*.slow.test.ts', 'test/soak/**'],
-  tagsFilter: ['!slow'],
-};
+const SLOW_FILES = [
+  'test/**/*.slow.test.ts',
+  'test/{deployment,soak}/**',
+  'test/admin/rows-read.test.ts',
+  // Each of their tests starts the command at least once.
+  'test/cli/{doctor-url,npx,projects,send,settings}.test.ts',
+  'test/docs/{alert-rules,examples}.test.ts',
+];
+
+// `npm test` runs in the mode "quick", which leaves out the slow files and single tests with { tags: 'slow' }.
+const QUICK = { exclude: [...defaultExclude, ...SLOW_FILES], tagsFilter: ['!slow'] };
 
 /** Vitest starts the largest files first. These files are small but wait long, so they would make the run end late. */
 class LongWaitsFirst extends BaseSequencer {

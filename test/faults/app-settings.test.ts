@@ -38,6 +38,7 @@ const routes = ON_POSTGRES ? Object.keys(ROUTES) : ['embedded'];
 
 test.each(routes)(
   "the app's parsers and the database's styles reach handlers, and break nothing: %s",
+  { tags: 'slow' },
   async (route) => {
     let variables = {};
     if (ON_POSTGRES) {

@@ -1,13 +1,10 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { startInbox } from '../support/inbox.js';
 import { keysWritten, makeProject, writingHandler } from '../support/project.js';
 import { ON_POSTGRES } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
 
-test.runIf(ON_POSTGRES).each([
-  ['its default attempts', ''],
-  ['one attempt', 'maxAttempts: 1,'],
-])('a job with %s that crashes the process is the only one to fail permanently', async (_name, options) => {
+async function expectOnlyPoisonToFail(options) {
   const before =
     'await sleep(200); if (event.dedupeKey === "poison") process.kill(process.pid, "SIGKILL"); await sleep(200)';
   const files = {
@@ -27,4 +24,9 @@ test.runIf(ON_POSTGRES).each([
   }
   expect(await receiver.api.items('/jobs?state=dead')).toMatchObject([{ handler: 'write', error: 'WorkerCrashed' }]);
   expect(await keysWritten(project)).toEqual(['a', 'b', 'c', 'd']);
+}
+
+describe.runIf(ON_POSTGRES)('a job that crashes the process is the only one to fail permanently', () => {
+  test('with one attempt', () => expectOnlyPoisonToFail('maxAttempts: 1,'));
+  test('with its default attempts', { tags: 'slow' }, () => expectOnlyPoisonToFail(''));
 });

@@ -13,53 +13,59 @@ const setReadOnly = async ({ url }, value) => {
 };
 
 const OUTAGES = {
-  crashed: [({ postgres }) => postgres.crash(), ({ postgres }) => postgres.start()],
-  'shut down': [({ postgres }) => postgres.shutDown(), ({ postgres }) => postgres.start()],
-  'read-only': [({ postgres }) => setReadOnly(postgres, 'on'), ({ postgres }) => setReadOnly(postgres, 'off')],
-  silent: [
-    ({ proxy }) => Object.assign(proxy, { silent: true }),
-    ({ proxy }) => Object.assign(proxy, { silent: false }),
-  ],
+  crashed: { begin: ({ postgres }) => postgres.crash(), end: ({ postgres }) => postgres.start() },
+  'shut down': { begin: ({ postgres }) => postgres.shutDown(), end: ({ postgres }) => postgres.start(), tags: 'slow' },
+  'read-only': {
+    begin: ({ postgres }) => setReadOnly(postgres, 'on'),
+    end: ({ postgres }) => setReadOnly(postgres, 'off'),
+  },
+  silent: {
+    begin: ({ proxy }) => Object.assign(proxy, { silent: true }),
+    end: ({ proxy }) => Object.assign(proxy, { silent: false }),
+    tags: 'slow',
+  },
 };
 
-test.runIf(CAN_START_POSTGRES).each(Object.keys(OUTAGES))(
-  'while it is %s deliveries get 503, and afterwards all goes on by itself',
-  async (name) => {
-    const [begin, end] = OUTAGES[name];
-    const postgres = await ownPostgres();
-    const proxy = await startProxy(postgres.url);
-    onTestFinished(proxy.close);
-    const project = await makeProject(
-      { 'handlers/write.ts': writingHandler({ after: waitForSignal('SIGUSR2', 'before') }) },
-      { DATABASE_URL: proxy.url, LEASE_SECONDS: '3' },
-    );
-    const service = await project.serve();
-    await service.send({ eventId: 'before' });
-    await eventually(() => logged(service, 'waiting').length === 1);
+for (const [name, { begin, end, tags }] of Object.entries(OUTAGES))
+  test.runIf(CAN_START_POSTGRES)(
+    `while the database is ${name}, deliveries get 503, and afterwards all goes on by itself`,
+    { tags },
+    async () => {
+      const postgres = await ownPostgres();
+      const proxy = await startProxy(postgres.url);
+      onTestFinished(proxy.close);
+      const project = await makeProject(
+        { 'handlers/write.ts': writingHandler({ after: waitForSignal('SIGUSR2', 'before') }) },
+        { DATABASE_URL: proxy.url, LEASE_SECONDS: '3' },
+      );
+      const service = await project.serve();
+      await service.send({ eventId: 'before' });
+      await eventually(() => logged(service, 'waiting').length === 1);
 
-    await begin({ postgres, proxy });
-    service.child.kill('SIGUSR2');
-    const startedAt = Date.now();
-    const answers = await Promise.all([
-      call(`${service.url}/readyz`),
-      ...Array.from({ length: 100 }, () => service.send()),
-    ]);
-    expect(Date.now() - startedAt).toBeLessThan(8_000);
-    expect(new Set(answers.map(({ status, headers }) => `${status} ${headers.get('retry-after')}`))).toEqual(
-      new Set(['503 5']),
-    );
-    expect((await call(`${service.url}/healthz`)).status).toBe(200);
+      await begin({ postgres, proxy });
+      service.child.kill('SIGUSR2');
+      const startedAt = Date.now();
+      const answers = await Promise.all([
+        call(`${service.url}/readyz`),
+        ...Array.from({ length: 100 }, () => service.send()),
+      ]);
+      expect(Date.now() - startedAt).toBeLessThan(8_000);
+      expect(new Set(answers.map(({ status, headers }) => `${status} ${headers.get('retry-after')}`))).toEqual(
+        new Set(['503 5']),
+      );
+      expect((await call(`${service.url}/healthz`)).status).toBe(200);
 
-    await end({ postgres, proxy });
-    await eventually(async () => (await call(`${service.url}/readyz`)).status === 200, 30_000);
-    await eventually(async () => (await service.send({ eventId: 'after' })).status === 200, 30_000);
-    await eventually(async () => (await keysWritten(project)).length >= 2, 50_000);
-    expect(await keysWritten(project)).toEqual(['after', 'before']);
-  },
-);
+      await end({ postgres, proxy });
+      await eventually(async () => (await call(`${service.url}/readyz`)).status === 200, 30_000);
+      await eventually(async () => (await service.send({ eventId: 'after' })).status === 200, 30_000);
+      await eventually(async () => (await keysWritten(project)).length >= 2, 50_000);
+      expect(await keysWritten(project)).toEqual(['after', 'before']);
+    },
+  );
 
 test.runIf(CAN_START_POSTGRES)(
   'with several hosts in the URL, it finds the one that takes writes, and follows a failover',
+  { tags: 'slow' },
   async () => {
     const [postgres, standby] = [await ownPostgres(), await ownPostgres({ default_transaction_read_only: 'on' })];
     const proxy = await startProxy(postgres.url);

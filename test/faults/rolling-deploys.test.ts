@@ -1,37 +1,32 @@
 import { expect, test } from 'vitest';
-import { recorder, startInbox } from '../support/inbox.js';
-import { keysWritten, makeProject, writingHandler } from '../support/project.js';
-import { ON_POSTGRES, tempFolder } from '../support/storage.js';
+import { effectsOf, recorder, startInbox, withEffects, writeEffect } from '../support/inbox.js';
+import { ON_POSTGRES } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
+
+const writing = (on) => withEffects({ on, handle: ({ dedupeKey }, { db }) => writeEffect(db, dedupeKey) });
 
 test.runIf(ON_POSTGRES)(
   'in a rolling deploy, old replicas make jobs for a new handler and a new type, and leave them to the new one',
   async () => {
-    const project = await makeProject({ 'handlers/write.ts': writingHandler({ options: `on: 'portal:extraction'` }) });
-    const next = { HANDLERS_DIR: tempFolder({ 'write.ts': writingHandler(), 'added.ts': writingHandler() }) };
-    const old = await project.serve();
-    await (await project.serve(next)).kill('SIGTERM');
+    const old = await startInbox({ handlers: { write: writing('portal:extraction') } });
+    const next = { storage: old.storage, handlers: { write: writing('*'), added: writing('*') } };
+    await (await startInbox(next)).stop();
     await old.send({ eventId: 'old type' });
     await old.send({ eventId: 'new type', webhookType: 'new' });
-    await eventually(async () => (await keysWritten(project)).length === 1);
+    await eventually(async () => (await effectsOf(old)).length === 1);
     expect((await old.api('/status')).body.handlers).toMatchObject([
       { name: 'added', unserved: 2 },
       { name: 'write', unserved: 1 },
     ]);
 
-    await project.serve(next);
-    await eventually(async () => (await keysWritten(project)).length === 4);
-    expect(await keysWritten(project)).toEqual(['new type', 'new type', 'old type', 'old type']);
+    await (await startInbox(next)).settled();
+    expect(await effectsOf(old)).toEqual(['new type', 'new type', 'old type', 'old type']);
   },
 );
 
 test.runIf(ON_POSTGRES)("an old worker that restarts does not undo a new receiver's subscription", async () => {
-  const project = await makeProject({ 'handlers/write.ts': writingHandler({ options: `on: 'portal:extraction'` }) });
-  const receiver = await project.serve({
-    ROLE: 'receiver',
-    HANDLERS_DIR: tempFolder({ 'write.ts': writingHandler() }),
-  });
-  await project.serve({ ROLE: 'worker' });
+  const receiver = await startInbox({ role: 'receiver', handlers: { write: writing('*') } });
+  await startInbox({ storage: receiver.storage, role: 'worker', handlers: { write: writing('portal:extraction') } });
   await receiver.send({ webhookType: 'new' });
 
   expect(await receiver.api.items('/jobs')).toMatchObject([{ type: 'portal:new', state: 'pending' }]);

@@ -65,6 +65,7 @@ async function stopAfter(count, services) {
 
 test.each([['all'], ...(ON_POSTGRES ? [['worker', 'receiver']] : [])].map((roles) => ({ roles })))(
   'one trace shows the delivery, its attempts and the follow-up, with the roles $roles',
+  { tags: 'slow' },
   async ({ roles }) => {
     const { project, spans, named } = await tracedProject(HANDLERS);
     const services = [];
@@ -106,7 +107,7 @@ test.each([['all'], ...(ON_POSTGRES ? [['worker', 'receiver']] : [])].map((roles
   },
 );
 
-test.runIf(ON_POSTGRES)("a batch's call links to each of its deliveries", async () => {
+test.runIf(ON_POSTGRES)("a batch's call links to each of its deliveries", { tags: 'slow' }, async () => {
   const { project, named } = await tracedProject({
     'handlers/all.ts': `export default { on: '*', handleBatch() {} };`,
   });
@@ -120,7 +121,7 @@ test.runIf(ON_POSTGRES)("a batch's call links to each of its deliveries", async 
   expect(calls.some(({ attributes }) => attributes['messaging.batch.message_count'] > 1)).toBe(true);
 });
 
-test.runIf(ON_POSTGRES)("a URL token is in no span, not even HTTP instrumentation's", async () => {
+test.runIf(ON_POSTGRES)("a URL token is in no span, not even HTTP instrumentation's", { tags: 'slow' }, async () => {
   const http = `import { createRequire } from 'node:module';
     import { HttpInstrumentation } from '@opentelemetry/instrumentation-http';
     new HttpInstrumentation();

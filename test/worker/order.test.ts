@@ -108,27 +108,32 @@ test('a replayed job runs before a newer one that already had its serial key', a
   expect(track.events.map(({ payload }) => payload.status)).toEqual(['Queued', 'Queued', 'Processed']);
 });
 
-test.runIf(ON_POSTGRES)('a replay of 2,490 jobs on 830 keys runs each key in order, on two replicas', async () => {
-  const track = recorder('*', { serialKey });
-  const [inbox] = await startReplicas({ track });
-  await sendBacklog(inbox, 'track', 2_490, (n) => ({ account: n % 830 }));
-  await inbox.settled(60_000);
-  const idsByKey = () => {
-    const ids = {};
-    for (const { id, payload } of track.events.splice(0)) ids[payload.account] = [...(ids[payload.account] ?? []), id];
-    return ids;
-  };
-  const first = idsByKey();
+test.runIf(ON_POSTGRES)(
+  'a replay of 2,490 jobs on 830 keys runs each key in order, on two replicas',
+  { tags: 'slow' },
+  async () => {
+    const track = recorder('*', { serialKey });
+    const [inbox] = await startReplicas({ track });
+    await sendBacklog(inbox, 'track', 2_490, (n) => ({ account: n % 830 }));
+    await inbox.settled(60_000);
+    const idsByKey = () => {
+      const ids = {};
+      for (const { id, payload } of track.events.splice(0))
+        ids[payload.account] = [...(ids[payload.account] ?? []), id];
+      return ids;
+    };
+    const first = idsByKey();
 
-  let cursor;
-  do cursor = (await inbox.api('/replay', { state: 'done', handler: 'track', cursor })).body.nextCursor;
-  while (cursor);
-  await inbox.settled(60_000);
-  expect(idsByKey()).toEqual(first);
-  expect(Object.values(first).filter((ids) => ids.length === 3 && String(ids) === String(ids.toSorted()))).toHaveLength(
-    830,
-  );
-});
+    let cursor;
+    do cursor = (await inbox.api('/replay', { state: 'done', handler: 'track', cursor })).body.nextCursor;
+    while (cursor);
+    await inbox.settled(60_000);
+    expect(idsByKey()).toEqual(first);
+    expect(
+      Object.values(first).filter((ids) => ids.length === 3 && String(ids) === String(ids.toSorted())),
+    ).toHaveLength(830);
+  },
+);
 
 test("a timer takes its place among a key's jobs when it comes due", async () => {
   const set = {

@@ -75,7 +75,7 @@ test('a handler is shown as rate-limited only while jobs wait for its limit', as
   await eventually(isLimited);
 });
 
-test('where each query waits for seconds, permits last long enough to be used', async () => {
+test('where each query waits for seconds, permits last long enough to be used', { tags: 'slow' }, async () => {
   const post = recorder('*', { rateLimit: { max: 100, perMs: 1_000 } });
   const inbox = await startInbox({ handlers: { post } });
   await inbox.sql(`create function stall() returns trigger language plpgsql as

@@ -46,83 +46,87 @@ test('no statement lets a write commit without its job', async () => {
   expect((await runEach(Object.fromEntries(steps))).effects).toEqual([]);
 });
 
-test.runIf(ON_POSTGRES)('whatever ends a transaction on the server is known for transaction control', async () => {
-  const client = new pg.Client((await emptyStorage()).databaseUrl);
-  await client.connect();
-  onTestFinished(() => client.end());
-  const gap = fc
-    .array(
-      fc.constantFrom(
-        ' ',
-        ' ',
-        ';',
-        '\n',
-        '\r',
-        '\t',
-        '\f',
-        '\v',
-        '\u00a0',
-        '--\n',
-        '-- x\r',
-        '--',
-        '/**/',
-        '/* /* */ */',
-        '/*/ */',
-        '/*',
-        '*/',
-        '/',
-        '*',
-        '-',
-      ),
-      { maxLength: 3 },
-    )
-    .map((parts) => parts.join(''));
-  const first = fc.constantFrom(
-    'commit',
-    'COMMIT',
-    'End',
-    'abort',
-    'rollback',
-    'rollback',
-    'select 1',
-    'release s',
-    '"commit"',
-  );
-  const next = fc.constantFrom(
-    'work',
-    'transaction',
-    'to s',
-    'to savepoint s',
-    'and chain',
-    'and no chain',
-    'commit',
-    '',
-  );
-  const statement = fc
-    .tuple(gap, first, gap, next, gap, next, gap)
-    .map(([a, b, c, d, e, f, g]) => `${a}${b}${c} ${d}${e} ${f}${g}`);
-  const transactionId = async () =>
-    (await client.query('select pg_current_xact_id() as id').catch(() => ({ rows: [] }))).rows[0]?.id;
+test.runIf(ON_POSTGRES)(
+  'whatever ends a transaction on the server is known for transaction control',
+  { tags: 'slow' },
+  async () => {
+    const client = new pg.Client((await emptyStorage()).databaseUrl);
+    await client.connect();
+    onTestFinished(() => client.end());
+    const gap = fc
+      .array(
+        fc.constantFrom(
+          ' ',
+          ' ',
+          ';',
+          '\n',
+          '\r',
+          '\t',
+          '\f',
+          '\v',
+          '\u00a0',
+          '--\n',
+          '-- x\r',
+          '--',
+          '/**/',
+          '/* /* */ */',
+          '/*/ */',
+          '/*',
+          '*/',
+          '/',
+          '*',
+          '-',
+        ),
+        { maxLength: 3 },
+      )
+      .map((parts) => parts.join(''));
+    const first = fc.constantFrom(
+      'commit',
+      'COMMIT',
+      'End',
+      'abort',
+      'rollback',
+      'rollback',
+      'select 1',
+      'release s',
+      '"commit"',
+    );
+    const next = fc.constantFrom(
+      'work',
+      'transaction',
+      'to s',
+      'to savepoint s',
+      'and chain',
+      'and no chain',
+      'commit',
+      '',
+    );
+    const statement = fc
+      .tuple(gap, first, gap, next, gap, next, gap)
+      .map(([a, b, c, d, e, f, g]) => `${a}${b}${c} ${d}${e} ${f}${g}`);
+    const transactionId = async () =>
+      (await client.query('select pg_current_xact_id() as id').catch(() => ({ rows: [] }))).rows[0]?.id;
 
-  const seen = { ended: 0, recovered: 0 };
-  await fc.assert(
-    fc.asyncProperty(statement, async (text) => {
-      await client.query('rollback; begin; savepoint s');
-      const before = await transactionId();
-      const result = await client.query({ text, queryMode: 'extended' }).catch(ignore);
-      if (!result) return;
-      const ended = (await transactionId()) !== before;
-      const recovered = !ended && result.command === 'ROLLBACK';
-      seen.ended += ended;
-      seen.recovered += recovered;
-      if (ended) expect(['commit', 'rollback', 'unsupported']).toContain(controlOf(text));
-      else expect(controlOf(text)).toBe(recovered ? 'recover' : undefined);
-    }),
-    { seed: 20270104, numRuns: 3_000 },
-  );
-  expect(seen.ended).toBeGreaterThan(20);
-  expect(seen.recovered).toBeGreaterThan(3);
-});
+    const seen = { ended: 0, recovered: 0 };
+    await fc.assert(
+      fc.asyncProperty(statement, async (text) => {
+        await client.query('rollback; begin; savepoint s');
+        const before = await transactionId();
+        const result = await client.query({ text, queryMode: 'extended' }).catch(ignore);
+        if (!result) return;
+        const ended = (await transactionId()) !== before;
+        const recovered = !ended && result.command === 'ROLLBACK';
+        seen.ended += ended;
+        seen.recovered += recovered;
+        if (ended) expect(['commit', 'rollback', 'unsupported']).toContain(controlOf(text));
+        else expect(controlOf(text)).toBe(recovered ? 'recover' : undefined);
+      }),
+      { seed: 20270104, numRuns: 3_000 },
+    );
+    expect(seen.ended).toBeGreaterThan(20);
+    expect(seen.recovered).toBeGreaterThan(3);
+  },
+);
 
 test('on ctx.pg, transactions are savepoints that take turns, and what cannot work fails by name', async () => {
   async function transaction(pool, work, begin = 'BEGIN;') {
