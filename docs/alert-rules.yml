@@ -23,7 +23,7 @@ groups:
         annotations:
           summary: The database does not answer, and senders give up after a few hours. Check it.
       - alert: WebhookInboxKeepsFailing
-        # Senders retry these, so one alone is no loss. Either they go on, or nothing gets through between them.
+        # Senders retry these refusals, so a single one loses nothing. Alert if they continue, or if nothing is accepted between them.
         expr: |
           sum by (source, outcome) (increase(webhook_inbox_deliveries_total{outcome=~"database_unavailable|overloaded|upload_timeout"}[5m])) > 0
           or (
@@ -53,14 +53,14 @@ groups:
         annotations:
           summary: "Deliveries for {{ $labels.source }} get 404. Check the sender's URL, and that the source has a key."
       - alert: WebhookInboxUnverifiedDeliveries
-        # Anyone can send one, so a few among accepted deliveries raise nothing.
+        # Anyone can send an unverified delivery, so a few of them among accepted deliveries raise no alert.
         expr: |
           max by (source) (webhook_inbox_unverified_deliveries) >= 10
           or max by (source) (webhook_inbox_unverified_deliveries) > 0 and max by (source) (webhook_inbox_source_refusing) == 1
         for: 15m
         labels: { severity: warning }
         annotations:
-          summary: "Deliveries of {{ $labels.source }} match no key. Set the right one, and they are taken in."
+          summary: "Deliveries of {{ $labels.source }} match no key. Set the right signing key, and the inbox accepts them."
       - alert: WebhookInboxUnverifiedExpiring
         expr: |
           min by (source) (webhook_inbox_unverified_expiry_timestamp_seconds) - time() < 86400
@@ -115,7 +115,7 @@ groups:
         for: 10m
         labels: { severity: warning }
         annotations:
-          summary: A receiver is running, but no worker has ever started. Start one with ROLE=worker.
+          summary: A receiver refuses deliveries, because no handler has ever been registered. Start a worker that has handlers.
       - alert: WebhookInboxDeadJobs
         expr: max by (handler) (webhook_inbox_dead_jobs) > 0
         labels: { severity: warning }

@@ -1,11 +1,14 @@
 import { json } from 'node:stream/consumers';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
+import { sendgrid, twilio } from '../../src/index.js';
+import { createTestInbox } from '../../src/testing/index.js';
 import { startMock } from '../support/inbox.js';
 import { logged } from '../support/project.js';
 import { post, talonicBody } from '../support/sender.js';
+import { tempFolder } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
 import { followPage } from './follow.js';
-import { examplesOf, tablesAfter, tablesOf } from './pages.js';
+import { examplesOf, linkPackages, tablesAfter, tablesOf } from './pages.js';
 
 const follow = (guide, options?) => followPage(`docs/guides/${guide}.md`, options);
 
@@ -109,4 +112,41 @@ test('groups: the set is saved under its source, kind and id', async () => {
 test('a preset: the sample reaches the handler', async () => {
   const { service } = await followPage('docs/senders/presets.md', { variables: { STRIPE_WEBHOOK_SECRET: 'whsec_1' } });
   await eventually(() => logged(service, 'invoice paid').length === 1);
+});
+
+test('lists from SendGrid and Twilio: an item that comes again is handled once, and equal items without ids are kept apart', async () => {
+  const cwd = tempFolder(examplesOf('docs/senders/presets.md'));
+  linkPackages(cwd);
+  const load = async (name) => (await import(`${cwd}/handlers/${name}.ts`)).default;
+  const inbox = await createTestInbox({
+    databaseUrl: process.env.TEST_DATABASE_URL,
+    sources: { sendgrid: sendgrid(), twilio: twilio() },
+    handlers: {
+      mail: await load('split-mail-events'),
+      twilio: await load('split-twilio-events'),
+      items: { on: 'app:*', handle() {} },
+    },
+  });
+  onTestFinished(inbox.stop);
+  const send = (source, items) => inbox.deliverRaw(source, JSON.stringify(items));
+  const [mail, message] = [(id?) => ({ event: 'open', sg_event_id: id }), (id?) => ({ type: 'sent', id })];
+  for (const ids of [
+    ['a', 'b'],
+    ['b', 'c', undefined, undefined],
+  ]) {
+    await send(
+      'sendgrid',
+      ids.map((id) => mail(id)),
+    );
+    await send(
+      'twilio',
+      ids.map((id) => message(id)),
+    );
+  }
+
+  const handled = (await inbox.drain()).filter(({ handler, state }) => handler === 'items' && state === 'done');
+  expect(handled.map(({ type }) => type).sort()).toEqual([
+    ...Array(5).fill('app:mail.open'),
+    ...Array(5).fill('app:twilio.sent'),
+  ]);
 });

@@ -64,19 +64,10 @@ test('the table of retry delays has the default delays and their sums', () => {
 // table, and an insert without column names would put its values into that table's columns.
 test('examples name the columns that they insert, and no two examples give one table different columns', () => {
   const code = [textOf('templates/save-invoices.ts'), ...PAGES.flatMap((page) => blocksOf(textOf(page), 'ts'))];
-  const tables = new Set(
-    matchesIn(code.join(), /create table if not exists (\w+ \(.*\))(?=[';])/g).map((text) =>
-      text.replace(/'\)?,?$/, ''),
-    ),
-  );
-  const names = [...tables].map((definition) => definition.split(' ')[0]);
+  const definitions = matchesIn(code.join(), /create table if not exists (\w+ \((?:[^()]|\([^()]*\))*\))/g);
+  const names = [...new Set(definitions.map((text) => text.replace(/\s/g, '')))].map((text) => text.split('(')[0]);
 
-  expect(names).toContain('invoices');
+  expect(names).toContain('sample_invoices');
   expect(names).toEqual([...new Set(names)]);
-  expect(
-    code
-      .slice(1)
-      .join()
-      .match(/insert into \w+ (?!\().*/g),
-  ).toBeNull();
+  expect(code.join().match(/insert into \w+ (?!\().*/g)).toBeNull();
 });
