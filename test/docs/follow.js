@@ -98,7 +98,7 @@ export async function followPage(page, { variables = {}, files = {} } = {}) {
       writeFiles(project.cwd, { [fileNameOf(block)]: block });
     }
     if (language === 'sh') await run(block, blocks[at + 1]?.[1] === 'text' ? blocks[at + 1][2] : undefined);
-    for (const [, message] of prose.matchAll(/ (?:logs|logged) `(?!ready)(.+?)`/g))
+    for (const [, message] of prose.matchAll(/\s(?:logs|logged)\s`(?!ready)(.+?)`/g))
       await eventually(() => service.stdout.includes(message));
   }
   return { project, service };
