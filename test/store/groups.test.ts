@@ -82,7 +82,7 @@ test('a group that stalls is reported once, and a late part still completes it',
   ]);
 });
 
-test('a group of 5,000 parts arrives whole', async () => {
+test('a group of 5,000 parts arrives whole', { tags: 'slow' }, async () => {
   const handler = collector();
   const inbox = await startInbox({ handlers: { handler }, logLevel: 'silent' });
   let next = 5_000;
