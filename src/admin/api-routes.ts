@@ -4,7 +4,7 @@ import { downloadEvents, sendBody } from './download.js';
 import { VERB_NAMES, VERBS } from './format-verbs.js';
 import { describeApi } from './openapi.js';
 import { auditListRule, listAudit, stampRule } from './operations/audit.js';
-import { bulkRule, STEPPERS } from './operations/bulk.js';
+import { BULK, bulkRule } from './operations/bulk.js';
 import { catchUpRule, catchUpStep } from './operations/catch-up.js';
 import { deadListRule, listDead } from './operations/dead.js';
 import { emissionRule, emit, readEmission } from './operations/emit.js';
@@ -213,10 +213,10 @@ const CHANGING: Route[] = [
         method: 'post',
         path: `/${verb}`,
         summary: VERBS[verb].summary,
-        input: bulkRule,
+        input: BULK[verb].input,
         output: wire.Step,
       },
-      STEPPERS[verb],
+      BULK[verb].step,
     ),
   ),
   route(

@@ -6,6 +6,8 @@ import type { ChangeFailure, Outcome, Verb } from './outcome.js';
 export interface Asked {
   state?: string | undefined;
   held?: unknown;
+  force?: unknown;
+  unverified?: unknown;
 }
 
 interface VerbDescriptor {
@@ -22,6 +24,8 @@ interface VerbDescriptor {
   emphasis?: string;
   /** The verb makes jobs due, so it matters whether their handlers are paused or not running. */
   startsJobs?: true;
+  /** Ends the line that counts a handler's jobs. */
+  fateOfJobs?(asked: Asked): string;
 }
 
 const jobs =
@@ -29,6 +33,7 @@ const jobs =
   (count: number, { state }: Asked) =>
     plural(count, `${state?.toLowerCase() ?? usualState} job`);
 const heldDeliveries = (count: number) => plural(count, 'held delivery', 'held deliveries');
+const unverifiedDeliveries = (count: number) => plural(count, 'unverified delivery', 'unverified deliveries');
 
 export const VERBS: Record<Verb, VerbDescriptor> = {
   replay: {
@@ -72,9 +77,13 @@ export const VERBS: Record<Verb, VerbDescriptor> = {
   erase: {
     summary: 'remove bodies, held copies and error messages for good',
     past: 'Erased',
-    object: (count) => plural(count, 'stored body', 'stored bodies'),
-    effect: () =>
-      'The bodies of these events and held deliveries are deleted for good. Their dedupe keys stay, so that a resend is still a duplicate.',
+    object: (count, { unverified }) =>
+      unverified ? unverifiedDeliveries(count) : plural(count, 'stored body', 'stored bodies'),
+    fateOfJobs: ({ force }) => (force ? ', cancelled by the erasure' : ', which a forced erasure would cancel'),
+    effect: ({ unverified }) =>
+      unverified
+        ? 'The deliveries are deleted for good. Real ones among them come in only if the sender sends them again.'
+        : 'The bodies of these events and held deliveries are deleted for good. Their dedupe keys stay, so that a resend is still a duplicate.',
     isFinal: () => true,
     emphasis: ' for good',
   },
@@ -103,22 +112,33 @@ export function describeFailure({ message, changed, done }: ChangeFailure): stri
 const MAX_ERRORS = 5;
 
 /** A line for each thing to know beside the count. */
-export function bulkDetails(details: Outcome, verb: Verb): string[] {
-  const { handlers, errors, conflicts, emitted, leftCount, left, sealed } = details;
+export function bulkDetails(details: Outcome, verb: Verb, asked: Asked): string[] {
+  const { handlers, errors, conflicts, emitted, spared, shared, orphaned, interrupted, leftCount, left, sealed } =
+    details;
+  const { startsJobs, fateOfJobs } = VERBS[verb];
   const lines = [
-    ...handlers.map(({ name, count, waits }) => {
-      const waiting = waits && VERBS[verb].startsJobs ? `, which will only wait: the handler is ${waits}` : '';
-      return `${name}: ${plural(count, 'job')}${waiting}`;
+    ...handlers.map(({ name, count, waits, timers }) => {
+      const waiting = waits && startsJobs ? `, which will only wait: the handler is ${waits}` : '';
+      const ofTimers = timers ? ` (${plural(timers, 'timer')})` : '';
+      return `${name}: ${plural(count, 'job')}${ofTimers}${waiting}${fateOfJobs?.(asked) ?? ''}`;
     }),
     ...errors.slice(0, MAX_ERRORS).map(({ error, count }) => `${formatCount(count)} failed with ${error}`),
     errors.length > MAX_ERRORS && 'Others failed with other errors.',
     conflicts > 0 &&
       `Among them: ${plural(conflicts, 'conflict')}. Each runs its handlers again, beside its original and with a new idempotency key.`,
-    emitted > 0 && `The events that came from them go too: ${formatCount(emitted)} at most.`,
+    interrupted > 0 &&
+      `Among them: ${plural(interrupted, 'job')} cancelled during a call. Such a call may have taken effect already.`,
+    emitted > 0 && `The events that came from them go too: ${formatCount(emitted)}.`,
+    shared > 0 &&
+      `Among them: ${plural(shared, 'delivery', 'deliveries')} with several documents. What was emitted for the other documents goes too, and may belong to other customers.`,
+    spared > 0 &&
+      `Kept, with their jobs and timers: ${plural(spared, 'emitted event')} without the text, beside others of the same type that hold it.`,
+    orphaned > 0 &&
+      `Could not search the parents of ${plural(orphaned, 'unfinished event')}, because retention has removed their bodies. Such an event is erased only if it holds the text itself.`,
     ...left.map(({ id, why }) => `Left ${id}: ${why}`),
     leftCount > left.length && `Left ${formatCount(leftCount - left.length)} more.`,
     sealed !== undefined &&
-      `Could not search ${plural(sealed.count, 'unverified delivery', 'unverified deliveries')}. They are kept until ${formatTime(sealed.lastExpiresAt)} at most. If a signing key verifies any before then, erase again.`,
+      `Could not search ${unverifiedDeliveries(sealed.count)}. They are kept until ${formatTime(sealed.lastExpiresAt)} at most. If a signing key verifies any before then, erase again.`,
   ];
   return lines.filter((line) => line !== false);
 }

@@ -62,7 +62,7 @@ function unverifiedNotice({ name, unverified }: SourceHealth | Sent<SourceHealth
     level: 'warning',
     source: name,
     text,
-    fix: 'Start the service with the signing key that signed them, and they come in by themselves. Forgeries expire.',
+    fix: 'Start the service with the signing key that signed them, and they come in by themselves. Forgeries expire. To delete them all now, run: webhook-inbox erase --unverified',
   };
 }
 

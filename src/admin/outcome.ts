@@ -9,8 +9,19 @@ export type Step = Received<typeof wire.Step>;
 /** What was done, or in a dry run what would be. */
 export type Outcome = Omit<Step, 'nextCursor'>;
 
+const NO_COUNTS = {
+  count: 0,
+  conflicts: 0,
+  emitted: 0,
+  spared: 0,
+  shared: 0,
+  orphaned: 0,
+  interrupted: 0,
+  leftCount: 0,
+};
+
 export const emptyOutcome = (actionId: string, seenAt: Date): Outcome => ({
-  ...{ count: 0, conflicts: 0, emitted: 0, leftCount: 0 },
+  ...NO_COUNTS,
   ...{ handlers: [], errors: [], releases: [], left: [] },
   actionId,
   seenAt: seenAt.toISOString(),
@@ -21,24 +32,30 @@ export const yieldsToForce = ({ code }: { code: string }) => code === 'not_repla
 
 const MAX_NAMED = 100;
 
-function addCounts<Row extends { count: number }>(rows: Row[], keyOf: (row: Row) => string): Row[] {
+function addCounts<Row extends { count: number; timers?: number | undefined }>(
+  rows: Row[],
+  keyOf: (row: Row) => string,
+): Row[] {
   const sums = new Map<string, Row>();
-  for (const row of rows) sums.set(keyOf(row), { ...row, count: row.count + (sums.get(keyOf(row))?.count ?? 0) });
+  for (const row of rows) {
+    const { count = 0, timers = 0 } = sums.get(keyOf(row)) ?? {};
+    const sum = { ...row, count: row.count + count };
+    if (row.timers !== undefined) sum.timers = row.timers + timers;
+    sums.set(keyOf(row), sum);
+  }
   return [...sums.values()].sort((a, b) => b.count - a.count);
 }
 
 export function addOutcomes(sum: Outcome, more: Partial<Outcome>): Outcome {
-  return {
+  const total = {
     ...sum,
-    count: sum.count + (more.count ?? 0),
     handlers: addCounts([...sum.handlers, ...(more.handlers ?? [])], ({ name }) => name),
     errors: addCounts([...sum.errors, ...(more.errors ?? [])], ({ error }) => error).slice(0, MAX_NAMED),
     releases: [...sum.releases, ...(more.releases ?? [])].slice(0, MAX_NAMED),
-    conflicts: sum.conflicts + (more.conflicts ?? 0),
-    emitted: sum.emitted + (more.emitted ?? 0),
-    leftCount: sum.leftCount + (more.leftCount ?? 0),
     left: [...sum.left, ...(more.left ?? [])].slice(0, MAX_NAMED),
   };
+  for (const name of Object.keys(NO_COUNTS) as (keyof typeof NO_COUNTS)[]) total[name] += more[name] ?? 0;
+  return total;
 }
 
 /** A failure in the middle of a change. */

@@ -114,7 +114,7 @@ export const EventDetail = Event.extend({
   attempts: z.array(Attempt),
   groups: z.array(Group),
   conflictIds: z.array(id),
-  childIds: z.array(id).describe('The first 20 events that this event caused.'),
+  childIds: z.array(id).describe('The first 20 events that its jobs emitted.'),
   childCount: count,
   actions: z.array(Action.extend({ subjectId: id.optional() })),
   subject: z
@@ -225,8 +225,12 @@ export const Step = z
     actionId: text.describe("Send a dry run's `actionId` with the real request, so that it acts once."),
     seenAt: text.describe("Send a dry run's `seenAt` with the real request, so that it acts only on what was counted."),
     handlers: z
-      .array(z.object({ name: text, count, waits: z.enum(['paused', 'not running']).nullable() }))
-      .describe('The jobs by handler. `waits` says why they would not run now.'),
+      .array(
+        z.object({ name: text, count, waits: z.enum(['paused', 'not running']).nullable(), timers: count.optional() }),
+      )
+      .describe(
+        'The jobs by handler. `waits` says why they would not run now. For an erasure, these are the jobs that `force` ends, and `timers` of them wait for their time.',
+      ),
     errors: z.array(z.object({ error: text, count })).describe("In a dry run, the jobs' last errors."),
     releases: z
       .array(z.object({ id, status: z.enum(['accepted', 'duplicate', 'conflict']), eventId: id }))
@@ -235,6 +239,14 @@ export const Step = z
       ),
     conflicts: count.describe('Released conflicts. Each runs its handlers a second time.'),
     emitted: count.describe('Events that were erased because they came from an erased event.'),
+    spared: count.describe(
+      'Emitted events that an erasure kept, because their siblings hold its text and they do not.',
+    ),
+    shared: count.describe('Erased deliveries that name several documents, and that lose all they emitted.'),
+    orphaned: count.describe(
+      'Unfinished events that an erasure could not search through their parent, whose body retention removed.',
+    ),
+    interrupted: count.describe('Replayed jobs that had been cancelled during their call.'),
     leftCount: count.describe('What matched, but was left as it is.'),
     left: z
       .array(z.object({ id, code: text, why: text }))

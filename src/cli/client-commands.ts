@@ -79,7 +79,7 @@ export function addClientCommands(program: Command): void {
     .action(async (id, options) => (await import('./commands/export.js')).exportEvents(id, options));
 
   program.commandsGroup('Change a running service:');
-  bulk('replay').option('--force', 'give missed events even to a handler that is not replayable');
+  bulk('replay').option('--force', 'even if that could repeat the work of a handler that is not replayable');
   bulk('retry');
   bulk('cancel');
   ofKind(bulk('dismiss')).option('--held', 'held deliveries instead');
@@ -97,5 +97,8 @@ export function addClientCommands(program: Command): void {
   recorded(onHandler('pause', "make a handler's jobs wait"));
   recorded(onHandler('resume', 'end a pause'));
   asking(onHandler('forget', 'drop a handler that no longer runs, and cancel its jobs'));
-  ofKind(bulk('erase')).option('--force', 'also events with unfinished or dead jobs, which are cancelled');
+  ofKind(bulk('erase'))
+    .option('--force', 'also events with unfinished or dead jobs, which are cancelled')
+    .option('--with-emitted', 'also emitted events that lack the text, where others of their type hold it')
+    .option('--unverified', 'only deliveries that match no signing key');
 }

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { bulkRule, runBulk, type Verb } from '../admin/operations/bulk.js';
+import { BULK, runBulk, type Verb } from '../admin/operations/bulk.js';
 import { listJobs } from '../admin/operations/events.js';
 import { parseInput } from '../admin/problem.js';
 import { settingRules } from '../config.js';
@@ -14,7 +14,7 @@ import { openEmbedded } from '../store/db/embedded.js';
 import { openScratchDatabase } from '../store/db/open.js';
 import { type Emission, emitEvent } from '../store/events/emitted.js';
 import { timeOutGroups } from '../store/events/groups.js';
-import { announce, endWaits, hasWorkNow, resetRateLimits } from '../store/jobs/testing.js';
+import { endWaits, hasWorkNow, makeSystemEvent, resetRateLimits } from '../store/jobs/testing.js';
 import { createLog } from '../telemetry/log.js';
 import { ownSampleOf } from './own-events.js';
 import { PUBLIC_URL, type TestAnswer, TestSender, withChanges } from './sender.js';
@@ -67,7 +67,7 @@ export async function createTestInbox(options: TestInboxOptions): Promise<TestIn
   }
 
   async function operate(verb: Verb, filter: TestFilter): Promise<number> {
-    const { count, left } = await runBulk(admin, verb, parseInput(bulkRule, filter), 'test');
+    const { count, left } = await runBulk(admin, verb, parseInput(BULK[verb].input, filter), 'test');
     if (left[0]) throw new Error(`The event ${left[0].id} was left as it is. ${left[0].why}`);
     return count;
   }
@@ -78,7 +78,7 @@ export async function createTestInbox(options: TestInboxOptions): Promise<TestIn
       if (type.startsWith('app:')) return emit({ type, payload: changes ?? {}, key: randomUUID() });
       if (!type.startsWith('inbox:'))
         return sender.send(receiver, type, sender.sampleBody(type, changes), headers, query);
-      await announce(sql, type, withChanges(ownSampleOf(type), changes ?? {}));
+      await makeSystemEvent(sql, type, withChanges(ownSampleOf(type), changes ?? {}));
       return { status: 'accepted' };
     },
     deliverRaw: (source, body, headers, query) => sender.send(receiver, source, Buffer.from(body), headers, query),

@@ -95,6 +95,12 @@ export interface TestFilter {
    * @default false
    */
   force?: boolean;
+  /**
+   * For `erase()`: also erases the emitted events that `containing` spares because their siblings hold the text.
+   *
+   * @default false
+   */
+  withEmitted?: boolean;
 }
 
 /** An inbox for a test. `createTestInbox` makes one. */

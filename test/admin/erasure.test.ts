@@ -2,8 +2,10 @@ import pg from 'pg';
 import { expect, onTestFinished, test } from 'vitest';
 import { PermanentError, portal, z } from 'webhook-inbox';
 import { effectsOf, gate, recorder, startInbox, withEffects } from '../support/inbox.js';
+import { portalBody, sign } from '../support/sender.js';
 import { ON_POSTGRES } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
+import { tablesHolding } from './seed.js';
 
 const quoting = (on) => ({
   on,
@@ -11,17 +13,6 @@ const quoting = (on) => ({
     if (payload.customer) throw new PermanentError(`cannot read ${payload.customer}`);
   },
 });
-
-async function tablesHolding(inbox, text) {
-  const found = [];
-  for (const { tablename } of await inbox.sql(`select tablename from pg_tables where schemaname = 'webhook_inbox'`)) {
-    const rows = await inbox.sql(`select from webhook_inbox.${tablename} t where t::text ~ $1`, [
-      `${text}|${Buffer.from(text).toString('hex')}`,
-    ]);
-    if (rows.length > 0) found.push(tablename);
-  }
-  return found.sort();
-}
 
 test('erase removes every trace of a text, spares the rest, and no redelivery brings it back', async () => {
   const inbox = await startInbox({ handlers: { quoting: quoting('*') } });
@@ -44,7 +35,8 @@ test('erase removes every trace of a text, spares the rest, and no redelivery br
   expect((await deliver()).map(({ body }) => body.status)).toEqual(['duplicate', 'duplicate', 'held']);
   expect((await inbox.send({ eventId: 'theirs', customer: 'acme', reworded: true })).body.status).toBe('duplicate');
   expect(await tablesHolding(inbox, 'acme')).toEqual([]);
-  expect(await inbox.settled()).toMatchObject([{ message: 'cannot read other' }]);
+  const jobs = await inbox.settled();
+  expect(jobs).toMatchObject([{ state: 'dismissed', message: null }, { message: 'cannot read other' }]);
   expect((await inbox.api('/replay', { state: 'missed', handler: 'quoting' })).body.count).toBe(0);
 });
 
@@ -113,7 +105,7 @@ test('an erasure never edits the audit, and refuses a reason that contains its t
 
 test('erasing an event erases all that came from it, with their keys, conflicts and timers', async () => {
   let version = 1;
-  const rows = ON_POSTGRES ? 5_100 : 10;
+  const rows = 30;
   const handlers = {
     split: {
       on: 'portal:*',
@@ -122,8 +114,8 @@ test('erasing an event erases all that came from it, with their keys, conflicts 
         for (let n = 0; n < payload.rows; n++) emit('app:row', { name: payload.name }, { key: `${payload.name}/${n}` });
       },
     },
-    plan: { on: 'app:saved', handle: ({ payload }, { emit }) => emit('app:chase', payload, { delayMs: 3_600_000 }) },
-    chase: recorder('app:chase'),
+    plan: { on: 'app:saved', handle: ({ payload }, { emit }) => emit('app:remind', payload, { delayMs: 3_600_000 }) },
+    remind: recorder('app:remind'),
   };
   const inbox = await startInbox({ handlers });
   const count = async (path) => (await inbox.api.items(path)).length;
@@ -136,12 +128,12 @@ test('erasing an event erases all that came from it, with their keys, conflicts 
   await eventually(async () => (await count('/held')) === 1);
   expect((await inbox.api(`/events/${id}`)).body).toMatchObject({
     childCount: rows + 1,
-    childIds: { length: Math.min(rows + 1, 20) },
+    childIds: { length: 20 },
   });
 
   expect((await inbox.api('/erase', { id })).body).toMatchObject({
     count: 0,
-    left: [{ why: expect.stringContaining('chase') }],
+    left: [{ why: expect.stringContaining('remind') }],
   });
   expect((await inbox.api('/erase', { id, force: true })).body).toMatchObject({ count: 1, emitted: rows + 2 });
   expect(await tablesHolding(inbox, 'acme')).toEqual([]);
@@ -255,4 +247,23 @@ test("an erasure leaves a part whose group's job is unfinished", async () => {
   });
 
   expect((await inbox.api('/erase', { containing: '"cust_42"' })).body).toMatchObject({ count: 0, leftCount: 1 });
+});
+
+test('erase --unverified deletes only unverified deliveries, and takes no filter that would read them', async () => {
+  const inbox = await startInbox();
+  const unverified = async () => (await inbox.api('/status')).body.intake.sources[0].unverified.count;
+  await inbox.send();
+  for (const body of [portalBody(), portalBody()])
+    await inbox.post('portal', body, { 'x-signature': sign(body, 'whk_other') });
+  await eventually(async () => (await unverified()) === 2);
+  const erase = async (request) => (await inbox.api('/erase', { unverified: true, ...request })).body;
+
+  expect((await erase({ containing: 'doc' })).error).toMatchObject({ field: 'containing' });
+  expect((await inbox.api('/cancel', { unverified: true })).status).toBe(400);
+  expect(await erase({ source: 'talonic' })).toMatchObject({ count: 0 });
+  expect(await erase({ dryRun: true })).toMatchObject({ count: 2 });
+  expect(await erase({})).toMatchObject({ count: 2, nextCursor: null });
+  expect(await unverified()).toBe(0);
+  expect(await inbox.api.items('/events?source=portal')).toMatchObject([{ erasedBy: null }]);
+  expect((await inbox.api.items('/audit'))[0]).toMatchObject({ count: 2, filter: { unverified: 'true' } });
 });

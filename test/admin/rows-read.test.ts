@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { listJobs } from '../../src/admin/operations/events.ts';
 import { findTimeline } from '../../src/admin/operations/find.ts';
 import { registryWith } from '../../src/sources/registry.ts';
-import { readFamilies } from '../../src/store/events/erasure.ts';
+import { readErasable } from '../../src/store/events/erasure.ts';
 import { expireEvents } from '../../src/store/events/retention.ts';
 import { recorder, startInbox } from '../support/inbox.js';
 import { talonicBody } from '../support/sender.js';
@@ -97,7 +97,7 @@ test.runIf(ON_POSTGRES)("an event's jobs are looked up by key after vacuum has s
 
   const operations = {
     missed: (admin) => listJobs(admin, { state: 'missed', handler: 'handler' }, 50),
-    families: () => readFamilies(client, ids),
+    erasure: () => readErasable(client, ids),
     retention: () => expireEvents(client, 1, '0', 50).then((last) => expect(last).toBe(ids.at(-1))),
   };
   const costly = [];

@@ -21,3 +21,15 @@ export async function allSteps(inbox, path, request) {
   } while (cursor);
   return steps;
 }
+
+/** The inbox's tables that have this text in any column. */
+export async function tablesHolding(inbox, text) {
+  const found = [];
+  for (const { tablename } of await inbox.sql(`select tablename from pg_tables where schemaname = 'webhook_inbox'`)) {
+    const rows = await inbox.sql(`select from webhook_inbox.${tablename} t where t::text ~ $1`, [
+      `${text}|${Buffer.from(text).toString('hex')}`,
+    ]);
+    if (rows.length > 0) found.push(tablename);
+  }
+  return found.sort();
+}

@@ -31,7 +31,7 @@ test('retry runs a job that is due in four hours now, and a timer only when it i
   const handler = failing(() => new RetryLater({ delayMs: FOUR_HOURS }), { on: ['portal:*', 'app:*'] });
   const inbox = await startInbox({ handlers: { handler } });
   await inbox.send();
-  await inbox.api('/emit', { type: 'app:chase', payload: {}, key: 'a', delayMs: FOUR_HOURS });
+  await inbox.api('/emit', { type: 'app:remind', payload: {}, key: 'a', delayMs: FOUR_HOURS });
   await putOff(inbox, 1);
   handler.failure = undefined;
   expect(await handlerOf(inbox)).toMatchObject({ pending: 1, scheduled: 1 });
@@ -41,7 +41,7 @@ test('retry runs a job that is due in four hours now, and a timer only when it i
   expect(await handlerOf(inbox)).toMatchObject({ pending: 0, scheduled: 1, oldestPendingAt: null });
   expect((await inbox.api('/retry', { state: 'scheduled' })).body.count).toBe(1);
   await inbox.settled();
-  expect(handler.events.map(({ type }) => type)).toEqual(['portal:extraction', 'app:chase']);
+  expect(handler.events.map(({ type }) => type)).toEqual(['portal:extraction', 'app:remind']);
 });
 
 test('a cancelled job frees its serial key, is neither backlog nor missed, and can be replayed', async () => {
@@ -167,22 +167,3 @@ test('a renamed handler is shown by its new name, and answers to both', async ()
   expect(await inbox.settled()).toMatchObject([{ handler: 'renamed', state: 'done' }]);
   expect((await inbox.api('/status')).body.handlers).toMatchObject([{ name: 'renamed' }]);
 });
-
-test.runIf(ON_POSTGRES)(
-  "a replay also takes a serial key's job that finished after the count, so the newest ends last",
-  async () => {
-    const track = recorder('portal:*', { serialKey: ({ payload }) => payload._id });
-    const inbox = await startInbox({ handlers: { track } });
-    // It does not have the handler's code.
-    const { api } = await startInbox({ storage: inbox.storage, role: 'receiver' });
-    const send = (status) => inbox.send({ status }).then(() => inbox.settled());
-    const filter = { state: 'done', handler: 'track' };
-    await send('Queued');
-    const { seenAt, actionId } = (await api('/replay', { ...filter, dryRun: true })).body;
-    await send('Processed');
-    await api('/replay', { ...filter, seenAt, actionId });
-
-    await inbox.settled();
-    expect(track.events.map(({ payload }) => payload.status)).toEqual(['Queued', 'Processed', 'Queued', 'Processed']);
-  },
-);

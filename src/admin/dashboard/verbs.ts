@@ -1,7 +1,7 @@
 import { plural } from '../format.js';
 import { bulkDetails, describeRelease, VERB_NAMES, VERBS } from '../format-verbs.js';
 import type { Stamp } from '../operations/audit.js';
-import { bulkRule, runBulk, type Verb } from '../operations/bulk.js';
+import { BULK, runBulk, type Verb } from '../operations/bulk.js';
 import type { Admin } from '../operations/context.js';
 import { filterRule } from '../operations/filter.js';
 import { findHandler } from '../operations/handler-names.js';
@@ -21,13 +21,11 @@ export interface Action {
   run(fields: Fields, stamp: Stamp, force: boolean): Promise<Result>;
 }
 
-const fieldsRule = filterRule.extend({ held: bulkRule.shape.held });
-
 function bulkAction(admin: Admin, verb: Verb): Action {
   const { past, object, effect, isFinal, startsJobs } = VERBS[verb];
   return {
     async ask(fields) {
-      const request = parseInput(fieldsRule, fields);
+      const request = parseInput(BULK[verb].input, fields);
       const preview = (force: boolean) => runBulk(admin, verb, { ...request, force, dryRun: true }, '');
       let objection: string | undefined;
       let outcome = await preview(false).catch((error) => {
@@ -41,7 +39,7 @@ function bulkAction(admin: Admin, verb: Verb): Action {
         objection = [...new Set(guarded.map(({ why }) => why))].slice(0, 5).join(' ');
         outcome = await preview(true);
       }
-      const details = bulkDetails(outcome, verb);
+      const details = bulkDetails(outcome, verb, { force: objection });
       if (outcome.count === 0) return { tone: 'warn', text: [`There is nothing to ${verb}.`, ...details].join(' ') };
       return {
         label: `${verb[0]?.toUpperCase()}${verb.slice(1)} ${object(outcome.count, request)}`,
@@ -50,18 +48,20 @@ function bulkAction(admin: Admin, verb: Verb): Action {
         filters: fields,
         details,
         objection,
+        alternative:
+          outcome.spared > 0 ? { label: 'Erase the kept events too', fields: { withEmitted: 'yes' } } : undefined,
       };
     },
     async run(fields, { actor, ...stamp }, force) {
-      const request = parseInput(fieldsRule, fields);
-      const outcome = await runBulk(admin, verb, { ...request, ...stamp, force }, actor);
+      const request = parseInput(BULK[verb].input, fields);
+      const outcome = await runBulk(admin, verb, { ...request, ...stamp, force, dryRun: false }, actor);
       const { count, leftCount, handlers, releases } = outcome;
       if (request.id && count === 1 && releases[0])
         return { tone: 'good', text: describeRelease(releases[0]), next: `/events/${releases[0].eventId}` };
       const waits = startsJobs && handlers.some(({ waits }) => waits);
       const done = `${past} ${object(count, request)}.`;
       const text = count + leftCount > 0 ? done : 'Nothing was done: they have changed since you looked.';
-      const details = bulkDetails({ ...outcome, handlers: waits ? handlers : [] }, verb);
+      const details = bulkDetails({ ...outcome, handlers: waits ? handlers : [] }, verb, { force });
       const isWhole = count > 0 && leftCount === 0 && !waits && !outcome.sealed;
       return { tone: isWhole ? 'good' : 'warn', text: [text, ...details].join(' ') };
     },

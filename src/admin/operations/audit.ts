@@ -44,6 +44,19 @@ export const readClock = ({ database }: Admin) => readTime(database.admin);
 
 type Action = Pick<AuditStep, 'action' | 'handler'> & Partial<Pick<AuditStep, 'filter' | 'step'>>;
 
+/** The answer that is on record for this step of the action, if there is one. */
+export async function earlierAnswer<Answer>(
+  sql: Sql,
+  actionId: string,
+  { action, handler, filter = {}, step = '' }: Action,
+): Promise<Answer | undefined> {
+  const earlier = await readStep<Answer>(sql, { actionId, step });
+  const isSame = earlier?.action === action && earlier.handler === (handler ?? null);
+  if (earlier && !(isSame && isDeepStrictEqual(withoutTimes(earlier.filter), withoutTimes(filter))))
+    throw new Problem(409, 'action_id_used', 'That actionId was used for another action. Make a new one for each.');
+  return earlier?.answer ?? undefined;
+}
+
 /**
  * Makes a change at most once for its action id, and puts it on record in the same transaction. Call it within
  * `inChange`, whose lock makes a repeat wait for the first.
@@ -51,17 +64,13 @@ type Action = Pick<AuditStep, 'action' | 'handler'> & Partial<Pick<AuditStep, 'f
 export async function onRecord<Answer>(
   sql: Sql,
   { actor, reason, actionId = randomUUID() }: Stamp,
-  { action, handler, filter = {}, step = '' }: Action,
+  action: Action,
   work: () => Promise<Change<Answer>>,
 ): Promise<Answer> {
-  const record = { actor, reason, actionId, action, handler, filter, step };
-  const earlier = await readStep<Answer>(sql, record);
-  const isSame = earlier?.action === action && earlier.handler === (handler ?? null);
-  if (earlier && !(isSame && isDeepStrictEqual(withoutTimes(earlier.filter), withoutTimes(filter))))
-    throw new Problem(409, 'action_id_used', 'That actionId was used for another action. Make a new one for each.');
-  if (earlier?.answer) return earlier.answer;
+  const earlier = await earlierAnswer<Answer>(sql, actionId, action);
+  if (earlier) return earlier;
   const change = await work();
-  await recordStep(sql, record, change);
+  await recordStep(sql, { actor, reason, actionId, filter: {}, step: '', ...action }, change);
   return change.answer;
 }
 

@@ -2,25 +2,27 @@ import { type Outcome, runSteps, type Verb } from '../outcome.js';
 import type { Admin } from './context.js';
 import { stepperOf } from './steps.js';
 import { dismissDeliveries } from './verbs/dismiss-held.js';
-import { erase } from './verbs/erase.js';
-import { cancel, dismissJobs, replay, retry } from './verbs/jobs.js';
+import { erase } from './verbs/erase/index.js';
+import { cancel, dismissJobs, retry } from './verbs/jobs.js';
 import { release } from './verbs/release.js';
-import { type BulkRequest, bulkRule, type Planner, type Stepper } from './verbs/verb.js';
+import { replay } from './verbs/replay.js';
+import { type BulkRequest, bulkRule, eraseRule, type Planner, type Stepper } from './verbs/verb.js';
 
 export { bulkRule, type Verb };
 
 const dismiss: Planner = (request, ...rest) => (request.held ? dismissDeliveries : dismissJobs)(request, ...rest);
 
-export const STEPPERS: Record<Verb, Stepper> = {
-  replay: stepperOf('replay', replay),
-  retry: stepperOf('retry', retry),
-  cancel: stepperOf('cancel', cancel),
-  dismiss: stepperOf('dismiss', dismiss),
-  release: stepperOf('release', release),
-  erase: stepperOf('erase', erase),
+/** What each verb takes, and how it does one step. The words for each verb are in format-verbs.ts. */
+export const BULK: Record<Verb, { input: typeof bulkRule; step: Stepper }> = {
+  replay: { input: bulkRule, step: stepperOf('replay', replay) },
+  retry: { input: bulkRule, step: stepperOf('retry', retry) },
+  cancel: { input: bulkRule, step: stepperOf('cancel', cancel) },
+  dismiss: { input: bulkRule, step: stepperOf('dismiss', dismiss) },
+  release: { input: bulkRule, step: stepperOf('release', release) },
+  erase: { input: eraseRule, step: erase },
 };
 
 /** All the steps of a bulk action, or of its dry run. */
 export function runBulk(admin: Admin, verb: Verb, request: BulkRequest, actor: string): Promise<Outcome> {
-  return runSteps((cursor) => STEPPERS[verb](admin, { ...request, cursor }, actor));
+  return runSteps((cursor) => BULK[verb].step(admin, { ...request, cursor }, actor));
 }

@@ -8,7 +8,7 @@ import { type AuditRecord, readActionsOn } from '../../store/reports/audit.js';
 import { type GroupRecord, readGroups, readSystemEvents } from '../../store/reports/groups.js';
 import { readOwnMentions } from '../../store/reports/mentions.js';
 import { type HeldRecord, readEvents, readHeld } from '../../store/reports/records.js';
-import { readNamed, readOffspring, readOrigins } from '../../store/reports/relatives.js';
+import { readHeldRelatives, readNamed, readOrigins } from '../../store/reports/relatives.js';
 import type { Link } from '../format-timeline.js';
 import type { Admin } from './context.js';
 import { type EventSummary, summarise } from './events.js';
@@ -132,7 +132,11 @@ export async function findTimeline(admin: Admin, input: z.output<typeof findRule
   await builder.follow(mentions);
   await builder.addRelatives(builder.ids, (ids) => readOrigins(sql, ids));
   const groups = await addGroups(sql, builder, named);
-  await builder.addRelatives(builder.ids, (ids) => readOffspring(sql, ids, MAX_DELIVERIES + 1));
+  const addHeld = () => builder.addRelatives(builder.ids, (ids) => readHeldRelatives(sql, ids, MAX_DELIVERIES + 1));
+  // Also before the descendants, because those may fill the timeline.
+  await addHeld();
+  await builder.addDescendants();
+  await addHeld();
   const items = await readItems(admin, builder);
   return { text, items, truncated: builder.truncated, groups, shared: [...builder.shared], unindexed };
 }

@@ -29,6 +29,18 @@ export async function watched<Result>(admin: Admin, work: () => Promise<Result>)
   });
 }
 
+function failureOf(error: unknown, changed: Problem['changed']): Error {
+  if (error instanceof UserError || (error instanceof Problem && error.status < 500)) return error;
+  const problem =
+    error instanceof Problem ? error : new Problem(503, 'unavailable', `The request failed: ${messageOf(error)}.`);
+  return Object.assign(problem, { changed });
+}
+
+/** Reads what a change needs. If that fails, the problem says that nothing was changed. */
+export function beforeChange<Result>(admin: Admin, work: () => Promise<Result>): Promise<Result> {
+  return watched(admin, work).catch((error) => Promise.reject(failureOf(error, 'no')));
+}
+
 /** Makes a change in one transaction. If that fails, the problem's `changed` says whether it may have been made. */
 export async function inChange<Result>(admin: Admin, work: (sql: Sql) => Promise<Result>): Promise<Result> {
   let stage = 'working' as 'working' | 'committing' | 'abandoned';
@@ -45,9 +57,6 @@ export async function inChange<Result>(admin: Admin, work: (sql: Sql) => Promise
   } catch (error) {
     const changed = stage === 'committing' ? 'unknown' : 'no';
     stage = 'abandoned';
-    if (error instanceof UserError || (error instanceof Problem && error.status < 500)) throw error;
-    const problem =
-      error instanceof Problem ? error : new Problem(503, 'unavailable', `The request failed: ${messageOf(error)}.`);
-    throw Object.assign(problem, { changed });
+    throw failureOf(error, changed);
   }
 }

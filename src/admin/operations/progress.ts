@@ -11,6 +11,8 @@ export interface Progress {
   seenAt: Date;
   /** The cursor of the listing that selects the action's rows. */
   place: string | undefined;
+  /** How many steps have started at this place before. A very large erasure needs several. */
+  round: number;
 }
 
 interface Start {
@@ -20,11 +22,16 @@ interface Start {
 }
 
 export async function progressOf(sql: Sql, { cursor, actionId, seenAt }: Start): Promise<Progress> {
-  if (!cursor) return { actionId: actionId ?? randomUUID(), seenAt: seenAt ?? (await readTime(sql)), place: undefined };
-  const [, id, ms, place] = /^(.{36})_(\d{1,13})_(.+)$/s.exec(cursor) ?? [];
+  if (!cursor)
+    return { actionId: actionId ?? randomUUID(), seenAt: seenAt ?? (await readTime(sql)), place: undefined, round: 0 };
+  const [, id, ms, round = 0, place] = /^(.{36})_(\d{1,13})(?:r(\d{1,9}))?_(.+)?$/s.exec(cursor) ?? [];
   if (!z.guid().safeParse(id).success) throw badRequest('cursor must come from an earlier step.', 'cursor');
   parseInput(filterRule, { cursor: place });
-  return { actionId: id as string, seenAt: new Date(Number(ms)), place };
+  return { actionId: id as string, seenAt: new Date(Number(ms)), place, round: Number(round) };
 }
 
-export const cursorOf = ({ actionId, seenAt, place }: Progress) => `${actionId}_${seenAt.getTime()}_${place}`;
+/** Tells a step from the other steps of its action. */
+export const stepNameOf = ({ place = '', round }: Progress) => (round ? `r${round}_${place}` : place);
+
+export const cursorOf = (progress: Progress) =>
+  `${progress.actionId}_${progress.seenAt.getTime()}${progress.round ? '' : '_'}${stepNameOf(progress)}`;

@@ -1,14 +1,13 @@
 import type { Sql } from '../../store/db/database.js';
 import { timeOf } from '../../store/db/ids.js';
 import { searchFor } from '../../store/reports/body-text.js';
-import { testBodies } from '../../store/reports/containing.js';
+import { BODIES_PER_READ, testBodies } from '../../store/reports/containing.js';
 import { endOfStretch, type Position, type Scope } from '../../store/reports/listings.js';
 import { type Filter, toCursor, toScope } from './filter.js';
 
 // No index finds text in bodies, or events that lack a job. So a search reads events for this long, and then
 // says where it stopped.
 const SEARCH_MS = 2_000;
-const BODIES_PER_READ = 1_000;
 const EVENTS_PER_STRETCH = 10_000;
 
 export interface Page<Item> {

@@ -1,15 +1,16 @@
+import { randomUUID } from 'node:crypto';
 import { inTransaction, type Sql } from '../../store/db/database.js';
 import { preferIndexes } from '../../store/jobs/replay.js';
 import type { Change } from '../../store/reports/audit.js';
 import { readHandlerRecords } from '../../store/reports/handlers.js';
 import type { Position } from '../../store/reports/listings.js';
 import { addOutcomes, emptyOutcome, type Outcome, type Step, type Verb } from '../outcome.js';
-import { onRecord } from './audit.js';
+import { earlierAnswer, onRecord } from './audit.js';
 import type { Admin } from './context.js';
 import { toCursor } from './filter.js';
 import { findHandler } from './handler-names.js';
 import { inChange, watched } from './outage.js';
-import { cursorOf, type Progress, progressOf } from './progress.js';
+import { cursorOf, type Progress, progressOf, stepNameOf } from './progress.js';
 import { findPage } from './search.js';
 import type { BulkRequest, Plan, Planner, Stepper } from './verbs/verb.js';
 
@@ -24,6 +25,8 @@ export function recordedFilter(request: BulkRequest): Record<string, string> {
   const { id, source, type, state, error, kind, held, force, since, until, containing, message, messageHash } = request;
   const given = {
     ...{ id, source, type, state, error, kind, held, force },
+    withEmitted: request.withEmitted,
+    unverified: request.unverified,
     since: since?.toISOString(),
     until: until?.toISOString(),
     containing: containing && NOT_KEPT,
@@ -32,7 +35,7 @@ export function recordedFilter(request: BulkRequest): Record<string, string> {
   return Object.fromEntries(Object.entries(given).flatMap(([name, value]) => (value ? [[name, String(value)]] : [])));
 }
 
-export async function countByHandler(sql: Sql, rows: Position[]): Promise<Outcome['handlers']> {
+async function countByHandler(sql: Sql, rows: Position[]): Promise<Outcome['handlers']> {
   const handlers = rows.some(({ handler }) => handler) ? await readHandlerRecords(sql) : [];
   return handlers
     .map(({ name, storedName, waits }) => ({
@@ -46,7 +49,7 @@ export async function countByHandler(sql: Sql, rows: Position[]): Promise<Outcom
 async function takeStep(sql: Sql, plan: Plan, request: BulkRequest, progress: Progress): Promise<Change<Step>> {
   const { actionId, seenAt, place } = progress;
   const page = await findPage(sql, plan.find, { ...request, seenAt, ...plan.narrow, cursor: place }, ROWS_PER_STEP);
-  let outcome: Outcome = { ...emptyOutcome(actionId, seenAt), sealed: plan.sealed };
+  let outcome: Outcome = emptyOutcome(actionId, seenAt);
   const subjectIds: string[][] = [];
   let next = page.nextCursor;
   const endsAt = Date.now() + STEP_MS;
@@ -76,6 +79,21 @@ export function inReading<Result>({ database }: Admin, work: (sql: Sql) => Promi
   });
 }
 
+/** Puts one step of a bulk action on record. */
+export async function recorderOf(sql: Sql, verb: Verb, request: BulkRequest, progress: Progress, actor: string) {
+  const handler = request.handler && (await findHandler(sql, request.handler)).storedName;
+  const stamp = { actor, reason: request.reason, actionId: progress.actionId };
+  const action = { action: verb, handler, filter: recordedFilter(request), step: stepNameOf(progress) };
+  return {
+    earlierAnswer: (sql: Sql) => earlierAnswer<Step>(sql, progress.actionId, action),
+    /** For the transaction that ends the step. A repeat of the request gets its answer. */
+    step: (sql: Sql, work: () => Promise<Change<Step>>) => onRecord(sql, stamp, action, work),
+    /** For an earlier transaction of the step, which a repeat of the request may do again. */
+    part: (sql: Sql, work: () => Promise<Change<Outcome>>) =>
+      onRecord(sql, stamp, { ...action, step: randomUUID() }, work),
+  };
+}
+
 /** For a verb whose every step is one transaction, which also puts the step on record. */
 export function stepperOf(verb: Verb, planner: Planner): Stepper {
   return (admin, request, actor) => {
@@ -90,10 +108,8 @@ export function stepperOf(verb: Verb, planner: Planner): Stepper {
     return inChange(admin, async (sql) => {
       const progress = await progressOf(sql, request);
       const plan = await planner(request, sql, admin, progress);
-      const handler = request.handler && (await findHandler(sql, request.handler)).storedName;
-      const stamp = { actor, reason: request.reason, actionId: progress.actionId };
-      const action = { action: verb, handler, filter: recordedFilter(request), step: progress.place ?? '' };
-      return onRecord(sql, stamp, action, () => takeStep(sql, plan, request, progress));
+      const recorder = await recorderOf(sql, verb, request, progress, actor);
+      return recorder.step(sql, () => takeStep(sql, plan, request, progress));
     });
   };
 }

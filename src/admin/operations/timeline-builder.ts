@@ -1,5 +1,6 @@
 import type { Sql } from '../../store/db/database.js';
 import { fold, isFileName } from '../../store/db/fold.js';
+import { Lineage } from '../../store/events/lineage.js';
 import { type Mention, readMentions } from '../../store/reports/mentions.js';
 import type { Relative } from '../../store/reports/relatives.js';
 import type { Link } from '../format-timeline.js';
@@ -48,6 +49,14 @@ export class TimelineBuilder {
       const relatives = await read(next);
       next = relatives.filter(({ id, by, ofId }) => this.add(id, { by, text: ofId })).map(({ id }) => id);
     }
+  }
+
+  /** Adds the events that the timeline's events caused, at any depth. */
+  async addDescendants(): Promise<void> {
+    await new Lineage().walk(this.#sql, this.ids, {
+      choose: (parentId, childIds) => childIds.filter((id) => this.add(id, { by: 'emitted', text: parentId })),
+      childrenPerEvent: MAX_DELIVERIES + 1,
+    });
   }
 
   /** Adds the deliveries that name any of these, however it is spelled. */

@@ -10,6 +10,7 @@ export interface BulkOptions extends ChangeOptions {
   state?: string;
   held?: boolean;
   force?: boolean;
+  unverified?: boolean;
 }
 
 /** The API's advice is the dashboard's too, so it names no option. */
@@ -35,20 +36,31 @@ export async function bulk(verb: Verb, id: string | undefined, options: BulkOpti
       (count) => report(`${counting ? 'Found' : past} ${formatCount(count)} so far.`),
     ).catch((error) => explain(Object.assign(error, counting && { done: 0 })));
   const describe = ({ count }: Outcome) => object(count, options) + emphasis;
-  const detailsOf = (outcome: Outcome) => bulkDetails(outcome, verb).map(withForceHint);
-
   const found = yes && !dryRun ? undefined : await run(true);
+  const detailsOf = (outcome: Outcome) => [
+    ...bulkDetails(outcome, verb, options).map(withForceHint),
+    ...(outcome.spared > 0 && outcome === found ? ['To erase those too, add --with-emitted.'] : []),
+  ];
+
   const hasWork = found && found.count + found.emitted > 0;
   const shown = hasWork && !dryRun ? detailsOf(found) : [];
   if (hasWork && !dryRun) await confirm(`This will ${verb} ${describe(found)}.`, shown);
   const outcome = found && (dryRun || !hasWork) ? found : await run(false, found);
 
-  const { count, emitted, leftCount, left, sealed } = outcome;
+  const { count, emitted, spared, shared, orphaned, interrupted, handlers, leftCount, left, sealed } = outcome;
   const foundAny = count + emitted + leftCount > 0;
   if (!foundAny && id && !dryRun)
     throw new UserError(`There is nothing to ${verb} under the id ${id}. See: webhook-inbox show ${id}`);
   const done = foundAny ? `${past} ${describe(outcome)}.` : `There is nothing to ${verb}.`;
-  const result = { count, dryRun, sealed, ...(emitted > 0 && { emitted }), ...(leftCount > 0 && { leftCount, left }) };
+  const counts = Object.entries({ emitted, spared, shared, orphaned, interrupted }).filter(([, value]) => value > 0);
+  const result = {
+    count,
+    dryRun,
+    sealed,
+    ...Object.fromEntries(counts),
+    ...(dryRun && handlers.length > 0 && { handlers }),
+    ...(leftCount > 0 && { leftCount, left }),
+  };
   printResult(options, result, dryRun ? `This would ${verb} ${describe(outcome)}.` : done);
   if (!options.json) for (const line of detailsOf(outcome)) if (!shown.includes(line)) note(line);
   if (leftCount > 0) process.exitCode = 1;

@@ -1,46 +1,53 @@
 import { fn } from '../../generated/sql.js';
 import type { Sql } from '../db/database.js';
-import { deleteJobs, readOpenJobs } from '../jobs/cancel.js';
-import { withBodies } from '../jobs/replay.js';
-import { SHOWN_NAME } from '../reports/handlers.js';
-import { eraseFromGroups } from './groups.js';
 
-const EVENTS_PER_STATEMENT = 5_000;
-
-export interface Family {
+/** What an erasure must know of an event or a held delivery. */
+export interface Erasable {
   id: string;
-  /** Events with a body that came from it, at any depth. */
-  emitted: number;
-  /** The handlers that have an unfinished or dead job for it, or for one of those. */
-  neededBy: string[];
+  /** Null for a held delivery. */
+  type: string | null;
+  hasBody: boolean;
+  erasedByOperator: boolean;
+  /** The body held the text that an earlier erasure, or an earlier step of this one, searched for. */
+  erasedForText: boolean;
+  /** The event is a group's part, and not only a runner-up for an index. */
+  isPart: boolean;
+  namesSeveralDocuments: boolean;
+  /** The unfinished and dead jobs, by their handlers' stored names. */
+  jobs: { handler: string; isTimer: boolean }[];
 }
 
-export async function readFamilies(sql: Sql, ids: string[]): Promise<Family[]> {
+export async function readErasable(sql: Sql, ids: string[]): Promise<Erasable[]> {
   const { rows } = await sql.query(
-    `with recursive family (root, id, kept) as (
-       select id, id, false from unnest($1::bigint[]) id
+    `select id, type, has_body as "hasBody", erased_by = 'operator' is true as "erasedByOperator",
+       erased_for_text is true as "erasedForText",
+       (select true from webhook_inbox.group_parts where event_id = found.id limit 1) is not null as "isPart",
+       (select true from webhook_inbox.refs where id = found.id and document = 2 limit 1) is not null as "namesSeveralDocuments",
+       (select coalesce(json_agg(json_build_object('handler', handler, 'isTimer', not_before > now() is true)), '[]')
+        from ${fn.jobs_of}(found.id)) as jobs
+     from (
+       select id, type, erased_by is null as has_body, erased_by, erased_for_text from webhook_inbox.events where id = any ($1)
        union all
-       -- The handler of a group reads its parts, so what it emitted came from each of them.
-       select part, a.event_id, false from unnest($1::bigint[]) part,
-         lateral (select group_key from webhook_inbox.group_members where event_id = part offset 0) m,
-         lateral (select event_id from webhook_inbox.group_announcements where group_key = m.group_key offset 0) a
-       union all
-       select root, child.id, child.erased_by is null from family,
-         lateral (select id, erased_by from webhook_inbox.events where parent_id = family.id offset 0) child
-     )
-     select root as id, (count(distinct id) filter (where kept))::int as emitted,
-       array_remove(array_agg(distinct ${SHOWN_NAME}), null) as "neededBy"
-     from family left join lateral (
-       -- An erasure ends the chase for its group.
-       select handler from ${fn.jobs_of}(family.id) where type <> 'inbox:group.incomplete' offset 0) j on true
-     left join webhook_inbox.handlers h on h.name = j.handler
-     group by root order by root desc`,
+       select id, null, body is not null, null, null from webhook_inbox.held where id = any ($1)) found`,
     [ids],
   );
   return rows;
 }
 
-/** Returns the ids of those that had a body. */
+/** The held conflicts that these events' jobs emitted, each with the type that it was emitted as. */
+export async function readEmittedHeld(
+  sql: Sql,
+  ids: string[],
+): Promise<{ id: string; parentId: string; type: string }[]> {
+  const { rows } = await sql.query(
+    `select id, parent_id as "parentId", (select type from webhook_inbox.events where id = h.original_id)
+     from webhook_inbox.held h where parent_id = any ($1) and body is not null`,
+    [ids],
+  );
+  return rows;
+}
+
+/** Returns the ids of the held deliveries that had a body. */
 export async function eraseHeld(sql: Sql, ids: string[]): Promise<string[]> {
   const { rows } = await sql.query(
     `update webhook_inbox.held set body = null, issues = null, headers = null
@@ -50,49 +57,62 @@ export async function eraseHeld(sql: Sql, ids: string[]): Promise<string[]> {
   return rows.map((row) => row.id);
 }
 
-/** Returns the ids of the events that these ones' jobs emitted. */
-async function eraseGeneration(sql: Sql, ids: string[]): Promise<string[]> {
-  const readers = [...ids, ...(await eraseFromGroups(sql, ids))];
-  // Before the rest, since it waits for a job that is committing, and stops any other from adding an event or a message later.
-  await deleteJobs(sql, await readOpenJobs(sql, ids));
-  // Also where retention came first, because only an operator's erasure keeps reworded copies out.
-  // The key of an emitted event is made from a payload, so only its hash may stay.
-  const copies = await sql.query(
+/**
+ * Removes the bodies and headers of these events, and marks those in `withText`. Returns the ids of their held copies.
+ * End the events' jobs first, so that no job can write the text again.
+ */
+export async function eraseEvents(sql: Sql, ids: string[], withText: string[]): Promise<string[]> {
+  // This also covers an event that retention erased, because only an operator's erasure keeps reworded copies out.
+  // The dedupe key of an emitted event is made from a payload, so only its hash may stay.
+  const { rows } = await sql.query(
     `with erased as (
        update webhook_inbox.events
-       set body = null, headers = null, erased_by = 'operator', dedupe_key = case when source = 'app' then '' else dedupe_key end
+       set body = null, headers = null, erased_by = 'operator', dedupe_key = case when source = 'app' then '' else dedupe_key end,
+         erased_for_text = case when id = any ($2) then true end
        where id = any ($1) and erased_by is distinct from 'operator' returning source, body_hash
      )
-     select id from webhook_inbox.held where original_id = any ($1) and parent_id is null or parent_id = any ($2)
+     select id from webhook_inbox.held where original_id = any ($1) and parent_id is null
      union select h.id from erased e join webhook_inbox.held h on h.source = e.source and e.source <> 'app'
-       -- A held delivery's hash starts with that of its body.
+       -- A held delivery's hash starts with the hash of its body.
        and h.body_hash >= e.body_hash and h.body_hash < e.body_hash || decode(repeat('ff', 48), 'hex')`,
-    [ids, readers],
+    [ids, withText],
   );
-  await eraseHeld(
-    sql,
-    copies.rows.map((row) => row.id),
-  );
-  // The handler of a group reads its parts, so its errors and its emits may quote them too.
-  await sql.query(
-    'update webhook_inbox.attempts set message = null where message is not null and event_id = any ($1)',
-    [readers],
-  );
-  const { rows } = await sql.query('select id from webhook_inbox.events where parent_id = any ($1)', [readers]);
   return rows.map((row) => row.id);
 }
 
-/**
- * Removes the bodies, headers, held copies, error messages and unfinished jobs of these events, and of all that came
- * from them. Returns the ids of those that had a body.
- */
-export async function eraseEvents(sql: Sql, ids: string[]): Promise<string[]> {
-  const erased: string[] = [];
-  const queue = [...ids];
-  while (queue.length > 0) {
-    const next = queue.splice(0, EVENTS_PER_STATEMENT);
-    erased.push(...(await withBodies(sql, next)));
-    for (const child of await eraseGeneration(sql, next)) queue.push(child);
-  }
-  return erased;
+export async function eraseMessages(sql: Sql, eventIds: string[]): Promise<void> {
+  await sql.query(
+    'update webhook_inbox.attempts set message = null where message is not null and event_id = any ($1)',
+    [eventIds],
+  );
+}
+
+/** Counts the events that have an unfinished or dead job, and whose parent's body was removed by retention. */
+export async function countOrphaned(sql: Sql): Promise<number> {
+  const { rows } = await sql.query(
+    `select count(*)::int from (select distinct event_id from webhook_inbox.jobs where starts_with(type, 'app:')) j
+     where (select erased_by from webhook_inbox.events
+            where id = (select parent_id from webhook_inbox.events where id = j.event_id and erased_by is null)) = 'retention'`,
+  );
+  return rows[0].count;
+}
+
+/** The jobs of these events that ended after `time`. `handler` is a stored name. */
+export async function readJobsEndedAfter(
+  sql: Sql,
+  ids: string[],
+  time: Date,
+): Promise<{ id: string; handler: string }[]> {
+  // Most handlers have no job of a given type, so the pairs that exist are found first.
+  const { rows } = await sql.query(
+    `with found as materialized (select id, type from webhook_inbox.events where id = any ($1)),
+     pairs as materialized (
+       select t.type, h.name from (select distinct type from found) t, webhook_inbox.handlers h
+       where (select true from webhook_inbox.done_jobs where handler = h.name and type = t.type limit 1)
+     )
+     select id, name as handler from found join pairs using (type)
+     where (select finished_at from webhook_inbox.done_jobs where handler = name and type = found.type and event_id = id) > $2`,
+    [ids, time],
+  );
+  return rows;
 }

@@ -2,7 +2,6 @@ import type { Issue, Valid } from '../../sources/interpret.js';
 import type { Headers } from '../../sources/signature.js';
 import type { Sql } from '../db/database.js';
 import { toStored } from '../db/text.js';
-import { SHOWN_NAME } from '../reports/handlers.js';
 import { isCaughtUp } from './catch-up.js';
 
 /** As intake gave them to the source, with a signed query among them. */
@@ -43,13 +42,4 @@ export async function dismissHeld(sql: Sql, ids: string[]): Promise<string[]> {
     [ids],
   );
   return rows.map((row) => row.id);
-}
-
-export async function findUnreplayableSubscribers(sql: Sql, type: string): Promise<string[]> {
-  const { rows } = await sql.query(
-    `select distinct ${SHOWN_NAME} as name from webhook_inbox.handlers h join webhook_inbox.subscriptions on handler = h.name
-     where not h.replayable and $1 ~ pattern order by 1`,
-    [toStored(type)],
-  );
-  return rows.map((row) => row.name);
 }

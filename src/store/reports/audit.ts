@@ -40,7 +40,7 @@ export interface Change<Answer> {
 /** What is on record under this step's action id, if anything. */
 export async function readStep<Answer>(
   sql: Sql,
-  { actionId, step }: AuditStep,
+  { actionId, step }: Pick<AuditStep, 'actionId' | 'step'>,
 ): Promise<
   { action: string; handler: string | null; filter: Record<string, string>; answer: Answer | null } | undefined
 > {

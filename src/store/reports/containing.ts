@@ -1,6 +1,7 @@
 import type { Sql } from '../db/database.js';
 import type { TextSearch } from './body-text.js';
 
+export const BODIES_PER_READ = 1_000;
 const BYTES_PER_READ = 8 * 2 ** 20;
 
 /** Tests the first of these events or held deliveries, and as many more, in order, as one read takes. */
@@ -21,4 +22,16 @@ export async function testBodies(sql: Sql, ids: string[], search: TextSearch): P
     [ids, Buffer.from(search.anchor), Buffer.from('\\u00'), BYTES_PER_READ],
   );
   return rows.map(({ body }) => body !== null && search.matches(body));
+}
+
+/** Those of these events or held deliveries whose body holds the text. */
+export async function filterBodies(sql: Sql, ids: string[], search: TextSearch): Promise<Set<string>> {
+  const matching = new Set<string>();
+  for (let done = 0; done < ids.length; ) {
+    const matches = await testBodies(sql, ids.slice(done, done + BODIES_PER_READ), search);
+    if (matches.length === 0) break;
+    for (const [index, matched] of matches.entries()) if (matched) matching.add(ids[done + index] as string);
+    done += matches.length;
+  }
+  return matching;
 }

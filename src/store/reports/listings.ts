@@ -12,6 +12,8 @@ export interface Scope {
   after: Position;
   /** The last id that rows may have, in their order. */
   fromId: string;
+  /** Only rows of these events. */
+  ids?: string[] | undefined;
   source?: string | undefined;
   /** Its stored name. */
   handler?: string | undefined;
@@ -23,7 +25,7 @@ export interface Scope {
   message?: string | undefined;
   messageHash?: string | undefined;
   kind?: 'invalid' | 'conflict' | undefined;
-  /** Leaves out jobs that ended, and held deliveries that changed, after this. */
+  /** Leaves out the jobs and held deliveries that came to match only after this time. */
   seenAt?: Date | undefined;
   /** Only jobs that are not due yet. */
   dueLater?: boolean | undefined;
@@ -65,9 +67,10 @@ export async function findEvents(sql: Sql, scope: Scope, limit: number): Promise
   const { rows } = await sql.query(
     `select e.id, '' as handler from unnest($1::text[]) as t (type), lateral (
        select id from webhook_inbox.events where type = any (array[t.type]) and id between $2 and $3
+         and ($5::bigint[] is null or id = any ($5))
        order by type ${order}, id ${order} limit $4) e
      order by e.id ${order} limit $4`,
-    [scope.types, low, high, limit],
+    [scope.types, low, high, limit, scope.ids],
   );
   return rows;
 }
@@ -76,15 +79,29 @@ async function findMissed(sql: Sql, scope: Scope, limit: number): Promise<Positi
   const { low, high, order } = walk({ ...scope, after: { id: scope.after.id, handler: '' } });
   const { rows } = await sql.query(
     `select e.id, $5 as handler from webhook_inbox.events e
-     where e.erased_by is null and e.id between $2 and $3
+     where e.erased_by is null and e.id between $2 and $3 and ($6::bigint[] is null or e.id = any ($6))
        and e.type = any (array(
          select t from unnest($1::text[]) t
          where exists (select from webhook_inbox.subscriptions where handler = $5 and t ~ pattern)))
        and ${hasNoJob('$5')}
      order by e.id ${order} limit $4`,
-    [scope.types, low, high, limit, scope.handler],
+    [scope.types, low, high, limit, scope.handler, scope.ids],
   );
   return rows;
+}
+
+/** SQL: the state that users see for the job `j`. A timer that came due after `seenAt` is still scheduled. */
+const STATE_WHEN_SEEN = `case when j.state <> 'dead' and j.not_before > $12::timestamptz then 'scheduled' else ${SHOWN_STATE} end`;
+
+/** SQL: leaves out a job `j` that may match only because one of its attempts ended after `seenAt`. */
+function unchangedByAttempts({ seenAt, state, dueLater, error, message, messageHash }: Scope): string {
+  const noAttempt = (condition: string) => `and (select true from webhook_inbox.attempts a
+    where a.event_id = j.event_id and a.handler = j.handler and a.finished_at > $12 and ${condition} limit 1) is null`;
+  if (!seenAt) return '';
+  if (state === 'running' || dueLater || error || message || messageHash) return noAttempt('true');
+  // A job whose attempt began after `seenAt` was pending then too.
+  if (state === 'pending') return noAttempt(`(a.finished_at - a.duration_ms * interval '1 ms' > $12) is not true`);
+  return '';
 }
 
 export async function findJobs(sql: Sql, scope: Scope, limit: number): Promise<Position[]> {
@@ -96,14 +113,16 @@ export async function findJobs(sql: Sql, scope: Scope, limit: number): Promise<P
   const matching = (
     errorColumn: string,
   ) => `j.event_id between $2 and $3 and (j.event_id <> $4 or j.handler ${beyond} $5)
+    and ($17::bigint[] is null or j.event_id = any ($17))
     and ($9::text is null or ${errorColumn} = $9)
     and ($10::text is null or ${errorColumn} is not null and strpos(lower(${LAST_MESSAGE}), lower($10)) > 0)
     and ($11::uuid is null or ${errorColumn} is not null and ${hashOf(LAST_MESSAGE)} = $11)`;
   const { rows } = await sql.query(
     `select event_id as id, handler from (
        (select event_id, handler from webhook_inbox.jobs j
-        where $14 and type = any ($1) and ($7::text is null or handler = $7) and ${SHOWN_STATE} = any ($8)
+        where $14 and type = any ($1) and ($7::text is null or handler = $7) and ${STATE_WHEN_SEEN} = any ($8)
           and ${matching('error')} and (state <> 'dead' or due_at <= $12) and (not $13 or due_at > now())
+          and (requeued_at > $12) is not true ${unchangedByAttempts(scope)}
         order by event_id ${order}, handler ${order} limit $6)
        union all
        select d.event_id, h.name from webhook_inbox.handlers h, unnest($1::text[]) as t (type), lateral (
@@ -120,6 +139,7 @@ export async function findJobs(sql: Sql, scope: Scope, limit: number): Promise<P
       anyOf('scheduled', 'pending', 'running', 'dead'),
       anyOf('done', 'cancelled', 'dismissed'),
       anyOf('done') && !(error || message || messageHash),
+      scope.ids,
     ],
   );
   return rows;

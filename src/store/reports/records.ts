@@ -15,7 +15,7 @@ export interface EventRecord {
   receivedAt: Date;
   size: number;
   erasedBy: 'retention' | 'operator' | null;
-  /** The event whose job emitted it. */
+  /** The event whose job emitted it, or for an `inbox:` event, caused it. */
   parentId: string | null;
   /** For a timer, when its jobs are first due. */
   notBefore: Date | null;
@@ -150,8 +150,8 @@ export async function readEventLinks(sql: Sql, eventId: string): Promise<EventLi
     `select coalesce(headers, '{}') as headers,
        array(select id from webhook_inbox.held where original_id = $1 and body is not null and dismissed_at is null
              order by id desc limit 20)::text[] as "conflictIds",
-       array(select id from webhook_inbox.events where parent_id = $1 order by id + 0 limit 20)::text[] as "childIds",
-       (select count(*) from webhook_inbox.events where parent_id = $1)::int as "childCount"
+       array(select id from webhook_inbox.events where parent_id = $1 and source = 'app' order by id + 0 limit 20)::text[] as "childIds",
+       (select count(*) from webhook_inbox.events where parent_id = $1 and source = 'app')::int as "childCount"
      from webhook_inbox.events where id = $1`,
     [eventId],
   );

@@ -35,16 +35,14 @@ export async function readOrigins(sql: Sql, ids: string[]): Promise<Relative[]> 
   return rows;
 }
 
-/** What the jobs of these events emitted, and the held deliveries that conflict with them. */
-export async function readOffspring(sql: Sql, ids: string[], limit: number): Promise<Relative[]> {
-  // `= any` and the order keep each of these on its own index, even where one event has most of the children.
+/** The held deliveries that conflict with these events, or that their jobs emitted. */
+export async function readHeldRelatives(sql: Sql, ids: string[], limit: number): Promise<Relative[]> {
+  // `= any` and the order keep each lookup on its own index, even where one event has most of the held deliveries.
   const { rows } = await sql.query(
     `select found.*, wanted.id as "ofId" from unnest($1::bigint[]) as wanted (id), lateral (
        (select id, 'conflict' as by from webhook_inbox.held where original_id = any (array[wanted.id]) order by original_id limit $2)
        union all
        (select id, 'emitted' from webhook_inbox.held where parent_id = any (array[wanted.id]) order by parent_id limit $2)
-       union all
-       (select id, 'emitted' from webhook_inbox.events where parent_id = any (array[wanted.id]) order by parent_id limit $2)
      ) found limit $2`,
     [ids, limit],
   );

@@ -64,4 +64,22 @@ describe.runIf(HAS_BROWSER)('in a browser', () => {
     await page.locator('.facts a[href^="/held/"]').click();
     await shows('Invalid delivery');
   });
+
+  test('an erasure says which emitted events it keeps, and offers to erase those too', async () => {
+    const handle = ({ payload }, { emit }) => {
+      for (const customer of payload.rows) emit('app:row', { customer }, { key: customer });
+    };
+    const inbox = await startInbox({ handlers: { split: { on: 'portal:*', handle } } });
+    await inbox.send({ rows: ['cust_7', 'cust_8'] });
+    await inbox.settled();
+    const { press, follow, shows } = await signIn(inbox, '/events?containing=cust_7');
+
+    await press('Erase all');
+    await shows('1 emitted event without the text');
+    await follow('Erase the kept events too');
+    await shows('The events that came from them go too: 1.');
+    await press('Erase 2 stored bodies');
+    await shows('Erased 2 stored bodies.');
+    expect(await inbox.api.items('/events?containing=cust_8')).toEqual([]);
+  });
 });

@@ -1,7 +1,7 @@
 import { printable } from '../../../telemetry/printable.js';
 import { Form, Link } from './controls.js';
 import { Layout } from './layout.js';
-import { ownPath, pathOf, useVisit } from './visit.js';
+import { linkTo, ownPath, pathOf, useVisit } from './visit.js';
 
 export interface Question {
   /** The heading, and the words on the button. */
@@ -14,6 +14,8 @@ export interface Question {
   final?: boolean;
   /** Why it takes force, if it does. */
   objection?: string | undefined;
+  /** A link to the same question with these fields added. */
+  alternative?: { label: string; fields: Record<string, string> } | undefined;
 }
 
 interface ConfirmProps {
@@ -24,7 +26,7 @@ interface ConfirmProps {
 }
 
 export function ConfirmPage({ question, back, actionId, seenAt }: ConfirmProps) {
-  const { label, effect, details = [], filters = {}, final, objection } = question;
+  const { label, effect, details = [], filters = {}, final, objection, alternative } = question;
   const { url, operator } = useVisit();
   const selection = Object.entries(filters)
     .filter(([name]) => name !== 'held' && name !== 'messageHash')
@@ -40,6 +42,11 @@ export function ConfirmPage({ question, back, actionId, seenAt }: ConfirmProps) 
               <li>{printable(detail)}</li>
             ))}
           </ul>
+        )}
+        {alternative && (
+          <Link to={linkTo(url.pathname, { ...Object.fromEntries(url.searchParams), ...alternative.fields })}>
+            {alternative.label}
+          </Link>
         )}
         {selection && <small>Selected by {printable(selection)}</small>}
         {objection && (

@@ -66,7 +66,7 @@ function EventFacts({ event, subject }: { event: EventDetail; subject: Subject |
         Size: formatSize(event.size),
         'Erased by': event.erasedBy,
         About: subject && <SubjectLink {...subject} />,
-        'Emitted by': parentId && <EventLink id={parentId} />,
+        [event.source === 'inbox' ? 'Caused by' : 'Emitted by']: parentId && <EventLink id={parentId} />,
         'Part of':
           groups.length > 0 &&
           groups.map(({ key, kind, received, total }) => (

@@ -1,16 +1,14 @@
 import type { Sql } from '../../../store/db/database.js';
 import { cancelJobs } from '../../../store/jobs/cancel.js';
-import { replayDead, replayEnded, replayMissed, retryJobs, withBodies } from '../../../store/jobs/replay.js';
+import { retryJobs } from '../../../store/jobs/replay.js';
 import type { JobKey, JobState } from '../../../store/jobs/states.js';
 import { countErrors } from '../../../store/reports/dead.js';
-import type { HandlerRecord } from '../../../store/reports/handlers.js';
 import { findJobs } from '../../../store/reports/listings.js';
-import { badRequest, Problem } from '../../problem.js';
+import { badRequest } from '../../problem.js';
 import type { Filter } from '../filter.js';
-import { findHandler } from '../handler-names.js';
 import type { BulkRequest, Plan, Planner } from './verb.js';
 
-function requireState(verb: string, { state, kind, held }: BulkRequest, states: JobState[]): void {
+export function requireState(verb: string, { state, kind, held }: BulkRequest, states: JobState[]): void {
   if (kind || held) throw badRequest(`This is about jobs, and ${kind ? 'kind' : 'held'} is about held deliveries.`);
   if (state && !states.includes(state))
     throw badRequest(
@@ -21,45 +19,16 @@ function requireState(verb: string, { state, kind, held }: BulkRequest, states: 
 
 type Changer = (sql: Sql, jobs: JobKey[]) => Promise<JobKey[]>;
 
-function jobPlan({ dryRun }: BulkRequest, sql: Sql, narrow: Filter, change: Changer, foresee?: Changer): Plan {
+function jobPlan({ dryRun }: BulkRequest, sql: Sql, narrow: Filter, change: Changer): Plan {
   return {
     find: findJobs,
     narrow,
     async apply(jobs) {
       if (!dryRun) return { changed: await change(sql, jobs) };
-      const changed = (await foresee?.(sql, jobs)) ?? jobs;
-      return { changed, errors: await countErrors(sql, changed) };
+      return { changed: jobs, errors: await countErrors(sql, jobs) };
     },
   };
 }
-
-async function withTheirBodies(sql: Sql, jobs: JobKey[]): Promise<JobKey[]> {
-  const ids = jobs.map(({ id }) => id);
-  const kept = new Set(await withBodies(sql, ids));
-  return jobs.filter(({ id }) => kept.has(id));
-}
-
-async function findReplayable(sql: Sql, { state, handler, force }: BulkRequest): Promise<HandlerRecord> {
-  if (!handler) throw badRequest(`Replaying ${state} jobs needs a handler: say which one should run.`, 'handler');
-  const found = await findHandler(sql, handler);
-  if (found.replayable || (force && state === 'missed')) return found;
-  const rest =
-    state === 'done'
-      ? ', so its done jobs never run again.'
-      : '. If it handled these events under another name, this would repeat its effects. If it did not, force the replay.';
-  throw new Problem(409, 'not_replayable', `The handler "${found.name}" is not replayable${rest}`);
-}
-
-export const replay: Planner = async (request, sql) => {
-  requireState('Replay', request, ['dead', 'done', 'missed', 'cancelled', 'dismissed']);
-  const { state = 'dead' } = request;
-  const handler = state === 'done' || state === 'missed' ? await findReplayable(sql, request) : undefined;
-  const change = state === 'dead' ? replayDead : state === 'missed' ? replayMissed : replayEnded;
-  // A newer job of a serial key that has finished since the count must run again too, or an older one has the last word.
-  const isSerial = state === 'done' && handler?.hasSerialKey;
-  const narrow = { state, oldestFirst: true, ...(isSerial && { seenAt: undefined }) };
-  return jobPlan(request, sql, narrow, change, withTheirBodies);
-};
 
 export const retry: Planner = (request, sql) => {
   requireState('Retry', request, ['pending', 'scheduled']);

@@ -2,12 +2,8 @@ import { interpreterFor } from '../../../sources/interpret.js';
 import type { Sql } from '../../../store/db/database.js';
 import { commitDeliveries, type Delivery } from '../../../store/events/deliveries.js';
 import { deliveryOfHeld } from '../../../store/events/emitted.js';
-import {
-  findUnreplayableSubscribers,
-  readStoredHeaders,
-  resolveHeld,
-  updateIssues,
-} from '../../../store/events/held.js';
+import { readStoredHeaders, resolveHeld, updateIssues } from '../../../store/events/held.js';
+import { findUnreplayableOutcomes, findUnreplayableSubscribers } from '../../../store/events/unreplayable.js';
 import { findHeld } from '../../../store/reports/listings.js';
 import { type HeldRecord, readBody } from '../../../store/reports/records.js';
 import { formatIssue } from '../../format.js';
@@ -49,9 +45,10 @@ async function readAgain(sql: Sql, { registry }: Admin, held: HeldRecord): Promi
 
 /** A payment that was sent again under a new delivery id is a conflict, and a new event would pay it again. */
 async function refuseRepeat(sql: Sql, { originalId }: HeldRecord, type: string): Promise<void> {
-  const guarded = await findUnreplayableSubscribers(sql, type);
-  if (guarded.length === 0) return;
-  const message = `As a new event this would run ${guarded.join(', ')} again, which is not replayable, with a new idempotency key.`;
+  const [outcomes = []] = (await findUnreplayableOutcomes(sql, [originalId as string])).values();
+  const guarded = new Set([...(await findUnreplayableSubscribers(sql, type)), ...outcomes]);
+  if (guarded.size === 0) return;
+  const message = `As a new event this would run ${[...guarded].join(', ')} again, which is not replayable, with a new idempotency key.`;
   const advice = `If it is not a repeat of event ${originalId}, force the release.`;
   throw new Problem(409, 'not_replayable', `${message} ${advice}`);
 }

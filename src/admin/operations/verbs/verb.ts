@@ -20,10 +20,15 @@ export const bulkRule = filterRule.extend({
   held: flagRule.describe('For `dismiss`: take held deliveries, not jobs.'),
 });
 
-export type BulkRequest = z.output<typeof bulkRule>;
+export const eraseRule = bulkRule.extend({
+  withEmitted: flagRule.describe('Also erase the emitted events that `containing` would spare.'),
+  unverified: flagRule.describe('Erase unverified deliveries, and nothing else. Filter only by source and time.'),
+});
+
+export type BulkRequest = z.output<typeof eraseRule>;
 
 /** What was done to some rows, or in a dry run what would be. */
-export interface Effect extends Partial<Pick<Outcome, 'errors' | 'releases' | 'conflicts' | 'emitted' | 'left'>> {
+export interface Effect extends Partial<Pick<Outcome, 'errors' | 'releases' | 'conflicts' | 'interrupted' | 'left'>> {
   changed: Position[];
   /** Further ids under which the action is to be found. */
   alsoAbout?: string[];
@@ -36,7 +41,6 @@ export interface Plan {
   narrow: Filter;
   /** For slow work: how many rows `apply` takes at once, so that a step can end in time. */
   rowsAtOnce?: number;
-  sealed?: Outcome['sealed'];
   apply(rows: Position[]): Promise<Effect>;
 }
 
