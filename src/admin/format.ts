@@ -15,7 +15,8 @@ export function formatAge(time: Moment): string {
   if (size < 1) return 'now';
   const [unit, length] =
     size < 60 ? ['s', 1] : size < 3_600 ? ['min', 60] : size < 172_800 ? ['h', 3_600] : ['days', 86_400];
-  const amount = `${Math.floor(size / length)} ${unit}`;
+  // A timer that was set for three days a moment ago is still three days away.
+  const amount = `${(seconds > 0 ? Math.floor : Math.round)(size / length)} ${unit}`;
   return seconds > 0 ? `${amount} ago` : `in ${amount}`;
 }
 

@@ -269,6 +269,7 @@ export const CatchUpStep = z.object({
   shortened: flag,
   checked: count.describe('How many events the sender listed.'),
   count: count.describe('How many events were made.'),
+  skipped: count.describe('How many events never came because the sender would not send them to this source.'),
   held: count,
   nextCursor,
   interrupted: z

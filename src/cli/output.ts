@@ -43,7 +43,7 @@ export function printTable<Row>(rows: Row[], columns: Columns<Row>): void {
   });
   const cells = Object.values(columns);
   for (const row of rows) {
-    const texts = cells.map((cell) => String(cell(row) ?? '-'));
+    const texts = cells.map((cell) => String(cell(row) ?? '-').replace(/\s*\n\s*/g, ' '));
     table.push(texts.map((text, n) => printable(shorten(text, n < cells.length - 1 ? MAX_CELL : MAX_LAST_CELL))));
   }
   print(table.toString().replace(/ +$/gm, ''));

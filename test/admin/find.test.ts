@@ -125,12 +125,13 @@ test.runIf(ON_POSTGRES)(
     await settled();
     await api('/replay', { handler: 'post', reason: 'ERP is back' });
     const [, emitted] = await settled();
-    expect(await told(emitted.eventId)).toEqual(['done', 'saved:one', 'replay']);
+    const alert = expect.stringMatching(/^job.dead:/);
+    expect(await told(emitted.eventId)).toEqual(['done', 'saved:one', alert, 'replay', alert]);
 
     const run = (...args) => runCli(['find', ...args], { cwd: tempFolder(), env: { ...SECRETS, ADMIN_URL: adminUrl } });
     const { stdout } = await run('a.pdf', '--bodies');
     expect(stdout).toMatch(
-      /extraction.complete +\d+ +matches a.pdf\n +save: done\n.*app:saved +\d+ +emitted by \d+\n +post: dead \(ERP said .*no\)\n.*admin: .*\n[\s\S]*ERP is back\n\nOther .*\n.*job.created/,
+      /extraction.complete +\d+ +matches a.pdf\n +save: done\n.*app:saved +\d+ +emitted by \d+\n +post: dead \(ERP said .*no\)\n.*job.dead.*\n.*\n.*admin: .*\n[\s\S]*ERP is back\n.*job.dead.*\n.*\n\nOther .*\n.*job.created/,
     );
     expect(stdout).not.toContain('\u001b');
     expect(await run('nothing.pdf')).toMatchObject({
@@ -159,6 +160,15 @@ const old = (key, data) => ({
   body: talonicBody('job.created', data),
 });
 
+/** Stores an event whose refs are left to the indexer. */
+const storeUnindexed = (url, { source, type, key, body }) =>
+  query(
+    url,
+    `insert into webhook_inbox.events (id, key_hash, size, source, type, dedupe_key, body_hash, body)
+     values (webhook_inbox.id_at(now()), gen_random_uuid(), length($4::bytea), $1, $2, $3, '', $4)`,
+    [source, type, key, Buffer.from(body)],
+  );
+
 test.runIf(ON_POSTGRES)(
   'what an older build stored is found, and until then the timeline says what it lacks',
   async () => {
@@ -184,7 +194,7 @@ test.runIf(ON_POSTGRES)(
     expect(await told('old.pdf')).toEqual(['oldest', 'held invalid']);
     expect(await query(url, 'select count(*)::int from webhook_inbox.refs')).toEqual([{ count: 2 + 1_200 * 3 }]);
 
-    await acceptAsOldBuild(url, [old('beside', { filename: 'old.pdf' })]);
+    await storeUnindexed(url, old('beside', { filename: 'old.pdf' }));
     expect(await told('old.pdf')).toEqual(['oldest', 'held invalid', 'beside']);
     await query(url, `update webhook_inbox.events set body = null, erased_by = 'operator' where dedupe_key = 'oldest'`);
     expect(await told('old.pdf')).toEqual(['held invalid', 'beside']);
@@ -196,14 +206,14 @@ test.runIf(ON_POSTGRES).each([takeQueued, takeHistory])('an erasure that races w
   await stop();
   const pool = new pg.Pool({ connectionString: storage.databaseUrl }).on('error', () => {});
   onTestFinished(() => pool.end());
-  await acceptAsOldBuild(storage.databaseUrl, [old('one', { filename: 'private.pdf' })]);
+  await storeUnindexed(storage.databaseUrl, old('one', { filename: 'private.pdf' }));
   await pool.query(
-    `update webhook_inbox.backfill set before_id = ${take === takeHistory ? 'webhook_inbox.new_id()' : null}`,
+    `update webhook_inbox.backfill set before_id = ${take === takeHistory ? '(select max(id) + 1 from webhook_inbox.events)' : null}`,
   );
 
   let erasure;
-  await indexStored(pool, registryWith(), async (sql) => {
-    const taken = await take(sql, false);
+  await indexStored(pool, registryWith(), async (sql, sources) => {
+    const taken = await take(sql, false, sources);
     expect(taken).toHaveLength(1);
     erasure = pool.query(`update webhook_inbox.events set body = null, erased_by = 'operator'`);
     const waiting = `select from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'`;

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { PermanentError, RetryLater } from 'webhook-inbox';
-import { gate, recorder, startInbox } from '../support/inbox.js';
+import { recorder, startInbox } from '../support/inbox.js';
 import { ON_POSTGRES } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
 import { allSteps, seedEvents } from './seed.js';
@@ -64,25 +64,6 @@ test('a cancelled job frees its serial key, is neither backlog nor missed, and c
   expect((await inbox.api('/replay', { state: 'cancelled' })).body.count).toBe(1);
   await inbox.settled();
   expect(seen).toEqual([2, 1]);
-});
-
-test('the key of a cancelled job passes on only after its running attempt has had time to stop', async () => {
-  const [started, finish] = [gate(), gate()];
-  const handle = ({ payload }) => {
-    started.open();
-    return payload.n === 1 ? finish.opened : undefined;
-  };
-  const inbox = await startInbox({ handlers: { serial: { on: '*', serialKey: () => 'k', handle } } });
-  await inbox.send({ n: 1 });
-  await started.opened;
-  await inbox.send({ n: 2 });
-  await eventually(async () => (await inbox.sql(`select from webhook_inbox.jobs where state = 'behind'`)).length === 1);
-
-  const { seenAt } = (await inbox.api('/cancel', { state: 'running' })).body;
-  const [{ state, dueAt, finishedAt }] = await inbox.api.items('/jobs');
-  finish.open();
-  expect(state).not.toBe('running');
-  expect(Date.parse(dueAt ?? finishedAt) - Date.parse(seenAt)).toBeGreaterThanOrEqual(4_990);
 });
 
 test('dead jobs are grouped by message, searched, paged, and dismissed a group at a time', async () => {

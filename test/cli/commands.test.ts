@@ -86,7 +86,7 @@ test('replay and erase show a count and change nothing without a yes', async () 
   expect(await cli('replay', { input: 'y\n' })).toMatchObject({ code: 0, stdout: 'Replayed 2 dead jobs.\n' });
   await eventually(async () => (await attempts()) === 4);
   expect(await json('erase --containing acme --force --yes')).toEqual({ count: 1 });
-  expect((await json('jobs')).items).toHaveLength(1);
+  expect((await json('jobs')).items.map(({ state }) => state).sort()).toEqual(['dead', 'dismissed']);
 });
 
 test('status, pause, resume and forget report what they did, and failures exit with 1', async () => {

@@ -85,7 +85,8 @@ export async function find(text: string, { json, bodies }: OutputOptions & { bod
     print();
     printTable(timeline.groups, groupColumns);
   }
-  if (timeline.shared.length > 0) print(`\nShared with other documents: ${printable(timeline.shared.join(', '))}`);
+  if (timeline.shared.length > 0)
+    print(`\nIds that may cover other documents too: ${printable(timeline.shared.join(', '))}`);
   if (timeline.items.length === 0) note(`No indexed file name or id matches "${printable(timeline.text)}".`);
   for (const gap of describeGaps(timeline)) note(gap);
   if (!bodies) return note('To search every body as well, which is slow, add --bodies.');

@@ -94,7 +94,7 @@ export function FindPage({ timeline }: { timeline: Timeline }) {
       </ol>
       {shared.length > 0 && (
         <p class="line">
-          Shared with other documents:
+          Ids that may cover other documents too:
           {shared.map((ref) => (
             <Link to={linkTo('/find', { text: ref })}>{printable(ref)}</Link>
           ))}

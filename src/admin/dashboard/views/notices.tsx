@@ -18,8 +18,9 @@ export function SignInPage({ next, problem }: { next: unknown; problem?: string 
           <input type="password" name="token" autocomplete="current-password" required autofocus />
         </label>
         <p class="faint">
-          It is the service's <code>ADMIN_TOKEN</code>, or your own <code>ADMIN_TOKEN_&lt;NAME&gt;</code>. The embedded
-          database makes one, in <code>.data/keys.json</code>.
+          It is the service's <code>ADMIN_TOKEN</code>, or your own <code>ADMIN_TOKEN_&lt;NAME&gt;</code>. Look in the
+          project's <code>.env</code>. If that has none, the embedded database makes one, in{' '}
+          <code>.data/keys.json</code>.
         </p>
         <button type="submit" class="primary">
           Sign in
