@@ -3,7 +3,9 @@ import { makeProject } from '../support/project.js';
 
 const MARIA = 'the-own-token-of-maria';
 
-test("in the service's folder, commands work with a person's own token in ADMIN_TOKEN, and act under her name", async () => {
+test("in the service's folder, commands work with a person's own token in ADMIN_TOKEN, and act under her name", {
+  tags: 'slow',
+}, async () => {
   const project = await makeProject(
     {
       '.env': `ADMIN_TOKEN=the-token-that-is-shared\nADMIN_TOKEN_MARIA=${MARIA}\n`,

@@ -100,3 +100,9 @@ describe.runIf(ON_POSTGRES)('doctor --url', () => {
     expect((await doctor(`https://127.0.0.1:${port}`)).problem).toMatch(/^Connection: cannot reach port/);
   });
 });
+
+test.each(['--url', '--signature'])('doctor refuses an empty %s, as from an unset shell variable', async (option) => {
+  const project = await makeProject();
+  const { code, stdout, stderr } = await project.run(['doctor', option, '']);
+  expect([code, stdout + stderr]).toEqual([1, expect.stringContaining(option)]);
+});

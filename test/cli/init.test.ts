@@ -76,7 +76,7 @@ test.runIf(findProgram('git'))('init names a secret that git already tracks', as
   expect((await init(cwd)).stdout.match(/(?<=git already tracks )\S+(?=\. )/g)).toEqual(['.env']);
 });
 
-test('init adds any preset, and the commands that it prints then work', async () => {
+test('init adds any preset, and the commands that it prints then work', { tags: 'slow' }, async () => {
   const project = await makeProject({}, { DATABASE_URL: '', ADMIN_TOKEN: '', PUBLIC_URL: 'https://hooks.example.com' });
   const { cwd } = project;
   await init(cwd);

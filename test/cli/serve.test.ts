@@ -12,7 +12,9 @@ import { eventually } from '../support/wait.js';
 const saying = (word) => `export default { on: '*', handle: (_event, { log }) => log.info('${word}') };`;
 const NO_SECRETS = { WEBHOOK_PRIVATE_KEY: '', TALONIC_WEBHOOK_SECRET: '', ADMIN_TOKEN: '' };
 
-test('with no settings at all it starts, says what to do next, and keeps its events through kill -9', async () => {
+test('with no settings at all it starts, says what to do next, and keeps its events through kill -9', {
+  tags: 'slow',
+}, async () => {
   const starter = { 'handlers/show-events.ts': readFileSync(`${ROOT}handlers/show-events.ts`) };
   const project = await makeProject(starter, { ...NO_SECRETS, DATABASE_URL: '', HOST: '' });
   const service = await project.serve();
@@ -80,7 +82,7 @@ test("a failure points at the handler's own line, and a promise left rejected en
   expect(service.stdout.includes('stray')).toBe(!ON_POSTGRES);
 });
 
-test('--watch restarts when a handler changes, and waits out a mistake', async () => {
+test('--watch restarts when a handler changes, and waits out a mistake', { tags: 'slow' }, async () => {
   const project = await makeProject({ 'handlers/a.ts': saying('before') });
   const service = await project.serve({}, ['--watch']);
   writeFiles(project.cwd, { 'handlers/a.ts': 'export default {' });
@@ -93,27 +95,31 @@ test('--watch restarts when a handler changes, and waits out a mistake', async (
   expect((await service.kill('SIGTERM')).code).toBe(0);
 });
 
-test.runIf(HAS_OPENSSL)('it serves HTTPS, and picks up a renewed certificate without a restart', async () => {
-  const { ca, issue } = makeAuthority();
-  const [first, renewed] = [issue('first'), issue('renewed')];
-  const project = await makeProject({}, { TLS_CERT_FILE: first.certFile, TLS_KEY_FILE: first.keyFile });
-  const service = await project.serve();
-  const subject = () =>
-    new Promise((resolve, reject) => {
-      get(`${service.url}/healthz`, { ca: ca.cert, agent: false }, (response) =>
-        resolve(response.resume().socket.getPeerCertificate().subject.CN),
-      ).on('error', reject);
-    });
-  expect(
-    await project.run(['send', 'portal:extraction', '--url', service.url], { NODE_EXTRA_CA_CERTS: ca.certFile }),
-  ).toMatchObject({ code: 0 });
+test.runIf(HAS_OPENSSL)(
+  'it serves HTTPS, and picks up a renewed certificate without a restart',
+  { tags: 'slow' },
+  async () => {
+    const { ca, issue } = makeAuthority();
+    const [first, renewed] = [issue('first'), issue('renewed')];
+    const project = await makeProject({}, { TLS_CERT_FILE: first.certFile, TLS_KEY_FILE: first.keyFile });
+    const service = await project.serve();
+    const subject = () =>
+      new Promise((resolve, reject) => {
+        get(`${service.url}/healthz`, { ca: ca.cert, agent: false }, (response) =>
+          resolve(response.resume().socket.getPeerCertificate().subject.CN),
+        ).on('error', reject);
+      });
+    expect(
+      await project.run(['send', 'portal:extraction', '--url', service.url], { NODE_EXTRA_CA_CERTS: ca.certFile }),
+    ).toMatchObject({ code: 0 });
 
-  copyFileSync(renewed.certFile, first.certFile);
-  await eventually(() => service.stdout.includes('not a pair'));
-  expect(await subject()).toBe('first');
-  copyFileSync(renewed.keyFile, first.keyFile);
-  await eventually(async () => (await subject()) === 'renewed');
-});
+    copyFileSync(renewed.certFile, first.certFile);
+    await eventually(() => service.stdout.includes('not a pair'));
+    expect(await subject()).toBe('first');
+    copyFileSync(renewed.keyFile, first.keyFile);
+    await eventually(async () => (await subject()) === 'renewed');
+  },
+);
 
 test('migrate applies what is pending, once', async () => {
   const { databaseUrl, dataDir } = await emptyStorage();

@@ -38,7 +38,7 @@ describe.runIf(ON_POSTGRES)('a receiver, before any process has registered a han
     await eventually(() => pay.events.length === 1);
   });
 
-  test('is reported by doctor, from its folder and from outside', async () => {
+  test('is reported by doctor, from its folder and from outside', { tags: 'slow' }, async () => {
     const project = await makeProject({}, { ROLE: 'receiver' });
     const { url } = await project.serve();
     const reported = { code: 1, stdout: expect.stringMatching(/problem .*answers 503.*Start a worker/s) };

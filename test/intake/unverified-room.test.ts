@@ -73,6 +73,7 @@ describe.runIf(ON_POSTGRES)('unverified deliveries', () => {
 
   test.each(['no other', 'a long'])(
     'stay within the limit on disk while each minute evicts rows of earlier minutes, beside %s transaction',
+    { tags: 'slow' },
     async (other) => {
       const limit = 8 * 2 ** 20;
       const inbox = await startInbox({ unverifiedMaxBytes: limit });

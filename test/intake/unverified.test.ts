@@ -59,7 +59,9 @@ describe.runIf(ON_POSTGRES)('unverified deliveries', () => {
     expect(handler.events.map(({ dedupeKey }) => dedupeKey).sort()).toEqual(['early', ...keys].sort());
   });
 
-  test('are each handled once, though the process is killed between storing their events and removing them', async () => {
+  test('are each handled once, though the process is killed between storing their events and removing them', {
+    tags: 'slow',
+  }, async () => {
     const project = await makeProject({ 'handlers/write.ts': writingHandler() });
     const wrong = await project.serve({ WEBHOOK_PRIVATE_KEY: WRONG.portal });
     for (const eventId of ['a', 'b']) await wrong.send({ eventId });

@@ -47,6 +47,7 @@ describe.runIf(ON_POSTGRES)('DATABASE_URL', () => {
 
   test.runIf(CAN_START_POSTGRES && HAS_OPENSSL)(
     'means what it means to psql, and warns when it is not verified',
+    { tags: 'slow' },
     async () => {
       const postgres = await postgresWithTls({ listen_addresses: '127.0.0.1,127.0.0.2' });
       const { port } = new URL(postgres.url);

@@ -73,13 +73,15 @@ export async function doctor(options: { body?: string; signature?: string; url?:
   const project = await inspectProject();
   const { settings, registry, problems, warnings, embedded } = project;
   const found = findKeys(settings, registry);
-  if (url) {
-    if (body || signature) throw new UserError('Use --url, or --body with --signature, but not both.');
+  // An unset shell variable gives an empty value, which must not pass for an option that was left out.
+  const checksSignature = body !== undefined || signature !== undefined;
+  if (url !== undefined) {
+    if (checksSignature) throw new UserError('Use --url, or --body with --signature, but not both.');
     const address = url === true ? settings.publicUrl : url;
     return report([...problems.map(problem), ...(await examine(() => checkUrl(address, settings, registry, found)))]);
   }
-  if (body || signature) {
-    if (!body || !signature) throw new UserError('--body and --signature go together.');
+  if (checksSignature) {
+    if (!body || !signature) throw new UserError('--body and --signature go together, and neither may be empty.');
     return report([
       ...problems.map(problem),
       checkSignature(readUserFile(body), signature, registry, found.keys, settings.publicUrl),

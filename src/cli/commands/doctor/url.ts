@@ -27,7 +27,9 @@ interface Target extends ProbeTarget {
 function toBase(given: string | undefined): URL {
   const text = tidy(given);
   if (!text)
-    throw new UserError('--url needs an address, as in --url https://hooks.example.com, unless PUBLIC_URL is set.');
+    throw new UserError(
+      '--url needs an address, as in --url https://hooks.example.com. With no value at all, it uses PUBLIC_URL.',
+    );
   const url = URL.parse(text.includes('://') ? text : `https://${text}`);
   if (!url || !/^https?:$/.test(url.protocol))
     throw new UserError('--url must be an address such as https://hooks.example.com.');
