@@ -18,6 +18,7 @@ const OUTAGES = {
   'read-only': {
     begin: ({ postgres }) => setReadOnly(postgres, 'on'),
     end: ({ postgres }) => setReadOnly(postgres, 'off'),
+    tags: 'slow',
   },
   silent: {
     begin: ({ proxy }) => Object.assign(proxy, { silent: true }),

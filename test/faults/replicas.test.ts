@@ -22,12 +22,16 @@ test.runIf(ON_POSTGRES)('four starting at once migrate once, and 80 copies racin
   expect(await replicas[0].api.items('/held')).toHaveLength(3);
 });
 
-test.runIf(ON_POSTGRES)('a receiver with no handler files and a worker with no keys run apart', async () => {
-  const project = await makeProject(WRITER);
-  const worker = await project.serve({ ROLE: 'worker', WEBHOOK_PRIVATE_KEY: '', TALONIC_WEBHOOK_SECRET: '' });
-  const receiver = await project.serve({ ROLE: 'receiver', HANDLERS_DIR: tempFolder() });
+test.runIf(ON_POSTGRES)(
+  'a receiver with no handler files and a worker with no keys run apart',
+  { tags: 'slow' },
+  async () => {
+    const project = await makeProject(WRITER);
+    const worker = await project.serve({ ROLE: 'worker', WEBHOOK_PRIVATE_KEY: '', TALONIC_WEBHOOK_SECRET: '' });
+    const receiver = await project.serve({ ROLE: 'receiver', HANDLERS_DIR: tempFolder() });
 
-  expect([(await worker.send()).status, (await call(`${worker.url}/readyz`)).status]).toEqual([404, 200]);
-  await receiver.send({ eventId: 'a' });
-  await eventually(async () => (await keysWritten(project)).length === 1);
-});
+    expect([(await worker.send()).status, (await call(`${worker.url}/readyz`)).status]).toEqual([404, 200]);
+    await receiver.send({ eventId: 'a' });
+    await eventually(async () => (await keysWritten(project)).length === 1);
+  },
+);

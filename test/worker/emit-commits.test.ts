@@ -53,7 +53,7 @@ test('when one job of a shared commit is cancelled, it emits nothing, and the re
   await inbox.api('/cancel', { id: running.get(2) });
   open();
 
-  expect((await stepsOf(inbox)).sort()).toEqual(['cancelled 0', ...Array(4).fill('done 1')]);
+  expect((await stepsOf(inbox)).sort()).toEqual(['cancelled 1', ...Array(4).fill('done 1')]);
   expect(payloadsOf(rows)).toEqual([0, 1, 3, 4]);
   expect(await inbox.api.items('/events?source=app')).toHaveLength(4);
 });

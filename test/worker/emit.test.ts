@@ -98,10 +98,10 @@ test.runIf(ON_POSTGRES)(
       on: ['portal:*', type],
       handle({ payload }, { emit }) {
         const n = (payload.n ?? 0) + 1;
-        if (n <= 120) emit(type, { n }, { delayMs: n === 60 ? delayMs : 0 });
+        if (n <= 120) emit(type, { n }, { delayMs: n === 60 ? delayMs : undefined });
       },
     });
-    const inbox = await startInbox({ handlers: { loop: step('app:loop', 0), paced: step('app:paced', 1) } });
+    const inbox = await startInbox({ handlers: { loop: step('app:loop'), paced: step('app:paced', 1) } });
     await inbox.send();
 
     const jobs = await inbox.settled();

@@ -46,21 +46,25 @@ test.runIf(ON_POSTGRES)('each call of a batch counts once, those of a split too'
   expect(tightestWindow(starts, 3)).toBeGreaterThanOrEqual(200);
 });
 
-test.runIf(ON_POSTGRES)('a kill and a restart give no fresh allowance, and waiting leases no job', async () => {
-  const project = await makeProject({
-    'handlers/post.ts': `export default { on: '*', rateLimit: { max: 3, perMs: 3_600_000 }, handle: (_, { log }) => log.info('posted') };`,
-  });
-  const first = await project.serve();
-  for (let n = 0; n < 10; n++) await first.send();
-  await eventually(async () => (await first.api.items('/jobs?state=done')).length === 3);
-  await first.kill();
-  const second = await project.serve();
-  await sleep(1_000);
+test.runIf(ON_POSTGRES)(
+  'a kill and a restart give no fresh allowance, and waiting leases no job',
+  { tags: 'slow' },
+  async () => {
+    const project = await makeProject({
+      'handlers/post.ts': `export default { on: '*', rateLimit: { max: 3, perMs: 3_600_000 }, handle: (_, { log }) => log.info('posted') };`,
+    });
+    const first = await project.serve();
+    for (let n = 0; n < 10; n++) await first.send();
+    await eventually(async () => (await first.api.items('/jobs?state=done')).length === 3);
+    await first.kill();
+    const second = await project.serve();
+    await sleep(1_000);
 
-  expect(logged(second, 'posted')).toEqual([]);
-  expect(await second.api.items('/jobs?state=pending')).toMatchObject(Array(7).fill({ attempts: 0 }));
-  expect((await project.run(['status'], { ADMIN_URL: second.adminUrl })).stdout).toMatch(/post.*rate.limit/i);
-});
+    expect(logged(second, 'posted')).toEqual([]);
+    expect(await second.api.items('/jobs?state=pending')).toMatchObject(Array(7).fill({ attempts: 0 }));
+    expect((await project.run(['status'], { ADMIN_URL: second.adminUrl })).stdout).toMatch(/post.*rate.limit/i);
+  },
+);
 
 test('a handler is shown as rate-limited only while jobs wait for its limit', async () => {
   const handle = () => Promise.reject(new Error('down'));
