@@ -147,11 +147,11 @@ export function interpreterFor(sourceName: string, source: Source): Interpreter 
       catchUpId: catchUpIdOf(name),
     });
     try {
-      const envelopeIssues = checkEnvelope(payload, delivery.rawBody.length);
+      const envelopeIssues = checkEnvelope(payload);
       if (envelopeIssues) return invalid(envelopeIssues);
       const name = source.typeOf(payload, delivery);
       if (!z.validate(nameRule, name)) return invalid(issue('The event type must be a string of 1 to 256 characters.'));
-      const eventIssues = checksByName.get(name)?.(payload, delivery.rawBody.length);
+      const eventIssues = checksByName.get(name)?.(payload);
       if (eventIssues) return invalid(eventIssues, name);
       const dedupeKey = source.dedupeKey(payload, delivery);
       if (!z.validate(dedupeKeyRule, dedupeKey))

@@ -46,7 +46,7 @@ async function start({ sources, ...options } = {}) {
 function storeAsReleased(inbox, type, key, body, content) {
   return inbox.sql(
     `insert into webhook_inbox.events (id, key_hash, size, source, type, dedupe_key, body_hash, body, content_hash, indexed)
-     values (webhook_inbox.new_id(), webhook_inbox.hash_key($1 || ':' || $3), length($4::bytea), $1::text, $2, $3::text,
+     values (webhook_inbox.id_at(clock_timestamp()) + nextval('webhook_inbox.id_counter'), webhook_inbox.hash_key($1 || ':' || $3), length($4::bytea), $1::text, $2, $3::text,
        sha256($4), $4, decode($5, 'hex'), true)`,
     [type.split(':')[0], type, key, Buffer.from(body), content && sha256(JSON.stringify(content))],
   );

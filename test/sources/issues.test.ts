@@ -4,9 +4,6 @@ import { z } from 'webhook-inbox';
 import * as mini from 'zod/mini';
 import { checkFor } from '../../src/sources/issues.js';
 
-// A body of this size is not given to zod's own quick check.
-const LARGE = 2 ** 20;
-
 test('a check stops at its first issues, in any kind of collection', () => {
   let calls = 0;
   const never = z.number().refine(() => ++calls < 0);
@@ -36,7 +33,7 @@ test('a check stops at its first issues, in any kind of collection', () => {
   ];
   for (const [schema, payload] of cases) {
     calls = 0;
-    expect(checkFor(schema)(payload, LARGE)).toHaveLength(20);
+    expect(checkFor(schema)(payload)).toHaveLength(20);
     expect(calls).toBeLessThan(200);
   }
 });
@@ -57,7 +54,7 @@ test('below its limit a check finds just what zod does', () => {
       const expected = schema
         .safeParse({ items })
         .error?.issues.map(({ path, message }) => ({ path: path.join('.'), message }));
-      expect(check({ items }, LARGE)).toEqual(expected);
+      expect(check({ items })).toEqual(expected);
     }),
     { seed: 1, numRuns: 500 },
   );
@@ -113,7 +110,7 @@ test('above its limit a check accepts exactly the payloads that zod accepts', ()
     for (const payload of [[], ...fc.sample(payloads, { seed: 1, numRuns: 600 })]) {
       const fits = z.safeParse(schema, payload).success;
       verdicts.add(fits);
-      expect(check(payload, LARGE) === undefined, `${name}: ${JSON.stringify(payload)}`).toBe(fits);
+      expect(check(payload) === undefined, `${name}: ${JSON.stringify(payload)}`).toBe(fits);
     }
     expect(verdicts.size, `${name} both accepts and refuses`).toBe(2);
   }
