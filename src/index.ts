@@ -1,6 +1,6 @@
 export { z } from 'zod';
 export type { AdminOptions } from './admin/mounted.js';
-export { createInbox, type Inbox, type InboxOptions } from './create-inbox.js';
+export { createInbox, type EmitDb, type Inbox, type InboxOptions } from './create-inbox.js';
 export * from './handlers/define.js';
 export { PermanentError, RetryLater } from './handlers/errors.js';
 // Named here, because `declare module 'webhook-inbox'` can add only to what this file exports by name.

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { expect, test } from 'vitest';
 import { fetchExtraction } from 'webhook-inbox/recipes';
 import { startInbox } from '../support/inbox.js';
@@ -19,8 +20,9 @@ async function against(...answers) {
     handle: ({ status, data }) => results.push({ status, ...data }),
   });
   const inbox = await startInbox({ handlers: { handler } });
+  // A delivery with equal data would be a duplicate.
   const deliver = () =>
-    inbox.post('talonic', talonicBody('extraction.complete', { document_id: 'd', extraction_id: ID }));
+    inbox.post('talonic', talonicBody('extraction.complete', { document_id: randomUUID(), extraction_id: ID }));
   await deliver();
   return { inbox, talonic, results, deliver };
 }

@@ -172,7 +172,9 @@ test.each([
   expect(talonic.requests).toHaveLength(calls);
 });
 
-test('after a kill in the middle of the call, the job waits for that call and pays once', async () => {
+test('after a kill in the middle of the call, the job waits for that call and pays once', {
+  tags: 'slow',
+}, async () => {
   const slow = gate();
   let service;
   const talonic = await startTalonicApi({ onExtract: () => service.kill().then(() => slow.opened) });

@@ -79,7 +79,9 @@ test("a number with too many digits does not hold a Talonic event, and is exact 
   );
 });
 
-test('with a 512 MB heap, runs of millions of empty rows are held, and a large real one is taken', async () => {
+test('with a 512 MB heap, runs of millions of empty rows are held, and a large real one is taken', {
+  tags: 'slow',
+}, async () => {
   const service = await (
     await makeProject({ 'handlers/none.ts': `export default { on: 'portal:*', handle() {} };` })
   ).serve({

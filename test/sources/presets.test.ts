@@ -29,7 +29,9 @@ function read(type, payload, source = presets[nameOf(type)]) {
   return interpreterFor(nameOf(type), source)(body, source.sampleHeaders?.(name, body) ?? {});
 }
 
-test('a project with all ten presets starts, and handles a delivery from each under its previous key', async () => {
+test('a project with all ten presets starts, and handles a delivery from each under its previous key', {
+  tags: 'slow',
+}, async () => {
   const [current, previous] = [newKeys(), newKeys()];
   const project = await makeProject(
     {
@@ -66,7 +68,7 @@ test('a project with all ten presets starts, and handles a delivery from each un
   });
 });
 
-test('the test inbox delivers a sample of each preset', async ({ onTestFinished }) => {
+test('the test inbox delivers a sample of each preset', { tags: 'slow' }, async ({ onTestFinished }) => {
   const handler = recorder();
   const inbox = await createTestInbox({ handlers: { handler }, sources: presets });
   onTestFinished(() => inbox.stop());

@@ -102,7 +102,7 @@ test('a URL token must be long, fit a URL, and not be a signing key', () => {
   expect(talonic({ secretEnv: 'OTHER_ACCOUNT' }).urlTokenEnv).toBeUndefined();
 });
 
-test("the manual's sources and presets work as shown", async () => {
+test("the manual's sources and presets work as shown", { tags: 'slow' }, async () => {
   const bankKey = randomBytes(32).toString('base64');
   const project = await makeProject(
     {

@@ -61,7 +61,7 @@ test('bodies that are deep or broken can be compared and shown', async () => {
   expect(indentJson('{"a":[}}}two words "cut')).toBe('{\n  "a": [}\n}\n} two words "cut');
 });
 
-describe.runIf(HAS_BROWSER)('in a browser', () => {
+describe.runIf(HAS_BROWSER)('in a browser', { tags: 'slow' }, () => {
   const { signIn } = useBrowser();
 
   test('in a payload of 6 MB, one changed amount stands out, and the plain text has all of it', async () => {
