@@ -41,15 +41,17 @@ test('a timer at the end of a long chain keeps the whole chain, and later steps 
 
 test('a large family goes in several transactions, and a second run finishes what the first began', async () => {
   const inbox = await startInbox();
-  await seedFamily(inbox, 2_600, '1', `case when n <= 2500 then 'cust_7' else 'cust_8' end`);
-  await inbox.sql('alter table webhook_inbox.events add constraint in_the_way check (id <> 1 or body is not null)');
+  // 1,500 rows of cust_7 and 100 of cust_8. Each row has a child that names no customer.
+  const customer = `case when n <= 1501 then 'cust_7' when n <= 1601 then 'cust_8' end`;
+  await seedFamily(inbox, 3_201, 'case when n <= 1601 then 1 else n - 1600 end', customer);
+  await inbox.sql('alter table webhook_inbox.events add constraint in_the_way check (id <> 2 or body is not null)');
   const request = { containing, source: 'portal' };
 
   expect((await inbox.api('/erase', request)).body.error).toMatchObject({ changed: 'unknown' });
-  expect(await bodiesIn(inbox)).toBe(600);
+  expect(await bodiesIn(inbox)).toBe(1_201);
   await inbox.sql('alter table webhook_inbox.events drop constraint in_the_way');
-  expect(await erase(inbox, request)).toMatchObject({ count: 1, emitted: 499, spared: 100 });
-  expect(await bodiesIn(inbox)).toBe(100);
+  expect(await erase(inbox, request)).toMatchObject({ count: 1, emitted: 1_000, spared: 100 });
+  expect(await bodiesIn(inbox)).toBe(200);
 });
 
 test('a step that runs out of time gives a cursor, which goes on within the same family', async () => {

@@ -91,7 +91,8 @@ export class Cascade {
         spared: children.filter((child) => isSpared(child) && child.hasBody).length,
       });
 
-    // A row is erased only after its descendants. So nothing is left to do below a row that has been erased.
+    // An event is erased only after its descendants. So nothing is left to do below an erased row, or below an event
+    // that was erased for its text.
     const isFinished = (child: Member) =>
       child.erasedByOperator && (child.isSelected || (spares && child.erasedForText));
     // Without force, an unfinished job below another row still keeps this row from being erased.

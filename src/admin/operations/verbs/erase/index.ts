@@ -12,7 +12,6 @@ import { inReading, recorderOf } from '../../steps.js';
 import { untilOf } from '../../times.js';
 import type { BulkRequest, Stepper } from '../verb.js';
 import { EVENTS_PER_BATCH, eraseBatch, FamilyChanged } from './batch.js';
-import { isSystem } from './cascade.js';
 import { countJobs, type ErasurePlan, losesBody, planErasure } from './plan.js';
 import { checkErasure } from './request.js';
 import { eraseUnverifiedStep } from './unverified.js';
@@ -75,11 +74,10 @@ async function eraseStep(admin: Admin, request: BulkRequest, actor: string): Pro
   const { plan, handlers, start } = await reading(() => readStep(admin, request, progress));
   const stepMs = Math.min(STEP_MS.most, Math.max(STEP_MS.least, (Date.now() - startedAt) * STEP_MS.perReadingMs));
 
-  // The rows come last. If the erasure is cut short, the same filter then finds them again, and goes on from there.
-  const emitted = plan.descendants.filter(
-    (each) => !isSystem(each) && (!each.erasedByOperator || each.jobs.length > 0),
-  );
-  const queue = [...emitted, ...plan.descendants.filter(isSystem), ...plan.rows].map(({ id }) => id);
+  // Children come before their parents, and the rows come last. If the erasure is cut short, the same filter then finds
+  // the rows again, and nothing is left below an event that has been erased.
+  const unerased = plan.descendants.filter(({ erasedByOperator, jobs }) => !erasedByOperator || jobs.length > 0);
+  const queue = [...unerased.reverse(), ...plan.rows].map(({ id }) => id);
   const planned = new Set(plan.descendants.map(({ id }) => id));
   let sum = start;
 
@@ -103,7 +101,7 @@ async function eraseStep(admin: Admin, request: BulkRequest, actor: string): Pro
     for (let position = 0; ; position += EVENTS_PER_BATCH) {
       if (queue.length - position <= EVENTS_PER_BATCH)
         return await inChange(admin, (sql) => recorder.step(sql, () => eraseRest(sql, position)));
-      if (position > 0 && position <= emitted.length && Date.now() > startedAt + stepMs) break;
+      if (sum.count + sum.emitted > 0 && Date.now() > startedAt + stepMs) break;
       sum = await inChange(admin, (sql) => recorder.part(sql, () => eraseFrom(sql, position)));
     }
   } catch (error) {
