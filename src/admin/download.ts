@@ -21,7 +21,7 @@ export function downloadBody(admin: Admin): RequestHandler {
   return (request, response) => sendBody(admin, idOf(request), response);
 }
 
-/** Streams events as JSON lines. A failure after the first breaks the connection, so the file cannot pass for whole. */
+/** Streams events as JSON lines. A failure after the first line breaks the connection, so a partial file does not look complete. */
 export async function downloadEvents(admin: Admin, filter: Filter, stamp: Stamp, response: Response): Promise<void> {
   const pieces = exportEvents(admin, filter, stamp);
   const { value: first } = await pieces.next();

@@ -47,7 +47,7 @@ export function refusalNotice({ name, refusing }: SourceHealth | Sent<SourceHeal
   const text =
     `${name} has refused ${plural(count, 'delivery', 'deliveries')} since ${formatTime(since)}, and accepted none. ` +
     `The last, ${formatAge(lastAt).replace(/^now$/, 'just now')}: ${why} (${reason}).`;
-  // One or two may be a scanner's.
+  // One or two refusals may come from a port scanner.
   return { level: count < 3 ? 'warning' : 'problem', source: name, text, fix };
 }
 

@@ -45,7 +45,7 @@ const BY_SOURCE_HEALTH: Table<Status['intake']['sources'][number]> = [
   ['unverified_dropped_total', 'Unverified deliveries that expired or did not fit.', (s) => s.unverified.dropped],
 ];
 
-/** The metrics that come from the database. They are made afresh, so that a forgotten handler's series end. */
+/** The metrics that come from the database. Each scrape makes them again, so the series of a forgotten handler disappear. */
 function storedMetrics(status: Status | undefined): Registry {
   const registry = new Registry();
   const metric = (name: string, help: string, ...labelNames: string[]) =>

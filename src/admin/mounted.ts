@@ -36,13 +36,13 @@ function requireActor(request: Request): string {
   throw new Problem(403, 'not_signed_in', `You are not signed in to this app as an operator of its inbox.${outcome}`);
 }
 
-/** Browsers say where a request comes from. Other programs say nothing, and carry no cookie unasked. */
+/** Browsers say which site a request comes from. Other programs do not, but they never send a cookie on another site's behalf. */
 function isFromAnotherSite({ headers: { 'sec-fetch-site': site, origin, host } }: Request): boolean {
   if (site) return site !== 'same-origin' && site !== 'none';
   return origin !== undefined && !(URL.canParse(origin) && new URL(origin).host === host);
 }
 
-/** The host's sign-in is likely a cookie, which a browser also sends with a request that another site makes it send. */
+/** The host app probably signs users in with a cookie. A browser also sends that cookie when another site causes the request. */
 function apiActor(request: Request): string {
   const actor = requireActor(request);
   if (isFromAnotherSite(request))

@@ -7,7 +7,7 @@ export function matchesSecret(given: unknown, secret: string): boolean {
   );
 }
 
-/** By the name that their actions go on record under. */
+/** Admin tokens, by the name that the audit records for each. */
 export type Tokens = Readonly<Record<string, string>>;
 
 export function tokensOf(deps: {

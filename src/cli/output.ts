@@ -6,7 +6,7 @@ export interface OutputOptions {
 }
 
 const MAX_CELL = 90;
-// It pushes no other column aside, and holds the messages and reasons that tell rows apart.
+// The last column may be wider, because it moves no other column. It holds the messages and reasons that tell rows apart.
 const MAX_LAST_CELL = 300;
 
 const shorten = (text: string, max: number) => (text.length > max ? `${text.slice(0, max - 1)}…` : text);

@@ -24,45 +24,53 @@ async function startWithApi(extractions, options = {}) {
   return { mock, handler, inbox, catchUp, handled };
 }
 
-test('after an outage, each extraction is handled once, whether it came, was caught up, or comes later', async () => {
-  const extractions = range(1, 450).map((n) => extraction(n, n === 300 ? { status: 'failed' } : {}));
-  const mock = await startTalonicApi({ extractions });
-  const project = await makeProject(
-    { 'handlers/write.ts': writingHandler() },
-    { TALONIC_API_KEY: API_KEY, TALONIC_URL: mock.url },
-  );
-  const service = await project.serve();
-  const run = (...args) => project.run(['catch-up', 'talonic', ...args], { ADMIN_URL: service.adminUrl });
-  for (const n of [205, 450]) await post(service.url, 'talonic', completed(n));
-  await post(service.url, 'talonic', completed(206), { 'x-talonic-signature': '0'.repeat(64) });
+test(
+  'after an outage, each extraction is handled once, whether it came, was caught up, or comes later',
+  { tags: 'slow' },
+  async () => {
+    const extractions = range(1, 450).map((n) => extraction(n, n === 300 ? { status: 'failed' } : {}));
+    const mock = await startTalonicApi({ extractions });
+    const project = await makeProject(
+      { 'handlers/write.ts': writingHandler() },
+      { TALONIC_API_KEY: API_KEY, TALONIC_URL: mock.url },
+    );
+    const service = await project.serve();
+    const run = (...args) => project.run(['catch-up', 'talonic', ...args], { ADMIN_URL: service.adminUrl });
+    for (const n of [205, 450]) await post(service.url, 'talonic', completed(n));
+    await post(service.url, 'talonic', completed(206), { 'x-talonic-signature': '0'.repeat(64) });
 
-  expect((await run('--since', timeOf(201), '--dry-run')).stdout).toMatch(/Checked 249 .* would make 247 events/);
-  expect(mock.requests).toHaveLength(4);
-  mock.callsLeft = 2;
-  mock.answers.push(failure(503, 'INTERNAL_ERROR'));
-  const stopped = await run('--since', timeOf(201), '--reason', 'the outage');
-  expect(stopped).toMatchObject({ code: 1, stdout: expect.stringContaining('Made 99 events') });
-  expect(mock.requests).toHaveLength(8);
+    expect((await run('--since', timeOf(201), '--dry-run')).stdout).toMatch(/Checked 249 .* would make 247 events/);
+    expect(mock.requests).toHaveLength(4);
+    mock.callsLeft = 2;
+    mock.answers.push(failure(503, 'INTERNAL_ERROR'));
+    const stopped = await run('--since', timeOf(201), '--reason', 'the outage');
+    expect(stopped).toMatchObject({ code: 1, stdout: expect.stringContaining('Made 99 events') });
+    expect(mock.requests).toHaveLength(8);
 
-  mock.callsLeft = 3;
-  const [, rest] = /429.*\nAfter .*, go on with: webhook-inbox catch-up talonic (.*)/.exec(stopped.stderr);
-  expect(await run(...rest.split(' '))).toMatchObject({ code: 0, stdout: expect.stringContaining('Made 148 events') });
-  mock.callsLeft = Infinity;
-  expect(JSON.parse((await run('--since', timeOf(201), '--json')).stdout)).toMatchObject({ checked: 249, count: 0 });
-  expect((await post(service.url, 'talonic', completed(210))).body.status).toBe('duplicate');
+    mock.callsLeft = 3;
+    const [, rest] = /429.*\nAfter .*, go on with: webhook-inbox catch-up talonic (.*)/.exec(stopped.stderr);
+    expect(await run(...rest.split(' '))).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining('Made 148 events'),
+    });
+    mock.callsLeft = Infinity;
+    expect(JSON.parse((await run('--since', timeOf(201), '--json')).stdout)).toMatchObject({ checked: 249, count: 0 });
+    expect((await post(service.url, 'talonic', completed(210))).body.status).toBe('duplicate');
 
-  expect(await service.api.items('/held')).toEqual([]);
-  await eventually(async () => (await service.api.items('/jobs?state=done&limit=1000')).length === 249);
-  expect(await service.api.items('/events?source=talonic&limit=1000')).toHaveLength(249);
-  expect(await service.api.items('/audit?action=catch-up')).toMatchObject([
-    { count: 0 },
-    { count: 148 },
-    { count: 99, reason: 'the outage' },
-  ]);
-  if (!ON_POSTGRES) return;
-  const caughtUp = range(201, 449).filter((n) => n !== 205 && n !== 300);
-  expect(await keysWritten(project)).toEqual([...caughtUp.map((n) => `caught-up:ext_${n}`), 'real_205', 'real_450']);
-}, 120_000);
+    expect(await service.api.items('/held')).toEqual([]);
+    await eventually(async () => (await service.api.items('/jobs?state=done&limit=1000')).length === 249);
+    expect(await service.api.items('/events?source=talonic&limit=1000')).toHaveLength(249);
+    expect(await service.api.items('/audit?action=catch-up')).toMatchObject([
+      { count: 0 },
+      { count: 148 },
+      { count: 99, reason: 'the outage' },
+    ]);
+    if (!ON_POSTGRES) return;
+    const caughtUp = range(201, 449).filter((n) => n !== 205 && n !== 300);
+    expect(await keysWritten(project)).toEqual([...caughtUp.map((n) => `caught-up:ext_${n}`), 'real_205', 'real_450']);
+  },
+  120_000,
+);
 
 describe.runIf(ON_POSTGRES)('catch-up', () => {
   test('makes marked events oldest first, past the size of a step, and only for the stretch asked for', async () => {

@@ -80,24 +80,28 @@ test.runIf(ON_POSTGRES)('a search reads held bodies that are not JSON, in other 
   expect(await search('held', 'new\\Müller')).toHaveLength(1);
 });
 
-test.runIf(ON_POSTGRES)('a text is found in any spelling, anywhere in a body of any size', async () => {
-  let seed = 7;
-  const below = (limit) => {
-    seed = (seed * 48_271) % 2_147_483_647;
-    return seed % limit;
-  };
-  const coded = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  const spell = (text) =>
-    text.replace(/[\s\S]/g, (unit) =>
-      below(2) || /[\ud800-\udfff]/.test(unit) ? coded(unit) : JSON.stringify(unit).slice(1, -1),
-    );
-  const alphabet = [..."ab/\\'+&<é請📄 "];
-  const texts = Array.from({ length: 12 }, (_, n) => `#${n}${[1, 2, 3, 4].map(() => alphabet[below(12)]).join('')}#`);
-  // Runs of escapes that end on every side of a multiple of 64 KiB.
-  const padded = (text, n) => [n, `"${'x'.repeat(n)}${'\\\\'.repeat(32_760)}${spell(text)}"`];
-  const { inbox, keysWith } = await inboxWith(Object.fromEntries(texts.map(padded)));
-  for (const [n, text] of texts.entries()) expect(await keysWith(text)).toEqual([String(n)]);
+test.runIf(ON_POSTGRES)(
+  'a text is found in any spelling, anywhere in a body of any size',
+  { tags: 'slow' },
+  async () => {
+    let seed = 7;
+    const below = (limit) => {
+      seed = (seed * 48_271) % 2_147_483_647;
+      return seed % limit;
+    };
+    const coded = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
+    const spell = (text) =>
+      text.replace(/[\s\S]/g, (unit) =>
+        below(2) || /[\ud800-\udfff]/.test(unit) ? coded(unit) : JSON.stringify(unit).slice(1, -1),
+      );
+    const alphabet = [..."ab/\\'+&<é請📄 "];
+    const texts = Array.from({ length: 12 }, (_, n) => `#${n}${[1, 2, 3, 4].map(() => alphabet[below(12)]).join('')}#`);
+    // Runs of escapes that end on every side of a multiple of 64 KiB.
+    const padded = (text, n) => [n, `"${'x'.repeat(n)}${'\\\\'.repeat(32_760)}${spell(text)}"`];
+    const { inbox, keysWith } = await inboxWith(Object.fromEntries(texts.map(padded)));
+    for (const [n, text] of texts.entries()) expect(await keysWith(text)).toEqual([String(n)]);
 
-  await inbox.post('portal', bodyWith('larger than a read', `"${'x'.repeat(9_000_000)}${spell(texts[0])}"`));
-  expect(await keysWith(texts[0])).toEqual(['0', 'larger than a read']);
-});
+    await inbox.post('portal', bodyWith('larger than a read', `"${'x'.repeat(9_000_000)}${spell(texts[0])}"`));
+    expect(await keysWith(texts[0])).toEqual(['0', 'larger than a read']);
+  },
+);

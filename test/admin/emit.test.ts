@@ -23,7 +23,9 @@ test('an event emitted through the API keeps its digits, is made once, and its c
     expect((await emit(body)).error).toMatchObject({ code: 'bad_request', message: expect.stringContaining(message) });
 });
 
-test('a payload with more values than the heap can hold is refused, and the process lives on', async () => {
+test('a payload with more values than the heap can hold is refused, and the process lives on', {
+  tags: 'slow',
+}, async () => {
   const project = await makeProject({});
   const { adminUrl } = await project.serve({ NODE_OPTIONS: '--max-old-space-size=256' });
   const emit = (payload) =>

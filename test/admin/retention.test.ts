@@ -10,7 +10,9 @@ const quoting = (on) => ({
   },
 });
 
-test('retention erases old bodies in batches, spares what is still needed, and keeps the keys', async () => {
+test('retention erases old bodies in batches, spares what is still needed, and keeps the keys', {
+  tags: 'slow',
+}, async () => {
   const handlers = {
     quoting: quoting('portal:*'),
     summary: recorder('inbox:group.complete', { handle: ({ payload }) => JSON.parse(payload.groupId) }),

@@ -22,7 +22,7 @@ async function operate(options?) {
 
 const failing = (message) => ({ on: '*', handle: () => Promise.reject(new PermanentError(message)) });
 
-test('send signs a sample or a file, and its exit code says whether it was accepted', async () => {
+test('send signs a sample or a file, and its exit code says whether it was accepted', { tags: 'slow' }, async () => {
   const { cli, json } = await operate();
   expect(await cli('send talonic:run.completed')).toMatchObject({ code: 0, stdout: '200 {"status":"accepted"}\n' });
   expect(await cli('send portal body.json')).toMatchObject({ code: 0 });
@@ -41,7 +41,7 @@ test('send signs a sample or a file, and its exit code says whether it was accep
   ]);
 });
 
-test("no command lets a sender's control characters reach the terminal", async () => {
+test("no command lets a sender's control characters reach the terminal", { tags: 'slow' }, async () => {
   const nasty = '\u001b]0;x\u0007\u009b2J\r\u202e';
   const { inbox, cli, json } = await operate({ handlers: { failing: failing(nasty) } });
   const body = portalBody({ eventId: nasty, webhookType: nasty });
@@ -89,7 +89,7 @@ test('replay and erase show a count and change nothing without a yes', async () 
   expect((await json('jobs')).items.map(({ state }) => state).sort()).toEqual(['dead', 'dismissed']);
 });
 
-test('status, pause, resume and forget report what they did, and failures exit with 1', async () => {
+test('status, pause, resume and forget report what they did, and failures exit with 1', { tags: 'slow' }, async () => {
   const { inbox, cli, json } = await operate({ handlers: { invoices: recorder() } });
   await cli('pause invoices');
   await inbox.send();
@@ -143,7 +143,9 @@ test('a bulk command that is cut short says how many it did', async () => {
   expect((await inbox.api('/status')).body.handlers).toMatchObject([{ pending: 1_000 }]);
 });
 
-test('what export writes, send posts to another inbox byte for byte, and a broken export exits with 1', async () => {
+test('what export writes, send posts to another inbox byte for byte, and a broken export exits with 1', {
+  tags: 'slow',
+}, async () => {
   const { inbox, cwd, cli } = await operate();
   const body = ` ${portalBody({ file: 'März\u009b\u202e' })}\r\n`;
   await inbox.post('portal', body);
@@ -160,7 +162,7 @@ test('what export writes, send posts to another inbox byte for byte, and a broke
   expect(await cli('export', { env: { ADMIN_URL: breaking.url } })).toMatchObject({ code: 1 });
 });
 
-test("a named token's actions go on record under its name", async () => {
+test("a named token's actions go on record under its name", { tags: 'slow' }, async () => {
   const token = 'token-of-maria-0123456789';
   const project = await makeProject({ 'handlers/save.ts': "export default { on: '*', handle() {} };" });
   const service = await project.serve({ ADMIN_TOKEN_MARIA: token });

@@ -96,21 +96,21 @@ test('skipWaits ends timers and lifts rate limits, which otherwise hold', async 
     on: 'portal:*',
     handle(_event, { emit }) {
       for (const key of [1, 2, 3, 4, 5]) emit('app:row', {}, { key });
-      emit('app:chase', {}, { delayMs: 3 * 86_400_000 });
+      emit('app:remind', {}, { delayMs: 3 * 86_400_000 });
     },
   };
   const post = recorder('app:row', { rateLimit: { max: 2, perMs: 3_600_000 } });
-  const chase = recorder('app:chase', { serialKey: () => 'one' });
-  const inbox = await start({ handlers: { split, post, chase } });
-  const counts = async () => (await inbox.drain()) && { posts: post.events.length, chases: chase.events.length };
+  const remind = recorder('app:remind', { serialKey: () => 'one' });
+  const inbox = await start({ handlers: { split, post, remind } });
+  const counts = async () => (await inbox.drain()) && { posts: post.events.length, reminders: remind.events.length };
 
   await inbox.deliver('portal:extraction');
-  expect(await counts()).toEqual({ posts: 2, chases: 0 });
-  expect(await statesOf(inbox)).toEqual(expect.arrayContaining(['post pending', 'chase scheduled']));
+  expect(await counts()).toEqual({ posts: 2, reminders: 0 });
+  expect(await statesOf(inbox)).toEqual(expect.arrayContaining(['post pending', 'remind scheduled']));
   await inbox.skipWaits();
-  expect(await counts()).toEqual({ posts: 5, chases: 1 });
-  await inbox.replay({ state: 'done', handler: 'chase' });
-  expect(await counts()).toEqual({ posts: 5, chases: 2 });
+  expect(await counts()).toEqual({ posts: 5, reminders: 1 });
+  await inbox.replay({ state: 'done', handler: 'remind' });
+  expect(await counts()).toEqual({ posts: 5, reminders: 2 });
 });
 
 test.each(['before', 'after'])(

@@ -28,7 +28,7 @@ export const clearCookie = (response: Response, purpose: Purpose) => response.cl
 // A cookie holds 4,096 bytes, and a character can take nine once it is encoded.
 const MAX_NOTICE_LENGTH = 400;
 
-/** Leaves a line for the next page. It goes in a cookie, where a link from outside cannot put words. */
+/** Leaves a notice for the next page. It goes in a cookie, because in the URL any outside link could forge a notice. */
 export function leaveNotice(request: Request, response: Response, { tone, text }: Notice): void {
   const short = text.length > MAX_NOTICE_LENGTH ? `${text.slice(0, MAX_NOTICE_LENGTH)}…` : text;
   setCookie(request, response, 'notice', `${tone}:${Buffer.from(short)}`, 30);

@@ -17,7 +17,7 @@ function signInPageFor(request: Request) {
   return <SignInPage next={next} problem="Your sign-in had ended, so nothing was done. Sign in to try again." />;
 }
 
-/** Lets through those who gave one of the tokens, as its actor. Sessions are in the database, so every replica agrees. */
+/** Admits whoever gave one of the tokens, under that token's name. Sessions are in the database, so every replica agrees. */
 export function createSignIn(admin: Admin, tokens: Record<string, string>): Router {
   const sql = admin.database.admin;
   const router = Router();

@@ -59,7 +59,7 @@ export async function earlierAnswer<Answer>(
 
 /**
  * Makes a change at most once for its action id, and puts it on record in the same transaction. Call it within
- * `inChange`, whose lock makes a repeat wait for the first.
+ * `inChange`, whose lock makes a repeated request wait for the first request.
  */
 export async function onRecord<Answer>(
   sql: Sql,
@@ -74,7 +74,7 @@ export async function onRecord<Answer>(
   return change.answer;
 }
 
-/** An age such as 2h is another time at each request. */
+/** An age such as 2h gives another time at each request, so times cannot show whether two requests are the same. */
 const withoutTimes = ({ since: _since, until: _until, ...rest }: Record<string, string>) => rest;
 
 export const auditListRule = z.strictObject({

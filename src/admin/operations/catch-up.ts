@@ -97,7 +97,7 @@ async function readList(sql: Sql, catchUp: CatchUp, { source, since, until, curs
   return { missing, checked: checked.size, skipped, nextCursor, interrupted };
 }
 
-/** Returns how many events it made. Its ids already make a repeat harmless, so each call is a new step of the action. */
+/** Returns how many events it made. Dedupe keys already make a repeat harmless, so each call is a new step of the action. */
 function commit(admin: Admin, stamp: Stamp, request: Request, deliveries: Delivery[], finished: boolean) {
   const { source, since, until } = request;
   const filter = { source, since: since.toISOString(), ...(until && { until: until.toISOString() }) };

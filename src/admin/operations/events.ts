@@ -26,9 +26,9 @@ export interface EventSummary extends EventRecord {
 export interface EventDetail extends EventSummary, EventLinks {
   attempts: AttemptRecord[];
   groups: GroupRecord[];
-  /** What operators did to it, oldest first. */
+  /** What operators did to the event, oldest first. */
   actions: AuditRecord[];
-  /** What one of the inbox's own events is about. */
+  /** What an `inbox:` event is about. */
   subject: Awaited<ReturnType<typeof subjectOf>>;
 }
 

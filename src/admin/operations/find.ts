@@ -19,7 +19,7 @@ import { MAX_DELIVERIES, TimelineBuilder } from './timeline-builder.js';
 
 export type { Link };
 
-/** Tried when nothing has the name as it was typed, since people leave them off. */
+/** People leave a file's extension off, so these are tried when nothing has the name as it was typed. */
 const EXTENSIONS = [
   'pdf',
   'zip',
@@ -37,7 +37,7 @@ const EXTENSIONS = [
   'xml',
 ];
 const MAX_GROUPS = 20;
-/** Up to so many deliveries that wait for the indexer are indexed first. */
+/** If at most this many deliveries wait for the indexer, `find` indexes them before it searches. */
 const MAX_INDEXED_FIRST = 20;
 
 export const findRule = z.strictObject({
@@ -118,7 +118,7 @@ async function readItems(admin: Admin, { ids, links }: TimelineBuilder): Promise
 export async function findTimeline(admin: Admin, input: z.output<typeof findRule>): Promise<Timeline> {
   const sql = admin.database.admin;
   const text = tidy(input.text) ?? '';
-  // Before the search, so that what is indexed meanwhile is at worst reported as missing though it is there.
+  // The backlog is read before the search. Read after it, the backlog could hide a delivery that the search missed.
   const unindexed = await catchUpIndex(admin);
   const builder = new TimelineBuilder(sql);
 

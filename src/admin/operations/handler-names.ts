@@ -3,7 +3,7 @@ import type { Sql } from '../../store/db/database.js';
 import { type HandlerRecord, readHandlerRecords } from '../../store/reports/handlers.js';
 import { Problem } from '../problem.js';
 
-/** By the name that it has now, or any that it has had. */
+/** Finds a handler by its current name, or by any name that it had before. */
 export async function findHandler(sql: Sql, typed: string): Promise<HandlerRecord> {
   const handlers = await readHandlerRecords(sql);
   const handler =

@@ -15,7 +15,7 @@ export async function listHandlerNames({ database }: Admin): Promise<string[]> {
   return (await readHandlerRecords(database.admin)).map(({ name }) => name);
 }
 
-/** A pause that somebody made since the operator looked has a reason that the operator does not know. */
+/** If somebody paused the handler after the operator looked, the operator does not know why, and must not resume it. */
 async function refuseUnseenPause(sql: Sql, { name, storedName }: HandlerRecord, seenAt: Date): Promise<void> {
   const { start, end } = idRange({ since: seenAt });
   const scope = { fromId: String(start), toId: String(end), action: 'pause', handler: storedName };

@@ -7,7 +7,7 @@ export interface Subject {
   id: string;
 }
 
-/** What one of the inbox's own events is about. */
+/** What an `inbox:` event is about. */
 export async function subjectOf(
   { database }: Admin,
   { id, type, dedupeKey }: Pick<EventRecord, 'id' | 'type' | 'dedupeKey'>,

@@ -8,7 +8,7 @@ import type { Admin } from './context.js';
 const PATIENCE_MS = 1_500;
 const PROBE_MS = 4_000;
 
-/** Asks on another pool, since the admin's own connection may be busy with slow work that is going well. */
+/** Probes the database through another pool, because the admin's own connection may be busy with a slow but healthy query. */
 async function requireAnswer({ database }: Admin): Promise<void> {
   if (database.embedded) return;
   const cause = await within(PROBE_MS, database.intake.query('select')).then(

@@ -5,7 +5,7 @@ import type { Admin } from './context.js';
 
 export interface SourceSummary {
   name: string;
-  /** It is known here, but has no key, so its URL answers 404. */
+  /** This process knows the source but has no signing key for it, so the source's URL answers 404. */
   off: boolean;
   lastAcceptedAt: Date | null;
   held: number;

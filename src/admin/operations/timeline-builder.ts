@@ -6,7 +6,7 @@ import type { Relative } from '../../store/reports/relatives.js';
 import type { Link } from '../format-timeline.js';
 
 export const MAX_DELIVERIES = 200;
-/** An id with more mentions than this is no single document's. */
+/** An id with more mentions than this is taken to cover several documents. */
 const MAX_MENTIONS_OF_ONE = 100;
 const MAX_MENTIONS_READ = 1_000;
 const MAX_HOPS = 3;
@@ -35,7 +35,7 @@ export class TimelineBuilder {
     return [...this.links.keys()];
   }
 
-  /** Returns whether it is new to the timeline. */
+  /** Returns whether the delivery is new to the timeline. */
   add(id: string, link: Link): boolean {
     if (this.links.has(id)) return false;
     if (this.links.size < MAX_DELIVERIES) return Boolean(this.links.set(id, link));
@@ -87,7 +87,7 @@ export class TimelineBuilder {
     await this.#addNewsOfShared();
   }
 
-  /** The ids in these mentions that are still to be looked up. A file name is none: many documents are scan.pdf. */
+  /** The ids in these mentions that are still to be looked up. File names are not followed: many files are called scan.pdf. */
   #leadsOf(mentions: Mention[]): string[] {
     const inTimeline = mentions.filter(({ id }) => this.links.has(id));
     for (const { shared } of inTimeline) for (const text of shared) if (!this.#known.has(text)) this.#share(text);
@@ -100,7 +100,7 @@ export class TimelineBuilder {
     if (this.shared.size < MAX_SHARED) this.shared.add(text);
   }
 
-  /** What is said of a whole run, and of no other document, belongs to the timeline of each document in it. */
+  /** A delivery that names only a run, and no document, belongs to the timeline of every document in that run. */
   async #addNewsOfShared(): Promise<void> {
     const each = Math.min(MAX_DELIVERIES, Math.floor((MAX_MENTIONS_READ - 1) / this.shared.size));
     for (const { id, text, names } of await this.#readExactly([...this.shared], each)) {
@@ -108,7 +108,7 @@ export class TimelineBuilder {
     }
   }
 
-  /** Two ids that differ only in case are two ids. */
+  /** The index ignores case, but two ids that differ only in case belong to different documents. */
   async #readExactly(texts: string[], each: number): Promise<Mention[]> {
     const wanted = new Set(texts);
     return (await this.#read(texts, each)).filter(({ text }) => wanted.has(text));

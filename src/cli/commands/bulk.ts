@@ -13,7 +13,7 @@ export interface BulkOptions extends ChangeOptions {
   unverified?: boolean;
 }
 
-/** The API's advice is the dashboard's too, so it names no option. */
+/** The dashboard shows the API's messages too, so they name no command-line option. This adds the option. */
 export const withForceHint = (text: string) => text.replace(/force the \w+(?=\.$)/, '$& with --force');
 
 function explain(error: ChangeFailure): never {

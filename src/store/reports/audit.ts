@@ -29,7 +29,7 @@ export interface AuditStep {
 }
 
 export interface Change<Answer> {
-  /** It is stored, so it must hold nothing from a payload. */
+  /** The answer is stored for ever, so it must hold nothing from a payload. */
   answer: Answer;
   count: number;
   /** The events and held deliveries that were changed. */

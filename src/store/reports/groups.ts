@@ -18,7 +18,7 @@ export interface GroupRecord {
   eventId: string | null;
   /** The lowest 100 indexes that have not come, with both ends while the numbering is unknown. */
   missing: number[];
-  /** Indexes that it lacks and that a held delivery has. */
+  /** The missing indexes that a held delivery would fill. */
   held: { index: number; heldId: string }[];
 }
 
@@ -100,7 +100,7 @@ export async function readPartIds(sql: Sql, key: string, afterIndex: number, lim
   return rows;
 }
 
-/** The newest of the inbox's own events for these groups. */
+/** The newest `inbox:group.*` events of these groups. */
 export async function readSystemEvents(
   sql: Sql,
   keys: string[],

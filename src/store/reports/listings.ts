@@ -145,7 +145,7 @@ export async function findJobs(sql: Sql, scope: Scope, limit: number): Promise<P
   return rows;
 }
 
-/** Those that still have their body. Dismissed ones come only when their state is asked for. */
+/** Finds held deliveries that still have their body. Dismissed deliveries are found only when the scope names that state. */
 export async function findHeld(sql: Sql, scope: Scope, limit: number): Promise<Position[]> {
   const { low, high, order } = walk(scope);
   const { source, kind, state, states, seenAt } = scope;

@@ -9,7 +9,7 @@ export interface Mention {
   id: string;
   /** As it was sent. */
   text: string;
-  /** The names of the same document there, itself among them. None if it is something that documents share. */
+  /** All names that the delivery gives the same document, `text` included. Empty if several documents share `text`. */
   names: string[];
   /** What the delivery's documents share, such as their run. */
   shared: string[];
@@ -37,7 +37,7 @@ export async function readMentions(sql: Sql, folded: string[], each: number, lim
   return rows.map(toMention);
 }
 
-/** What these deliveries name. One that is about several documents gives only what they share. */
+/** What these deliveries name. A delivery about several documents gives only the ids that those documents share. */
 export async function readOwnMentions(sql: Sql, ids: string[]): Promise<Mention[]> {
   const isAlone = '(select true from webhook_inbox.refs where id = wanted.id and document = 2 limit 1) is null';
   const { rows } = await sql.query<Mention>(

@@ -14,7 +14,7 @@ export interface HandlerStatus {
   rateLimit: { max: number; perMs: number } | null;
   /** Its pending jobs wait for the rate limit. */
   rateLimited: boolean;
-  /** Jobs whose timer has not run out. They are no backlog. */
+  /** Jobs whose timer has not run out. They do not count as backlog. */
   scheduled: number;
   nextScheduledAt: Date | null;
   pending: number;

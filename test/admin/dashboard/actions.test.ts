@@ -9,7 +9,7 @@ import { emptyStorage, ON_POSTGRES } from '../../support/storage.js';
 import { eventually } from '../../support/wait.js';
 import { failing, HAS_BROWSER, useBrowser } from './browser.js';
 
-describe.runIf(HAS_BROWSER)('in a browser', () => {
+describe.runIf(HAS_BROWSER)('in a browser', { tags: 'slow' }, () => {
   const { signIn } = useBrowser();
 
   async function clickTwice(page, button, between) {

@@ -93,7 +93,7 @@ test("the manual's example lets in operators and no other user", async () => {
   expect(await (await fetch(`${url}/inbox?as=operator`)).text()).toContain('ada@example.com');
 });
 
-describe.runIf(HAS_BROWSER)('in a browser', () => {
+describe.runIf(HAS_BROWSER)('in a browser', { tags: 'slow' }, () => {
   const { open } = useBrowser();
 
   test('the mounted dashboard stays under its path, acts as the signed-in user and refuses forged forms', async () => {

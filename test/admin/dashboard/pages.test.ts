@@ -9,10 +9,10 @@ import { failing, HAS_BROWSER, useBrowser } from './browser.js';
 const MARKUP = '"><img src=x onerror=alert(1)><script>alert(2)</script>';
 const SECTIONS = ['/', '/events', '/jobs', '/dead', '/held', '/groups', '/audit'];
 
-describe.runIf(HAS_BROWSER)('in a browser', () => {
+describe.runIf(HAS_BROWSER)('in a browser', { tags: 'slow' }, () => {
   const { signIn } = useBrowser();
 
-  test('the Overview leads with what is wrong, since when and how to mend it, and the chart has a table', async () => {
+  test('the Overview leads with what is wrong, since when and how to fix it, and the chart has a table', async () => {
     const inbox = await startInbox({ handlers: { save: failing('bad') } });
     const { page, shows, follow } = await signIn(inbox, '/');
     await shows('Nothing needs attention.');
@@ -44,24 +44,24 @@ describe.runIf(HAS_BROWSER)('in a browser', () => {
   test('a timer and a rate limit show as why jobs wait, and an event links to its parent and children', async () => {
     const handle = (_, { emit }) => {
       for (const key of [1, 2]) emit('app:row', {}, { key });
-      emit('app:chase', {}, { delayMs: 3_600_000 });
+      emit('app:remind', {}, { delayMs: 3_600_000 });
     };
     const post = recorder('app:row', { rateLimit: { max: 1, perMs: 3_600_000 } });
     const inbox = await startInbox({
-      handlers: { split: { on: 'portal:*', handle }, post, chase: recorder('app:chase') },
+      handlers: { split: { on: 'portal:*', handle }, post, remind: recorder('app:remind') },
     });
     await inbox.send();
     const [{ id: eventId }] = await inbox.api.items('/events?source=portal');
     await eventually(async () => (await inbox.api('/status')).body.handlers.some(({ rateLimited }) => rateLimited));
     const { page, row, shows, follow } = await signIn(inbox, '/');
     expect(await row('app:row').innerText()).toContain('waits for its rate limit');
-    expect(await row('app:chase').locator('[data-label=Timers]').innerText()).toMatch(/^1\s+next in 5\d min/);
+    expect(await row('app:remind').locator('[data-label=Timers]').innerText()).toMatch(/^1\s+next in 5\d min/);
 
     await page.goto('/jobs?handler=post');
     await shows('pending: rate limit');
     await page.goto(`/events/${eventId}`);
     await shows('Emitted 3 events');
-    await row('app:chase').getByRole('link').click();
+    await row('app:remind').getByRole('link').click();
     await shows('Timer runs out');
     await follow(eventId);
     await shows('Emitted 3 events');

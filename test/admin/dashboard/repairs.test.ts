@@ -4,7 +4,7 @@ import { recorder, startInbox } from '../../support/inbox.js';
 import { KEYS } from '../../support/sender.js';
 import { HAS_BROWSER, useBrowser } from './browser.js';
 
-describe.runIf(HAS_BROWSER)('in a browser', () => {
+describe.runIf(HAS_BROWSER)('in a browser', { tags: 'slow' }, () => {
   const { signIn } = useBrowser();
 
   test('a removed handler can be forgotten, and a new payment handler gets old events only by force', async () => {

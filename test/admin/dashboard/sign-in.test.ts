@@ -57,7 +57,7 @@ test('signing out ends the session on every replica, and a new token ends them a
   );
 });
 
-describe.runIf(HAS_BROWSER)('in a browser', () => {
+describe.runIf(HAS_BROWSER)('in a browser', { tags: 'slow' }, () => {
   const { open, signIn } = useBrowser();
 
   test('after a wrong token or a sign-in that has expired, the operator gets to the page that was meant', async () => {

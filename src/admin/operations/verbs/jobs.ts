@@ -37,7 +37,7 @@ export const retry: Planner = (request, sql) => {
   return jobPlan(request, sql, { states, dueLater: true, oldestFirst: true }, retryJobs);
 };
 
-// Newest first, or a serial key would pass to a job that the next step is about to cancel.
+// Cancel goes newest first. Otherwise a serial key would pass to a job that the next step is about to cancel.
 export const cancel: Planner = (request, sql) => {
   const states: JobState[] = ['scheduled', 'pending', 'running'];
   requireState('Cancel', request, states);
