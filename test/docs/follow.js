@@ -8,8 +8,9 @@ import { eventually } from '../support/wait.js';
 import { blocksOf, fileNameOf, linkPackages, textOf } from './pages.js';
 
 const ID = /\b\d{19}\b/g;
-// Installing needs the registry, so test/package does it. A tunnel needs the internet. followPage starts the service itself.
-const NOT_RUN = /^(npm (ci|init|pack|install|start|run dev)|cloudflared)\b.*\n/gm;
+// Installing needs the registry, so test/package does it. A tunnel needs the internet. The tests start the inbox and
+// the stand-in service themselves, on free ports.
+const NOT_RUN = /^(npm (ci|init|pack|install|start|run dev)|cloudflared|node -e)\b.*\n/gm;
 // These commands change nothing, so they can be repeated until the jobs have run.
 const ONLY_LOOKS = /^npx --offline webhook-inbox (jobs|find|show) .*\n$|^npx --offline webhook-inbox jobs\n$/;
 
@@ -27,7 +28,8 @@ export async function followSection(page, heading, index, project, variables) {
   const section = textOf(page)
     .split(/^#+ /m)
     .find((text) => text.startsWith(heading));
-  const result = await runBlock(blocksOf(section, 'sh')[index], project, variables);
+  const script = blocksOf(section, 'sh')[index].replace('https://hooks.example.com', '"$PUBLIC_URL"');
+  const result = await runBlock(script, project, variables);
   expect(result).toMatchObject({ code: 0 });
   return result.output;
 }
@@ -54,7 +56,7 @@ export async function followPage(page, { variables = {}, files = {} } = {}) {
   const text = textOf(page);
   // The environment would win over what the page puts in .env.
   const setByPage = [...text.matchAll(/^echo ["'](\w+)=/gm)].map(([, name]) => [name, undefined]);
-  const project = await makeProject(files, { ...variables, ...Object.fromEntries(setByPage) });
+  const project = await makeProject(files, { ...Object.fromEntries(setByPage), ...variables });
   linkPackages(project.cwd);
   if (!text.includes('webhook-inbox init\n')) await project.run(['init']);
 

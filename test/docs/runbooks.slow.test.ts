@@ -43,7 +43,7 @@ test('finding a document, cancelling and dismissing, and erasing a customer', as
   expect(await follow('A job should never', 0, project, service, { EVENT_ID: busy.id })).toMatch(
     /Cancelled 1 unfinished job.*Dismissed 1 dead job.*admin +dismissed 1 dead job.*not real invoices.*entered by hand/s,
   );
-  expect(await follow('The same delivery', 0, project, service, { HELD_ID: held.id })).toContain(
+  expect(await follow('A known event', 0, project, service, { HELD_ID: held.id })).toContain(
     'Dismissed 1 held delivery',
   );
   expect(
