@@ -43,6 +43,12 @@ create function webhook_inbox.time_of(id bigint)
  IMMUTABLE
 RETURN to_timestamp(((((id / 1000000))::numeric / 1000.0))::double precision);
 
+-- A new id, for statements that an operator runs by hand.
+create function webhook_inbox.new_id()
+ RETURNS bigint
+ LANGUAGE sql
+RETURN (webhook_inbox.id_at(now()) + nextval('webhook_inbox.id_counter'::regclass));
+
 -- Keys are indexed by 128 bits of their SHA-256, because a long key does not fit in a B-tree row.
 create function webhook_inbox.hash_key(key text)
  RETURNS uuid

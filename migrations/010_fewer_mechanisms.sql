@@ -2,7 +2,7 @@
 drop function webhook_inbox.accept, webhook_inbox.hold, webhook_inbox.add_parts, webhook_inbox.announce_group,
   webhook_inbox.announce, webhook_inbox.commit_durably, webhook_inbox.advance_keys, webhook_inbox.key_jobs,
   webhook_inbox.claim_jobs, webhook_inbox.settle_job, webhook_inbox.finish_jobs, webhook_inbox.finish_own_job,
-  webhook_inbox.refuse_commit, webhook_inbox.new_id;
+  webhook_inbox.refuse_commit;
 
 -- step
 -- The next steps make the column `not null`. Validating a check first lets groups take writes during the table's scan.

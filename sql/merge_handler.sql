@@ -45,6 +45,9 @@ begin
 
   update webhook_inbox.attempts set handler = kept where handler = other;
   update webhook_inbox.audit set handler = kept where handler = other;
+  -- The subscriptions move too. Otherwise an event that arrives before the caller has subscribed would get no job.
+  update webhook_inbox.subscriptions s set handler = kept
+  where handler = other and not exists (select from webhook_inbox.subscriptions where handler = kept and process = s.process);
   delete from webhook_inbox.subscriptions where handler = other;
   delete from webhook_inbox.handlers where name = other;
 end $$;

@@ -63,6 +63,21 @@ describe.runIf(ON_POSTGRES)('a replica that freezes', () => {
     await acting;
   });
 
+  test('between a merge and its own subscription leaves no event without a job', async () => {
+    const inbox = await startInbox({ role: 'receiver', handlers: { first: recorder(), second: recorder() } });
+    await inbox.api('/handlers/first/forget', {});
+    const { storage, frozen, close } = await freezeAfter(/^select \S+merge_handler/, inbox.storage);
+    const starting = startInbox({ storage, handlers: { second: recorder('*', { formerly: ['first'] }) } }).catch(
+      () => {},
+    );
+    await frozen;
+
+    await inbox.send();
+    expect(await inbox.sql('select handler from webhook_inbox.jobs')).toEqual([{ handler: 'first' }]);
+    close();
+    await starting;
+  });
+
   test('inside `cancel` delays the handler by a lease and a few seconds', async () => {
     const serial = recorder('*', { serialKey: () => 'one' });
     const inbox = await startInbox({ handlers: { serial } });

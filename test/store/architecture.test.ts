@@ -17,6 +17,6 @@ test('the architecture page lists every background loop', () => {
   const files = readdirSync(`${ROOT}src`, { recursive: true }).filter((name) => name.endsWith('.ts'));
   const source = files.map((name) => read(`src/${name}`)).join('\n');
   expect(namesIn(section('Background loops'), /^\| ([a-z ]+) \|/gm)).toEqual(
-    namesIn(source, /(?<!\.)repeat\(\s*'([a-z ]+)',\s\D/g),
+    namesIn(source, /(?<!\.)repeat\(\s*'([a-z]+ [a-z ]+)'/g),
   );
 });

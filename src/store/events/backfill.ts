@@ -59,7 +59,7 @@ async function readDeliveries(sql: Sql, ids: string[]): Promise<StoredDelivery[]
 // keep other replicas away from those deliveries. They also make an erasure wait, so that no ref outlives its body.
 
 /** Takes the newest deliveries of these sources off the queue. With `wait`, it first waits for another replica's step. */
-export async function takeQueued(sql: Sql, wait: boolean, sources?: string[]): Promise<StoredDelivery[]> {
+export async function takeQueued(sql: Sql, wait: boolean, sources: string[]): Promise<StoredDelivery[]> {
   const { rows } = await sql.query(
     `select id from webhook_inbox.unindexed u
      where coalesce((select source from webhook_inbox.events where id = u.id),

@@ -88,16 +88,15 @@ export async function timeOutGroups(sql: Sql, timeoutSeconds: number, limit: num
 
 /**
  * For an operator's erasure. Each group that has one of these events as a part is marked as erased, and the jobs of its
- * timeout event are cancelled. Returns the system events of these events' groups, whose handlers may have quoted the
- * parts. Call this before taking a serial lock, because intake locks groups first.
+ * timeout event are cancelled. Call this before taking a serial lock, because intake locks groups first.
  */
-export async function eraseFromGroups(sql: Sql, eventIds: string[]): Promise<string[]> {
+export async function eraseFromGroups(sql: Sql, eventIds: string[]): Promise<void> {
   const locked = await sql.query(
     `select key from webhook_inbox.groups
      where key = any (array(select group_key from webhook_inbox.group_members where event_id = any ($1))) order by key for update`,
     [eventIds],
   );
-  if (locked.rowCount === 0) return [];
+  if (locked.rowCount === 0) return;
   await sql.query(
     `with marked as (
        update webhook_inbox.groups set erased_at = now()
@@ -107,9 +106,4 @@ export async function eraseFromGroups(sql: Sql, eventIds: string[]): Promise<str
      select ${fn.cancel_timeout_jobs}(incomplete_event_id) from marked where incomplete_event_id is not null`,
     [eventIds],
   );
-  const { rows } = await sql.query(
-    'select event_id from webhook_inbox.group_announcements where group_key = any ($1)',
-    [locked.rows.map((row) => row.key)],
-  );
-  return rows.map((row) => row.event_id);
 }

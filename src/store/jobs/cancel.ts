@@ -17,13 +17,6 @@ export const cancelJobs = (sql: Sql, jobs: JobKey[]) => endJobs(sql, jobs, true)
 /** Leaves nothing of the jobs, so that their events count as missed. */
 export const deleteJobs = (sql: Sql, jobs: JobKey[]) => endJobs(sql, jobs, false);
 
-export async function readOpenJobs(sql: Sql, eventIds: string[]): Promise<JobKey[]> {
-  const { rows } = await sql.query('select event_id as id, handler from webhook_inbox.jobs where event_id = any ($1)', [
-    eventIds,
-  ]);
-  return rows;
-}
-
 /** A handler's jobs that no running process subscribes to. */
 export async function readUnservedJobs(sql: Sql, handler: string): Promise<JobKey[]> {
   const { rows } = await sql.query(

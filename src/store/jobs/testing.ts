@@ -45,5 +45,3 @@ export async function makeSystemEvent(sql: Sql, type: string, payload: unknown):
     JSON.stringify(payload),
   ]);
 }
-
-export { makeSystemEvent as announce };
