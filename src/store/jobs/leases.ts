@@ -64,8 +64,17 @@ export async function endExpiredAttempts(sql: Sql): Promise<Lease[]> {
  * What has become of a job whose commit failed, or was not answered. If the commit is still under way, this waits for it.
  * `lost` means that the job was cancelled or taken over.
  */
-export async function readFate(sql: Sql, { eventId, handler, claim }: Lease, ageMs: number): Promise<'leased' | 'done' | 'lost'> {
-  const { rows } = await sql.query(`select ${fn.fate_of_claim}($1, $2, $3, $4) as fate`, [eventId, handler, claim, ageMs]);
+export async function readFate(
+  sql: Sql,
+  { eventId, handler, claim }: Lease,
+  ageMs: number,
+): Promise<'leased' | 'done' | 'lost'> {
+  const { rows } = await sql.query(`select ${fn.fate_of_claim}($1, $2, $3, $4) as fate`, [
+    eventId,
+    handler,
+    claim,
+    ageMs,
+  ]);
   return rows[0].fate;
 }
 

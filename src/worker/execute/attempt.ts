@@ -183,7 +183,9 @@ export class Attempt implements RunningAttempt, Call {
   /** A commit can succeed although its answer is lost. Only the database knows, and the log must not say otherwise. */
   async #afterFailedCommit(result: JobResult): Promise<JobResult> {
     const job = this.jobs[0] as Job;
-    const fate = await readFate(this.#deps.database.queue, job, performance.now() - job.leasedSince).catch(() => undefined);
+    const fate = await readFate(this.#deps.database.queue, job, performance.now() - job.leasedSince).catch(
+      () => undefined,
+    );
     if (fate === 'leased') return result;
     // Without an answer the job is requeued, which changes nothing if it has committed.
     return { kind: fate === 'done' ? 'committed' : (fate ?? 'unconnected') };
