@@ -21,7 +21,7 @@ export function generateProject() {
     'tsconfig.json': JSON.stringify({
       extends: `${ROOT}templates/tsconfig-template.json`,
       compilerOptions: { paths: { 'webhook-inbox': [`${ROOT}dist/index.d.ts`] } },
-      include: ['handlers'],
+      include: ['handlers', 'app'],
     }),
   });
   execFileSync(process.execPath, [`${HERE}node_modules/prisma/build/index.js`, 'generate'], {

@@ -1,7 +1,11 @@
-import { afterAll, beforeAll, beforeEach, describe, expect, test, vi } from 'vitest';
+import { createRequire } from 'node:module';
+import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { createInbox } from 'webhook-inbox';
 import { createTestInbox } from 'webhook-inbox/testing';
 import { ROOT } from '../support/child.js';
+import { startInbox } from '../support/inbox.js';
 import { launchForTest } from '../support/project.js';
+import { ON_POSTGRES } from '../support/storage.js';
 import { sleep } from '../support/wait.js';
 import { CREATE_TABLE, generateProject, INSTALLED, LIBRARIES, PROJECT } from './libraries.js';
 
@@ -53,6 +57,26 @@ test.each(EXAMPLES)("the manual's example for %s saves a run, and a replay adds 
   expect((await inbox.drain()).at(-1)).toMatchObject({ handler: name, state: 'done' });
   expect(await takeRows('file')).toEqual(['a.pdf', 'b.pdf']);
 });
+
+test.runIf(ON_POSTGRES).each(EXAMPLES)(
+  "the manual's emit with %s commits and rolls back with the app's write",
+  async (name) => {
+    const { storage, sql } = await startInbox();
+    await sql(`${CREATE_TABLE} insert into invoices values ('taken')`);
+    const { Pool } = createRequire(`${PROJECT}app/`)('pg');
+    const pool = new Pool({ connectionString: storage.databaseUrl }).on('error', () => {});
+    onTestFinished(() => pool.end());
+    const orm = name === 'drizzle' ? pool : (await LIBRARIES[name]()).open(pool);
+    const { addInvoice } = await import(`${PROJECT}app/with-${name}.ts`);
+    const app = createInbox({ ...storage, role: 'worker' });
+
+    await addInvoice(orm, app, 'new é');
+    await expect(addInvoice(orm, app, 'taken')).rejects.toThrow();
+    expect(await sql(`select convert_from(body, 'UTF8') as body from webhook_inbox.events`)).toEqual([
+      { body: '{"id":"new é"}' },
+    ]);
+  },
+);
 
 describe.each(Object.keys(LIBRARIES))('%s', (name) => {
   let open;

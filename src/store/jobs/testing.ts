@@ -14,7 +14,8 @@ export async function hasWorkNow(sql: Sql, despiteRateLimits: boolean): Promise<
      )
      select from webhook_inbox.jobs join webhook_inbox.handlers on name = handler
      where state = 'running' or state in ${PENDING} and state <> 'behind'
-       and greatest(due_at, paused_until) <= now() and handler not in (table exhausted)
+       -- Not now(), which can be earlier than the due time of a retry that this statement already sees.
+       and greatest(due_at, paused_until) <= clock_timestamp() and handler not in (table exhausted)
      limit 1`,
     [despiteRateLimits],
   );
