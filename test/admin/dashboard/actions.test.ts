@@ -40,7 +40,7 @@ describe.runIf(HAS_BROWSER)('in a browser', { tags: 'slow' }, () => {
 
     await page.getByLabel('Document id or file name').fill('bill-17');
     await press('Find');
-    await page.locator('.timeline a.id').click();
+    await page.locator('.timeline a.id').first().click();
     await shows('no such vendor');
     await shows('"account": 12345678901234567890');
     const [download] = await Promise.all([page.waitForEvent('download'), follow('Download raw bytes')]);

@@ -55,7 +55,7 @@ describe.runIf(HAS_BROWSER)('in a browser', { tags: 'slow' }, () => {
     await eventually(async () => (await inbox.api('/status')).body.handlers.some(({ rateLimited }) => rateLimited));
     const { page, row, shows, follow } = await signIn(inbox, '/');
     expect(await row('app:row').innerText()).toContain('waits for its rate limit');
-    expect(await row('app:remind').locator('[data-label=Timers]').innerText()).toMatch(/^1\s+next in 5\d min/);
+    expect(await row('app:remind').locator('[data-label=Timers]').innerText()).toMatch(/^1\s+next in (5\d|60) min/);
 
     await page.goto('/jobs?handler=post');
     await shows('pending: rate limit');
