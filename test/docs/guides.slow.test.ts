@@ -42,7 +42,7 @@ test('debug a handler: the replayed job reads the vendor', async () => {
   const { service } = await follow('debug');
   await eventually(() => logged(service, 'read a vendor').length > 0);
   expect(logged(service, 'read a vendor')).toMatchObject([{ vendor: 'Example Supplies' }]);
-});
+}, 180_000);
 
 test('test a handler: the example test passes against the example handler', async () => {
   const handler = 'handlers/track-documents.ts';

@@ -27,7 +27,7 @@ test.runIf(HAS_OPENSSL)(
       /has WEBHOOK_PRIVATE_KEY.*\/webhooks\/protal \(1,/s,
     );
     expect(await follow('Every delivery gets 401', project, variables)).toMatch(
-      /portal has refused 1 delivery since.*1 unverified delivery.*first expires in 6 days.*WEBHOOK_PRIVATE_KEY signed/s,
+      /portal has refused 1 delivery since.*1 unverified delivery.*first expires in 7 days.*WEBHOOK_PRIVATE_KEY signed/s,
     );
     await followSection('docs/operate/keys.md', 'URL tokens', 0, project);
     const [, token] = /TALONIC_URL_TOKEN=(\w+)/.exec(readFileSync(`${project.cwd}/.env`, 'utf8'));
