@@ -10,6 +10,9 @@ export const DOCUMENTS = {
   d3: { customers: [BOB, CY], account: 'A', amount: '99999999999999.99', part: ['g1', 1] },
   d4: { customers: [ANN, CY], account: 'B', amount: '-7', part: ['g2', 0] },
   d5: { customers: [ANN, BOB], account: 'A', amount: '0.1', part: ['g2', 1] },
+  d6: { customers: [CY], account: 'A', amount: '100000000000000000000', part: ['g3', 0] },
+  d7: { customers: [BOB, ANN], account: 'A', amount: '12', part: ['g3', 1] },
+  d8: { customers: [BOB], account: 'B', amount: '0', part: ['g1', 0] },
 };
 
 /** Only a delivery with the wrong signing key has this text. */

@@ -3,6 +3,8 @@
 const DELIVERY = 'portal:extraction';
 export const SHORT_DELAY_MS = 700;
 export const LONG_DELAY_MS = 3_600_000;
+/** The type of the events that are emitted in a transaction that rolls back. */
+export const ROLLED_BACK = 'app:rolled-back';
 
 /**
  * By role. A handler keeps its role when it is renamed. `options` go to the inbox as they are.
@@ -12,7 +14,8 @@ export const LONG_DELAY_MS = 3_600_000;
 export const HANDLERS = {
   plain: { options: { on: DELIVERY } },
   quick: { options: { on: DELIVERY }, writes: false },
-  serial: { options: { on: DELIVERY, serialKey: ({ payload }) => payload.account } },
+  serial: { options: { on: DELIVERY, serialKey: ({ payload }) => payload.account }, ignoresSignal: true },
+  orm: { options: { on: DELIVERY }, usesTransactions: true },
   batch: { options: { on: [DELIVERY, 'app:row'], batchSize: 3 } },
   charge: { options: { on: DELIVERY, replayable: false, maxAttempts: 1 } },
   approve: {
@@ -24,7 +27,7 @@ export const HANDLERS = {
   split: {
     options: { on: DELIVERY },
     emits: ({ payload: { document, edition, marks, amount } }) =>
-      marks.map((mark) => ['app:row', { document, edition, marks: [mark], amount }, { key: mark }]),
+      marks.map((mark) => ['app:row', { document, edition, marks: [mark], amount, large: 1e20 }, { key: mark }]),
   },
   post: { options: { on: 'app:row', rateLimit: { max: 4, perMs: 200 } } },
   wait: {
@@ -55,6 +58,7 @@ export const HANDLERS = {
 export const FLOWS = [
   ['plain', 'quick'],
   ['serial'],
+  ['serial', 'orm'],
   ['batch'],
   ['charge'],
   ['approve', 'pay'],

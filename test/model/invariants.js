@@ -1,9 +1,11 @@
 // The promises, as checks of a finished run. To cover a new feature, add an entry to INVARIANTS.
 // Each check gets the run's history (see world.js) and what the API and `effects` show at its end (see play.js).
 // It yields a sentence for each breach. No check predicts what the inbox does: each says what must never happen.
+import { isDeepStrictEqual } from 'node:util';
 import { KEYS, TOKEN } from '../support/sender.js';
 import { CUSTOMERS, customerIn, DOCUMENTS, FORGED, markOf } from './documents.js';
-import { HANDLERS, roleOf, subscribes } from './handlers.js';
+import { HANDLERS, ROLLED_BACK, roleOf, subscribes } from './handlers.js';
+import { REASON } from './steps.js';
 
 const isAcknowledged = ({ answer }) => answer?.status >= 200 && answer.status < 300;
 const isValid = ({ edition }) => edition === 'original' || edition === 'corrected';
@@ -14,6 +16,7 @@ const rowsOf = ({ effects }, { handler, eventId }) =>
 /** The dedupe key of an emitted event is its name, a colon and the `key` of the emit. An erasure empties it. */
 const emitKeyOf = ({ dedupeKey }) => dedupeKey.slice(dedupeKey.indexOf(':') + 1);
 const hasRetention = ({ settings }) => settings.retentionDays !== undefined;
+const isDisturbed = ({ faults, replicas }) => faults.length > 0 || replicas.some(({ stalls }) => stalls.length > 0);
 
 function groupBy(items, keyOf) {
   const groups = new Map();
@@ -70,6 +73,16 @@ export const INVARIANTS = {
     },
   },
 
+  '1: an export has every body that is stored': {
+    *check(run, { events, held, exported }) {
+      // Retention can remove a body between two requests.
+      if (hasRetention(run)) return;
+      for (const { id, body, state } of [...events, ...held])
+        if (body !== undefined && state !== 'dismissed' && !exported.some((line) => line.body === body))
+          yield `${id} is not in the export.`;
+    },
+  },
+
   '2: a dedupe key makes one event': {
     *check({ deliveries, firstSeen }) {
       const events = [...firstSeen.values()].filter(({ dedupeKey }) => dedupeKey);
@@ -94,8 +107,10 @@ export const INVARIANTS = {
         const endings = run.callsOf(job).map(({ how }) => how);
         if (job.state === 'done' && !endings.includes('returned'))
           yield `${nameOf(job)} is done, but no call returned.`;
-        const isDisturbed = run.faults.length > 0 || run.replicas.some(({ stalls }) => stalls.length > 0);
-        if (job.state === 'dead' && !endings.includes('threw') && !isDisturbed)
+        const hasFailed = run
+          .callsOf(job)
+          .some(({ how, verdict }) => how === 'threw' || verdict === 'roll back an emit');
+        if (job.state === 'dead' && !hasFailed && !isDisturbed(run))
           yield `${nameOf(job)} is dead, but no call threw: ${job.error}`;
       }
     },
@@ -137,6 +152,44 @@ export const INVARIANTS = {
           if (!hasCommitted && children.length > 0 && actionsOn(run, 'replay', job).length === 0)
             yield `${nameOf(job)} is ${job.state}, but its ${type} committed.`;
         }
+      }
+    },
+  },
+
+  '3: an emit commits if its transaction does, and not otherwise': {
+    *check({ emits, firstSeen }) {
+      const events = [...firstSeen.values()];
+      for (const { id, type } of events) if (type === ROLLED_BACK) yield `Event ${id} was rolled back, and exists.`;
+      for (const { type, key } of emits.filter(isAcknowledged))
+        if (
+          type !== ROLLED_BACK &&
+          !events.some((event) => event.type === type && ['', key].includes(emitKeyOf(event)))
+        )
+          yield `The app's emit of ${key} has no event.`;
+    },
+  },
+
+  "3: a handler's surroundings are what they seem": {
+    *check(run) {
+      for (const { role, how, verdict, error, inRequest } of run.calls) {
+        if (inRequest) yield `${role} ran in the async context of a request.`;
+        const readAnErasedPart = HANDLERS[role].readsParts && (hasRetention(run) || actionsOf(run, 'erase').length > 0);
+        if (how === 'threw' && !verdict && !readAnErasedPart && !isDisturbed(run))
+          yield `${role} met an error: ${error}`;
+      }
+    },
+  },
+
+  '3: a job keeps its idempotency key and its ctx.handler': {
+    *check(run, end) {
+      for (const job of jobsOf(end)) {
+        // A handler that was renamed without `formerly` is a new handler, and may be given the old one's events.
+        if (actionsOn(run, 'replay', job).some(({ fields }) => fields.state === 'missed')) continue;
+        const identities = run.callsOf(job).map(({ jobs, storedName }) => {
+          const { idempotencyKey } = jobs.find(({ eventId }) => eventId === job.eventId);
+          return HANDLERS[roleOf(job.handler)].options.batchSize ? idempotencyKey : `${storedName} ${idempotencyKey}`;
+        });
+        if (new Set(identities).size > 1) yield `${nameOf(job)} ran as ${identities.join(', and ')}.`;
       }
     },
   },
@@ -262,6 +315,34 @@ export const INVARIANTS = {
     },
   },
 
+  '6: every action is on record, as it was made': {
+    *check({ actions }, { audit }) {
+      for (const { action, reason } of audit) if (reason !== REASON) yield `The reason for ${action} is "${reason}".`;
+      const changes = actions.filter(({ answer }) => answer?.body?.count > 0);
+      for (const [verb, made] of groupBy(changes, ({ verb }) => verb)) {
+        const sum = (counts) => counts.reduce((total, { count }) => total + count, 0);
+        const [told, recorded] = [
+          sum(made.map(({ answer }) => answer.body)),
+          sum(audit.filter(({ action }) => action === verb)),
+        ];
+        if (recorded < told) yield `${verb} changed ${told}, and the audit has ${recorded}.`;
+      }
+    },
+  },
+
+  '6: a forgotten handler gets no more jobs': {
+    *check({ actions, deliveries }, { events }) {
+      for (const { verb, answer, answeredAt } of actions) {
+        if (verb !== 'forget' || answer?.status !== 200) continue;
+        for (const [document, [first]] of groupBy(deliveries.filter(isValid), ({ document }) => document)) {
+          const jobs = events.find(({ dedupeKey }) => dedupeKey === document)?.jobs ?? [];
+          if (first.sentAt > answeredAt && jobs.some(({ handler }) => handler === answer.body.handler))
+            yield `${answer.body.handler} got a job for ${document}.`;
+        }
+      }
+    },
+  },
+
   "6: erasing one customer spares the other customers' rows": {
     *check(run, { events }) {
       const erasures = actionsOf(run, 'erase');
@@ -332,6 +413,17 @@ export const INVARIANTS = {
       const alerts = events.filter(({ source }) => source === 'inbox').map(({ body }) => body ?? '');
       for (const text of [...logs, ...metrics.split('\n'), ...alerts])
         if ([...CUSTOMERS, KEYS.portal, TOKEN].some((secret) => text.includes(secret))) yield text;
+    },
+  },
+
+  '10: an emitted payload arrives as it was emitted': {
+    *check({ calls, emits }, { events }) {
+      const sent = [...emits, ...calls.flatMap(({ emitted = [] }) => emitted.map(([, payload]) => ({ payload })))];
+      for (const { eventId, payload } of calls.flatMap(({ jobs }) => jobs)) {
+        const isEmitted = events.some(({ id, source }) => id === eventId && source === 'app');
+        if (isEmitted && !sent.some((emit) => isDeepStrictEqual(emit.payload, payload)))
+          yield `Nobody emitted ${JSON.stringify(payload)}.`;
+      }
     },
   },
 

@@ -3,7 +3,7 @@ import { sleep } from '../support/wait.js';
 import { now } from './clock.js';
 import { roleOf } from './handlers.js';
 import { INVARIANTS } from './invariants.js';
-import { act, confirmPreviews, STEPS } from './steps.js';
+import { act, confirmPreviews, REASON, STEPS } from './steps.js';
 import { PATIENCE_MS, World } from './world.js';
 
 const MAX_STEPS = 25;
@@ -58,10 +58,12 @@ async function readEverything(world) {
   for (const { id } of world.events) events.push(await withBody(`/events/${id}`));
   for (const filter of ['', '&state=dismissed'])
     for (const { id } of (await read(`/held?limit=1000${filter}`)).body.items) held.push(await withBody(`/held/${id}`));
-  for (const path of ['/dead', '/groups', '/status', '/audit?limit=1000']) await read(path);
+  for (const path of ['/dead', '/groups', '/status']) await read(path);
+  const audit = (await read('/audit?limit=1000')).body.items;
+  const exported = (await read(`/export?reason=${REASON}`)).text.split('\n').filter(Boolean).map(JSON.parse);
   const { healthy } = world;
   const metrics = (await world.send(healthy, `${healthy.adminUrl}/metrics`)).text;
-  return { events, held, shown, metrics, effects: await world.effects() };
+  return { events, held, audit, exported, shown, metrics, effects: await world.effects() };
 }
 
 /** A group's timeout can start a job at any time, so this reads again until nothing has changed meanwhile. */
@@ -81,7 +83,7 @@ async function readWhenQuiet(world, isRunaway) {
  */
 export async function play(lab, { roles, steps }, inspect) {
   // A fault needs a short lease to end soon. Without a fault, a longer lease holds on a busy machine too.
-  const world = new World(lab, roles, steps.some((step) => STEPS[step.do].isFault) ? 2 : 6);
+  const world = new World(lab, roles, steps.some((step) => STEPS[step.do].isFault) ? 2 : 12);
   const played = [];
   let callsBefore = 0;
   const isRunaway = () => world.calls.length - callsBefore > MAX_CALLS_PER_STEP;
@@ -115,6 +117,10 @@ export async function play(lab, { roles, steps }, inspect) {
       const [detail] = history.end || evenIfUnfinished ? check(history, history.end) : [];
       return detail ? [{ invariant, detail, scenario: { roles, steps: played } }] : [];
     });
+  } catch (error) {
+    return [
+      { invariant: '8: replicas start, stop and answer', detail: error.message, scenario: { roles, steps: played } },
+    ];
   } finally {
     await world.close();
   }

@@ -11,7 +11,8 @@ function textOf(chunk) {
 
 /**
  * Stands between one replica and Postgres. When Postgres has run a statement, and before the replica hears of it,
- * it calls `onAnswer({ text, inTransaction, lose })`. `lose()` breaks the connection in place of the answer.
+ * it calls `onAnswer({ text, wasInTransaction, inTransaction, lose })`.
+ * `lose()` breaks the connection in place of the answer.
  */
 export async function startStatementProxy(url, onAnswer) {
   const target = new URL(url);
@@ -19,14 +20,16 @@ export async function startStatementProxy(url, onAnswer) {
   const server = createServer({ noDelay: true }, (client) => {
     const upstream = connect({ host: target.hostname, port: target.port || 5432, noDelay: true });
     let text;
+    let inTransaction = false;
     client.on('data', (chunk) => {
       text ??= textOf(chunk);
       upstream.write(chunk);
     });
     upstream.on('data', (chunk) => {
       if (chunk.subarray(-6, -1).equals(READY_FOR_QUERY)) {
-        const inTransaction = chunk.at(-1) !== 'I'.charCodeAt(0);
-        if (text) onAnswer({ text, inTransaction, lose: () => client.destroy() });
+        const wasInTransaction = inTransaction;
+        inTransaction = chunk.at(-1) !== 'I'.charCodeAt(0);
+        if (text) onAnswer({ text, wasInTransaction, inTransaction, lose: () => client.destroy() });
         text = undefined;
       }
       if (!client.destroyed) client.write(chunk);

@@ -6,9 +6,10 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import express from 'express';
+import pg from 'pg';
 import { listenOnLoopback } from '../support/net.js';
 import { now } from './clock.js';
-import { HANDLERS, LONG_DELAY_MS } from './handlers.js';
+import { HANDLERS, LONG_DELAY_MS, ROLLED_BACK } from './handlers.js';
 
 const { createInbox, PermanentError, RetryLater } = await import(pathToFileURL(join(process.argv[2], 'dist/index.js')));
 
@@ -25,16 +26,28 @@ const ERRORS = {
 
 /** Waits until the test says how to go on. */
 function passGate(id, gate, signal) {
-  signal.throwIfAborted();
+  signal?.throwIfAborted();
   return new Promise((resolve, reject) => {
     waiting.set(id, resolve);
-    signal.addEventListener('abort', () => reject(signal.reason));
+    signal?.addEventListener('abort', () => reject(signal.reason));
     tell('gate', { id, gate });
   }).finally(() => waiting.delete(id));
 }
 
+/** As an ORM's `transaction()` does it. */
+async function transaction(client, work, ending) {
+  await client.query('begin');
+  await work(client);
+  await client.query(ending);
+}
+
+async function jobTransaction(ctx, work, ending) {
+  const client = await ctx.pg.connect();
+  await transaction(client, work, ending).finally(() => client.release());
+}
+
 function handlerFor({ role, name, formerly }) {
-  const { options, emits, readsParts, writes = true } = HANDLERS[role];
+  const { options, emits, readsParts, ignoresSignal, usesTransactions, writes = true } = HANDLERS[role];
   const latestCall = new Map();
 
   async function call(events, ctx) {
@@ -46,27 +59,37 @@ function handlerFor({ role, name, formerly }) {
       serialKey: options.serialKey?.(event),
     }));
     for (const event of events) latestCall.set(event.id, id);
-    tell('call', { id, role, name, jobs, inRequest: requestContext.getStore() !== undefined });
-    ctx.signal.addEventListener('abort', () => tell('end', { id, how: 'aborted' }));
+    tell('call', { id, role, name, jobs, storedName: ctx.handler, inRequest: requestContext.getStore() !== undefined });
+    const signal = ignoresSignal ? undefined : ctx.signal;
+    async function write(db) {
+      const insert = 'insert into effects (call, role, event_id, document, amount) values ($1, $2, $3, $4, $5)';
+      for (const event of events)
+        await db.query(insert, [id, role, event.id, event.payload.document, event.payload.amount]);
+    }
+    let verdict;
     try {
       const marks = events.flatMap(({ payload }) => payload.marks ?? []);
       if (readsParts) for await (const part of ctx.parts()) marks.push(...part.payload.marks);
-      await passGate(id, 'before', ctx.signal);
-      for (const { id: eventId, payload } of writes ? events : [])
-        await ctx.db.query('insert into effects (call, role, event_id, document, amount) values ($1, $2, $3, $4, $5)', [
-          id,
-          role,
-          eventId,
-          payload.document,
-          payload.amount,
-        ]);
+      await passGate(id, 'before', signal);
+      if (usesTransactions) {
+        // Neither of these may leave anything behind: not the row, and not the setting that hides the table.
+        await jobTransaction(ctx, write, 'rollback');
+        await jobTransaction(ctx, (client) => client.query('set local search_path = pg_catalog'), 'commit');
+      }
+      if (writes) await write(ctx.db);
       const emitted = emits?.(events[0], marks) ?? [];
       for (const emit of emitted) ctx.emit(...emit);
-      const verdict = await passGate(id, 'after', ctx.signal);
+      verdict = await passGate(id, 'after', signal);
       if (verdict in ERRORS) throw ERRORS[verdict](`Cannot handle ${marks.join(' and ')}`);
-      tell('end', { id, how: 'returned', emitted });
+      if (verdict === 'roll back an emit')
+        await jobTransaction(
+          ctx,
+          () => ctx.emit(ROLLED_BACK, {}, { key: id, ...(options.batchSize && { from: events[0] }) }),
+          'rollback',
+        );
+      tell('end', { id, how: 'returned', verdict, emitted });
     } catch (error) {
-      tell('end', { id, how: 'threw' });
+      tell('end', { id, how: ctx.signal.aborted ? 'aborted' : 'threw', verdict, error: error.message });
       throw error;
     }
   }
@@ -85,11 +108,28 @@ function handlerFor({ role, name, formerly }) {
 
 let inbox;
 let server;
+
+/** The app's own route, which emits in a transaction of its own. */
+const emitRoute = (databaseUrl) => async (request, response) => {
+  const { type, payload, key, ending } = request.body;
+  const client = new pg.Client(databaseUrl).on('error', () => {});
+  try {
+    await client.connect();
+    await transaction(client, (db) => inbox.emit(type, payload, { key, db }), ending);
+    response.json({});
+  } catch {
+    response.status(503).json({});
+  } finally {
+    await client.end();
+  }
+};
+
 const COMMANDS = {
   async start({ options, handlers }) {
     inbox = createInbox({ ...options, handlers: handlers.map(handlerFor) });
     await inbox.start();
     const app = express().use((request, _response, next) => requestContext.run(request, next), inbox.router);
+    app.post('/emit', express.json({ type: () => true }), emitRoute(options.databaseUrl));
     server = createServer(app);
     return { url: `http://127.0.0.1:${await listenOnLoopback(server)}` };
   },

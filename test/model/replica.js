@@ -58,7 +58,7 @@ function replyOf(child) {
   });
 }
 
-/** One replica, behind a proxy of its own. `hooks` has `onMessage`, `onLine`, `onAnswer` and `onExit`. */
+/** One replica, behind a proxy of its own. `hooks` has `onMessage`, `onLine`, `onAnswer`, `onStop` and `onExit`. */
 export class Replica {
   /** `down`, `up` or `frozen`. */
   state = 'down';
@@ -140,6 +140,7 @@ export class Replica {
   async stop() {
     if (this.state !== 'up') return this.kill();
     this.state = 'down';
+    this.#hooks.onStop?.(this);
     await this.#command({ kind: 'stop' });
     this.#processes.giveBack(this.#child);
     this.#detach();

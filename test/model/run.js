@@ -73,7 +73,7 @@ try {
     console.log(`Seed ${seed}: ${options.runs} runs in ${seconds} s, ${failures.length} broken invariants`);
     await report(failures);
   }
-  if (reported.size === 0) console.log('Every promise held.');
+  if (reported.size === 0) console.log(options.only ? 'No such invariant broke.' : 'Every promise held.');
 } finally {
   await lab.close();
   await postgres?.remove();

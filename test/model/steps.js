@@ -3,10 +3,13 @@ import fc from 'fast-check';
 import { KEYS, sign } from '../support/sender.js';
 import { sleep } from '../support/wait.js';
 import { now } from './clock.js';
-import { bodyOf, CUSTOMERS, DOCUMENTS } from './documents.js';
-import { SHORT_DELAY_MS } from './handlers.js';
+import { bodyOf, CUSTOMERS, DOCUMENTS, markOf } from './documents.js';
+import { ROLLED_BACK, SHORT_DELAY_MS } from './handlers.js';
 
 const RETENTION_MS = 1_000;
+export const REASON = 'ticket 14217';
+/** No body has this value, but the operators' reason has its digits. */
+const NOBODY = '"42"';
 
 const oneOf = (...values) => fc.constantFrom(...values);
 const sometimes = (arbitrary) => fc.oneof(fc.constant(undefined), fc.constant(undefined), arbitrary);
@@ -47,7 +50,7 @@ function deliver(world, { document, edition = 'original' }, replica) {
 export async function act(world, action, index) {
   world.actions.push(action);
   const { path = `/${action.verb}`, fields, preview } = action;
-  const body = { ...fields, actionId: preview?.actionId, seenAt: preview?.seenAt };
+  const body = { ...fields, reason: REASON, actionId: preview?.actionId, seenAt: preview?.seenAt };
   const answer = await world.api(path, body, world.replicaFor(index), action);
   if (body.actionId && [503, 'none'].includes(answer?.status)) {
     Object.assign(action, { answer: undefined, answeredAt: undefined });
@@ -110,7 +113,7 @@ const fault = (kind, weight, statements) => ({
 export const STEPS = {
   deliver: {
     always: true,
-    weight: 8,
+    weight: 6,
     fields: () => ({ document, replica }),
     applies: (world, step) => !wasSent(world, step),
     run: (world, step) => deliver(world, step, world.replicaFor(step.replica)),
@@ -131,6 +134,20 @@ export const STEPS = {
     fields: () => ({ document, edition: oneOf('invalid', 'forged'), replica }),
     run: (world, step) => deliver(world, step, world.replicaFor(step.replica)),
   },
+  'emit from the app': {
+    weight: 2,
+    fields: () => ({ customer: oneOf(...CUSTOMERS), via: oneOf('api', 'commit', 'rollback'), replica }),
+    run(world, { customer, via, replica: index }) {
+      const key = markOf(customer, 'app');
+      const emit = { type: via === 'rollback' ? ROLLED_BACK : 'app:row', payload: { marks: [key] }, key };
+      const record = { ...emit };
+      world.emits.push(record);
+      const replica = world.replicaFor(index);
+      if (via === 'api') return world.api('/emit', emit, replica, record);
+      const body = JSON.stringify({ ...emit, ending: via });
+      return world.send(replica, `${replica.url}/emit`, { method: 'POST', body }, record);
+    },
+  },
 
   gate: {
     always: true,
@@ -142,7 +159,10 @@ export const STEPS = {
   answer: {
     always: true,
     weight: 3,
-    fields: (role) => ({ role, mood: oneOf('work', 'work', 'work', 'die', 'die', 'fail', 'defer') }),
+    fields: (role) => ({
+      role,
+      mood: oneOf('work', 'work', 'work', 'die', 'die', 'fail', 'defer', 'roll back an emit'),
+    }),
     applies: changesMood,
     run: (world, { role, mood }) => world.setMood(role, mood),
   },
@@ -191,8 +211,9 @@ export const STEPS = {
   }),
   erase: bulkVerb('erase', {
     weight: 3,
-    fields: () => ({ containing: oneOf(...CUSTOMERS), force: flag }),
-    applies: ({ deliveries }, { containing }) => deliveries.some(({ body }) => body.includes(containing)),
+    fields: () => ({ containing: oneOf(...CUSTOMERS, ...CUSTOMERS, NOBODY), force: flag }),
+    applies: ({ deliveries }, { containing }) =>
+      containing === NOBODY || deliveries.some(({ body }) => body.includes(containing)),
   }),
   'erase one': bulkVerb('erase', {
     weight: 2,

@@ -15,7 +15,7 @@ async function request(url, init) {
   try {
     const response = await fetch(url, init);
     const text = await response.text();
-    const isJson = response.headers.get('content-type')?.includes('json');
+    const isJson = /^application\/json\b/.test(response.headers.get('content-type'));
     return { status: response.status, text, body: isJson ? JSON.parse(text) : undefined };
   } catch {
     return { status: 'none' };
@@ -27,6 +27,8 @@ export class World {
   calls = [];
   /** `{ document, edition, body, sentAt, answeredAt, answer }` */
   deliveries = [];
+  /** The app's own emits: `{ type, payload, key, answer }`. */
+  emits = [];
   /** Operators' requests: `{ verb, fields, previewedAt, preview, sentAt, answeredAt, answer }`. */
   actions = [];
   /** Previews that nobody has confirmed yet. */
@@ -58,9 +60,10 @@ export class World {
       onMessage: (replica, message) => this.#onMessage(replica, message),
       onAnswer: (replica, answer) => this.#onAnswer(replica, answer),
       onLine: (line) => this.logs.push(line),
+      onStop: (replica) => this.#endCallsOf(replica),
       onExit: (replica, signal) => {
         if (signal !== 'SIGKILL') this.crashes++;
-        for (const call of this.calls) if (call.replica === replica) this.#end(call, { at: now(), how: 'killed' });
+        this.#endCallsOf(replica);
       },
     };
     this.replicas = [new Replica(lab.processes, hooks), new Replica(lab.processes, hooks)];
@@ -99,8 +102,15 @@ export class World {
     if (kind === 'gate' && !call.endedAt) this.#answerGate(Object.assign(call, { gate: message.gate }));
   }
 
-  #end(call, { at, how, emitted }) {
-    if (!call.endedAt) Object.assign(call, { endedAt: at, how, emitted, gate: undefined });
+  #end(call, { at, ...ending }) {
+    call.endedAt = Math.min(at, call.endedAt ?? at);
+    Object.assign(call, ending, { gate: undefined });
+  }
+
+  /** A call can outlive its inbox, but then it holds no lease. */
+  #endCallsOf(replica) {
+    for (const call of this.calls)
+      if (call.replica === replica && !call.endedAt) this.#end(call, { at: now(), how: 'left' });
   }
 
   #answerGate(call) {
@@ -115,9 +125,10 @@ export class World {
     for (const call of this.calls) this.#answerGate(call);
   }
 
-  #onAnswer(replica, { text, inTransaction, lose }) {
+  #onAnswer(replica, { text, wasInTransaction, inTransaction, lose }) {
     const { armed } = this;
-    if (armed?.replica !== replica || (this.#lab.idleStatements.has(text) && !inTransaction && !armed.idleToo)) return;
+    const isIdle = this.#lab.idleStatements.has(text) && !wasInTransaction && !inTransaction;
+    if (armed?.replica !== replica || (isIdle && !armed.idleToo)) return;
     if ((armed.kind === 'lose answer' && inTransaction) || --armed.statements > 0) return;
     this.strike(armed.kind, replica, text, lose);
   }
