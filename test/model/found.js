@@ -4,7 +4,6 @@ export const FOUND = [
   {
     invariant: '5: a handler that is not replayable commits once for each delivery',
     when: 'when a conflict of an earlier step is released',
-    isOpen: true,
     roles: ['approve', 'pay'],
     steps: [
       { do: 'deliver', document: 'd1' },
@@ -15,7 +14,6 @@ export const FOUND = [
   {
     invariant: '5: a job that is cancelled during its call shows the attempt',
     when: 'when the job writes nothing',
-    isOpen: true,
     roles: ['quick'],
     steps: [
       { do: 'gate', role: 'quick', mood: 'wait before writing' },
@@ -26,7 +24,6 @@ export const FOUND = [
   {
     invariant: '6: an action changes only what its preview counted',
     when: 'when jobs are replayed after the preview',
-    isOpen: true,
     roles: ['wait', 'remind'],
     steps: [
       { do: 'deliver', document: 'd5' },
@@ -40,7 +37,6 @@ export const FOUND = [
   {
     invariant: '7: erased text is gone, and does not come back',
     when: "when a group's job is running",
-    isOpen: true,
     roles: ['gather'],
     steps: [
       { do: 'gate', role: 'gather', mood: 'wait before writing' },
@@ -53,7 +49,6 @@ export const FOUND = [
   {
     invariant: '7: a job that an erasure ends stays on record',
     when: 'when the erasure is forced',
-    isOpen: true,
     roles: ['split'],
     steps: [
       { do: 'lose answer', statements: 2 },
@@ -65,7 +60,6 @@ export const FOUND = [
   {
     invariant: '8: a crashed or frozen process does not stop the others',
     when: 'when a replica freezes inside an action',
-    isOpen: true,
     roles: ['quick', 'remind'],
     steps: [
       { do: 'deliver', document: 'd3' },
@@ -82,11 +76,20 @@ export const FOUND = [
   {
     invariant: '8: a chain of events ends',
     when: 'when the emit of an alert is held',
-    isOpen: true,
     roles: ['triage'],
     steps: [
       { do: 'deliver a bad one', document: 'd1', edition: 'invalid' },
       { do: 'deliver a bad one', document: 'd4', edition: 'invalid' },
+    ],
+  },
+  {
+    invariant: "6: erasing one customer spares the other customers' rows",
+    when: 'when they came in one delivery',
+    roles: ['split'],
+    steps: [
+      { do: 'deliver to both', document: 'd5' },
+      { do: 'deliver to both', document: 'd4' },
+      { do: 'erase', containing: 'cust_bob' },
     ],
   },
 ];

@@ -28,7 +28,7 @@ function groupBy(items, keyOf) {
 const actionsOf = ({ actions }, verb) =>
   actions.filter((action) => {
     const { status, body } = action.answer ?? {};
-    return action.verb === verb && (status === 200 ? body.count !== 0 : !(status < 500));
+    return action.verb === verb && (status === 200 ? body.count !== 0 || body.emitted > 0 : !(status < 500));
   });
 
 /** Those of them whose filter lets this job through. */
@@ -287,7 +287,11 @@ export const INVARIANTS = {
     *check(run, end) {
       for (const id of run.firstSeen.keys()) if (!end.events.some((event) => event.id === id)) yield `${id} is gone.`;
       for (const { id, erasedBy, body } of end.events) {
-        const isAsked = erasedBy === 'retention' ? hasRetention(run) : actionsOf(run, 'erase').length > 0;
+        // An erasure that comes after retention counts no body, and still marks the event as erased by an operator.
+        const erasures = hasRetention(run)
+          ? run.actions.filter(({ verb }) => verb === 'erase')
+          : actionsOf(run, 'erase');
+        const isAsked = erasedBy === 'retention' ? hasRetention(run) : erasures.length > 0;
         if ((erasedBy || body === undefined) && !isAsked) yield `Event ${id} has lost its body.`;
       }
       for (const job of jobsOf(end)) {
