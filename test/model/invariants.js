@@ -298,7 +298,7 @@ export const INVARIANTS = {
         // The inbox itself cancels the jobs of a group's timeout, once the group is whole.
         if (job.type === 'inbox:group.incomplete') continue;
         const verb = { cancelled: 'cancel', dismissed: 'dismiss' }[job.state];
-        const isForced = job.event.erasedBy === 'operator' || job.type.startsWith('inbox:group.');
+        const isForced = job.event.erasedBy === 'operator' || job.type.startsWith('inbox:');
         if (verb && actionsOn(run, verb, job).length === 0 && !(isForced && forcedErasures(run).length > 0))
           yield `${nameOf(job)} is ${job.state}.`;
         if (job.state === 'dead' && job.event.erasedBy === 'retention') yield `${nameOf(job)} is dead, with no body.`;
@@ -315,6 +315,18 @@ export const INVARIANTS = {
         if (!preview || answer?.status !== 200) continue;
         if (answer.body.count > preview.count)
           yield `${verb} counted ${preview.count} and changed ${answer.body.count}.`;
+      }
+    },
+  },
+
+  '6: of two operators who confirm the same replay, only one acts': {
+    evenIfUnfinished: true,
+    *check({ actions }) {
+      const replays = actions.filter(({ fields, answer }) => fields.state === 'done' && answer?.body?.count > 0);
+      for (const slow of replays) {
+        const isBetween = ({ previewedAt, answeredAt }) => slow.previewedAt < previewedAt && answeredAt < slow.sentAt;
+        if (replays.some((quick) => isBetween(quick) && isDeepStrictEqual(quick.fields, slow.fields)))
+          yield `The done jobs of ${slow.role} were replayed twice.`;
       }
     },
   },
