@@ -92,4 +92,17 @@ export const FOUND = [
       { do: 'erase', containing: 'cust_bob' },
     ],
   },
+  {
+    invariant: '4: jobs with one serial key do not overlap',
+    when: 'when a running job is cancelled',
+    roles: ['serial'],
+    steps: [
+      { do: 'gate', role: 'serial', mood: 'wait before writing' },
+      { do: 'deliver', document: 'd3' },
+      { do: 'cancel', role: 'serial' },
+      { do: 'deliver', document: 'd1' },
+      { do: 'cancel' },
+      { do: 'deliver', document: 'd5' },
+    ],
+  },
 ];

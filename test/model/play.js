@@ -10,6 +10,8 @@ const MAX_STEPS = 25;
 // No step leads to this many calls, unless events cause each other without end.
 const MAX_CALLS_PER_STEP = 200;
 
+export const hasFault = ({ steps }) => steps.some((step) => STEPS[step.do].isFault);
+
 /** Lets every job finish. Returns what is still waiting, if nothing has moved for too long. */
 async function drain(world, isRunaway) {
   const names = Object.values(world.handlers).map(({ name }) => name);
@@ -83,7 +85,7 @@ async function readWhenQuiet(world, isRunaway) {
  */
 export async function play(lab, { roles, steps }, inspect) {
   // A fault needs a short lease to end soon. Without a fault, a longer lease holds on a busy machine too.
-  const world = new World(lab, roles, steps.some((step) => STEPS[step.do].isFault) ? 2 : 12);
+  const world = new World(lab, roles, hasFault({ steps }) ? 2 : 12);
   const played = [];
   let callsBefore = 0;
   const isRunaway = () => world.calls.length - callsBefore > MAX_CALLS_PER_STEP;
