@@ -279,6 +279,8 @@ create table webhook_inbox.jobs (
   batch_limit integer,
   -- When an operator last replayed or retried the job.
   requeued_at timestamptz,
+  -- When a worker last claimed the job. Null for a job that was claimed at insert, or not yet.
+  claimed_at timestamptz,
   -- A replay selected the job while it was running. The job is queued again when it completes.
   run_again boolean not null default false,
   constraint claimed_while_running CHECK ((claim IS NOT NULL) = (state = 'running'::webhook_inbox.job_state)),

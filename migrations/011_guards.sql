@@ -1,6 +1,8 @@
 alter table webhook_inbox.jobs
   -- When an operator last replayed or retried the job. An action leaves out jobs that were requeued after its preview.
   add column requeued_at timestamptz,
+  -- When a worker last claimed the job. Null for a job that was claimed at insert, or not yet.
+  add column claimed_at timestamptz,
   -- A replay selected the job while it was running. The job is queued again when it completes.
   add column run_again boolean not null default false;
 

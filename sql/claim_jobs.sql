@@ -46,7 +46,8 @@ begin
     with fitting as materialized (
       select * from webhook_inbox.read_events(event_ids, max_bytes)
     ), claimed as (
-      update webhook_inbox.jobs set state = 'running', claim = new_claim, due_at = now() + make_interval(secs => lease_seconds)
+      update webhook_inbox.jobs set state = 'running', claim = new_claim, claimed_at = now(),
+        due_at = now() + make_interval(secs => lease_seconds)
       where ctid = any (row_ids[:(select max(n) from fitting)])
     )
     select id, source, type, dedupe_key, body, headers, parent_id, depth, trace, due_times[n], histories[n] from fitting;

@@ -60,3 +60,19 @@ test.each([
   });
   expect(counts).toEqual({ counted: 0, changed: 0 });
 });
+
+test('a cancel of running jobs leaves a job that has started since its preview', async () => {
+  const finish = [gate(), gate()];
+  let calls = 0;
+  const inbox = await startInbox({
+    handlers: { save: { on: '*', concurrency: 1, serialKey: () => 'one', handle: () => finish[calls++].opened } },
+  });
+  await Promise.all([inbox.send(), inbox.send()]);
+  await eventually(() => calls === 1);
+
+  const counts = await confirmLate(inbox, 'cancel', { state: 'running' }, async () => {
+    finish[0].open();
+    await eventually(() => calls === 2);
+  });
+  expect(counts).toEqual({ counted: 1, changed: 0 });
+});

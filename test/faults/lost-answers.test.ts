@@ -1,12 +1,12 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { startStatementProxy } from '../model/proxy.js';
-import { recorder, sendBacklog, startInbox, withEffects } from '../support/inbox.js';
+import { recorder, startInbox, withEffects } from '../support/inbox.js';
 import { migratedStorage, ON_POSTGRES } from '../support/storage.js';
 
 /** An inbox whose connection breaks once, after the first statement that matches has run. */
-async function startLosing(statement, handlers) {
+async function startLosing(statement, handlers, storage) {
   const losses = [];
-  const proxy = await startStatementProxy((await migratedStorage()).databaseUrl, ({ text, lose }) => {
+  const proxy = await startStatementProxy((storage ?? (await migratedStorage())).databaseUrl, ({ text, lose }) => {
     if (losses.length === 0 && statement.test(text)) losses.push(lose());
   });
   onTestFinished(proxy.close);
@@ -50,8 +50,10 @@ describe.runIf(ON_POSTGRES)('when the answer to a commit is lost', () => {
   });
 
   test('claimed jobs keep their attempts', async () => {
-    const inbox = await startLosing(/^select \* from \S+claim_jobs/, { first: recorder() });
-    await sendBacklog(inbox, 'first', 2);
+    const handlers = { first: recorder() };
+    const receiver = await startInbox({ role: 'receiver', handlers });
+    await Promise.all([receiver.send(), receiver.send()]);
+    const inbox = await startLosing(/^select \* from \S+claim_jobs/, handlers, receiver.storage);
 
     expect(await outcomesOf(inbox)).toEqual(['first done 1', 'first done 1']);
     expect(inbox.losses).toHaveLength(1);

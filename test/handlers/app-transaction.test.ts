@@ -8,7 +8,7 @@ import { connect, ON_POSTGRES } from '../support/storage.js';
 const appOn = (databaseUrl = 'postgres://127.0.0.1/unused') => createInbox({ databaseUrl, role: 'worker' });
 
 test('emit refuses a db whose writes would not roll back with the caller', async () => {
-  const pool = new pg.Pool();
+  const pool = new pg.Pool({ stream: () => expect.unreachable('The pool must not connect.') });
   onTestFinished(() => pool.end());
   const emit = (db) => appOn().emit('app:pay', {}, { key: 1, db });
 

@@ -93,12 +93,13 @@ async function findMissed(sql: Sql, scope: Scope, limit: number): Promise<Positi
 /** SQL: the state that users see for the job `j`. A timer that came due after `seenAt` is still scheduled. */
 const STATE_WHEN_SEEN = `case when j.state <> 'dead' and j.not_before > $12::timestamptz then 'scheduled' else ${SHOWN_STATE} end`;
 
-/** SQL: leaves out a job `j` that may match only because one of its attempts ended after `seenAt`. */
+/** SQL: leaves out a job `j` that may match only because one of its attempts began or ended after `seenAt`. */
 function unchangedByAttempts({ seenAt, state, dueLater, error, message, messageHash }: Scope): string {
   const noAttempt = (condition: string) => `and (select true from webhook_inbox.attempts a
     where a.event_id = j.event_id and a.handler = j.handler and a.finished_at > $12 and ${condition} limit 1) is null`;
   if (!seenAt) return '';
-  if (state === 'running' || dueLater || error || message || messageHash) return noAttempt('true');
+  if (state === 'running') return `${noAttempt('true')} and (claimed_at > $12) is not true`;
+  if (dueLater || error || message || messageHash) return noAttempt('true');
   // A job whose attempt began after `seenAt` was pending then too.
   if (state === 'pending') return noAttempt(`(a.finished_at - a.duration_ms * interval '1 ms' > $12) is not true`);
   return '';
