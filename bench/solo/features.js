@@ -46,7 +46,7 @@ const waiting = (postgres, options) =>
     'limited',
   );
 
-const sealed = (postgres) =>
+const unverified = (postgres) =>
   withDatabase(postgres, async (url) => {
     const count = async () => Number((await query(url, 'select count(*) from webhook_inbox.unverified'))[0].count);
     await withServer([US, url, 'light', { WEBHOOK_PRIVATE_KEY: 'whk_wrong' }], (server) =>
@@ -55,7 +55,7 @@ const sealed = (postgres) =>
     const kept = await count();
     const ms = await timed(() => withServer([US, url], (server) => handled(kept, US, [server], url)));
     return [
-      [`Letting in and handling ${whole(kept)} sealed deliveries, from the start`, `${(ms / 1000).toFixed(1)} s`],
+      [`Letting in and handling ${whole(kept)} unverified deliveries, from the start`, `${(ms / 1000).toFixed(1)} s`],
     ];
   });
 
@@ -135,4 +135,4 @@ async function signatures() {
   });
 }
 
-export const FEATURES = { waiting, sealed, flood, pool, tracing, signatures };
+export const FEATURES = { waiting, unverified, flood, pool, tracing, signatures };

@@ -55,7 +55,7 @@ test.each([
   { 'retry-after': '7200' },
   { 'x-ratelimit-reset': String(Math.floor(inTwoHours / 1000)) },
   { 'x-ratelimit-reset': inTwoHours.toISOString() },
-])('a 429 with %j pauses the handler until then, and spends no attempt', async (headers) => {
+])('a 429 with %j pauses the handler until then, and counts as no attempt', async (headers) => {
   const { inbox } = await against(failure(429, 'QUOTA_EXCEEDED', { headers, retryable: false }));
   await paused(inbox);
   expect(

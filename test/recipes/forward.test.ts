@@ -61,7 +61,7 @@ test.each([
   [503, '3600', true],
   [429, new Date(Date.now() + 3_600_000).toUTCString(), true],
   [500, '3600', false],
-])('a %i is not sent again before its Retry-After, and spends no attempt', async (status, wait, pauses) => {
+])('a %i is not sent again before its Retry-After, and counts as no attempt', async (status, wait, pauses) => {
   const { inbox, pause } = await against([[status, { 'retry-after': wait }]], { retryDelayMs: () => 0 });
   await inbox.send();
 

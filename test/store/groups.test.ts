@@ -165,11 +165,11 @@ test.runIf(ON_POSTGRES)(
   },
 );
 
-test('a chase names what is missing, and is cancelled when the group is whole or erased', async () => {
-  const chase = recorder('inbox:group.incomplete', { serialKey: ({ payload }) => payload.kind });
-  const inbox = await startInbox({ handlers: { chase }, groupTimeoutSeconds: 2 });
-  const chases = (state) => inbox.api.items(`/jobs?handler=chase&state=${state}`);
-  await inbox.api('/handlers/chase/pause', {});
+test('a timeout event names what is missing, and is cancelled when the group is whole or erased', async () => {
+  const remind = recorder('inbox:group.incomplete', { serialKey: ({ payload }) => payload.kind });
+  const inbox = await startInbox({ handlers: { remind }, groupTimeoutSeconds: 2 });
+  const reminders = (state) => inbox.api.items(`/jobs?handler=remind&state=${state}`);
+  await inbox.api('/handlers/remind/pause', {});
   await inbox.send({ name: 'Ann', ...part('erased early', 0, 2) });
   await inbox.api('/erase', { containing: 'Ann', force: true });
   const sent = [
@@ -183,31 +183,31 @@ test('a chase names what is missing, and is cancelled when the group is whole or
     ['grown', 2, 4],
   ];
   for (const [id, index, total] of sent) await inbox.send(part(id, index, total));
-  await eventually(async () => (await chases('pending')).length === 7);
-  const cancelledBefore = (await chases('cancelled')).length;
+  await eventually(async () => (await reminders('pending')).length === 7);
+  const cancelledBefore = (await reminders('cancelled')).length;
   await inbox.send(part('whole', 1, 2));
   await inbox.api('/erase', { containing: 'erased late', source: 'portal' });
-  await inbox.api('/handlers/chase/resume', {});
+  await inbox.api('/handlers/remind/resume', {});
 
   await inbox.settled();
-  expect(Object.fromEntries(chase.events.map(({ payload }) => [payload.groupId, payload.missing]))).toEqual({
+  expect(Object.fromEntries(remind.events.map(({ payload }) => [payload.groupId, payload.missing]))).toEqual({
     'from 0': [1, 2],
     'from 1': [1, 2],
     unknown: [0, 2, 3],
     huge: expect.objectContaining({ length: 10_000 }),
     grown: [3, 4],
   });
-  expect(await chases('cancelled')).toHaveLength(cancelledBefore + 2);
+  expect(await reminders('cancelled')).toHaveLength(cancelledBefore + 2);
 
   await inbox.send(part('whole', 2, 4));
-  await eventually(() => chase.events.length === 6);
-  expect(chase.events[5].payload).toMatchObject({ groupId: 'whole', missing: [3] });
+  await eventually(() => remind.events.length === 6);
+  expect(remind.events[5].payload).toMatchObject({ groupId: 'whole', missing: [3] });
 });
 
 test.runIf(ON_POSTGRES)('retention spares the events of a group only while it waits or its jobs do', async () => {
-  const chase = recorder('inbox:group.incomplete');
+  const remind = recorder('inbox:group.incomplete');
   const retentionDays = 0.5 / 86_400;
-  const inbox = await startInbox({ handlers: { chase }, retentionDays });
+  const inbox = await startInbox({ handlers: { remind }, retentionDays });
   const kept = async () =>
     (await inbox.api.items('/events?source=portal'))
       .filter(({ erasedBy }) => !erasedBy)
@@ -216,7 +216,7 @@ test.runIf(ON_POSTGRES)('retention spares the events of a group only while it wa
     await inbox.send({ eventId: `plain ${Math.random()}` });
     await eventually(async () => (await kept()).every((key) => !key.startsWith('plain')));
   };
-  await inbox.api('/handlers/chase/pause', {});
+  await inbox.api('/handlers/remind/pause', {});
   for (const eventId of ['failed', 'retried']) await inbox.send({ eventId, ...part('g', 0, 2) });
   await afterAPass();
   expect(await kept()).toEqual(['retried', 'failed']);
@@ -226,7 +226,7 @@ test.runIf(ON_POSTGRES)('retention spares the events of a group only while it wa
   await afterAPass();
   expect(await kept()).toEqual(['retried', 'failed']);
 
-  await inbox.api('/handlers/chase/resume', {});
+  await inbox.api('/handlers/remind/resume', {});
   await eventually(async () => (await kept()).length === 0);
 });
 

@@ -64,10 +64,10 @@ test.runIf(ON_POSTGRES)(
     await eventually(async () => (await careless.api.items('/jobs?state=done')).length === 2);
     expect(warningsOf(careless)).toEqual([expect.stringMatching(/"settle" is new, and "pay".*formerly: \['pay'\]/)]);
 
-    const mended = { storage, handlers: { settle: payer(calls, { formerly: ['pay'] }) } };
-    await expect(startInbox(mended)).rejects.toThrow('Stop that process first');
+    const fixed = { storage, handlers: { settle: payer(calls, { formerly: ['pay'] }) } };
+    await expect(startInbox(fixed)).rejects.toThrow('Stop that process first');
     await careless.stop();
-    const inbox = await startInbox(mended);
+    const inbox = await startInbox(fixed);
     await inbox.api('/handlers/settle/resume', {});
     expect(await inbox.settled()).toMatchObject(Array(3).fill({ handler: 'settle', state: 'done' }));
     expect(calls.map(([key]) => key)).toEqual(['before', 'between', 'left waiting']);

@@ -15,7 +15,7 @@ const later = (options) => new RetryLater({ delayMs: 50, ...options });
 
 // biome-ignore format: a table
 test.each([
-  ['an error spends an attempt', {}, new Error(), 1, { outcome: 'failed', state: 'ready', attempts: 1, delayMs: 10 }],
+  ['an error counts as an attempt', {}, new Error(), 1, { outcome: 'failed', state: 'ready', attempts: 1, delayMs: 10 }],
   ['a job with a key goes back in line for it', { hasSerialKey: true }, new Error(), 1, { outcome: 'failed', state: 'behind' }],
   ['an error ends a run of crashes', { crashes: 3, attempts: 1 }, new Error(), 1, { crashes: 0, attempts: 2, delayMs: 20 }],
   ['the last attempt kills', { attempts: 2 }, new Error(), 1, { outcome: 'dead', state: 'dead', attempts: 3 }],
@@ -35,14 +35,14 @@ test.each([
 
 // biome-ignore format: a table
 test.each([
-  ['a first crash spends an attempt', {}, { outcome: 'crashed', state: 'ready', attempts: 1, crashes: 1 }],
+  ['a first crash counts as an attempt', {}, { outcome: 'crashed', state: 'ready', attempts: 1, crashes: 1 }],
   ['a second makes a suspect', { crashes: 1 }, { state: 'suspect', crashes: 2 }],
   ['so does one before the last attempt', { attempts: 8 }, { state: 'suspect', attempts: 9 }],
   ['a crash among others never kills', { attempts: 20, crashes: 20 }, { state: 'suspect' }],
   ['a crash alone kills on the last attempt', { attempts: 9, alone: true }, { outcome: 'dead', attempts: 10 }],
   ['a crash alone kills as the fourth', { crashes: 3, alone: true }, { outcome: 'dead' }],
   ['a crash halves a batch, and spends nothing', { batchSize: 100 }, { state: 'ready', attempts: 0, batchLimit: 50 }],
-  ["a batch's job spends an attempt alone", { batchSize: 100, crashes: 2, alone: true }, { state: 'suspect', attempts: 1 }],
+  ["a batch's job counts as an attempt alone", { batchSize: 100, crashes: 2, alone: true }, { state: 'suspect', attempts: 1 }],
 ])('%s', (_name, lease, expected) => {
   expect(outcomeOfCrash({ ...fresh, maxAttempts: 10, batchSize: null, alone: false, ...lease })).toMatchObject(expected);
 });

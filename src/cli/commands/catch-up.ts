@@ -43,7 +43,7 @@ function adviceAfter({ since, until, nextCursor, interrupted }: Step, source: st
   const command = ['webhook-inbox catch-up', source, ...options, ...(dryRun ? ['--dry-run'] : [])].join(' ');
   const when = interrupted?.waitMs
     ? `After ${formatTime(new Date(Date.now() + interrupted.waitMs))}`
-    : 'Once that is mended';
+    : 'Once that is fixed';
   return `Stopped before the end: ${interrupted?.message}\n${when}, go on with: ${command}`;
 }
 
