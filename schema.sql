@@ -163,8 +163,9 @@ create table webhook_inbox.events (
   arrived_at timestamptz,
   -- Whether its refs were written with it.
   indexed boolean not null default false,
-  -- True if the body held the text that an erasure searched for. That erasure spared the event's siblings.
-  erased_for_text boolean,
+  -- If the body held the text that an erasure searched for: 16 bits of that text's hash. A later erasure of the same text
+  -- spares the event's siblings too.
+  erased_for_text smallint,
   constraint body_is_kept_until_erased CHECK ((body IS NULL) = (erased_by IS NOT NULL)),
   constraint events_pkey PRIMARY KEY (id),
   constraint one_event_per_key UNIQUE (key_hash)

@@ -44,6 +44,6 @@ begin
 end $$;
 
 -- step
--- True if the body held the text that an erasure searched for. That erasure spared the event's siblings. With this mark,
--- a later step or a second run of the erasure spares them too.
-alter table webhook_inbox.events add column erased_for_text boolean;
+-- Set if the body held the text that an erasure searched for. That erasure spared the event's siblings. With this mark,
+-- a later erasure of the same text spares them too. It is 16 bits of the text's hash, too few to identify a person.
+alter table webhook_inbox.events add column erased_for_text smallint;

@@ -16,7 +16,10 @@ begin
     lateral (values
       -- An invalid delivery has no key. It came all the same, which is noted apart from the id of any event.
       (case when key is null then 'held ' else '' end || source || ':' || "catchUpId"),
-      (case when "dedupeBy" = 'key-or-content' then 'content ' || source || ':' || "contentHash" end)) ids (id)
+      -- A conflict makes no event, so its content must not stand for the event that has its key.
+      (case when "dedupeBy" = 'key-or-content' and (select content_hash <> decode("contentHash", 'hex')
+         from webhook_inbox.events where key_hash = webhook_inbox.hash_key(d.source || ':' || d.key) limit 1) is not true
+       then 'content ' || source || ':' || "contentHash" end)) ids (id)
   where id is not null order by 1, n on conflict do nothing;
 
   for later in

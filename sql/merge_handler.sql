@@ -9,6 +9,8 @@ begin
   if exists (select from webhook_inbox.subscriptions where handler = other and running_until > now())
     or (select count(*) from webhook_inbox.handlers where name in (kept, other)) < 2 then return; end if;
   -- A delivery that saw the subscription of `other` would make a job under a name that is gone.
+  -- Intake queues behind this lock while it is awaited. So the merge soon gives way, and the caller tries again.
+  set local lock_timeout = '200ms';
   lock table webhook_inbox.subscriptions in access exclusive mode;
   perform pg_advisory_xact_lock(webhook_inbox.serial_lock(name)) from (select unnest(array[kept, other]) as name order by 1) h;
 

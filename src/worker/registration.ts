@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { CheckedHandler } from '../handlers/check.js';
 import { type IdentifiedHandler, identify, renameWarnings } from '../handlers/identity.js';
 import { heartbeatMs, type Loop, repeat } from '../runtime/async.js';
-import { type Database, exclusively, type Sql } from '../store/db/database.js';
+import { type Database, exclusively, type Sql, whenLockIsFree } from '../store/db/database.js';
 import { renewFunctions } from '../store/db/functions.js';
 import { makeOwedJobs } from '../store/jobs/owed-jobs.js';
 import { mergeHandler, readStoredHandlers, registerHandlers, subscribe } from '../store/jobs/subscriptions.js';
@@ -30,6 +30,7 @@ export async function register(
     subscribe(sql, process, handlers, { keptSeconds, runningSeconds: runs ? runningSeconds : null, adds });
 
   for (const warning of renameWarnings(checked, await readStoredHandlers(database.queue))) log.warn(warning);
+  const onWait = () => log.info('The start waits for an open transaction, such as one that called inbox.emit().');
   for (;;) {
     const merges = await exclusively(database.handlers, 'register', async (sql) => {
       handlers = identify(checked, await readStoredHandlers(sql));
@@ -41,9 +42,9 @@ export async function register(
     });
     if (merges.length === 0) break;
     // A merge can take long, and only the handlers' pool has no limit on a statement's time.
-    for (const { id, other } of merges) await mergeHandler(database.handlers, id, other);
+    for (const { id, other } of merges) await whenLockIsFree(() => mergeHandler(database.handlers, id, other), onWait);
   }
-  if (runs && handlers.length > 0) await makeOwedJobs(database.handlers);
+  if (runs && handlers.length > 0) await makeOwedJobs(database.handlers, onWait);
 
   const loop = repeat('send the heartbeat', heartbeatMs(leaseSeconds), log, async () => {
     await renew(database.queue, KEPT_SECONDS, leaseSeconds);

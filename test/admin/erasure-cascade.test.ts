@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { gate, recorder, startInbox } from '../support/inbox.js';
 import { runCli } from '../support/project.js';
 import { SECRETS, talonicBody } from '../support/sender.js';
-import { tempFolder } from '../support/storage.js';
+import { connect, ON_POSTGRES, tempFolder } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
 import { tablesHolding } from './seed.js';
 
@@ -156,4 +156,69 @@ test("the result counts the timers whose parent's body retention has removed", a
   await eventually(async () => (await inbox.api.items('/events?source=portal'))[0].erasedBy);
 
   expect(await erase(inbox, { containing, force: true })).toMatchObject({ count: 0, orphaned: 1 });
+});
+
+test("other customers are spared when the customer's own row was held as a conflict", async () => {
+  function handle({ payload }, { emit }) {
+    for (const [key, customer] of Object.entries(payload.rows))
+      emit('app:row', { customer, run: payload.run }, { key });
+  }
+  const inbox = await startInbox({ handlers: { split: { on: 'portal:*', handle }, post: recorder('app:row') } });
+  await inbox.send({ run: 1, rows: { a: 'cust_7' } });
+  await inbox.settled();
+  await inbox.api('/handlers/post/pause', {});
+  await inbox.send({ run: 2, rows: { a: 'cust_7', b: 'cust_8', c: 'cust_8' } });
+  await eventually(async () => (await countOf(inbox, 'handler=post&state=pending')) === 2);
+
+  expect(await erase(inbox, { containing, force: true })).toMatchObject({ spared: 2 });
+  expect(await countOf(inbox, 'handler=post&state=pending')).toBe(2);
+  expect(await tablesHolding(inbox, 'cust_7')).toEqual([]);
+});
+
+test('an earlier erasure of another text spares no rows', async () => {
+  async function handle(_event, { parts, emit }) {
+    for await (const { payload } of parts())
+      emit('app:row', { customer: payload.customer, ssn: payload.ssn }, { key: payload.ssn });
+  }
+  const inbox = await startInbox({ handlers: { file: { on: 'inbox:group.complete', handle } } });
+  const group = { extractionGroupId: 'zip', extractionGroupTotal: 2 };
+  for (const n of [0, 1])
+    await inbox.send({
+      customer: `cust_${n}`,
+      mail: `p${n}@example.com`,
+      ssn: `ssn_${n}`,
+      ...group,
+      extractionGroupIndex: n,
+    });
+  await inbox.settled();
+
+  await erase(inbox, { containing: '"cust_0"' });
+  await erase(inbox, { containing: 'p1@example.com' });
+  expect(await tablesHolding(inbox, 'ssn_1')).toEqual([]);
+});
+
+test.runIf(ON_POSTGRES)('an emit that commits while a forced erasure waits for its job is erased too', async () => {
+  const split = { on: 'portal:*', handle: ({ payload }, { emit }) => emit('app:row', { customer: payload.customer }) };
+  const inbox = await startInbox({ handlers: { split } });
+  await inbox.send({ customer: 'cust_1' });
+  await inbox.settled();
+  const blocker = await connect(inbox.storage.databaseUrl);
+  await blocker.query(`select pg_advisory_lock(1);
+    create function stall() returns trigger language plpgsql as 'begin perform pg_advisory_xact_lock_shared(1); return null; end';
+    create trigger stall after insert on webhook_inbox.done_jobs for each row execute function stall()`);
+  const waitsFor = async (event) =>
+    (
+      await blocker.query('select from pg_stat_activity where datname = current_database() and wait_event = $1', [
+        event,
+      ])
+    ).rowCount;
+
+  await inbox.send({ customer: 'cust_7' });
+  await eventually(() => waitsFor('advisory'));
+  const erasing = erase(inbox, { containing, force: true });
+  await eventually(() => waitsFor('transactionid'));
+  await blocker.query('select pg_advisory_unlock(1)');
+
+  expect(await erasing).toMatchObject({ count: 1, nextCursor: null });
+  expect(await tablesHolding(inbox, 'cust_7')).toEqual([]);
 });

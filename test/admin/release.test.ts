@@ -116,10 +116,10 @@ test.runIf(ON_POSTGRES)(
     });
     for (const _ of [1, 2]) await inbox.api('/release', {});
     await inbox.settled();
-    expect(all.events.map(({ type }) => type)).toEqual([
+    expect(all.events.map(({ type }) => type).sort()).toEqual([
+      'shopify:orders/paid',
+      'shopify:orders/paid',
       'stripe:invoice.paid',
-      'shopify:orders/paid',
-      'shopify:orders/paid',
     ]);
     expect(await inbox.api.items('/held')).toEqual([]);
 

@@ -82,3 +82,40 @@ test('a job that was cancelled during its call shows that attempt, and its repla
     expect(await replay({ dryRun })).toMatchObject({ count: 1, interrupted: 1, left: [guarded] });
   expect(await replay({ force: true })).toMatchObject({ count: 1, interrupted: 1, left: [] });
 });
+
+test('a missed replay of an original and of its released conflict pays once', async () => {
+  const before = await startInbox({ handlers: { save: recorder('portal:*') } });
+  for (const amount of [1, 2]) await before.send({ eventId: 'same', amount });
+  await before.api('/release', {});
+  await before.stop();
+  const pay = payer();
+  const inbox = await startInbox({
+    storage: before.storage,
+    handlers: { save: recorder('portal:*'), approve, book, pay },
+  });
+  await inbox.settled();
+
+  expect((await inbox.api('/replay', { state: 'missed', handler: 'approve' })).body).toMatchObject({
+    count: 1,
+    left: [guarded],
+  });
+  await inbox.settled();
+  expect(pay.events).toHaveLength(1);
+});
+
+test('a done replay needs force for an original whose released conflict has paid, and not for other events', async () => {
+  let isFixed = false;
+  const pay = payer();
+  const buggy = { ...approve, handle: (event, context) => isFixed && approve.handle(event, context) };
+  const inbox = await startInbox({ handlers: { approve: buggy, book, pay } });
+  for (const amount of [1, 2]) await inbox.send({ eventId: 'same', amount });
+  await inbox.send({ amount: 3 });
+  await inbox.settled();
+  isFixed = true;
+  await inbox.api('/release', {});
+  await inbox.settled();
+
+  await inbox.api('/replay', { state: 'done', handler: 'approve' });
+  await inbox.settled();
+  expect(pay.events.map(({ payload }) => payload.amount)).toEqual([2, 3]);
+});

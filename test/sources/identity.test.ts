@@ -249,3 +249,30 @@ test.runIf(ON_POSTGRES)('copies that reach two replicas at once make exactly the
   expect(await first.settled()).toHaveLength(80);
   expect(await first.held()).toEqual([]);
 });
+
+test('a Talonic result under a new delivery id is an event, although the same data was once a conflict', async () => {
+  const inbox = await start();
+  const send = (delivery_id, total) =>
+    inbox.talonic('run.completed', { run_id: 'run', records: [{ data: { total } }] }, { delivery_id });
+
+  expect([await send('a', 1), await send('a', 2), await send('b', 2)]).toEqual(['accepted', 'duplicate', 'accepted']);
+});
+
+test.runIf(ON_POSTGRES)(
+  'the release of a repeated GitHub event that another replica held makes no second event',
+  async () => {
+    const inbox = await start();
+    const holding = await start({
+      storage: inbox.storage,
+      sources: { github: github({ holdRepeatedBodies: true }) },
+      handlers: {},
+    });
+    for (const id of ['a', 'b']) await inbox.github(id);
+    await holding.github('b');
+    expect(await inbox.held()).toEqual(['conflict']);
+
+    await inbox.api('/release', {});
+    expect((await inbox.handled()).map(({ headers }) => headers['x-github-delivery'])).toEqual(['a', 'b']);
+    expect(await inbox.held()).toEqual([]);
+  },
+);

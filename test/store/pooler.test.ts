@@ -28,15 +28,38 @@ describe.runIf(ON_POSTGRES && findProgram('pgbouncer'))("behind PgBouncer's defa
     const sendToEach = async () => (await Promise.all(replicas.map(({ send }) => send()))).map(({ status }) => status);
 
     for (let round = 0; round < 10; round++) expect(await sendToEach()).toEqual([200, 200, 200]);
-    await eventually(() => wanting === 30 && holding >= 14);
+    await eventually(() => wanting === 30 && holding >= 12);
     expect(await sendToEach()).toEqual([200, 200, 200]);
-    expect(holding).toBe(14);
+    expect(holding).toBe(12);
 
     finish.open();
     const jobs = await replicas[0].settled();
     expect(jobs.map(({ state, attempts }) => `${state} ${attempts}`)).toEqual(Array(33).fill('done 1'));
     expect(await effectsOf(replicas[0])).toHaveLength(33);
   });
+
+  test.each(['select', 'select 1 / 0'])(
+    'a handler that waits after "%s" leaves room for deliveries and other handlers',
+    async (text) => {
+      const storage = { databaseUrl: await startPgBouncer((await migratedStorage()).databaseUrl, PGBOUNCER_DEFAULT) };
+      const [finish, quickRan] = [gate(), gate()];
+      let holding = 0;
+      const slow = {
+        on: 'portal:slow',
+        handle: (_event, { db }) => db.query(text).finally(() => ++holding && finish.opened),
+      };
+      const quick = { on: 'portal:quick', handle: (_event, { db }) => db.query('select').then(quickRan.open) };
+      const replicas = await Promise.all([1, 2].map(() => startInbox({ storage, handlers: { slow, quick } })));
+      for (let round = 0; round < 10; round++)
+        await Promise.all(replicas.map(({ send }) => send({ webhookType: 'slow' })));
+      await eventually(() => holding >= 12);
+
+      expect((await replicas[0].send({ webhookType: 'quick' })).status).toBe(200);
+      await quickRan.opened;
+      expect(holding).toBe(12);
+      finish.open();
+    },
+  );
 
   test('a job that times out while it waits for a connection counts no attempt, and runs later', async () => {
     const direct = (await migratedStorage()).databaseUrl;

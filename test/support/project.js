@@ -64,8 +64,8 @@ export const writingHandler = ({ before = '', after = '', options = '' } = {}) =
 
 /** A step for `writingHandler`: the first attempt of the event `key` logs "waiting", and goes on at `signal`. */
 export const waitForSignal = (signal, key) => `
-  if (event.dedupeKey === '${key}' && attempt === 1)
-    await new Promise((goOn) => { process.once('${signal}', goOn); log.info('waiting'); })`;
+  if (event.dedupeKey === '${key}' && attempt === 1 && !globalThis.hasWaited)
+    await new Promise((goOn) => { globalThis.hasWaited = true; process.once('${signal}', goOn); log.info('waiting'); })`;
 
 export const keysWritten = async (project) =>
   (await project.sql('select key from effects order by key')).map(({ key }) => key);

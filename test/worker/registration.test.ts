@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
+import { createInbox } from 'webhook-inbox';
 import { recorder, startInbox } from '../support/inbox.js';
-import { ON_POSTGRES } from '../support/storage.js';
+import { connect, ON_POSTGRES } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
 
 test("a receiver that has a handler's file does not undo `forget`", async () => {
@@ -36,3 +37,19 @@ test.runIf(ON_POSTGRES)(
     expect(await early.sql('select from webhook_inbox.awaiting_handlers')).toEqual([]);
   },
 );
+
+test.runIf(ON_POSTGRES)("deliveries are accepted while a merge waits for an app's open transaction", async () => {
+  const { storage, ...receiver } = await startInbox({
+    role: 'receiver',
+    handlers: { first: recorder(), second: recorder() },
+  });
+  const db = await connect(storage.databaseUrl);
+  await db.query('begin');
+  await createInbox({ ...storage, role: 'worker' }).emit('app:open', {}, { key: 1, db });
+  const starting = startInbox({ storage, handlers: { second: recorder('*', { formerly: ['first'] }) } });
+  await eventually(() => receiver.waitingFor('relation'));
+
+  expect((await receiver.send()).status).toBe(200);
+  await db.query('commit');
+  expect((await (await starting).api('/status')).body.handlers).toMatchObject([{ name: 'second' }]);
+});

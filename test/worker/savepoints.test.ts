@@ -57,7 +57,31 @@ test('an emit before a rollback, or inside a transaction that commits, commits w
   expect(result).toEqual({ state: 'done', message: null, effects: [], payments: 1 });
 });
 
+test('an emit after a transaction commits, although a transaction beside it rolls back', async () => {
+  const result = await runJob((_event, { pg, emit }) =>
+    Promise.all([
+      transaction(pg, ['select 1']).then(() => emit('app:pay', {})),
+      transaction(pg, ['select 1'], 'rollback'),
+    ]),
+  );
+
+  expect(result).toMatchObject({ state: 'done', payments: 1 });
+});
+
+test('a setting ends with its transaction although the commit is sent before its answer', async () => {
+  const { effects } = await runJob(async (_event, { db, pg }) => {
+    const client = await pg.connect();
+    await Promise.all(['begin', `set local app.tenant = 'a'`, 'commit'].map((text) => client.query(text)));
+    await db.query(`insert into effects values (current_setting('app.tenant'))`);
+  });
+
+  expect(effects).toEqual(['']);
+});
+
 test.each([
+  [`select set_config('app.' || $1, $2, true)`, []],
+  [`select set_config('a.b'::text, $1, true)`, ['a.b']],
+  ['set local transaction_read_only = on', []],
   ['set local time zone 0', ['timezone']],
   [`SET SCHEMA 'a'`, ['search_path']],
   ['set local session authorization a', ['session_authorization']],

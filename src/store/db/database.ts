@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 import type { HandlerSlots } from './handler-slots.js';
 import { ServerClient } from './server-client.js';
@@ -18,6 +19,7 @@ export interface Database {
   close(): Promise<void>;
 }
 
+export const LOCK_PAUSE_MS = 800;
 const DEFAULT_SILENCE_SECONDS = 30;
 // With a shorter limit, a busy process could lose a transaction that is going well.
 const MIN_SILENCE_SECONDS = 3;
@@ -66,6 +68,22 @@ export function exclusively<Result>(pool: pg.Pool, name: string, work: (sql: Sql
 /** The SQLSTATE of an error that the server sent, or else nothing. */
 export function codeOf(error: unknown): string {
   return (error instanceof pg.DatabaseError && error.code) || '';
+}
+
+/** No lock in time, or a deadlock. */
+const gaveWay = (error: unknown): boolean => ['55P03', '40P01'].includes(codeOf(error));
+
+/** Repeats work that has a short `lock_timeout` until it gets its locks. The pauses let the queries behind it through. */
+export async function whenLockIsFree<Result>(work: () => Promise<Result>, onWait: () => void): Promise<Result> {
+  for (;;) {
+    try {
+      return await work();
+    } catch (error) {
+      if (!gaveWay(error)) throw error;
+    }
+    onWait();
+    await sleep(LOCK_PAUSE_MS);
+  }
 }
 
 /** Bad data, a broken constraint, a deadlock or a limit: errors that one row of a batch can cause. */

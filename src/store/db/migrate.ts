@@ -2,19 +2,16 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MIGRATIONS } from '../../generated/sql.js';
 import { messageOf, UserError } from '../../runtime/user-error.js';
-import { codeOf, type Database, exclusively, type Sql } from './database.js';
+import { codeOf, type Database, exclusively, LOCK_PAUSE_MS, type Sql, whenLockIsFree } from './database.js';
 import { renewFunctions } from './functions.js';
 import { type IndexStep, indexOf, type Migration, parseMigrations, planIndex } from './migration-steps.js';
 
 // While a step waits for a lock, every query on that table waits behind it. So it soon gives way, and pauses.
 const LOCK_WAIT_MS = 200;
-const PAUSE_MS = 800;
 // Other processes leave the migration to the process that took the last step, unless that process has been silent for
 // this long. An advisory lock cannot do this: it would have to span transactions, which PgBouncer does not allow.
 const TURN_SECONDS = 5;
 const REPORT_EVERY_MS = 10_000;
-// No lock in time, or a deadlock.
-const GAVE_WAY = ['55P03', '40P01'];
 const NO_PRIVILEGE = '42501';
 
 const WAITS = {
@@ -104,26 +101,27 @@ async function applyPending(database: Database, migrations: Migration[], report:
   const process = randomUUID();
   const applied: string[] = [];
   if ((await pendingOf(pool, migrations)).length === 0) return applied;
-  for (let reportAt = performance.now() + 2 * PAUSE_MS; ; ) {
-    let progress: Progress;
-    try {
-      progress = await exclusively(pool, 'migrate', (sql) => takeStep(sql, migrations, process, database.embedded));
-      if (progress.build) {
-        report(`Building the index ${progress.build.name}, which first waits for older transactions to end.`);
-        await pool.query(progress.build.concurrently);
-      }
-    } catch (error) {
-      if (!GAVE_WAY.includes(codeOf(error))) throw error;
-      progress = { wait: 'lock' };
+  let reportAt = performance.now() + 2 * LOCK_PAUSE_MS;
+  function reportWait(news: string): void {
+    if (performance.now() < reportAt) return;
+    report(news);
+    reportAt = performance.now() + REPORT_EVERY_MS;
+  }
+  async function step(): Promise<Progress> {
+    const progress = await exclusively(pool, 'migrate', (sql) => takeStep(sql, migrations, process, database.embedded));
+    if (progress.build) {
+      report(`Building the index ${progress.build.name}, which first waits for older transactions to end.`);
+      await pool.query(progress.build.concurrently);
     }
+    return progress;
+  }
+  for (;;) {
+    const progress = await whenLockIsFree(step, () => reportWait(WAITS.lock));
     if (progress.upToDate) return applied;
     if (progress.finished) applied.push(progress.finished);
     if (!progress.wait) continue;
-    if (performance.now() > reportAt) {
-      report(WAITS[progress.wait]);
-      reportAt = performance.now() + REPORT_EVERY_MS;
-    }
-    await sleep(PAUSE_MS);
+    reportWait(WAITS[progress.wait]);
+    await sleep(LOCK_PAUSE_MS);
   }
 }
 

@@ -26,7 +26,7 @@ function sharesOf(size: number) {
 
 /**
  * Behind a pooler with `size` server connections: how many the handlers of all replicas may hold together.
- * It is a little more than one process's share, so that one busy replica cannot take them all.
+ * It is a little more than one process's share, so that some are left for handlers that have no connection yet.
  */
 export function handlerSlotsOf(size: number): number {
   const { handlers } = sharesOf(size);

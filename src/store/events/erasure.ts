@@ -8,8 +8,8 @@ export interface Erasable {
   type: string | null;
   hasBody: boolean;
   erasedByOperator: boolean;
-  /** The body held the text that an earlier erasure, or an earlier step of this one, searched for. */
-  erasedForText: boolean;
+  /** If the body held the text that an erasure searched for: the mark of that text. */
+  erasedForText: number | null;
   /** The event is a group's part, and not only a runner-up for an index. */
   isPart: boolean;
   namesSeveralDocuments: boolean;
@@ -20,7 +20,7 @@ export interface Erasable {
 export async function readErasable(sql: Sql, ids: string[]): Promise<Erasable[]> {
   const { rows } = await sql.query(
     `select id, type, has_body as "hasBody", erased_by = 'operator' is true as "erasedByOperator",
-       erased_for_text is true as "erasedForText",
+       erased_for_text as "erasedForText",
        (select true from webhook_inbox.group_parts where event_id = found.id limit 1) is not null as "isPart",
        (select true from webhook_inbox.refs where id = found.id and document = 2 limit 1) is not null as "namesSeveralDocuments",
        (select coalesce(json_agg(json_build_object('handler', handler, 'isTimer', not_before > now() is true)), '[]')
@@ -58,24 +58,29 @@ export async function eraseHeld(sql: Sql, ids: string[]): Promise<string[]> {
 }
 
 /**
- * Removes the bodies and headers of these events, and marks those in `withText`. Returns the ids of their held copies.
+ * Removes the bodies and headers of these events, and gives `mark` to those in `withText`. Returns the ids of their held copies.
  * End the events' jobs first, so that no job can write the text again.
  */
-export async function eraseEvents(sql: Sql, ids: string[], withText: string[]): Promise<string[]> {
+export async function eraseEvents(
+  sql: Sql,
+  ids: string[],
+  withText: string[],
+  mark: number | undefined,
+): Promise<string[]> {
   // This also covers an event that retention erased, because only an operator's erasure keeps reworded copies out.
   // The dedupe key of an emitted event is made from a payload, so only its hash may stay.
   const { rows } = await sql.query(
     `with erased as (
        update webhook_inbox.events
        set body = null, headers = null, erased_by = 'operator', dedupe_key = case when source = 'app' then '' else dedupe_key end,
-         erased_for_text = case when id = any ($2) then true end
+         erased_for_text = case when id = any ($2) then $3::smallint end
        where id = any ($1) and erased_by is distinct from 'operator' returning source, body_hash
      )
      select id from webhook_inbox.held where original_id = any ($1) and parent_id is null
      union select h.id from erased e join webhook_inbox.held h on h.source = e.source and e.source <> 'app'
        -- A held delivery's hash starts with the hash of its body.
        and h.body_hash >= e.body_hash and h.body_hash < e.body_hash || decode(repeat('ff', 48), 'hex')`,
-    [ids, withText],
+    [ids, withText, mark],
   );
   return rows.map((row) => row.id);
 }

@@ -61,13 +61,10 @@ async function readJobStates(sql: Sql, ids: string[], handlers: string[]) {
 }
 
 /**
- * For each of these events, the handlers that are not replayable and that its delivery has led to, at any depth.
- * A job that is not done may still emit anything, so it counts as leading to every such handler of emitted events.
+ * For each of these events, the handlers of `guarded` that it has led to, at any depth. A job that is not done may
+ * still emit anything, so it counts as leading to every such handler of emitted events.
  */
-export async function findUnreplayableOutcomes(sql: Sql, ids: string[]): Promise<Map<string, Set<string>>> {
-  const guarded = await readGuarded(sql);
-  const outcomes = new Map<string, Set<string>>();
-  if (guarded.length === 0) return outcomes;
+async function collectOutcomes(sql: Sql, guarded: Guarded[], ids: string[]): Promise<Map<string, Set<string>>> {
   const storedNames = guarded.map(({ storedName }) => storedName);
   const own = new Map<string, string[]>();
 
@@ -80,15 +77,34 @@ export async function findUnreplayableOutcomes(sql: Sql, ids: string[]): Promise
     }
   }
 
-  const versions = await readVersions(sql, ids);
-  const versionIds = versions.map(({ versionId }) => versionId);
   const lineage = new Lineage();
-  await load(versionIds);
-  await lineage.walk(sql, versionIds, { load });
-  const collected = lineage.collect((id) => own.get(id) ?? []);
+  await load(ids);
+  await lineage.walk(sql, ids, { load });
+  return lineage.collect((id) => own.get(id) ?? []);
+}
+
+/**
+ * For each event that is about to run, the handlers that are not replayable and that could act twice for its delivery.
+ * With `keepsKeys`, the event runs under the idempotency keys that it had before. Its own emits are then duplicates, and
+ * only the delivery's other events count.
+ */
+export async function findUnreplayableOutcomes(
+  sql: Sql,
+  ids: string[],
+  { keepsKeys = false } = {},
+): Promise<Map<string, Set<string>>> {
+  const guarded = (await readGuarded(sql)).filter(({ takesEmitted }) => takesEmitted || !keepsKeys);
+  const outcomes = new Map<string, Set<string>>();
+  if (guarded.length === 0) return outcomes;
+  const versions = (await readVersions(sql, ids)).filter(({ id, versionId }) => !keepsKeys || versionId !== id);
+  const collected = await collectOutcomes(sql, guarded, [...new Set(versions.map(({ versionId }) => versionId))]);
+  const aboutToRun = new Set(ids);
+  const ofEmitted = guarded.filter(({ takesEmitted }) => takesEmitted).map(({ name }) => name);
   for (const { id, versionId } of versions) {
-    const names = collected.get(versionId);
-    if (names) outcomes.set(id, new Set([...(outcomes.get(id) ?? []), ...names]));
+    // If two events of one delivery are both about to run, the older event may emit anything.
+    const runsFirst = aboutToRun.has(versionId) && BigInt(versionId) < BigInt(id);
+    const names = [...(collected.get(versionId) ?? []), ...(runsFirst ? ofEmitted : [])];
+    if (names.length > 0) outcomes.set(id, new Set([...(outcomes.get(id) ?? []), ...names]));
   }
   return outcomes;
 }

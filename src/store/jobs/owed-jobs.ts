@@ -1,14 +1,17 @@
-import type { Sql } from '../db/database.js';
+import { type Sql, whenLockIsFree } from '../db/database.js';
 import { hasNoJob } from './states.js';
 
 /**
  * An upgrade step that cannot be a migration, because it needs the handlers. A receiver of 0.2.0 stored events before
  * any handler existed, and left a row in `awaiting_handlers`. This makes the jobs of those events and deletes the row.
  */
-export async function makeOwedJobs(sql: Sql): Promise<void> {
+export async function makeOwedJobs(sql: Sql, onWait: () => void): Promise<void> {
   if (!(await sql.query('select from webhook_inbox.awaiting_handlers')).rowCount) return;
   // The lock waits for deliveries that are being committed, and that have not seen the new subscriptions.
-  await sql.query('do $$ begin lock table webhook_inbox.subscriptions; end $$');
+  await whenLockIsFree(
+    () => sql.query(`set local lock_timeout = '200ms'; lock table webhook_inbox.subscriptions`),
+    onWait,
+  );
   await sql.query(
     `with owed as (delete from webhook_inbox.awaiting_handlers returning *)
      insert into webhook_inbox.jobs (event_id, handler, type, not_before, due_at)

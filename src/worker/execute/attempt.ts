@@ -213,8 +213,13 @@ export class Attempt implements RunningAttempt, Call {
   #send(query: pg.QueryConfig): Promise<pg.QueryResult> {
     if (this.#phase !== 'running') return refused();
     const savepoint = savepointOf(query.text);
-    if (savepoint) this.#startEmits().noteSavepoint(savepoint);
-    return this.#begin().query(query);
+    const answer = this.#begin().query(query);
+    if (!savepoint) return answer;
+    // The code inside a transaction() starts only after its savepoint is answered. An earlier emit is not inside it.
+    const emits = this.#startEmits();
+    if (savepoint.rollsBack) emits.noteRollback(savepoint.name);
+    else answer.then(() => emits.noteSavepoint(savepoint.name)).catch(() => {});
+    return answer;
   }
 
   // The members below implement the handler's context.

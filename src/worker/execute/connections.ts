@@ -38,7 +38,7 @@ export class Connections {
     else await new Promise<void>((admit) => this.#waiting.add({ handler, admit }));
     try {
       throwIfUnwanted();
-      return await (this.#slots?.begin(begin, throwIfUnwanted) ?? this.#pool.connect());
+      return await (this.#slots?.begin(begin, this.#taken.get(handler) === 1, throwIfUnwanted) ?? this.#pool.connect());
     } catch (error) {
       this.#free(handler);
       throw error;

@@ -29,18 +29,21 @@ export class Emits {
     this.#trace = trace;
   }
 
-  noteSavepoint({ name, rollsBack }: { name: string; rollsBack: boolean }): void {
+  noteSavepoint(name: string): void {
     this.#countAtSavepoint ??= new Map();
-    if (rollsBack) this.#rolledBack ??= this.deliveries[this.#countAtSavepoint.get(name) ?? Infinity];
-    else this.#countAtSavepoint.set(name, this.deliveries.length);
+    this.#countAtSavepoint.set(name, this.deliveries.length);
+  }
+
+  noteRollback(savepoint: string): void {
+    this.#rolledBack ??= this.deliveries[this.#countAtSavepoint?.get(savepoint) ?? Infinity];
   }
 
   /** An event must not commit without the writes that it was emitted with: that could pay for an order that is gone. */
   throwIfRolledBack(): void {
     if (!this.#rolledBack) return;
     throw new Error(
-      `${(this.#rolledBack.parsed as Valid).type} was emitted inside a transaction() or savepoint that was then rolled back. ` +
-        'A rollback cannot undo an emit, so nothing of this attempt was committed. Emit after the transaction has succeeded.',
+      `${(this.#rolledBack.parsed as Valid).type} was emitted while a transaction() or savepoint was open, and that was then rolled back. ` +
+        'A rollback cannot undo an emit, so nothing of this attempt was committed. Emit when no transaction() is open.',
     );
   }
 

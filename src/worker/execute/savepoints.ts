@@ -25,6 +25,7 @@ export class Savepoints {
   #waiting: { resolve(): void; reject(error: Error): void }[] = [];
   /** The settings that the open transaction has changed, each with its earlier value. */
   readonly #earlierSettings = new Map<string, string | null>();
+  #remembering: Promise<void> | undefined;
   #running = 0;
   #unfinished = 0;
   #timer: NodeJS.Timeout | undefined;
@@ -50,7 +51,8 @@ export class Savepoints {
       if (control === 'begin' || control === 'rollback') return this.#send({ text: '' });
       const settings = isOpen ? settingsChangedBy(query) : [];
       // Both are queued at once, so that a later query of this transaction cannot come between them.
-      return (await Promise.all([settings.length > 0 && this.#remember(settings), this.#send(query)]))[1];
+      if (settings.length > 0) this.#remembering = this.#remember(settings).catch(() => {});
+      return this.#send(query);
     });
   }
 
@@ -132,6 +134,7 @@ export class Savepoints {
 
   async #commit(): Promise<pg.QueryResult> {
     try {
+      await this.#remembering;
       if (this.#earlierSettings.size > 0) await this.#restoreSettings();
       const result = await this.#send({ text: `release ${SAVEPOINT}` });
       this.#free();

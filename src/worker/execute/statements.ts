@@ -81,7 +81,7 @@ const SET = new RegExp(
   String.raw`^(?:re)?set\s+(?:local\s+|session\s+(?!authorization))?(time\s+zone|session\s+authorization|${NAME}(?:\.${NAME})*)`,
   'i',
 );
-const SET_CONFIG = /\bset_config"?\s*\(\s*(?:'([^']+)'|\$(\d+))/gi;
+const SET_CONFIG = /\bset_config"?\s*\(\s*(?:'([^']+)'|\$(\d+))\s*(?:::\s*\w+\s*)?,/gi;
 /** The settings that have a syntax of their own. Null marks a form of `SET` or `RESET` that names no setting. */
 const SETTING_OF_KEYWORD: Record<string, string | null> = {
   'time zone': 'timezone',
@@ -104,7 +104,11 @@ export function settingsChangedBy({ text, values }: pg.QueryConfig): string[] {
   const names = [...text.matchAll(SET_CONFIG)].map(([, name, position]) => name ?? values?.[Number(position) - 1]);
   const set = SET.exec(text.slice(nextWord(text, 0)))?.[1];
   if (set) names.push(plainName(set) in SETTING_OF_KEYWORD ? SETTING_OF_KEYWORD[plainName(set)] : set);
-  return names.filter((name) => typeof name === 'string').map(plainName);
+  // Postgres itself ends the settings `transaction_*` with a savepoint, and refuses to set them back.
+  return names
+    .filter((name) => typeof name === 'string')
+    .map(plainName)
+    .filter((name) => !name.startsWith('transaction_'));
 }
 
 export function refusalOf(control: Exclude<Control, 'recover'>): Error {

@@ -71,9 +71,9 @@ async function releaseOne(sql: Sql, admin: Admin, id: string, request: BulkReque
   }
   if (held.reason === 'conflict') {
     if (!request.force) await refuseRepeat(sql, held, parsed.type);
-    parsed.dedupeKey += `#conflict-${id}`;
-    // The operator asks for an event of its own, so known content must not make the delivery a duplicate.
-    parsed.dedupeBy = undefined;
+    // Intake gives a separate event of such a source this key, in separate_repeats. So that event is not made twice.
+    const isSeparate = parsed.dedupeBy === 'key-and-content';
+    parsed.dedupeKey += isSeparate ? `#${parsed.contentHash?.slice(0, 32)}` : `#conflict-${id}`;
   }
   const released = { changed: [{ id, handler: '' }], conflicts: Number(held.reason === 'conflict') };
   if (request.dryRun) return released;

@@ -40,14 +40,18 @@ async function replayJobs(sql: Sql, { state = 'dead', dryRun }: BulkRequest, job
   return { changed: jobs, errors: await countErrors(sql, jobs) };
 }
 
-/** The handler may have handled these events under another name. What it emits now would then be emitted twice. */
-async function replayMissedEvents(sql: Sql, request: BulkRequest, jobs: JobKey[]): Promise<Effect> {
-  const outcomes = request.force ? undefined : await findUnreplayableOutcomes(sql, idsOf(jobs));
+/**
+ * For missed and done jobs. The handler may have handled a missed event under another name, or another event of the
+ * same delivery: the original of a released conflict, or the other way round. What it emits now would then be emitted twice.
+ */
+async function replayGuarded(sql: Sql, request: BulkRequest, jobs: JobKey[]): Promise<Effect> {
+  const keepsKeys = request.state === 'done';
+  const outcomes = request.force ? undefined : await findUnreplayableOutcomes(sql, idsOf(jobs), { keepsKeys });
   const left: Outcome['left'] = [];
   const safe = jobs.filter(({ id }) => {
     const handlers = outcomes?.get(id);
     if (!handlers) return true;
-    const why = `This event has led, or can still lead, to a job of ${[...handlers].join(', ')}, which is not replayable. If this handler's emits cannot run that again, force the replay.`;
+    const why = `This event's delivery has led, or can still lead, to a job of ${[...handlers].join(', ')}, which is not replayable. If this handler's emits cannot run that again, force the replay.`;
     left.push({ id, code: 'not_replayable', why });
     return false;
   });
@@ -86,11 +90,11 @@ async function planSerial(sql: Sql, request: BulkRequest, handler: HandlerRecord
         const why = `${replayer} has replayed done jobs of ${handler.name} since you looked. Look again first.`;
         return { changed: [], left: jobs.map(({ id }) => ({ id, code: 'changed', why })) };
       }
-      if (!request.dryRun) return replayJobs(sql, request, jobs);
+      if (!request.dryRun) return replayGuarded(sql, request, jobs);
       const records = await readJobs(sql, idsOf(jobs));
       const waiting = records.filter((job) => job.handler === handler.name && job.state === 'pending');
       const waitingIds = new Set(waiting.map(({ eventId }) => eventId));
-      return replayJobs(
+      return replayGuarded(
         sql,
         request,
         jobs.filter(({ id }) => !waitingIds.has(id)),
@@ -104,7 +108,7 @@ export const replay: Planner = async (request, sql, _admin, progress) => {
   const { state = 'dead' } = request;
   const handler = state === 'done' || state === 'missed' ? await findReplayable(sql, request) : undefined;
   if (state === 'done' && handler?.hasSerialKey) return planSerial(sql, request, handler, progress);
-  const apply = state === 'missed' ? replayMissedEvents : state === 'cancelled' ? replayCancelled : replayJobs;
+  const apply = handler ? replayGuarded : state === 'cancelled' ? replayCancelled : replayJobs;
   return {
     find: findJobs,
     narrow: { state, oldestFirst: true },

@@ -75,7 +75,7 @@ export async function eraseBatch(
   const losing = events.filter((event) => event.type !== null && (!isSystem(event) || cascade.rows.has(event.id)));
   const losingIds = losing.map(({ id }) => id);
   const withText = losingIds.filter((id) => cascade.get(id).hasText);
-  const copyIds = await eraseEvents(sql, losingIds, withText);
+  const copyIds = await eraseEvents(sql, losingIds, withText, cascade.options.textMark);
   const heldIds = await eraseHeld(sql, [...ids, ...copyIds, ...(await heldEmitsToErase(sql, cascade, allIds))]);
   await eraseMessages(sql, allIds);
   const eventIds = losing.filter(({ hasBody }) => hasBody).map(({ id }) => id);

@@ -1,5 +1,6 @@
 import type { Sql } from '../../../../store/db/database.js';
-import { type Erasable, readErasable, readJobsEndedAfter } from '../../../../store/events/erasure.js';
+import { MAX_ID } from '../../../../store/db/ids.js';
+import { type Erasable, readEmittedHeld, readErasable, readJobsEndedAfter } from '../../../../store/events/erasure.js';
 import { Lineage } from '../../../../store/events/lineage.js';
 import type { TextSearch } from '../../../../store/reports/body-text.js';
 import { filterBodies } from '../../../../store/reports/containing.js';
@@ -10,6 +11,8 @@ export interface Member extends Erasable {
   hasText: boolean;
   /** The request's filter selects it. So it is erased and counted by the step that has it as a row, and by no other. */
   isSelected: boolean;
+  /** The types of its held emits that hold the text. */
+  heldTypesWithText?: Set<string>;
   /** The types of its children that the text tells apart. */
   splitTypes?: Set<string | null>;
   /** How many of its children are spared. */
@@ -18,6 +21,9 @@ export interface Member extends Erasable {
 
 export interface CascadeOptions {
   search: TextSearch | undefined;
+  /** Stored with the events that held the text, so that a later step still knows them. */
+  textMark: number | undefined;
+  dryRun: boolean;
   withEmitted: boolean;
   force: boolean;
   /** Those of these events that the request's filter selects, apart from its text. */
@@ -38,6 +44,8 @@ export class Cascade {
   revisited = 0;
   readonly #members = new Map<string, Member>();
   readonly #lineage = new Lineage();
+  /** The id of the oldest row so far. The listing has passed every newer event. */
+  #pagedDownTo = MAX_ID;
 
   constructor(readonly options: CascadeOptions) {}
 
@@ -49,6 +57,8 @@ export class Cascade {
     const hasText = this.options.search !== undefined;
     for (const row of await readErasable(sql, ids)) this.#members.set(row.id, { ...row, hasText, isSelected: true });
     for (const id of ids) this.rows.add(id);
+    if (ids.length > 0) this.#pagedDownTo = BigInt(ids.at(-1) as string);
+    await this.#loadHeldEmits(sql, ids);
     await this.walk(sql, ids);
   }
 
@@ -61,29 +71,47 @@ export class Cascade {
   }
 
   async #load(sql: Sql, found: string[]): Promise<void> {
-    const { search, select } = this.options;
+    const { search, select, dryRun, force } = this.options;
     const unknown = found.filter((id) => !this.#members.has(id));
     for (let start = 0; start < unknown.length; start += IDS_PER_READ) {
       const ids = unknown.slice(start, start + IDS_PER_READ);
       const withText = search && (await filterBodies(sql, ids, search));
       const selected = await select(sql, withText ? [...withText] : ids);
       for (const each of await readErasable(sql, ids)) {
-        const member = { ...each, hasText: withText?.has(each.id) ?? false, isSelected: selected.has(each.id) };
-        this.#members.set(member.id, member);
-        if (member.isSelected && !member.erasedByOperator && !this.options.force) this.revisited++;
+        const isLeft = selected.has(each.id) && !each.erasedByOperator;
+        // An event that committed after the listing passed it is no step's row, so it must go as a descendant.
+        const isSelected = selected.has(each.id) && !(isLeft && !dryRun && BigInt(each.id) > this.#pagedDownTo);
+        this.#members.set(each.id, { ...each, hasText: withText?.has(each.id) ?? false, isSelected });
+        if (isLeft && !force) this.revisited++;
       }
+      await this.#loadHeldEmits(sql, ids);
+    }
+  }
+
+  /** The person's own row may have been held as a conflict. It tells the other rows apart just as an event does. */
+  async #loadHeldEmits(sql: Sql, parentIds: string[]): Promise<void> {
+    const { search } = this.options;
+    const held = search ? await readEmittedHeld(sql, parentIds) : [];
+    if (!search || held.length === 0) return;
+    const withText = await filterBodies(
+      sql,
+      held.map(({ id }) => id),
+      search,
+    );
+    for (const { parentId, type } of held.filter(({ id }) => withText.has(id))) {
+      const parent = this.get(parentId);
+      parent.heldTypesWithText = (parent.heldTypesWithText ?? new Set()).add(type);
     }
   }
 
   /** If some children of one type hold the text, the other children of that type are somebody else's, and are spared. */
   #choose(parent: Member, childIds: string[]): string[] {
-    const { search, withEmitted, force } = this.options;
+    const { search, textMark, withEmitted, force } = this.options;
     const spares = search !== undefined && !withEmitted;
     const children = childIds.map((id) => this.get(id));
-    const matches = (child: Member) => child.hasText || child.erasedForText;
-    const splitTypes = new Set(
-      children.filter((child) => spares && !isSystem(child) && matches(child)).map(({ type }) => type),
-    );
+    const matches = (child: Member) => child.hasText || child.erasedForText === textMark;
+    const typesWithText = children.filter((child) => !isSystem(child) && matches(child)).map(({ type }) => type);
+    const splitTypes = new Set(spares ? [...typesWithText, ...(parent.heldTypesWithText ?? [])] : []);
     const isSpared = (child: Member) => splitTypes.has(child.type) && !matches(child);
     if (splitTypes.size > 0)
       Object.assign(parent, {
@@ -94,7 +122,7 @@ export class Cascade {
     // An event is erased only after its descendants. So nothing is left to do below an erased row, or below an event
     // that was erased for its text.
     const isFinished = (child: Member) =>
-      child.erasedByOperator && (child.isSelected || (spares && child.erasedForText));
+      child.erasedByOperator && (child.isSelected || (spares && child.erasedForText === textMark));
     // Without force, an unfinished job below another row still keeps this row from being erased.
     const isOfInterest = (child: Member) => !isFinished(child) && !(force && child.isSelected);
     return children.filter((child) => !isSpared(child) && isOfInterest(child)).map(({ id }) => id);

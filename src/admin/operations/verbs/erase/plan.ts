@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import { largest, smallest } from '../../../../runtime/bigints.js';
 import type { Sql } from '../../../../store/db/database.js';
 import type { Erasable } from '../../../../store/events/erasure.js';
@@ -35,6 +36,9 @@ async function cascadeFor(sql: Sql, request: BulkRequest, filter: Filter): Promi
   const findEvents = eventFinder(filter);
   return new Cascade({
     search: request.containing ? searchFor(request.containing) : undefined,
+    // Sixteen bits tell one erasure's text from another's, and are too few to identify a person.
+    textMark: request.containing ? hash('sha256', request.containing, 'buffer').readInt16BE() : undefined,
+    dryRun: request.dryRun ?? false,
     withEmitted: request.withEmitted ?? false,
     force: request.force ?? false,
     async select(sql, ids) {
