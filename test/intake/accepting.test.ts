@@ -22,6 +22,7 @@ test('a signed delivery reaches a handler as an event, and is logged without its
       payload: JSON.parse(body),
       rawBody: Buffer.from(body),
       headers: {},
+      query: {},
     },
   ]);
   expect(Math.abs(Date.now() - event.receivedAt)).toBeLessThan(30_000);
