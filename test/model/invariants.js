@@ -15,6 +15,7 @@ const rowsOf = ({ effects }, { handler, eventId }) =>
   effects.filter((row) => row.role === roleOf(handler) && row.eventId === eventId);
 /** The dedupe key of an emitted event is its name, a colon and the `key` of the emit. An erasure empties it. */
 const emitKeyOf = ({ dedupeKey }) => dedupeKey.slice(dedupeKey.indexOf(':') + 1);
+const sumOf = (counts) => counts.reduce((sum, { count }) => sum + count, 0);
 const hasRetention = ({ settings }) => settings.retentionDays !== undefined;
 const isDisturbed = ({ faults, replicas }) => faults.length > 0 || replicas.some(({ stalls }) => stalls.length > 0);
 
@@ -315,6 +316,11 @@ export const INVARIANTS = {
         if (!preview || answer?.status !== 200) continue;
         if (answer.body.count > preview.count)
           yield `${verb} counted ${preview.count} and changed ${answer.body.count}.`;
+        // An erasure's list of handlers is about the jobs that it ends, and a running job can emit more of those.
+        for (const { name, count } of verb === 'erase' ? [] : answer.body.handlers) {
+          const counted = preview.handlers.filter((each) => roleOf(each.name) === roleOf(name));
+          if (count > sumOf(counted)) yield `${verb} counted ${sumOf(counted)} jobs of ${name}, and changed ${count}.`;
+        }
       }
     },
   },
@@ -336,11 +342,8 @@ export const INVARIANTS = {
       for (const { action, reason } of audit) if (reason !== REASON) yield `The reason for ${action} is "${reason}".`;
       const changes = actions.filter(({ answer }) => answer?.body?.count > 0);
       for (const [verb, made] of groupBy(changes, ({ verb }) => verb)) {
-        const sum = (counts) => counts.reduce((total, { count }) => total + count, 0);
-        const [told, recorded] = [
-          sum(made.map(({ answer }) => answer.body)),
-          sum(audit.filter(({ action }) => action === verb)),
-        ];
+        const told = sumOf(made.map(({ answer }) => answer.body));
+        const recorded = sumOf(audit.filter(({ action }) => action === verb));
         if (recorded < told) yield `${verb} changed ${told}, and the audit has ${recorded}.`;
       }
     },

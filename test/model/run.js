@@ -16,7 +16,7 @@ const countIn = (text) => (/^[1-9]\d*$/.test(text) ? Number(text) : program.erro
 
 const program = new Command()
   .option('--seeds <range>', 'a seed, or a range such as 1-20', '1-20')
-  .option('--runs <count>', 'scenarios for each seed', countIn, 25)
+  .option('--runs <count>', 'scenarios for each seed', countIn, 15)
   .option('--at-once <count>', 'scenarios that play side by side', countIn, RUNS_AT_ONCE)
   .option('--build <folder>', 'test the dist/ in this folder', (folder) => resolve(folder), ROOT)
   .option('--without <names...>', 'steps and handlers to leave out')

@@ -15,7 +15,7 @@ export function scenariosOf(seed, count, without = []) {
   const kinds = Object.keys(STEPS).filter((kind) => !without.includes(kind));
   const always = kinds.filter((kind) => STEPS[kind].always);
   const optional = kinds.filter((kind) => !STEPS[kind].always);
-  const scenario = fc.tuple(someOf(flows, 1, 3), someOf(optional, 4, 10)).chain(([someFlows, someKinds]) => {
+  const scenario = fc.tuple(someOf(flows, 1, 3), someOf(optional, 5, 12)).chain(([someFlows, someKinds]) => {
     const roles = [...new Set(someFlows.flat())];
     const step = fc.oneof(
       ...[...always, ...someKinds].map((kind) => ({
@@ -23,7 +23,7 @@ export function scenariosOf(seed, count, without = []) {
         arbitrary: fc.record({ do: fc.constant(kind), ...STEPS[kind].fields(fc.constantFrom(...roles)) }),
       })),
     );
-    return fc.record({ roles: fc.constant(roles), steps: fc.array(step, { minLength: 150, maxLength: 150 }) });
+    return fc.record({ roles: fc.constant(roles), steps: fc.array(step, { minLength: 300, maxLength: 300 }) });
   });
   // The trip through JSON drops the fields that are undefined.
   return JSON.parse(JSON.stringify(fc.sample(fc.noBias(scenario), { seed, numRuns: count })));

@@ -113,7 +113,7 @@ const fault = (kind, weight, statements) => ({
 export const STEPS = {
   deliver: {
     always: true,
-    weight: 6,
+    weight: 4,
     fields: () => ({ document, replica }),
     applies: (world, step) => !wasSent(world, step),
     run: (world, step) => deliver(world, step, world.replicaFor(step.replica)),
@@ -124,7 +124,7 @@ export const STEPS = {
     run: (world, step) => Promise.all([0, 1].map((index) => deliver(world, step, world.replicaFor(index)))),
   },
   'deliver again': {
-    weight: 4,
+    weight: 10,
     fields: () => ({ document, edition: oneOf('corrected', 'corrected', 'corrected', 'original'), replica }),
     applies: wasSent,
     run: (world, step) => deliver(world, step, world.replicaFor(step.replica)),
@@ -176,12 +176,13 @@ export const STEPS = {
     run: (world, { replica }) => confirmPreviews(world, replica),
   },
   replay: bulkVerb('replay', {
+    always: true,
     weight: 20,
     fields: (role) => ({ state: oneOf('dead', 'cancelled', 'dismissed'), role: sometimes(role), event }),
     applies: findsJob(),
   }),
   'replay done': bulkVerb('replay', {
-    weight: 5,
+    weight: 10,
     fields: (role) => ({ state: oneOf('done'), role, event }),
     applies: findsJob(),
   }),
@@ -205,7 +206,7 @@ export const STEPS = {
   'dismiss held': bulkVerb('dismiss', { weight: 2, fields: () => ({ held: oneOf(true) }), applies: hasHeld }),
   release: bulkVerb('release', {
     always: true,
-    weight: 2,
+    weight: 4,
     fields: () => ({ kind: oneOf('conflict', undefined), force: sometimes(flag) }),
     applies: hasHeld,
   }),
@@ -234,7 +235,7 @@ export const STEPS = {
     run: (world, { replica = 0 }) => restart(world, [world.replicas[replica]]),
   },
   rename: {
-    weight: 1,
+    weight: 2,
     fields: (role) => ({ role, formerly: flag }),
     async run(world, { role, formerly }) {
       await world.heal();
@@ -263,7 +264,8 @@ export const STEPS = {
   freeze: fault('freeze', 2, fc.nat(14)),
   'lose answer': fault('lose answer', 2, fc.integer({ min: 1, max: 3 })),
   heal: {
-    weight: 2,
+    always: true,
+    weight: 3,
     fields: () => ({ afterLease: flag }),
     applies: ({ replicas }) => replicas.some(({ state }) => state !== 'up'),
     async run(world, { afterLease }) {
