@@ -22,19 +22,6 @@ export const FOUND = [
     ],
   },
   {
-    invariant: '6: an action changes only what its preview counted',
-    when: 'when jobs are replayed after the preview',
-    roles: ['wait', 'remind'],
-    steps: [
-      { do: 'deliver', document: 'd5' },
-      { do: 'cancel' },
-      { do: 'deliver', document: 'd4' },
-      { do: 'replay', state: 'cancelled', later: true },
-      { do: 'cancel', later: true },
-      { do: 'replay', state: 'cancelled', later: true },
-    ],
-  },
-  {
     invariant: '7: erased text is gone, and does not come back',
     when: "when a group's job is running",
     roles: ['gather'],
@@ -44,17 +31,6 @@ export const FOUND = [
       { do: 'deliver', document: 'd1' },
       { do: 'deliver', document: 'd4' },
       { do: 'erase', containing: 'cust_bob', force: true },
-    ],
-  },
-  {
-    invariant: '7: a job that an erasure ends stays on record',
-    when: 'when the erasure is forced',
-    roles: ['split'],
-    steps: [
-      { do: 'lose answer', statements: 2 },
-      { do: 'deliver', document: 'd5' },
-      { do: 'answer', role: 'split', mood: 'die' },
-      { do: 'erase', containing: 'cust_bob', force: true, later: true },
     ],
   },
   {
@@ -103,6 +79,47 @@ export const FOUND = [
       { do: 'deliver', document: 'd1' },
       { do: 'cancel' },
       { do: 'deliver', document: 'd5' },
+    ],
+  },
+  {
+    invariant: '7: a job that an erasure ends stays on record',
+    when: 'when the erasure is forced',
+    roles: ['wait', 'remind'],
+    steps: [
+      { do: 'deliver', document: 'd3' },
+      { do: 'erase one', event: 2, force: true },
+    ],
+  },
+  {
+    invariant: '6: an action changes only what its preview counted',
+    when: 'when a job that kept an event from being erased is cancelled',
+    roles: ['wait', 'remind'],
+    steps: [
+      { do: 'deliver', document: 'd1' },
+      { do: 'erase one', event: 2, force: true },
+      { do: 'deliver', document: 'd3' },
+      { do: 'erase one', event: 3, later: true },
+      { do: 'cancel', event: 3, replica: 1 },
+    ],
+  },
+  {
+    invariant: '3: a call that committed is not reported as failed',
+    when: 'when the answer to its commit is lost',
+    roles: ['wait'],
+    steps: [
+      { do: 'lose answer', statements: 3 },
+      { do: 'emit from the app', customer: 'cust_ann', via: 'api' },
+      { do: 'deliver', document: 'd3' },
+    ],
+  },
+  {
+    invariant: '3: only a call or a crash counts as an attempt',
+    when: 'when the answer to its claim is lost',
+    roles: ['wait'],
+    steps: [
+      { do: 'lose answer', statements: 3 },
+      { do: 'deliver', document: 'd3' },
+      { do: 'deliver', document: 'd8' },
     ],
   },
 ];
