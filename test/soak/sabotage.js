@@ -11,8 +11,8 @@ export const SABOTAGE = {
   'early-answer': [
     [
       'dist/intake/receiver.js',
-      'await this.#writer.add(delivery)',
-      "(this.#writer.add(delivery).catch(() => {}), { status: 'accepted' })",
+      'await writer.add(delivery)',
+      "(writer.add(delivery).catch(() => {}), { status: 'accepted' })",
     ],
   ],
 };
