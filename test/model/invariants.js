@@ -450,7 +450,7 @@ export const INVARIANTS = {
     *check(_run, { effects }) {
       const digitsOf = (number) => (number.includes('.') ? number.replace(/\.?0+$/, '') : number);
       for (const { role, document, amount } of effects)
-        if (amount !== null && digitsOf(amount) !== digitsOf(DOCUMENTS[document].amount))
+        if (amount !== null && document in DOCUMENTS && digitsOf(amount) !== digitsOf(DOCUMENTS[document].amount))
           yield `${role} wrote ${amount} for ${DOCUMENTS[document].amount}.`;
     },
   },
