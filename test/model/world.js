@@ -204,12 +204,14 @@ export class World {
     const startedAt = now();
     let changedAt = startedAt;
     let before;
-    while ((await this.look()) && this.jobs.some(isBusy) && now() - startedAt < 2_000) {
+    while ((await this.look()) && now() - startedAt < 2_000) {
       const jobs = JSON.stringify(this.jobs);
+      const waitMs = this.jobs.some(isBusy) ? POLL_MS : 0;
+      // A listing can show a job as done and still lack the events that it emitted, so two listings must agree.
       if (jobs !== before) changedAt = now();
-      else if (now() - changedAt > POLL_MS) return;
+      else if (now() - changedAt >= waitMs) return;
       before = jobs;
-      await sleep(60);
+      if (waitMs > 0) await sleep(60);
     }
   }
 
