@@ -222,7 +222,9 @@ export const INVARIANTS = {
         for (const second of serial) {
           const isRival = first.role === second.role && first.jobs[0].serialKey === second.jobs[0].serialKey;
           const overlaps = first.startedAt < second.startedAt && second.startedAt < (first.endedAt ?? Infinity);
-          if (isRival && overlaps && keptItsLease(run, first, second.startedAt))
+          // Either call can lack its lease: a process that froze just after a claim starts that job when it thaws.
+          const bothAreLeased = [first, second].every((call) => keptItsLease(run, call, second.startedAt));
+          if (isRival && overlaps && bothAreLeased)
             yield `${second.role} started event ${second.jobs[0].eventId} while it ran event ${first.jobs[0].eventId}.`;
         }
       }
