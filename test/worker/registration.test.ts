@@ -53,3 +53,15 @@ test.runIf(ON_POSTGRES)("deliveries are accepted while a merge waits for an app'
   await db.query('commit');
   expect((await (await starting).api('/status')).body.handlers).toMatchObject([{ name: 'second' }]);
 });
+
+test('status shows a rate limit only while the handler has it', async () => {
+  const limitOf = async ({ api }) => (await api('/status')).body.handlers[0].rateLimit;
+  const rateLimit = { max: 5, perMs: 60_000 };
+  const limited = await startInbox({ handlers: { erp: recorder('*', { rateLimit }) } });
+  await limited.send();
+  await limited.settled();
+  expect(await limitOf(limited)).toEqual(rateLimit);
+  await limited.stop();
+
+  expect(await limitOf(await startInbox({ storage: limited.storage, handlers: { erp: recorder() } }))).toBeNull();
+});
