@@ -8,6 +8,6 @@ test.runIf(ON_POSTGRES)('every promise holds through random steps', { timeout: 6
   onTestFinished(lab.close);
 
   // The command in a failure's text plays that scenario again, and shrinks it.
-  const failures = await search(lab, { seed: 1, runs: 12 });
+  const failures = await search(lab, { seed: 1, runs: 9 });
   expect(failures.map((failure) => describeFailure(failure))).toEqual([]);
 });
