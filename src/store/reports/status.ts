@@ -41,7 +41,8 @@ export async function readHandlerStatus(sql: Sql): Promise<HandlerStatus[]> {
        case when h.paused_until > now() and isfinite(h.paused_until) then h.paused_until end as "pausedUntil",
        array(select distinct unnest(types) from webhook_inbox.subscriptions where handler = h.name order by 1) as types,
        (select count(*) from webhook_inbox.subscriptions where handler = h.name and running_until > now())::int as processes,
-       (select json_build_object('max', max_calls, 'perMs', per_ms) from webhook_inbox.rate_limits where handler = h.name) as "rateLimit",
+       (select rate_limit from webhook_inbox.subscriptions where handler = h.name
+        order by running_until > now() desc nulls last, started_at desc limit 1) as "rateLimit",
        count(*) filter (where c.state = 'pending') > 0 and ${RATE_LIMITED} as "rateLimited",
        coalesce(sum(c.count) filter (where c.state = 'scheduled'), 0)::int as scheduled,
        coalesce(sum(c.count) filter (where c.state = 'pending'), 0)::int as pending,
