@@ -38,8 +38,8 @@ export default defineConfig(({ mode }) => ({
     ...(mode === 'quick' && QUICK),
     globalSetup: 'test/support/global-setup.js',
     sequence: { sequencer: LongWaitsFirst },
-    // Most tests wait on processes and databases rather than compute.
-    maxWorkers: 6,
+    // The quick tests mostly wait on processes and databases. The slow tests compute more, and would starve each other.
+    maxWorkers: mode === 'quick' ? 8 : 4,
     // A worker imports the source once, for all of its files. So a test must restore any global that it changes.
     isolate: false,
     testTimeout: 90_000,

@@ -126,6 +126,7 @@ async function startFreezer(url) {
 
 test.runIf(ON_POSTGRES)(
   'a database that is frozen or down is reported as such, and what was refused never happens',
+  { tags: 'slow' },
   async () => {
     const proxy = await startFreezer((await emptyStorage()).databaseUrl);
     onTestFinished(proxy.close);

@@ -73,7 +73,9 @@ test(
 );
 
 describe.runIf(ON_POSTGRES)('catch-up', () => {
-  test('makes marked events oldest first, past the size of a step, and only for the stretch asked for', async () => {
+  test('makes marked events oldest first, past the size of a step, and only for the stretch asked for', {
+    tags: 'slow',
+  }, async () => {
     const { inbox, handler, catchUp, handled } = await startWithApi(range(1, 5_300).map((n) => extraction(n)));
     expect(await catchUp({ since: timeOf(11), until: timeOf(611) })).toMatchObject({ count: 600, nextCursor: null });
     await inbox.settled();
@@ -119,7 +121,9 @@ describe.runIf(ON_POSTGRES)('catch-up', () => {
     expect(handled()).toEqual(['ext_1']);
   });
 
-  test('knows the events stored before the upgrade, and does not reach past a body that was gone by then', async () => {
+  test('knows the events stored before the upgrade, and does not reach past a body that was gone by then', {
+    tags: 'slow',
+  }, async () => {
     const { inbox, catchUp, handled } = await startWithApi(range(1, 6).map((n) => extraction(n)));
     // They are marked as not indexed only afterwards, so that the background pass finds history and not new rows.
     await inbox.sql(

@@ -98,24 +98,29 @@ test("a timeline joins one document's deliveries by their ids, and no other docu
   expect(await told('uploaded')).toEqual(['uploaded', 'erase']);
 });
 
-test.runIf(ON_POSTGRES)('a large run is found at once, and an id of many documents does not run away', async () => {
-  const { deliver, timeline, told } = await start({ logLevel: 'silent' });
-  await deliver('run', 'run.completed', { records: Array.from({ length: 3_000 }, (_, n) => row(n)) });
-  expect(await told('2999.pdf')).toEqual(['run']);
+test.runIf(ON_POSTGRES)(
+  'a large run is found at once, and an id of many documents does not run away',
+  { tags: 'slow' },
+  async () => {
+    const { deliver, timeline, told } = await start({ logLevel: 'silent' });
+    await deliver('run', 'run.completed', { records: Array.from({ length: 3_000 }, (_, n) => row(n)) });
+    expect(await told('2999.pdf')).toEqual(['run']);
 
-  const many = Array.from({ length: 210 }, (_, n) => ({ ...extracted(`m${n}`, `m${n}.pdf`), extraction_id: 'same' }));
-  await Promise.all(many.map((data, n) => deliver(`m${n}`, 'extraction.complete', data)));
-  expect(await timeline('m7.pdf')).toMatchObject({
-    items: [{ event: { dedupeKey: 'm7' } }],
-    shared: ['same'],
-    truncated: false,
-  });
-  const all = await timeline('same');
-  expect({ count: all.items.length, truncated: all.truncated }).toEqual({ count: 200, truncated: true });
-});
+    const many = Array.from({ length: 210 }, (_, n) => ({ ...extracted(`m${n}`, `m${n}.pdf`), extraction_id: 'same' }));
+    await Promise.all(many.map((data, n) => deliver(`m${n}`, 'extraction.complete', data)));
+    expect(await timeline('m7.pdf')).toMatchObject({
+      items: [{ event: { dedupeKey: 'm7' } }],
+      shared: ['same'],
+      truncated: false,
+    });
+    const all = await timeline('same');
+    expect({ count: all.items.length, truncated: all.truncated }).toEqual({ count: 200, truncated: true });
+  },
+);
 
 test.runIf(ON_POSTGRES)(
   'the command tells of jobs, what they emitted and what operators did, then of bodies',
+  { tags: 'slow' },
   async () => {
     const save = { on: 'talonic:extraction.complete', handle: (_, { emit }) => emit('app:saved', {}, { key: 'one' }) };
     const post = { on: 'app:saved', handle: () => Promise.reject(new PermanentError('ERP said \u001b[2Jno')) };

@@ -11,7 +11,7 @@ function validatorOf(description, schema) {
   return z.fromJSONSchema(JSON.parse(text.replaceAll('#/components/schemas/', '#/$defs/'), closed));
 }
 
-test('the OpenAPI description has every route, and real requests and answers match it', async () => {
+test('the OpenAPI description has every route, and real requests and answers match it', { tags: 'slow' }, async () => {
   const sender = await startTalonicApi({ extractions: [extraction(1)] });
   const fail = { on: 'portal:*', handle: () => Promise.reject(new PermanentError('no')) };
   const before = await startInbox({ handlers: { fail, gone: { on: 'app:*', handle() {} } } });

@@ -108,7 +108,7 @@ test("pause and resume over a handler's own pause wakes its job", async () => {
   expect(await inbox.settled()).toMatchObject([{ state: 'done' }]);
 });
 
-test.runIf(ON_POSTGRES)("a replay of several steps runs each key's jobs in order", async () => {
+test.runIf(ON_POSTGRES)("a replay of several steps runs each key's jobs in order", { tags: 'slow' }, async () => {
   const handler = recorder('*', { serialKey: ({ payload }) => String(payload.n % 830) });
   const inbox = await startInbox({ handlers: { handler } });
   await seedEvents(inbox, 2_490);

@@ -67,7 +67,7 @@ test("no command lets a sender's control characters reach the terminal", { tags:
   expect((await cli(`show ${eventId} --raw`)).stdout).toBe(body);
 });
 
-test('replay and erase show a count and change nothing without a yes', async () => {
+test('replay and erase show a count and change nothing without a yes', { tags: 'slow' }, async () => {
   const { inbox, cli, json } = await operate({ handlers: { failing: failing('no') } });
   await Promise.all([inbox.send({ customer: 'acme' }), inbox.send()]);
   await inbox.settled();

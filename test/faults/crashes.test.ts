@@ -28,7 +28,7 @@ test.runIf(ON_POSTGRES)('after kill -9 under load, every event that got a 200 is
   expect((await project.sql('select from effects where attempt = 2')).length).toBeGreaterThan(0);
 });
 
-test.runIf(ON_POSTGRES)('a job lost on its last attempt is not starved by a backlog', async () => {
+test.runIf(ON_POSTGRES)('a job lost on its last attempt is not starved by a backlog', { tags: 'slow' }, async () => {
   const handler = writingHandler({
     before: 'log.info("began"); await sleep(300)',
     options: 'maxAttempts: 1, concurrency: 1,',

@@ -97,7 +97,7 @@ describe.runIf(ON_POSTGRES)('a replica that freezes', () => {
     await cancelling;
   });
 
-  test('while it is sent a large answer loses its locks', async () => {
+  test('while it is sent a large answer loses its locks', { tags: 'slow' }, async () => {
     const inbox = await startInbox();
     const database = await open(inbox.storage);
     limitSilence(database, 1);
@@ -122,7 +122,7 @@ describe.runIf(ON_POSTGRES)('a replica that freezes', () => {
   });
 });
 
-test.runIf(ON_POSTGRES)("a handler's setup may wait for longer than a lease", async () => {
+test.runIf(ON_POSTGRES)("a handler's setup may wait for longer than a lease", { tags: 'slow' }, async () => {
   const setup = ({ db }) => sleep(3_500).then(() => db.query('create table made ()'));
   const inbox = await startInbox({ handlers: { slow: recorder('*', { setup }) }, leaseSeconds: 1 });
 

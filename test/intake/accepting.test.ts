@@ -66,7 +66,9 @@ test('awkward keys, types and spellings arrive exactly, whether or not the job i
   }
 });
 
-test('for any payloads and any mix of repeats, each key reaches each handler once with the bytes that were sent', async () => {
+test('for any payloads and any mix of repeats, each key reaches each handler once with the bytes that were sent', {
+  tags: 'slow',
+}, async () => {
   const handlers = { one: recorder(), other: recorder('portal:*', { concurrency: 1 }) };
   const inbox = await startInbox({ handlers });
   const delivery = fc.record({

@@ -27,7 +27,7 @@ test('JSON nested 50,000 deep is accepted and handled', async () => {
   expect(handler.events[0].rawBody.toString()).toBe(body);
 });
 
-test('a signed 30 MB body is accepted and handled', async () => {
+test('a signed 30 MB body is accepted and handled', { tags: 'slow' }, async () => {
   const handler = recorder('*', { serialKey: () => 'a' });
   const inbox = await startInbox({ handlers: { handler } });
 

@@ -39,7 +39,9 @@ describe.runIf(ON_POSTGRES)('unverified deliveries', () => {
     }
   });
 
-  test('that are real survive a burst of one-byte forgeries, whether they come before it or after it', async () => {
+  test('that are real survive a burst of one-byte forgeries, whether they come before it or after it', {
+    tags: 'slow',
+  }, async () => {
     const wrong = await startInbox({ keys: { portal: 'whk_wrong' }, unverifiedMaxBytes: 50_000 });
     const send = (eventId) => wrong.send({ eventId, text: 'x'.repeat(2_000) });
     arriveInMinute(0);

@@ -8,7 +8,7 @@ import { eventually } from '../support/wait.js';
 const write = (db, events) =>
   db.query('insert into effects select unnest($1::text[])', [events.map(({ payload }) => payload.n)]);
 
-test('one bad event among 700 fails permanently, and the other events are written once', async () => {
+test('one bad event among 700 fails permanently, and the other events are written once', { tags: 'slow' }, async () => {
   const sizes = [];
   const errors = [];
   const save = withEffects({
