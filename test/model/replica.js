@@ -17,6 +17,7 @@ export class Processes {
   }
 
   async take() {
+    this.#idle = this.#idle.filter((child) => child.connected);
     if (this.#idle.length > 0) return this.#idle.pop();
     const child = fork(new URL('replica-process.js', import.meta.url), [this.build], {
       execArgv: [],
@@ -92,7 +93,10 @@ export class Replica {
         this.adminUrl ??= /"adminUrl":"(.+?)"/.exec(line)?.[1];
         this.#hooks.onLine?.(line);
       },
-      exit: (_code, signal) => this.#hooks.onExit?.(this, signal),
+      exit: (_code, signal) => {
+        this.state = 'down';
+        this.#hooks.onExit?.(this, signal);
+      },
     };
     for (const [name, listener] of Object.entries(this.#listeners)) this.#child.on(name, listener);
     const options = {
