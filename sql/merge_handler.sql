@@ -18,7 +18,8 @@ begin
   update webhook_inbox.handlers k set
     paused_until = greatest(k.paused_until, o.paused_until),
     other_names = k.other_names || o.other_names || o.name::text,
-    merged = k.merged || o.merged || coalesce((
+    -- The first stretch that has an event counts. So the stretches of an earlier merge go last.
+    merged = o.merged || coalesce((
       select jsonb_agg(jsonb_build_object('name', other, 'fromId', from_id::text, 'toId', to_id::text)) from (
         select min(event_id) as from_id, max(event_id) as to_id from (
           select *, count(*) filter (where not is_others) over (order by event_id) as stretch from (
@@ -26,7 +27,7 @@ begin
             from (select event_id, handler, false as ran from webhook_inbox.jobs where handler in (kept, other) union all
                   select event_id, handler, ended_as is null from webhook_inbox.done_jobs where handler in (kept, other)) had
             group by event_id) owned
-        ) numbered where is_others group by stretch) stretches), '[]')
+        ) numbered where is_others group by stretch) stretches), '[]') || k.merged
   from webhook_inbox.handlers o where k.name = kept and o.name = other;
 
   -- A job that was cancelled under one name must not hide that it ran under the other.

@@ -159,3 +159,19 @@ test.runIf(ON_POSTGRES)('after a merge, the jobs of a serial key from both names
   await (await startInbox({ storage, handlers: { settle } })).settled();
   expect(settle.events.map(({ payload }) => payload.n)).toEqual([1, 2, 3]);
 });
+
+test('after two renames without formerly, a merge keeps the key under which a job has been tried', async () => {
+  const calls = [];
+  const { storage, ...first } = await startInbox({ handlers: { pay: payer(calls) } });
+  await first.stop();
+  await (await startInbox({ storage, handlers: { settle: payer(calls) } })).stop();
+  const third = await startInbox({ storage, handlers: { transfer: payer(calls) } });
+  await third.send();
+  await eventually(async () => (await third.api.items('/jobs?state=done')).length === 1);
+  await third.stop();
+
+  const inbox = await startInbox({ storage, handlers: { transfer: payer(calls, { formerly: ['pay', 'settle'] }) } });
+  await inbox.api('/replay', { state: 'done', handler: 'transfer' });
+  await inbox.settled();
+  expect(calls).toEqual([calls[0], calls[0]]);
+});
