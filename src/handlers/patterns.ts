@@ -1,3 +1,4 @@
+import { escapeRegExp } from '../runtime/escape-regexp.js';
 import { toStored } from '../store/db/text.js';
 
 /** `*` alone, a name, or a prefix ending in `*`. */
@@ -11,7 +12,7 @@ export function toRegExp(patterns: readonly string[]): string {
   return patterns
     .map((pattern) => {
       if (pattern === '*') return '^(?!inbox:|app:)';
-      const literal = toStored(pattern.replace(/\*$/, '')).replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+      const literal = escapeRegExp(toStored(pattern.replace(/\*$/, '')));
       return pattern.endsWith('*') ? `^${literal}` : `^${literal}$`;
     })
     .join('|');

@@ -44,7 +44,10 @@ const toJson = (subscriptions: Subscription[]) =>
     'replayable',
     'batchSize',
     'hasSerialKey',
-    ...['rateLimit', 'max', 'perMs'],
+    'rateLimit',
+    // This list also filters the fields of `rateLimit`.
+    'max',
+    'perMs',
   ]);
 
 export async function readStoredHandlers(sql: Sql): Promise<StoredHandler[]> {

@@ -1,6 +1,8 @@
 // Searches bodies for a text. It only undoes escapes, and never looks at JSON's structure, because the typed text and a
 // held body may each be a broken piece of JSON.
+
 import { isUtf8 } from 'node:buffer';
+import { escapeRegExp } from '../../runtime/escape-regexp.js';
 import { isForm, parseBody } from '../../sources/body.js';
 
 /**
@@ -69,8 +71,6 @@ function holds(body: Buffer, isIn: (text: string) => boolean): boolean {
   // In a body that is not JSON, a backslash may be only a backslash.
   return texts.some(isIn) && !parses(body);
 }
-
-const escapeRegExp = (text: string) => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
 
 function patternFor(typed: string): string {
   const literal = escapeRegExp(typed.normalize());

@@ -42,7 +42,7 @@ export class Emits {
   throwIfRolledBack(): void {
     if (!this.#rolledBack) return;
     throw new Error(
-      `${(this.#rolledBack.parsed as Valid).type} was emitted while a transaction() or savepoint was open, and that was then rolled back. ` +
+      `${(this.#rolledBack.parsed as Valid).type} was emitted while a transaction() or savepoint was open. That transaction or savepoint was then rolled back. ` +
         'A rollback cannot undo an emit, so nothing of this attempt was committed. Emit when no transaction() is open.',
     );
   }

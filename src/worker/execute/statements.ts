@@ -88,7 +88,10 @@ const SETTING_OF_KEYWORD: Record<string, string | null> = {
   'session authorization': 'session_authorization',
   schema: 'search_path',
   names: 'client_encoding',
-  ...{ transaction: null, constraints: null, characteristics: null, all: null },
+  transaction: null,
+  constraints: null,
+  characteristics: null,
+  all: null,
 };
 
 const plainName = (name: string) => name.replaceAll('"', '').replace(/\s+/, ' ').toLowerCase();

@@ -1,3 +1,4 @@
+import { escapeRegExp } from '../../../../runtime/escape-regexp.js';
 import { badRequest } from '../../../problem.js';
 import { filterRule } from '../../filter.js';
 import type { BulkRequest } from '../verb.js';
@@ -5,7 +6,7 @@ import type { BulkRequest } from '../verb.js';
 /** Text in quotes stands for a whole value, so "42" is not in "ticket 14217". */
 function mentions(reason: string, searched: string): boolean {
   const [, value] = /^"(.+)"$/s.exec(searched) ?? [];
-  const literal = (value ?? searched).normalize().replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+  const literal = escapeRegExp((value ?? searched).normalize());
   const pattern = value ? `(?<![\\p{L}\\p{N}])${literal}(?![\\p{L}\\p{N}])` : literal;
   return new RegExp(pattern, 'iu').test(reason.normalize());
 }
