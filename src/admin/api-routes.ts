@@ -20,7 +20,7 @@ import { releaseById } from './operations/verbs/release.js';
 import { dryRunRule, flagRule } from './operations/verbs/verb.js';
 import { withoutBlanks } from './problem.js';
 import { type Route, rawRoute, route } from './route.js';
-import * as wire from './wire.js';
+import * as wire from './wire/index.js';
 
 const nothing = z.object({});
 const byId = z.object({ id: idRule });

@@ -1,7 +1,7 @@
 // How the dashboard and the commands both put groups and timelines into words.
 import { formatCount, formatTime, plural } from './format.js';
 import type { Received } from './sent.js';
-import type * as wire from './wire.js';
+import type * as wire from './wire/index.js';
 
 interface Lacking {
   total: number;

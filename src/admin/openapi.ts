@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { Route } from './route.js';
-import * as wire from './wire.js';
+import * as wire from './wire/index.js';
 
 /** The version of the API, not of the package. A new route or field does not change it. */
 const API_VERSION = '1';

@@ -1,6 +1,6 @@
 // What a bulk action did, step by step. The service and the commands both add its steps up.
 import type { Received } from './sent.js';
-import type * as wire from './wire.js';
+import type * as wire from './wire/index.js';
 
 export type Verb = 'replay' | 'retry' | 'cancel' | 'dismiss' | 'release' | 'erase';
 

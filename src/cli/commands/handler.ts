@@ -1,6 +1,6 @@
 import { plural } from '../../admin/format.js';
 import type { Received } from '../../admin/sent.js';
-import type { Forgotten, Pause } from '../../admin/wire.js';
+import type { Forgotten, Pause } from '../../admin/wire/index.js';
 import { AdminClient } from '../client/admin-client.js';
 import { type ChangeOptions, confirm } from '../client/confirm.js';
 import { printResult } from '../output.js';

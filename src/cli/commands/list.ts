@@ -1,7 +1,7 @@
 import type * as z from 'zod';
 import { formatAge, formatCount, formatIssue, formatSize, formatTime } from '../../admin/format.js';
 import { describeAudit } from '../../admin/format-verbs.js';
-import type * as wire from '../../admin/wire.js';
+import type * as wire from '../../admin/wire/index.js';
 import { type ListOptions, list } from '../client/listing.js';
 
 export function events(options: ListOptions): Promise<void> {

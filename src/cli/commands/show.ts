@@ -2,7 +2,7 @@ import { formatAge, formatCount, formatIssue, formatSize, formatTime } from '../
 import { describeAudit } from '../../admin/format-verbs.js';
 import type { Page } from '../../admin/operations/search.js';
 import type { Received } from '../../admin/sent.js';
-import type * as wire from '../../admin/wire.js';
+import type * as wire from '../../admin/wire/index.js';
 import { indentJson } from '../../sources/json-text.js';
 import { printable } from '../../telemetry/printable.js';
 import { AdminClient, ApiError } from '../client/admin-client.js';

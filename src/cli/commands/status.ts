@@ -8,7 +8,7 @@ import {
 } from '../../admin/format.js';
 import { intakeNotices } from '../../admin/intake-notices.js';
 import type { Received } from '../../admin/sent.js';
-import type { Status } from '../../admin/wire.js';
+import type { Status } from '../../admin/wire/index.js';
 import { AdminClient } from '../client/admin-client.js';
 import { type OutputOptions, print, printJson, printTable } from '../output.js';
 

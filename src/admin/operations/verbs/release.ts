@@ -10,7 +10,7 @@ import { formatIssue } from '../../format.js';
 import { describeRelease } from '../../format-verbs.js';
 import { Problem } from '../../problem.js';
 import type { Received } from '../../sent.js';
-import type * as wire from '../../wire.js';
+import type * as wire from '../../wire/index.js';
 import type { Admin } from '../context.js';
 import { requireHeldFilter, showHeld } from '../held.js';
 import { stepperOf } from '../steps.js';

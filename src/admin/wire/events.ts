@@ -1,0 +1,120 @@
+import * as z from 'zod';
+import { JOB_STATES } from '../../store/jobs/states.js';
+import { Action } from './actions.js';
+import { count, flag, headers, Issue, id, pageOf, query, text, time } from './fields.js';
+
+export const Job = z.object({
+  eventId: id,
+  handler: text,
+  type: text,
+  state: z.enum(JOB_STATES),
+  attempts: count,
+  replayable: flag,
+  erased: flag.describe('The event has no body any more.'),
+  dueAt: time.nullable(),
+  finishedAt: time.nullable(),
+  error: text.nullable().describe('The class, code and place of the last error.'),
+  message: text.nullable(),
+});
+
+export const Event = z.object({
+  id,
+  source: text,
+  type: text,
+  dedupeKey: text,
+  receivedAt: time,
+  size: count,
+  erasedBy: z.enum(['retention', 'operator']).nullable(),
+  parentId: id.nullable().describe('The event that caused this event.'),
+  notBefore: time.nullable().describe("When a timer's jobs are first due."),
+  jobs: z.array(Job),
+});
+
+export const Attempt = z.object({
+  handler: text,
+  attempt: count,
+  outcome: text,
+  finishedAt: time,
+  durationMs: count.nullable(),
+  error: text.nullable(),
+  message: text.nullable(),
+  frames: z.array(text),
+});
+
+export const Held = z.object({
+  id,
+  source: text,
+  reason: z.enum(['invalid', 'conflict']),
+  state: z.enum(['held', 'dismissed', 'released', 'erased']),
+  receivedAt: time,
+  size: count,
+  issues: z.array(Issue),
+  headers,
+  query,
+  originalId: id.nullable().describe('For a conflict, the event that has the same dedupe key.'),
+  releasedAs: id.nullable(),
+  parentId: id.nullable(),
+  changedAt: time.nullable().describe('When the delivery was dismissed, or found to be a conflict.'),
+});
+
+export const Group = z.object({
+  key: text,
+  source: text,
+  kind: text,
+  groupId: text,
+  total: count,
+  received: count,
+  state: z.enum(['waiting', 'complete', 'incomplete', 'erased']),
+  lastPartAt: time,
+  eventId: id.nullable().describe("The group's latest `inbox:group.*` event."),
+  missing: z.array(count).describe('The lowest 100 indexes that have not come.'),
+  held: z.array(z.object({ index: count, heldId: id })),
+  cursor: text.optional(),
+});
+
+export const GroupDetail = Group.extend({
+  parts: pageOf(Event.extend({ index: count, eventId: id.optional(), otherIds: z.array(id) })),
+  announcements: z.array(Event).describe("The group's `inbox:group.*` events, newest first."),
+});
+
+export const EventDetail = Event.extend({
+  headers,
+  query,
+  attempts: z.array(Attempt),
+  groups: z.array(Group),
+  conflictIds: z.array(id),
+  childIds: z.array(id).describe('The first 20 events that its jobs emitted.'),
+  childCount: count,
+  actions: z.array(Action.extend({ subjectId: id.optional() })),
+  subject: z
+    .object({ kind: z.enum(['group', 'event', 'held']), id: text })
+    .nullable()
+    .describe('What an `inbox:` event is about.'),
+});
+
+export const EventPage = pageOf(Event);
+
+export const JobPage = pageOf(Job);
+
+export const HeldPage = pageOf(Held);
+
+export const GroupPage = pageOf(Group);
+
+export const Link = z
+  .object({ by: z.enum(['match', 'ref', 'emitted', 'parent', 'conflict', 'released', 'held', 'group', 'about']), text })
+  .describe("Why a delivery is in a timeline. `text` is a name as it was sent, a group's id, or another event's id.");
+
+export const Timeline = z.object({
+  text,
+  items: z.array(
+    z.discriminatedUnion('kind', [
+      z.object({ kind: z.literal('event'), at: time, event: Event, link: Link }),
+      z.object({ kind: z.literal('held'), at: time, held: Held, link: Link }),
+      z.object({ kind: z.literal('action'), at: time, action: Action, subjectIds: z.array(id) }),
+    ]),
+  ),
+  truncated: flag.describe('There are more than the 200 deliveries that a timeline holds.'),
+  groups: z.array(Group),
+  shared: z.array(text).describe("Ids that these deliveries share with other documents, such as a run's."),
+  unindexed: z.object({ before: time.nullable(), recent: count }).nullable().describe('What `find` cannot see yet.'),
+});
