@@ -7,7 +7,8 @@ import type { EmitOptions } from './handlers/define.js';
 import { addWebhookRoute } from './intake/http/routes.js';
 import { createMutex } from './runtime/async.js';
 import { tidy } from './runtime/pasted-text.js';
-import { suggest, UserError } from './runtime/user-error.js';
+import { unknownOptions } from './runtime/unknown-options.js';
+import { UserError } from './runtime/user-error.js';
 import { type Service, type ServiceConfig, startService } from './service.js';
 import type { Source } from './sources/define.js';
 import type { AppPayload, AppType } from './sources/event-types.js';
@@ -90,10 +91,7 @@ function toServiceConfig(options: InboxOptions): ServiceConfig {
   const { settings, problems } = readSettings((name) => (options as Partial<Settings>)[name], String);
   const registry = registryWith(options.sources);
   const { keys, urlTokens, problems: keyProblems } = keysFromOptions(registry, options);
-  problems.push(...keyProblems);
-  for (const name of Object.keys(options)) {
-    if (!OPTIONS.includes(name)) problems.push(`${name} is not an option.${suggest(name, OPTIONS)}`);
-  }
+  problems.push(...keyProblems, ...unknownOptions(options, OPTIONS, 'an option'));
   if (keys.size + urlTokens.size === 0 && settings.role !== 'worker')
     problems.push('keys is empty. Give at least one, as in keys: { portal: "whk_…" }.');
   if (!tidy(options.databaseUrl)) {

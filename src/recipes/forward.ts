@@ -108,6 +108,7 @@ function errorFor({ status, headers }: Response, host: string): Error {
  */
 export function forward<const On extends TypePattern>(settings: ForwardOptions<On>): Recipe<On, ForwardOptions<On>> {
   return recipe<On, ForwardOptions<On>, ReturnType<typeof check>>(
+    { name: 'forward', takes: ['on', 'url', 'secret', 'previousSecret'] },
     settings,
     check,
     ({ url, secret, previousSecret, ...options }, checked) => ({

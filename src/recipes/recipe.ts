@@ -1,6 +1,7 @@
-import type { Handler } from '../handlers/define.js';
+import type { Handler, HandlerOptions } from '../handlers/define.js';
 import { CHECK_OPTIONS } from '../handlers/recipe-hooks.js';
 import { flawOf, tidy } from '../runtime/pasted-text.js';
+import { refuseUnknownOptions } from '../runtime/unknown-options.js';
 import { UserError } from '../runtime/user-error.js';
 
 /** A ready-made handler. Its options are checked when an inbox starts, and not when its file is imported. */
@@ -14,11 +15,33 @@ export interface Recipe<On extends string, Options> extends Handler<On> {
   with(changes: Partial<Options>): Recipe<On, Options>;
 }
 
+/** The fields of a handler that every recipe passes on. The type makes the compiler keep this list whole. */
+const HANDLER_OPTIONS = Object.keys({
+  name: true,
+  formerly: true,
+  maxAttempts: true,
+  retryDelayMs: true,
+  timeoutMs: true,
+  concurrency: true,
+  rateLimit: true,
+  serialKey: true,
+  replayable: true,
+  setup: true,
+  onError: true,
+} satisfies Record<keyof HandlerOptions, true>);
+
+/** A recipe's name, and the options that it takes in addition to a handler's fields. Any other option stops the start. */
+export interface RecipeKind<Options> {
+  name: string;
+  takes: readonly (keyof Options & string)[];
+}
+
 /**
  * `check` reads the options that the jobs need, and throws if one is wrong. It first runs when an inbox starts, so that a
  * test can import the handler's file without its environment variables. `build` gets its result through `checked()`.
  */
 export function recipe<On extends string, Options, Checked>(
+  kind: RecipeKind<NoInfer<Options>>,
   options: Options,
   check: (options: Options) => Checked,
   build: (options: Options, checked: () => Checked) => Handler<On>,
@@ -26,8 +49,11 @@ export function recipe<On extends string, Options, Checked>(
   let result: Checked | undefined;
   const checked = () => (result ??= check(options));
   return Object.assign(build(options, checked), {
-    [CHECK_OPTIONS]: checked,
-    with: (changes: Partial<Options>) => recipe({ ...options, ...changes }, check, build),
+    [CHECK_OPTIONS]() {
+      refuseUnknownOptions(kind.name, options, [...kind.takes, ...HANDLER_OPTIONS]);
+      checked();
+    },
+    with: (changes: Partial<Options>) => recipe(kind, { ...options, ...changes }, check, build),
   });
 }
 

@@ -23,6 +23,11 @@ test.each([
   ['maxBytes', download.with({ maxBytes: Number(undefined) })],
   ['true or false', download.with({ allowHttp: 'false' })],
   ['addresses or ranges', download.with({ allowAddresses: ['files.internal'] })],
+  ['"allowHTTP" is not an option of downloadFile. Did you mean "allowHttp"?', download.with({ allowHTTP: true })],
+  ['"retries" is not an option of forward. Did you mean "maxAttempts"?', onward.with({ retries: 3 })],
+  ['"on" is not an option of retryExtraction. Use one of: apiKey, baseUrl,', retry.with({ on: 'portal:*' })],
+  ['Did you mean "apiKey"?', fetchExtraction({ apikey: 'tlnc_key', handle() {} })],
+  ['Did you mean "columns"?', saveRecords({ table: 'bills', colums: {}, map: () => ({}) })],
   ['needs "map"', saveRecords({ table: 'bills' })],
 ])('a bad option stops the start and not the import: %s', async (message, handler) => {
   await expect(createTestInbox({ handlers: { handler } })).rejects.toThrow(message);

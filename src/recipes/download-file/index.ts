@@ -105,6 +105,7 @@ async function download(
  */
 export function downloadFile(settings: DownloadFileOptions): Recipe<Generation['type'], DownloadFileOptions> {
   return recipe(
+    { name: 'downloadFile', takes: ['dir', 'maxBytes', 'allowHttp', 'allowAddresses', 'source', 'handle'] },
     settings,
     check,
     ({ dir, maxBytes, allowHttp, allowAddresses, source = 'portal', handle, ...options }, checked) => ({

@@ -86,7 +86,8 @@ export function saveRecords<const Source extends string = 'talonic'>(
   settings: SaveRecordsOptions<Source>,
 ): Recipe<RunType<Source>, SaveRecordsOptions<Source>>;
 export function saveRecords(settings: SaveRecordsOptions): Recipe<Run['type'], SaveRecordsOptions> {
-  return recipe(settings, check, ({ table, columns, map, source = 'talonic', ...options }, tableName) => ({
+  const kind = { name: 'saveRecords', takes: ['table', 'columns', 'map', 'source'] } as const;
+  return recipe(kind, settings, check, ({ table, columns, map, source = 'talonic', ...options }, tableName) => ({
     ...options,
     on: `${source}:run.completed` as Run['type'],
     async setup(context) {

@@ -34,6 +34,7 @@ export interface FetchExtractionOptions extends HandlerOptions<Complete>, Taloni
  */
 export function fetchExtraction(settings: FetchExtractionOptions): Recipe<Complete['type'], FetchExtractionOptions> {
   return recipe(
+    { name: 'fetchExtraction', takes: ['apiKey', 'baseUrl', 'source', 'handle'] },
     settings,
     (access) => apiFor('fetchExtraction', access),
     ({ apiKey, baseUrl, source = 'talonic', handle, ...options }, api) => ({

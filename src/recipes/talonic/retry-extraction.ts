@@ -141,7 +141,8 @@ const loggable = (code: string | null | undefined) => (/^\w{1,64}$/.test(code ??
  * });
  */
 export function retryExtraction(settings: RetryExtractionOptions): Recipe<Failed['type'], RetryExtractionOptions> {
-  return recipe(settings, check, (given, checked) => {
+  const takes = ['apiKey', 'baseUrl', 'schema', 'schemaId', 'codes', 'maxTries', 'source', 'handle', 'giveUp'] as const;
+  return recipe({ name: 'retryExtraction', takes }, settings, check, (given, checked) => {
     const {
       apiKey,
       baseUrl,
