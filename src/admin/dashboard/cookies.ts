@@ -7,15 +7,19 @@ export const sign = (key: string, text: string) => createHmac('sha256', key).upd
 
 type Purpose = 'session' | 'notice';
 
-// Browsers share cookies between the ports of a host, so each inbox names its own.
-const nameOf = (response: Response, purpose: Purpose) =>
-  `webhook_inbox_${purpose}_${sign(response.locals.inboxSecret, 'cookie').slice(0, 8)}`;
+// Browsers share cookies between the ports of a host, so each dashboard of each inbox names its own.
+const nameOf = ({ locals, req }: Response, purpose: Purpose) =>
+  `webhook_inbox_${purpose}_${sign(locals.inboxSecret, `cookie${req.baseUrl}`).slice(0, 8)}`;
+
+/** Other apps on the same host do not get the cookies. A cookie's path cannot hold `;` or `<`, so it ends before them. */
+const pathOf = ({ req }: Response) => req.baseUrl.replace(/\/[^/]*[;<].*/, '') || '/';
 
 export const readCookie = (request: Request, response: Response, purpose: Purpose) =>
   parse(request.headers.cookie ?? '')[nameOf(response, purpose)];
 
 export function setCookie(request: Request, response: Response, purpose: Purpose, value: string, seconds: number) {
   response.cookie(nameOf(response, purpose), value, {
+    path: pathOf(response),
     httpOnly: true,
     sameSite: 'lax',
     secure: request.secure || request.headers['x-forwarded-proto'] === 'https',
@@ -23,7 +27,8 @@ export function setCookie(request: Request, response: Response, purpose: Purpose
   });
 }
 
-export const clearCookie = (response: Response, purpose: Purpose) => response.clearCookie(nameOf(response, purpose));
+export const clearCookie = (response: Response, purpose: Purpose) =>
+  response.clearCookie(nameOf(response, purpose), { path: pathOf(response) });
 
 // A cookie holds 4,096 bytes, and a character can take nine once it is encoded.
 const MAX_NOTICE_LENGTH = 400;
