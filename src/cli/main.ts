@@ -38,6 +38,7 @@ program
   .description('sign and post a sample, a file or an export')
   .argument('<type>', 'such as talonic:run.completed or app:invoice.saved, or a .jsonl file from export')
   .argument('[file]', 'a body to send unchanged; <type> may then be only the source, such as talonic')
+  .option('--fresh', "give the file's body a new id, so that it is a new event; the file stays as it is")
   .option('--url <url>', 'where the service is, if not on this machine')
   .option('--admin-url <url>', 'the admin port that takes "app:" events, in place of ADMIN_URL')
   .option('--header <line>', 'an extra header, as "Name: value"', collect)

@@ -1,4 +1,5 @@
 import { inspect } from 'node:util';
+import { isWatched } from '../runtime/watched.js';
 import type { Logger } from './log.js';
 
 /** Only `message` may quote a payload, so the rest is fit for logs and alerts. */
@@ -56,9 +57,11 @@ export function describeError(thrown: unknown): ErrorReport {
   }
 }
 
+const isUsersFrame = (frame: string) => !/node_modules|node:/.test(frame) && !(OWN_CODE && frame.includes(OWN_CODE));
+
 /** The file and line of the user's own code where it happened. */
 export function placeOf({ frames }: ErrorReport): string | undefined {
-  const frame = frames.find((line) => !/node_modules|node:/.test(line) && !(OWN_CODE && line.includes(OWN_CODE)));
+  const frame = frames.find(isUsersFrame);
   return frame && /([^/\\(]+:\d+):\d+\)?$/.exec(frame)?.[1];
 }
 
@@ -68,8 +71,19 @@ export function summaryOf(report: ErrorReport): string {
   return [report.name, report.code, place && `at ${place}`].filter(Boolean).join(' ');
 }
 
-/** What the log may say of an error. A message can quote a payload, so it shows only while trying out or debugging. */
-export function errorForLog(report: ErrorReport, log: Logger, embedded: boolean): Partial<ErrorReport> {
-  const { name, code, frames } = report;
-  return embedded || log.isLevelEnabled('debug') ? report : { name, code, frames };
+export interface LoggedError extends Omit<ErrorReport, 'message'> {
+  message?: string;
+  /** In place of the message: the command that shows it. */
+  see?: string | undefined;
+}
+
+/**
+ * What the log may say of an error. A message can quote a payload, so it shows only while developing or debugging.
+ * Give `eventId` if the message is stored with that event.
+ */
+export function errorForLog(report: ErrorReport, log: Logger, embedded: boolean, eventId?: string): LoggedError {
+  const { name, code, message, frames } = report;
+  if (log.isLevelEnabled('debug')) return { message, name, code, frames };
+  if (embedded || isWatched()) return { message, name, code, frames: frames.filter(isUsersFrame) };
+  return { name, code, frames, see: eventId && `webhook-inbox show ${eventId}` };
 }

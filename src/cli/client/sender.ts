@@ -1,9 +1,11 @@
 import type { Settings } from '../../config.js';
+import { RECEIPT_HEADER } from '../../intake/receipt.js';
 import { localUrl } from '../../runtime/listen.js';
 import { messageOf, throwIfAny, UserError } from '../../runtime/user-error.js';
 import { type SignOptions, signedRequest, sourceOf } from '../../sources/compose.js';
 import type { SourceRegistry } from '../../sources/registry.js';
 import { publicUrlOf } from '../../sources/verifier.js';
+import type { Receipt } from '../../store/events/deliveries.js';
 import { findKeys } from '../project/secrets.js';
 import { request } from './request.js';
 
@@ -12,6 +14,8 @@ export interface Answered {
   text: string;
   /** `accepted`, `duplicate` or `held`, if the delivery was kept. */
   outcome: string | undefined;
+  /** Absent if the delivery was refused, or if a proxy dropped the header that has the receipt. */
+  receipt: Receipt | undefined;
 }
 
 export type Post = (
@@ -49,11 +53,13 @@ export function createSender(settings: Settings, registry: SourceRegistry, given
       asToken: !signingKey,
     });
     const target = url.endsWith(urlSuffix) ? url : url + urlSuffix;
-    const response = await request(target, { method: 'POST', headers, body }, '--url').catch((error) => {
+    const init = { method: 'POST', headers: { ...headers, [RECEIPT_HEADER]: '1' }, body };
+    const response = await request(target, init, '--url').catch((error) => {
       throw new UserError(messageOf(error).replaceAll(`/${key}`, '/<token>'));
     });
     const text = await response.text();
     const outcome = response.headers.get('webhook-inbox-status') ?? /^\{"status":"(\w+)"/.exec(text)?.[1];
-    return { status: response.status, text, outcome: response.ok ? outcome : undefined };
+    const receipt = JSON.parse(response.headers.get(RECEIPT_HEADER) ?? 'null') ?? undefined;
+    return { status: response.status, text, outcome: response.ok ? outcome : undefined, receipt };
   };
 }

@@ -1,3 +1,4 @@
+import { commandLine } from '../../admin/command-line.js';
 import { formatCount } from '../../admin/format.js';
 import { bulkDetails, describeFailure, VERBS } from '../../admin/format-verbs.js';
 import { type ChangeFailure, type Outcome, runSteps, type Step, type Verb } from '../../admin/outcome.js';
@@ -5,9 +6,11 @@ import { UserError } from '../../runtime/user-error.js';
 import { AdminClient, ApiError } from '../client/admin-client.js';
 import { type ChangeOptions, confirm } from '../client/confirm.js';
 import { note, printResult, progress } from '../output.js';
+import { adviceForAll, jobsOfEvent, onlyHandlerOf } from './job-advice.js';
 
 export interface BulkOptions extends ChangeOptions {
   state?: string;
+  handler?: string;
   held?: boolean;
   force?: boolean;
   unverified?: boolean;
@@ -24,11 +27,22 @@ function explain(error: ChangeFailure): never {
   throw new UserError(withForceHint(done ? describeFailure({ name, message, done, changed }) : message));
 }
 
+async function nothingToDo(client: AdminClient, verb: Verb, id: string): Promise<UserError> {
+  const runsJobs = verb === 'replay' || verb === 'retry';
+  const jobs = runsJobs ? [...(await jobsOfEvent(client, id)), ...(await jobsOfEvent(client, id, 'missed'))] : [];
+  const advice = jobs.length > 0 ? `\n${adviceForAll(jobs)}` : ` See: ${commandLine('show', id)}`;
+  return new UserError(`There is nothing to ${verb} under the id ${id}.${advice}`);
+}
+
 /** Counts, asks, and then does the work in steps. */
 export async function bulk(verb: Verb, id: string | undefined, options: BulkOptions): Promise<void> {
   const { json: _, yes, dryRun, ...fields } = options;
   const { past, object, emphasis = '' } = VERBS[verb];
   const client = new AdminClient();
+  if (verb === 'replay' && id && (fields.state === 'done' || fields.state === 'missed')) {
+    fields.handler ??= await onlyHandlerOf(client, id, fields.state);
+    if (fields.handler === undefined) throw await nothingToDo(client, verb, id);
+  }
   const report = progress();
   const run = (counting: boolean, { actionId, seenAt }: Partial<Outcome> = {}) =>
     runSteps(
@@ -49,8 +63,7 @@ export async function bulk(verb: Verb, id: string | undefined, options: BulkOpti
 
   const { count, emitted, spared, shared, orphaned, interrupted, handlers, leftCount, left, sealed } = outcome;
   const foundAny = count + emitted + leftCount > 0;
-  if (!foundAny && id && !dryRun)
-    throw new UserError(`There is nothing to ${verb} under the id ${id}. See: webhook-inbox show ${id}`);
+  if (!foundAny && id && !dryRun) throw await nothingToDo(client, verb, id);
   const done = foundAny ? `${past} ${describe(outcome)}.` : `There is nothing to ${verb}.`;
   const counts = Object.entries({ emitted, spared, shared, orphaned, interrupted }).filter(([, value]) => value > 0);
   const result = {

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { basename, resolve, sep } from 'node:path';
 import { watch } from 'chokidar';
 import { createMutex } from '../../runtime/async.js';
+import { WATCHED_VARIABLE } from '../../runtime/watched.js';
 import { inspectEnvironment } from '../project/settings.js';
 import { stopSignal } from '../stop-signal.js';
 
@@ -12,7 +13,7 @@ const SETTLE_MS = 150;
 /** Runs `serve` as a child, and restarts it when a handler, a source, a file that they import or a setting changes. */
 export async function serveAndWatch(): Promise<void> {
   // The environment is copied before `.env` is read, so that each child reads it afresh.
-  const env = { ...process.env, WEBHOOK_INBOX_WATCHED: '1' };
+  const env = { ...process.env, [WATCHED_VARIABLE]: '1' };
   const { settings } = inspectEnvironment();
   const mutex = createMutex();
   let child: ChildProcess | undefined;

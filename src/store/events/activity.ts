@@ -68,6 +68,10 @@ export async function hasAnyHandler(sql: Sql): Promise<boolean> {
   return (await sql.query('select from webhook_inbox.handlers limit 1')).rows.length > 0;
 }
 
+export async function hasAnyEvent(sql: Sql): Promise<boolean> {
+  return (await sql.query('select from webhook_inbox.events limit 1')).rows.length > 0;
+}
+
 /**
  * Says for each source whether it has unverified deliveries after the position `triedUpTo`, and whether it has newly
  * been quiet for `quietSeconds`. A source that has never had a delivery is quiet from the first time that it is checked.
