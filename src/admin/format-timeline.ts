@@ -1,7 +1,35 @@
-// How the dashboard and the commands both put groups and timelines into words.
-import { formatCount, formatTime, plural } from './format.js';
+// How the dashboard and the commands both put jobs, groups and timelines into words.
+import type { Wait } from '../store/reports/waits.js';
+import { formatAge, formatCount, formatTime, plural } from './format.js';
 import type { Received } from './sent.js';
 import type * as wire from './wire/index.js';
+
+const WAIT_WORDS: Record<Exclude<Wait['reason'], 'timer'>, string> = {
+  'not running': 'its handler is not running',
+  paused: 'its handler is paused',
+  'serial key': 'serial key',
+  retry: 'retry',
+  deferred: 'its handler asked to wait',
+  'crash isolation': 'runs alone after crashes',
+  'rate limit': 'rate limit',
+};
+
+interface Waiting {
+  state: string;
+  wait: Wait | null;
+  dueAt: Date | string | null;
+}
+
+/** Such as "dead" or "pending: serial key". */
+export const describeJobState = ({ state, wait }: Waiting): string =>
+  wait && wait.reason !== 'timer' ? `${state}: ${WAIT_WORDS[wait.reason]}` : state;
+
+/** Such as "pending: serial key, behind 1799, due 2 min ago". */
+export function describeJob(job: Waiting): string {
+  const { wait, dueAt } = job;
+  const parts = [describeJobState(job), wait?.aheadId && `behind ${wait.aheadId}`, dueAt && `due ${formatAge(dueAt)}`];
+  return parts.filter(Boolean).join(', ');
+}
 
 interface Lacking {
   total: number;

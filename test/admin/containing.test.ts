@@ -64,6 +64,26 @@ test('a search matches what the JSON means, and with quotes only a whole value',
   expect(await keysWith('Sohn')).toEqual([]);
 });
 
+test('a listing ignores case and accents, and an erasure does not', async () => {
+  const { inbox, search, keysWith } = await inboxWith({
+    exact: '"Müller Straße"',
+    plain: '"MULLER STRASSE"',
+    escaped: String.raw`"M\u00dcLLER Stra\u00dfe"`,
+    polish: String.raw`"\u0141ukasz O\u2019Neil"`,
+    other: '"Miller Street"',
+  });
+  await inbox.post('portal', 'MÜLLER strasse, and no JSON');
+
+  for (const text of ['müller straße', 'Muller Strasse', '"MÜLLER STRAßE"'])
+    expect(await keysWith(text), text).toEqual(['exact', 'plain', 'escaped']);
+  expect(await keysWith("lukasz o'neil")).toEqual(['polish']);
+  expect(await keysWith('\u00ad')).toEqual([]);
+  expect(await search('held', 'muller straße')).toHaveLength(1);
+
+  expect((await inbox.api('/erase', { containing: 'Müller Straße' })).body.count).toBe(1);
+  expect(await keysWith('müller')).toEqual(['plain', 'escaped']);
+});
+
 test.runIf(ON_POSTGRES)('a search reads held bodies that are not JSON, in other encodings too', async () => {
   const { inbox, search } = await inboxWith({});
   const bodies = [

@@ -57,7 +57,7 @@ export async function summarise({ database }: Admin, ids: string[]): Promise<Eve
 
 async function summarisePage(admin: Admin, find: Finder, filter: Filter, limit: number) {
   if (filter.kind) throw badRequest('Only held deliveries have a kind.', 'kind');
-  const page = await findPage(admin.database.admin, find, filter, limit);
+  const page = await findPage(admin.database.admin, find, filter, limit, 'any');
   const ids = page.items.map(({ id }) => id);
   return { page, events: await summarise(admin, ids) };
 }
@@ -72,11 +72,21 @@ export async function listJobs(admin: Admin, filter: Filter, limit: number): Pro
   const byId = new Map(events.map((event) => [event.id, event]));
   const handlers = await readHandlerRecords(admin.database.admin);
   const items = page.items.map(({ id, handler: storedName }): JobRecord => {
-    const { type, jobs } = byId.get(id) as EventSummary;
+    const { type, key, jobs } = byId.get(id) as EventSummary;
     const { name: handler = storedName, replayable = true } =
       handlers.find((each) => each.storedName === storedName) ?? {};
     const none = { attempts: 0, replayable, erased: false, dueAt: null, finishedAt: null, error: null, message: null };
-    return jobs.find((job) => job.handler === handler) ?? { eventId: id, handler, type, state: 'missed', ...none };
+    return (
+      jobs.find((job) => job.handler === handler) ?? {
+        eventId: id,
+        eventKey: key,
+        handler,
+        type,
+        state: 'missed',
+        wait: null,
+        ...none,
+      }
+    );
   });
   return { ...page, items };
 }

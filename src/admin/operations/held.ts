@@ -31,7 +31,7 @@ export function deliveryFinder(filter: Filter): Finder {
 
 export async function listHeld({ database }: Admin, filter: Filter, limit: number): Promise<Page<HeldRecord>> {
   requireHeldFilter(filter);
-  const page = await findPage(database.admin, findHeld, filter, limit);
+  const page = await findPage(database.admin, findHeld, filter, limit, 'any');
   const ids = page.items.map(({ id }) => id);
   return { ...page, items: await readHeld(database.admin, ids) };
 }

@@ -1,6 +1,6 @@
 import type { Sql } from '../../store/db/database.js';
 import { timeOf } from '../../store/db/ids.js';
-import { searchFor } from '../../store/reports/body-text.js';
+import { type Spelling, searchFor, type TextSearch } from '../../store/reports/body-text.js';
 import { BODIES_PER_READ, testBodies } from '../../store/reports/containing.js';
 import { endOfStretch, type Position, type Scope } from '../../store/reports/listings.js';
 import { type Filter, toCursor, toScope } from './filter.js';
@@ -24,10 +24,9 @@ async function search(
   sql: Sql,
   find: Finder,
   scope: Scope,
-  text: string | undefined,
+  sought: TextSearch | undefined,
   limit: number,
 ): Promise<Page<Position>> {
-  const sought = text && searchFor(text);
   const wanted = sought ? BODIES_PER_READ : limit + 1;
   const endsAt = Date.now() + SEARCH_MS;
   const items: Position[] = [];
@@ -50,10 +49,17 @@ async function search(
   return { items, nextCursor: toCursor(scope.after), searchedBackTo: timeOf(scope.after.id) };
 }
 
-/** One page of what `find` lists and the filter lets through. */
-export async function findPage(sql: Sql, find: Finder, filter: Filter, limit: number): Promise<Page<Position>> {
+/** One page of what `find` lists and the filter lets through. `spelling` applies to `filter.containing`. */
+export async function findPage(
+  sql: Sql,
+  find: Finder,
+  filter: Filter,
+  limit: number,
+  spelling: Spelling = 'exact',
+): Promise<Page<Position>> {
   const scope = await toScope(sql, filter);
-  if (filter.containing || filter.state === 'missed') return search(sql, find, scope, filter.containing, limit);
+  const sought = filter.containing ? searchFor(filter.containing, spelling) : undefined;
+  if (sought || filter.state === 'missed') return search(sql, find, scope, sought, limit);
   const found = await find(sql, scope, limit + 1);
   return {
     items: found.slice(0, limit),

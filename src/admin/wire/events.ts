@@ -1,10 +1,14 @@
 import * as z from 'zod';
 import { JOB_STATES } from '../../store/jobs/states.js';
+import { WAIT_REASONS } from '../../store/reports/waits.js';
 import { Action } from './actions.js';
 import { count, flag, headers, Issue, id, pageOf, query, text, time } from './fields.js';
 
+const emittedKey = text.nullable().describe('For an emitted event, the key that it was emitted with.');
+
 export const Job = z.object({
   eventId: id,
+  eventKey: emittedKey,
   handler: text,
   type: text,
   state: z.enum(JOB_STATES),
@@ -12,6 +16,10 @@ export const Job = z.object({
   replayable: flag,
   erased: flag.describe('The event has no body any more.'),
   dueAt: time.nullable(),
+  wait: z
+    .object({ reason: z.enum(WAIT_REASONS), aheadId: id.nullable().describe('The event whose job must end first.') })
+    .nullable()
+    .describe('Why the job has not started. Null if it only waits for its turn.'),
   finishedAt: time.nullable(),
   error: text.nullable().describe('The class, code and place of the last error.'),
   message: text.nullable(),
@@ -22,6 +30,7 @@ export const Event = z.object({
   source: text,
   type: text,
   dedupeKey: text,
+  key: emittedKey,
   receivedAt: time,
   size: count,
   erasedBy: z.enum(['retention', 'operator']).nullable(),

@@ -16,20 +16,25 @@ const HAS_STAND_IN = new RegExp(`[${Object.keys(STAND_INS).join('')}]`, 'g');
 
 export const isFileName = (text: string) => EXTENSION.test(text);
 
+/** The text without case and accents, and with one kind of apostrophe and of dash. */
+export function foldLetters(text: string): string {
+  if (!/[^ -_a-~]/.test(text)) return text.toLowerCase();
+  return text
+    .replace(/[‘’‚ʼ′´`]/g, "'")
+    .normalize('NFKD')
+    .toLowerCase()
+    .replace(/[\u0300-\u036f]|\p{Cf}/gu, '')
+    .replace(HAS_STAND_IN, (letter) => STAND_INS[letter] as string)
+    .replace(/[\p{Pd}−]/gu, '-');
+}
+
 /**
  * The form in which a name is stored and looked up, so that it matches however a person types it.
  * Stored refs have been through it: after a change here, they must be written again.
  */
 export function fold(text: string): string {
   if (PLAIN.test(text)) return text.toLowerCase();
-  const folded = text
-    .replace(/[‘’‚ʼ′´`]/g, "'")
-    .replace(/[“”„″]/g, '"')
-    .normalize('NFKD')
-    .toLowerCase()
-    .replace(/[\u0300-\u036f]|\p{Cf}/gu, '')
-    .replace(HAS_STAND_IN, (letter) => STAND_INS[letter] as string)
-    .replace(/[\p{Pd}−]/gu, '-')
+  const folded = foldLetters(text.replace(/[“”„″]/g, '"'))
     .replace(/\s+/g, ' ')
     .trim();
   return isFileName(folded) ? folded.slice(Math.max(folded.lastIndexOf('/'), folded.lastIndexOf('\\')) + 1) : folded;

@@ -4,6 +4,7 @@
 import { isUtf8 } from 'node:buffer';
 import { escapeRegExp } from '../../runtime/escape-regexp.js';
 import { isForm, parseBody } from '../../sources/body.js';
+import { foldLetters } from '../db/fold.js';
 
 /**
  * Stands for a quote inside a string, to tell it from the quotes around a string. Unicode never assigns this character.
@@ -73,7 +74,7 @@ function holds(body: Buffer, isIn: (text: string) => boolean): boolean {
 }
 
 function patternFor(typed: string): string {
-  const literal = escapeRegExp(typed.normalize());
+  const literal = escapeRegExp(typed);
   // Pages show JSON indented, so a key and value copied from one have spaces that the body may not.
   const spaced = literal.replace(/" *([:,]) */g, '"\\s*$1\\s*');
   // The typed quotes have three readings. All of them delimit strings, or all are inside a string, or the first and last
@@ -82,23 +83,41 @@ function patternFor(typed: string): string {
   return [...new Set(forms)].join('|');
 }
 
+/**
+ * `exact` is for whatever changes or exports data, because "Muller" may be another customer than "Müller". `any` ignores
+ * case and accents. `other` finds what `any` finds and `exact` does not.
+ */
+export type Spelling = 'exact' | 'any' | 'other';
+
 export interface TextSearch {
   /**
    * A piece of the typed text that a matching JSON body must contain as it is, unless the body has a `\u00…` escape.
    * The database uses it to skip bodies. It may be empty.
    */
   anchor: string;
+  /** The anchor is in lower case, and says nothing about a body that has more than ASCII. */
+  isFolded: boolean;
   matches(body: Buffer): boolean;
 }
 
-/** Finds a text in bodies, however the sender escaped the text or composed its accents. */
-export function searchFor(typed: string): TextSearch {
+function searchWith(typed: string, isFolded: boolean): TextSearch {
+  const spell = (text: string) => (isFolded ? foldLetters(text) : text).normalize();
   // The user may have copied the text from a raw body, with its escapes.
   const unescaped = unescapeJson(typed);
-  const pattern = new RegExp([...new Set([typed, unescaped])].map(patternFor).join('|'));
-  const stretches = typed === unescaped ? typed.normalize().split(/" *[:,] *|[^ -~]|["\\/]/) : [];
+  const pattern = new RegExp([...new Set([typed, unescaped].map(spell))].map(patternFor).join('|'));
+  const stretches = typed === unescaped ? spell(typed).split(/" *[:,] *|[^ -~]|["\\/']/) : [];
   return {
     anchor: stretches.reduce((longest, each) => (each.length > longest.length ? each : longest), ''),
-    matches: (body) => holds(body, (text) => pattern.test(text.normalize())),
+    isFolded,
+    matches: (body) => holds(body, (text) => pattern.test(spell(text))),
   };
+}
+
+/** Finds a text in bodies, however the sender escaped the text or composed its accents. */
+export function searchFor(typed: string, spelling: Spelling = 'exact'): TextSearch {
+  const exact = searchWith(typed, false);
+  if (spelling === 'exact') return exact;
+  // Folding leaves nothing of a text that has only invisible characters, and an empty pattern would match every body.
+  const any = foldLetters(unescapeJson(typed)) ? searchWith(typed, true) : exact;
+  return spelling === 'any' ? any : { ...any, matches: (body) => any.matches(body) && !exact.matches(body) };
 }

@@ -6,11 +6,17 @@ const BYTES_PER_READ = 8 * 2 ** 20;
 
 /** Tests the first of these events or held deliveries, and as many more, in order, as one read takes. */
 export async function testBodies(sql: Sql, ids: string[], search: TextSearch): Promise<boolean[]> {
+  // The encoding `escape` writes each byte beyond ASCII as three digits, and a character's first byte then starts with 3.
+  const mayMatch = search.isFolded
+    ? `(select strpos(text, $2) > 0 or strpos(text, '\\3') > 0 or strpos(text, $3) > 0
+        from lower(encode(body, 'escape') collate "C") text)`
+    : 'position($2::bytea in body) > 0 or position($3::bytea in body) > 0';
+  const marks = search.isFolded ? [search.anchor, '\\u'] : [Buffer.from(search.anchor), Buffer.from('\\u00')];
   // Only bodies that might match leave the database. A held one may be in any encoding.
   // `|| ''` with `offset 0` decompresses each just once.
   const { rows } = await sql.query<{ body: Buffer | null }>(
     `select case when not is_event or get_byte(body, 0) not in (ascii('{'), ascii('['))
-         or position($2::bytea in body) > 0 or position($3::bytea in body) > 0 then body end as body
+         or ${mayMatch} then body end as body
      from (
        select n, is_event, body || ''::bytea as body from (
          select n, is_event, body, sum(size) over (order by n) - size as bytes_before
@@ -19,7 +25,7 @@ export async function testBodies(sql: Sql, ids: string[], search: TextSearch): P
            union all select false, body, coalesce(length(body), 0) from webhook_inbox.held where id = wanted.id limit 1) stored
        ) sized where bytes_before < $4 order by n offset 0
      ) bodies order by n`,
-    [ids, Buffer.from(search.anchor), Buffer.from('\\u00'), BYTES_PER_READ],
+    [ids, ...marks, BYTES_PER_READ],
   );
   return rows.map(({ body }) => body !== null && search.matches(body));
 }

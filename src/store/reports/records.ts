@@ -4,14 +4,17 @@ import type { Headers } from '../../sources/signature.js';
 import type { Sql } from '../db/database.js';
 import { fromStored } from '../db/text.js';
 import { type JobState, PENDING, SHOWN_STATE } from '../jobs/states.js';
-import { SHOWN_NAME } from './handlers.js';
+import { readHandlerRecords, SHOWN_NAME } from './handlers.js';
 import { LAST_MESSAGE } from './listings.js';
+import { OWN_WAIT, type Wait, waitOf } from './waits.js';
 
 export interface EventRecord {
   id: string;
   source: string;
   type: string;
   dedupeKey: string;
+  /** For an emitted event, the key that it was emitted with. */
+  key: string | null;
   receivedAt: Date;
   size: number;
   erasedBy: 'retention' | 'operator' | null;
@@ -21,6 +24,10 @@ export interface EventRecord {
   notBefore: Date | null;
 }
 
+/** An emitted event's dedupe key is the name of its type, a colon, and its key. */
+export const emittedKeyOf = (type: string, dedupeKey: string): string | null =>
+  type.startsWith('app:') ? dedupeKey.slice(dedupeKey.indexOf(':') + 1) : null;
+
 export async function readEvents(sql: Sql, ids: string[]): Promise<EventRecord[]> {
   const { rows } = await sql.query<EventRecord>(
     `select id, source, type, dedupe_key as "dedupeKey", webhook_inbox.time_of(id) as "receivedAt", size, erased_by as "erasedBy",
@@ -28,11 +35,16 @@ export async function readEvents(sql: Sql, ids: string[]): Promise<EventRecord[]
      from webhook_inbox.events where id = any ($1) order by id desc`,
     [ids],
   );
-  return rows.map((row) => ({ ...row, type: fromStored(row.type), dedupeKey: fromStored(row.dedupeKey) }));
+  return rows.map((row) => {
+    const dedupeKey = fromStored(row.dedupeKey);
+    return { ...row, type: fromStored(row.type), dedupeKey, key: emittedKeyOf(row.type, dedupeKey) };
+  });
 }
 
 export interface JobRecord {
   eventId: string;
+  /** The `key` of its event. */
+  eventKey: string | null;
   handler: string;
   type: string;
   state: JobState;
@@ -42,6 +54,8 @@ export interface JobRecord {
   erased: boolean;
   /** When a pending job may next run. */
   dueAt: Date | null;
+  /** Null for a pending job that only waits for its turn. */
+  wait: Wait | null;
   finishedAt: Date | null;
   error: string | null;
   message: string | null;
@@ -50,22 +64,31 @@ export interface JobRecord {
 const maybeStored = (stored: string | null) => stored && fromStored(stored);
 
 export async function readJobs(sql: Sql, eventIds: string[]): Promise<JobRecord[]> {
-  const { rows } = await sql.query<JobRecord>(
+  const { rows } = await sql.query<JobRecord & { dedupeKey: string | null }>(
     `select j.event_id as "eventId", ${SHOWN_NAME} as handler, j.type, ${SHOWN_STATE} as state, j.attempts, h.replayable, false as erased,
        case when j.state in ${PENDING} then j.due_at end as "dueAt", case when j.state = 'dead' then j.due_at end as "finishedAt",
-       j.error, case when j.error is not null then ${LAST_MESSAGE} end as message
+       j.error, case when j.error is not null then ${LAST_MESSAGE} end as message, case when j.state in ${PENDING} then ${OWN_WAIT} end as wait,
+       (select dedupe_key from webhook_inbox.events where id = j.event_id) as "dedupeKey"
      from webhook_inbox.jobs j join webhook_inbox.handlers h on h.name = j.handler where j.event_id = any ($1)
      union all
      select e.id, ${SHOWN_NAME}, e.type, coalesce(j.ended_as, 'done'), j.attempts, h.replayable, e.erased_by is not null, null, j.finished_at,
-       j.last_error, case when j.last_error is not null then ${LAST_MESSAGE} end
+       j.last_error, case when j.last_error is not null then ${LAST_MESSAGE} end, null, e.dedupe_key
      from webhook_inbox.events e, webhook_inbox.handlers h, lateral (
        select * from webhook_inbox.done_jobs where handler = h.name and type = e.type and event_id = e.id limit 1) j
      where e.id = any ($1)
      order by 1 desc, 2`,
     [eventIds],
   );
-  return rows.map((row) => ({
+  const handlers = rows.some(({ wait }) => wait) ? await readHandlerRecords(sql) : [];
+  return rows.map(({ dedupeKey, ...row }) => ({
     ...row,
+    eventKey: emittedKeyOf(row.type, fromStored(dedupeKey ?? '')),
+    wait:
+      row.wait &&
+      waitOf(
+        row.wait,
+        handlers.find(({ name }) => name === row.handler),
+      ),
     type: fromStored(row.type),
     error: maybeStored(row.error),
     message: maybeStored(row.message),

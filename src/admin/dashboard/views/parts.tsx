@@ -40,6 +40,20 @@ const recordLink =
 export const EventLink = recordLink('/events');
 export const HeldLink = recordLink('/held');
 
+const MAX_KEY_LENGTH = 120;
+
+/** The key that an event was emitted with. It tells a run's events apart. A delivery has none, and then nothing shows. */
+export function EmittedKey({ of: key }: { of: string | null }) {
+  if (key === null) return null;
+  // Keys often start alike, so a long key loses its middle.
+  const half = MAX_KEY_LENGTH / 2;
+  return (
+    <small class="id">
+      key {printable(key.length > MAX_KEY_LENGTH ? `${key.slice(0, half)}…${key.slice(-half)}` : key)}
+    </small>
+  );
+}
+
 export function Empty({ title, children }: { title: string; children: ComponentChildren }) {
   return (
     <div class="card empty">
