@@ -116,6 +116,28 @@ begin
   return answer;
 end $function$;
 
+create function webhook_inbox.drop_log()
+ RETURNS trigger
+ LANGUAGE plpgsql
+AS $function$
+begin
+  new.log := null;
+  return new;
+end $function$;
+
+create function webhook_inbox.note_last_message()
+ RETURNS trigger
+ LANGUAGE plpgsql
+ SET enable_seqscan TO 'off'
+ SET jit TO 'off'
+AS $function$
+begin
+  -- The range and the joined texts leave the planner only the primary key.
+  update webhook_inbox.jobs set message_hash = webhook_inbox.hash_key(coalesce(new.message, ''))
+  where event_id between new.event_id and new.event_id and handler || '' = new.handler and state::text = 'dead';
+  return null;
+end $function$;
+
 -- The migrations that have finished.
 create table webhook_inbox.migrations (
   version integer not null,
@@ -230,6 +252,8 @@ create table webhook_inbox.handlers (
   has_serial_key boolean not null default false,
   -- When a call of the handler last failed with a deadlock.
   deadlocked_at timestamptz,
+  failing_since timestamptz,
+  failing_alerted_at timestamptz,
   constraint handlers_pkey PRIMARY KEY (name)
 );
 
@@ -284,6 +308,7 @@ create table webhook_inbox.jobs (
   claimed_at timestamptz,
   -- A replay selected the job while it was running. The job is queued again when it completes.
   run_again boolean not null default false,
+  message_hash uuid,
   constraint claimed_while_running CHECK ((claim IS NOT NULL) = (state = 'running'::webhook_inbox.job_state)),
   constraint jobs_pkey PRIMARY KEY (event_id, handler),
   constraint keyed_states_have_a_key CHECK (serial_key IS NOT NULL OR (state <> ALL (ARRAY['front'::webhook_inbox.job_state, 'behind'::webhook_inbox.job_state])))
@@ -324,10 +349,13 @@ create table webhook_inbox.attempts (
   serial_key uuid,
   -- For an attempt that was cancelled while it ran: its lease. Until then, no job with its serial key starts.
   leased_until timestamptz,
+  log text,
   constraint attempts_pkey PRIMARY KEY (event_id, "position"),
   constraint known_outcome CHECK (outcome = ANY (ARRAY['done'::text, 'failed'::text, 'deferred'::text, 'crashed'::text, 'dead'::text, 'cancelled'::text]))
 );
 CREATE INDEX attempts_leased ON webhook_inbox.attempts USING btree (handler, claim) WHERE leased_until IS NOT NULL;
+CREATE TRIGGER drop_log BEFORE UPDATE OF message ON webhook_inbox.attempts FOR EACH ROW WHEN (new.message IS NULL) EXECUTE FUNCTION webhook_inbox.drop_log();
+CREATE TRIGGER note_last_message AFTER INSERT ON webhook_inbox.attempts FOR EACH ROW WHEN (new.outcome = ANY (ARRAY['dead'::text, 'crashed'::text])) EXECUTE FUNCTION webhook_inbox.note_last_message();
 
 -- Sets of deliveries that belong together.
 create table webhook_inbox.groups (
@@ -478,12 +506,15 @@ create table webhook_inbox.audit (
   reason text,
   count bigint not null,
   finished boolean not null,
+  jobs jsonb,
+  emitted bigint not null default 0,
   constraint audit_pkey PRIMARY KEY (id),
   constraint one_record_per_action UNIQUE (action_id)
 );
 CREATE INDEX audit_by_actor ON webhook_inbox.audit USING btree (actor, id);
 CREATE INDEX audit_by_action ON webhook_inbox.audit USING btree (action, id);
 CREATE INDEX audit_by_handler ON webhook_inbox.audit USING btree (handler, id) WHERE handler IS NOT NULL;
+CREATE INDEX audit_by_jobs ON webhook_inbox.audit USING gin (jobs) WHERE jobs IS NOT NULL;
 
 -- What each step of an action answered. A request that is sent again gets the same answer.
 create table webhook_inbox.audit_steps (

@@ -16,7 +16,7 @@ begin
     select * from jsonb_to_recordset(outcomes) as given (
       "eventId" bigint, handler text, claim uuid, outcome text, state webhook_inbox.job_state, attempts int, crashes int,
       "delayMs" float8, "deferredSince" float8, "batchLimit" int, pause text, alert text, "hadDeadlock" boolean,
-      attempt int, ms int, error text, message text, frames text[])
+      attempt int, ms int, error text, message text, frames text[], log text, "failingAlert" text)
   loop
     select row_id, (job).serial_key into locked from webhook_inbox.lock_jobs(array[o."eventId"], array[o.handler])
     where coalesce((job).claim = o.claim, o.claim is null and (job).state = 'ready');
@@ -40,8 +40,8 @@ begin
       delete from webhook_inbox.attempts where event_id = o."eventId" and handler = o.handler and outcome = 'deferred';
     end if;
     if o.attempt is not null then
-      insert into webhook_inbox.attempts (event_id, handler, attempt, outcome, duration_ms, error, message, frames)
-      values (o."eventId", o.handler, o.attempt, o.outcome, o.ms, o.error, o.message, o.frames);
+      insert into webhook_inbox.attempts (event_id, handler, attempt, outcome, duration_ms, error, message, frames, log)
+      values (o."eventId", o.handler, o.attempt, o.outcome, o.ms, o.error, o.message, o.frames, o.log);
     end if;
     if o.pause is not null then
       update webhook_inbox.handlers
@@ -49,6 +49,9 @@ begin
     end if;
     if o."hadDeadlock" then
       update webhook_inbox.handlers set deadlocked_at = now() where name = o.handler;
+    end if;
+    if o."failingAlert" is not null then
+      perform webhook_inbox.mark_failing(o.handler, o."failingAlert", o."eventId");
     end if;
     if o.alert is not null then
       perform webhook_inbox.make_system_event('job.dead', gen_random_uuid()::text, o.alert, o."eventId");

@@ -1,7 +1,7 @@
 import { createServer, type Server } from 'node:http';
 import { type AdminDeps, createAdminApp } from './admin/app.js';
 import type { Settings } from './config.js';
-import { type CheckedHandler, unlistedTypeWarnings } from './handlers/check.js';
+import { type CheckedHandler, unknownFieldWarnings, unlistedTypeWarnings } from './handlers/check.js';
 import { Intake } from './intake/intake.js';
 import { startMaintenance } from './maintenance/maintenance.js';
 import { jobsVacuum } from './maintenance/vacuum.js';
@@ -26,6 +26,8 @@ export interface ServiceConfig {
   adminTokens?: Readonly<Record<string, string>>;
   handlers: CheckedHandler[];
   log: Logger;
+  /** The process runs under `serve --watch`. */
+  watched?: boolean;
 }
 
 export interface Service {
@@ -46,7 +48,8 @@ export async function startService(config: ServiceConfig, database: Database): P
   const metrics = createMetrics();
   const worker = new Worker({ ...config, database, metrics });
   const loops: Loop[] = [];
-  for (const warning of unlistedTypeWarnings(handlers, registry)) log.warn(warning);
+  for (const warning of [...unknownFieldWarnings(handlers), ...unlistedTypeWarnings(handlers, registry)])
+    log.warn(warning);
   limitSilence(database, leaseSeconds);
   try {
     for (const migration of await migrate(database, (news) => log.info(news))) log.debug({ migration }, 'migrated');

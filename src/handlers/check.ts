@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { unknownOptions } from '../runtime/unknown-options.js';
 import { messageOf, suggest, throwIfAny, UserError } from '../runtime/user-error.js';
 import { INBOX_TYPES, listedTypes, type SourceRegistry, suggestType } from '../sources/registry.js';
 import { toStored } from '../store/db/text.js';
@@ -163,6 +164,15 @@ export function checkHandlerList(handlers: HandlerList): CheckedHandler[] {
       value,
     })),
   );
+}
+
+/** A handler may keep fields of its own, so an unknown field does not stop the start. */
+export function unknownFieldWarnings(handlers: CheckedHandler[]): string[] {
+  return handlers.flatMap(({ name, code }) => {
+    // A recipe has checked its own options, and has methods of its own.
+    const problems = CHECK_OPTIONS in code ? [] : unknownOptions(code, Object.keys(fields), 'a field of a handler');
+    return problems.map((problem) => `The handler "${name}" has a field that the inbox ignores: ${problem}`);
+  });
 }
 
 /**

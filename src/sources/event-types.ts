@@ -112,6 +112,7 @@ interface InboxPayloads {
   'inbox:group.changed': GroupPayload;
   'inbox:group.incomplete': GroupPayload & { missing: number[] };
   'inbox:job.dead': { handler: string; eventId: string; eventType: string; attempts: number; errorName: string };
+  'inbox:handler.failing': { handler: string; eventId: string; eventType: string; errorName: string };
   'inbox:delivery.held': { source: string; heldId: string; reason: 'invalid' | 'conflict' };
   'inbox:source.rejecting': {
     source: string;

@@ -92,6 +92,7 @@ export const INBOX_TYPES = [
   'inbox:group.changed',
   'inbox:group.incomplete',
   'inbox:job.dead',
+  'inbox:handler.failing',
   'inbox:delivery.held',
   'inbox:source.rejecting',
   'inbox:source.silent',

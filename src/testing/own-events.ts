@@ -20,6 +20,7 @@ function samples(): { [Type in OwnType]: EventOf<Type>['payload'] } {
       attempts: 16,
       errorName: 'Error',
     },
+    'inbox:handler.failing': { handler: 'example', eventId: ID, eventType: 'portal:extraction', errorName: 'Error' },
     'inbox:delivery.held': { source: 'portal', heldId: ID, reason: 'invalid' },
     'inbox:source.rejecting': {
       source: 'portal',

@@ -13,6 +13,10 @@ export interface WorkerDeps {
   emitWriter: EmitWriter;
   unanswered: UnansweredClaims;
   log: Logger;
+  /** Whether the log may show error messages, which can quote a payload. */
+  logsMessages: boolean;
+  /** Whether each call fills `runningCall`. */
+  tracksCalls: boolean;
   leaseSeconds: number;
   maxBodyBytes: number;
 }

@@ -6,6 +6,7 @@ import type { CheckedHandler } from '../handlers/check.js';
 import { heartbeatMs, type Loop, repeat, stopLoops, until, within } from '../runtime/async.js';
 import type { Database } from '../store/db/database.js';
 import type { Commit, Dispatcher } from '../store/events/deliveries.js';
+import { endRetryDelays } from '../store/jobs/replay.js';
 import type { Logger } from '../telemetry/log.js';
 import { type Metrics, startAtZero } from '../telemetry/metrics.js';
 import type { WorkerDeps } from './deps.js';
@@ -36,11 +37,14 @@ export interface WorkerOptions {
   settings: Pick<Settings, 'leaseSeconds' | 'maxBodyBytes'>;
   log: Logger;
   metrics: Metrics;
+  /** The process runs under `serve --watch`, so a developer reads its log, and each start follows an edit. */
+  watched?: boolean | undefined;
 }
 
 /** Runs this process's handlers. */
 export class Worker {
   readonly #handlers: CheckedHandler[];
+  readonly #watched: boolean;
   readonly #deps: WorkerDeps;
   readonly #producers: Producer[] = [];
   readonly #poller: Poller;
@@ -48,14 +52,19 @@ export class Worker {
   #polling: Loop | undefined;
   #upkeep: Loop[] = [];
 
-  constructor({ handlers, database, settings: { leaseSeconds, maxBodyBytes }, log, metrics }: WorkerOptions) {
+  constructor({ handlers, database, settings, log, metrics, watched = false }: WorkerOptions) {
+    const { leaseSeconds, maxBodyBytes } = settings;
+    const logsMessages = watched || database.embedded;
+    this.#watched = watched;
     this.#handlers = handlers;
     this.#deps = {
       database,
       log,
+      logsMessages,
+      tracksCalls: watched,
       leaseSeconds,
       maxBodyBytes,
-      completer: new Completer(database, log, metrics, leaseSeconds),
+      completer: new Completer(database, log, metrics, leaseSeconds, logsMessages),
       connections: new Connections(database, handlers.length),
       unanswered: new UnansweredClaims(leaseSeconds),
       emitWriter: new EmitWriter(database.queue, this.dispatch, () => this.#wakeFor('app'), log),
@@ -82,6 +91,11 @@ export class Worker {
     const { database, log, leaseSeconds } = this.#deps;
     await runSetups(this.#handlers, database, log);
     const { handlers, heartbeat } = await register(database, this.#handlers, { runs: true, leaseSeconds, log });
+    if (this.#watched)
+      await endRetryDelays(
+        database.queue,
+        handlers.map(({ id }) => id),
+      );
     this.#producers.push(...handlers.map((handler) => new Producer(handler, this.#deps)));
 
     const everyMs = heartbeatMs(leaseSeconds);
@@ -98,6 +112,7 @@ export class Worker {
       repeat('renew leases', everyMs, log, renew),
       repeat('recover jobs', everyMs, log, async () => {
         await this.#deps.unanswered.requeue(database.queue, this.#deps.completer);
+        await this.#deps.completer.streaks.reportSuccesses(database.queue);
         await cutOffSilentQueries(leasedJobs(), database.queue);
         return rescueExpiredLeases(this.#deps, renew);
       }),
@@ -142,6 +157,7 @@ export class Worker {
     await until(() => this.idle, REQUEUE_MS);
     const { unanswered, database, completer } = this.#deps;
     await within(1_000, unanswered.requeue(database.queue, completer)).catch(() => {});
+    await within(1_000, completer.streaks.reportSuccesses(database.queue)).catch(() => {});
     completer.close();
     await stopLoops(this.#upkeep);
   }

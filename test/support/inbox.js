@@ -89,7 +89,10 @@ export async function startInbox({
 /** A handler that keeps the events it is given. */
 export function recorder(on = '*', options = {}) {
   const events = [];
-  return { on, events, handle: (event) => void events.push(event), ...options };
+  // The inbox warns of a field that it can list and does not know.
+  return Object.defineProperty({ on, handle: (event) => void events.push(event), ...options }, 'events', {
+    value: events,
+  });
 }
 
 /** A handler that always throws `thrown`, and is retried at once. */

@@ -65,3 +65,10 @@ test('status shows a rate limit only while the handler has it', async () => {
 
   expect(await limitOf(await startInbox({ storage: limited.storage, handlers: { erp: recorder() } }))).toBeNull();
 });
+
+test('an unknown field of a handler is named at the start, with the nearest known field', async () => {
+  const inbox = await startInbox({ handlers: { save: { on: '*', retries: 3, handle() {} } } });
+  expect(inbox.logs.map(({ msg }) => msg)).toContain(
+    'The handler "save" has a field that the inbox ignores: "retries" is not a field of a handler. Did you mean "maxAttempts"?',
+  );
+});

@@ -29,6 +29,10 @@ export interface AttemptReport {
   error: string;
   message: string;
   frames: string[];
+  /** What the attempt wrote to `ctx.log`. */
+  log: string | undefined;
+  /** If the handler is now failing: the body of `inbox:handler.failing`. */
+  failingAlert: string | undefined;
   /** The body of an `inbox:job.dead` event to make. */
   alert: string | undefined;
 }
@@ -77,6 +81,7 @@ export async function applyOutcomes(sql: Sql, updates: JobUpdate[]): Promise<voi
       error: toStored(record.error),
       message: toStored(record.message),
       frames: record.frames.map(toStored),
+      log: record.log ? toStored(record.log) : undefined,
     }),
   }));
   await sql.query(`select ${fn.apply_outcomes}($1, $2)`, [JSON.stringify(rows), serialHandlersOf(updates)]);

@@ -82,6 +82,15 @@ export async function retryJobs(sql: Sql, jobs: JobKey[]): Promise<JobKey[]> {
   return rows;
 }
 
+/** Makes these handlers' jobs due that wait for a retry. Timers keep their time. */
+export async function endRetryDelays(sql: Sql, handlers: string[]): Promise<void> {
+  await sql.query(
+    `update webhook_inbox.jobs set due_at = ${DUE_AT}
+     where handler = any ($1) and state in ${PENDING} and due_at > now() and attempts > 0`,
+    [handlers],
+  );
+}
+
 /** Those of these events that still have their body. */
 export async function withBodies(sql: Sql, eventIds: string[]): Promise<string[]> {
   const { rows } = await sql.query('select id from webhook_inbox.events where id = any ($1) and erased_by is null', [

@@ -13,6 +13,8 @@ import { type InboxSpan, startAttemptSpan } from '../../telemetry/tracing.js';
 import type { WorkerDeps } from '../deps.js';
 import { toInboxEvent } from '../event.js';
 import { completionOf, type Job, type RunningAttempt } from '../job.js';
+import { type CallFields, runningCall } from '../running-call.js';
+import { AttemptLog } from './attempt-log.js';
 import { type Call, JobContext, JobsContext } from './context.js';
 import { type Emit, Emits } from './emits.js';
 import { JobPool } from './job-pool.js';
@@ -51,7 +53,7 @@ export class Attempt implements RunningAttempt, Call {
   #pool: JobPool | undefined;
   #emits: Emits | undefined;
   #controller: AbortController | undefined;
-  #log: Logger | undefined;
+  #log: AttemptLog | undefined;
 
   constructor(
     jobs: Job[],
@@ -71,7 +73,8 @@ export class Attempt implements RunningAttempt, Call {
     this.span = batchSize
       ? startAttemptSpan(name, this.jobs.map(toTraced))
       : startAttemptSpan(name, toTraced(this.jobs[0] as Job), this.#number);
-    this.#running = this.span ? this.span.run(() => this.#run()) : this.#run();
+    const run = () => (this.#deps.tracksCalls ? runningCall.run(this.#fields, () => this.#run()) : this.#run());
+    this.#running = this.span ? this.span.run(run) : run();
   }
 
   /** Resolves when the handler's code has returned or its time is up. A handler may go on after its signal has aborted. */
@@ -139,6 +142,11 @@ export class Attempt implements RunningAttempt, Call {
     return this.#transaction?.hadDeadlock ?? false;
   }
 
+  /** What the handler has written to `ctx.log`. */
+  get logged(): string | undefined {
+    return this.#log?.text;
+  }
+
   cutOff(): void {
     const error = new Error(
       "The job's connection to the database went silent: the server is not working on its query.",
@@ -195,6 +203,12 @@ export class Attempt implements RunningAttempt, Call {
     return (this.jobs[0] as Job).history.attempts + 1;
   }
 
+  get #fields(): CallFields {
+    const { name: handler, batchSize } = this.handler;
+    if (batchSize) return { handler, jobs: this.jobs.length };
+    return { handler, eventId: (this.jobs[0] as Job).eventId, attempt: this.#number };
+  }
+
   get #abortController(): AbortController {
     this.#controller ??= new AbortController();
     return this.#controller;
@@ -248,10 +262,8 @@ export class Attempt implements RunningAttempt, Call {
   }
 
   get log(): Logger {
-    const { jobs, handler, span } = this;
-    const subject = handler.batchSize ? { jobs: jobs.length } : { eventId: jobs[0]?.eventId, attempt: this.#number };
-    this.#log ??= this.#deps.log.child({ handler: handler.name, ...subject, ...span?.logFields });
-    return this.#log;
+    this.#log ??= new AttemptLog(this.#deps.log.child({ ...this.#fields, ...this.span?.logFields }));
+    return this.#log.logger;
   }
 
   get signal(): AbortSignal {

@@ -6,6 +6,7 @@ import { applyOutcomes, type Completion, completeJobs, type JobUpdate } from '..
 import { type ErrorReport, errorForLog, summaryOf } from '../../telemetry/describe-error.js';
 import type { Logger } from '../../telemetry/log.js';
 import type { Metrics } from '../../telemetry/metrics.js';
+import { FailureStreaks } from './failure-streaks.js';
 
 const RETRY_MS = 500;
 const MAX_JOBS = 1_000;
@@ -29,6 +30,10 @@ export interface FailureDetails {
   report: ErrorReport;
   /** What is stored with the attempt. The default is the report's message. */
   storedMessage?: string;
+  /** What the attempt wrote to `ctx.log`. */
+  log?: string | undefined;
+  /** The attempt's lease ran out. */
+  wasLost?: boolean;
   ms?: number;
   logFields?: object | undefined;
 }
@@ -38,6 +43,7 @@ export interface FailureDetails {
  * given up. If a write is given up, the job's lease runs out and the job runs again.
  */
 export class Completer {
+  readonly streaks = new FailureStreaks();
   readonly #serial: Batcher<Completion, void>;
   readonly #others: Batcher<Completion, void>;
   readonly #updates: Batcher<JobUpdate, void>;
@@ -45,9 +51,11 @@ export class Completer {
   readonly #log: Logger;
   readonly #metrics: Metrics;
   readonly #patienceMs: number;
+  readonly #logsMessages: boolean;
   #closed = false;
 
-  constructor(database: Database, log: Logger, metrics: Metrics, leaseSeconds: number) {
+  constructor(database: Database, log: Logger, metrics: Metrics, leaseSeconds: number, logsMessages: boolean) {
+    this.#logsMessages = logsMessages;
     this.#database = database;
     this.#log = log;
     this.#metrics = metrics;
@@ -74,8 +82,9 @@ export class Completer {
     return new Batcher({ send, blamesAnItem: blamesARow, maxInFlight: 1, maxItems: MAX_JOBS });
   }
 
-  count(name: string, outcome: string, jobs: number): void {
-    this.#metrics.attempts.inc({ handler: name, outcome }, jobs);
+  countDone({ id, name }: { id: string; name: string }, jobs: number): void {
+    this.#metrics.attempts.inc({ handler: name, outcome: 'done' }, jobs);
+    this.streaks.succeeded(id);
   }
 
   complete(job: Completion): Promise<void> {
@@ -91,17 +100,23 @@ export class Completer {
     const { eventId } = update;
     const { outcome, delayMs } = update.outcome;
     const [level, line] = LINES[outcome as keyof typeof LINES];
-    const error = errorForLog(report, this.#log, this.#database.embedded);
+    const error = errorForLog(report, this.#log, this.#logsMessages);
     const retryInMs = outcome === 'dead' ? undefined : delayMs;
     this.#log[level]({ handler: name, eventId, attempt, retryInMs, error, ...logFields }, line);
-    this.count(name, outcome, 1);
+    this.#metrics.attempts.inc({ handler: name, outcome });
+    const about = { handler: name, eventId, eventType: type };
     // The handler that hears of dead jobs is not told of its own.
     const alert =
       outcome === 'dead' && type !== 'inbox:job.dead'
-        ? JSON.stringify({ handler: name, eventId, eventType: type, attempts: attempt, errorName: report.name })
+        ? JSON.stringify({ ...about, attempts: attempt, errorName: report.name })
         : undefined;
-    const { frames } = report;
-    return this.record({ ...update, record: { attempt, ms, error: summaryOf(report), message, frames, alert } });
+    const stored = { attempt, ms, error: summaryOf(report), message, frames: report.frames, log: details.log, alert };
+    const record = (isFailing: boolean) => {
+      const failingAlert = isFailing ? JSON.stringify({ ...about, errorName: report.name }) : undefined;
+      return this.record({ ...update, record: { ...stored, failingAlert } });
+    };
+    // A deferral is no failure. An attempt that was lost in a crash may have run in another process.
+    return outcome === 'deferred' || details.wasLost ? record(false) : this.streaks.failed(update.handler, record);
   }
 
   #giveUp({ handler, eventId }: { handler: string; eventId: string }, error: unknown): void {

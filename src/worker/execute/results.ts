@@ -45,12 +45,12 @@ export function tellOnError(
 }
 
 function recordError(
-  { jobs, events, handler, span, hadDeadlock }: Attempt,
+  { jobs, events, handler, span, hadDeadlock, logged }: Attempt,
   thrown: unknown,
   ms: number,
   deps: WorkerDeps,
 ): CallRecord {
-  const { completer, log, database } = deps;
+  const { completer, log, logsMessages } = deps;
   const { name, code, maxAttempts } = handler;
   const report = describeError(thrown);
   // A batch's message may quote any of its events. Stored with the other jobs, it would outlive that event's erasure.
@@ -79,6 +79,8 @@ function recordError(
       attempt,
       report,
       storedMessage,
+      // Only a call of a single job can fail, so this log quotes no other job's event.
+      log: outcome === 'deferred' ? undefined : logged,
       ms: Math.round(ms),
       logFields: span?.logFields,
     });
@@ -86,7 +88,7 @@ function recordError(
 
   const { outcome } = (updates[0] as JobUpdate).outcome;
   if (outcome === 'split') {
-    const error = errorForLog(report, log, database.embedded);
+    const error = errorForLog(report, log, logsMessages);
     log.warn({ handler: name, jobs: jobs.length, error, ...span?.logFields }, 'batch failed, and is split');
   }
   return {
@@ -103,12 +105,12 @@ function record(attempt: Attempt, result: JobResult, ms: number, deps: WorkerDep
   const first = jobs[0] as Job;
   switch (result.kind) {
     case 'returned': {
-      completer.count(handler.name, 'done', jobs.length);
+      completer.countDone(handler, jobs.length);
       const complete = (job: Job) => completer.complete(completionOf(job, ms));
       return { outcome: 'done', recorded: jobs.length === 1 ? complete(first) : Promise.all(jobs.map(complete)) };
     }
     case 'committed':
-      completer.count(handler.name, 'done', jobs.length);
+      completer.countDone(handler, jobs.length);
       return { outcome: 'done' };
     case 'requeued':
       return { outcome: 'requeued', recorded: recordRequeue(jobs, deps) };

@@ -26,7 +26,7 @@ export async function rescueExpiredLeases(
     leases.map((lease) => {
       const { handler, eventId, claim, hasSerialKey, name, type, attempts } = lease;
       const update = { handler, eventId, claim, hasSerialKey, outcome: outcomeOfCrash(lease) };
-      return completer.recordFailure(update, { name, type, attempt: attempts + 1, report: CRASH });
+      return completer.recordFailure(update, { name, type, attempt: attempts + 1, report: CRASH, wasLost: true });
     }),
   );
   return leases.length === LEASES_PER_PASS;
