@@ -20,6 +20,11 @@ const BY_HANDLER: Table<Status['handlers'][number]> = [
   ],
   ['dead_jobs', 'Dead jobs.', (h) => h.dead],
   ['unserved_jobs', 'Pending and running jobs that no running process subscribes to.', (h) => h.unserved],
+  [
+    'handler_failing',
+    'Whether three attempts in a row have failed, and none has succeeded since.',
+    (h) => h.failingSince !== null,
+  ],
   ['handler_paused', 'Whether the handler is paused.', (h) => h.paused],
   ['handler_rate_limited', "Whether jobs wait for the handler's rate limit.", (h) => h.rateLimited],
 ];

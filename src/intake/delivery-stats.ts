@@ -1,10 +1,10 @@
 import type { Sql } from '../store/db/database.js';
-import { recordActivity, type SourceActivity } from '../store/events/activity.js';
+import { recordActivity, SET_UP_REFUSAL, type SourceActivity } from '../store/events/activity.js';
 import type { Delivery, Receipt } from '../store/events/deliveries.js';
 import type { Logger } from '../telemetry/log.js';
 import { type Metrics, startAtZero } from '../telemetry/metrics.js';
 import type { InboxSpan } from '../telemetry/tracing.js';
-import { BROKEN, CONSUMED, REFUSAL_CODES, type Refusal, UNKNOWN_SOURCE } from './answers.js';
+import { REFUSAL_CODES, type Refusal, UNKNOWN_SOURCE } from './answers.js';
 
 /** The label for every name that is not a source. Anyone can choose such a name, so it must not become a label. */
 export const NO_SOURCE = '(unknown)';
@@ -18,10 +18,6 @@ interface RefusalDetails {
   cause?: string | undefined;
   claimsSignature?: boolean;
 }
-
-/** Whether the refusal points to a wrong set-up. A browser's GET, a broken upload and a database outage do not. */
-const blamesSetUp = (refusal: Refusal) =>
-  [401, 404, 413, 415].includes(refusal.status) || refusal === CONSUMED || refusal === BROKEN;
 
 /** Notes what became of each delivery: in the log, the metrics, its span and the dashboard's counts. */
 export class DeliveryStats {
@@ -62,7 +58,7 @@ export class DeliveryStats {
     const { status, code } = refusal;
     const activity = this.#count(source, code);
     span?.end({ outcome: code, errorType: code });
-    if (source !== NO_SOURCE && blamesSetUp(refusal)) {
+    if (source !== NO_SOURCE && SET_UP_REFUSAL.test(code)) {
       activity.refusedSince++;
       activity.lastRefusal = code;
     }

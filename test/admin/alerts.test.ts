@@ -85,6 +85,7 @@ test('a refusing source is shown, with since when and why, until it accepts a de
     since: '2020-01-01T00:00:00.000Z',
     lastAt: expect.not.stringMatching(/^2020/),
     reason: 'signature_missing',
+    mainReason: 'signature_missing',
     count: 2,
   });
   await inbox.send();

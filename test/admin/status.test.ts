@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { conditionOf } from '../../src/admin/format.js';
+import { describeState } from '../../src/admin/format-handler.js';
 import { recorder, startInbox } from '../support/inbox.js';
 import { runCli } from '../support/project.js';
 import { TOKEN } from '../support/sender.js';
@@ -13,7 +13,7 @@ test('status says when jobs wait for a rate limit', async () => {
   for (let n = 0; n < 3; n++) await inbox.send();
 
   await eventually(async () => (await statusOf(inbox)).handlers[0].rateLimited);
-  expect(conditionOf((await statusOf(inbox)).handlers[0])).toBe('waits for its rate limit (1 per 14,400 s)');
+  expect(describeState((await statusOf(inbox)).handlers[0])).toBe('waits for its rate limit (1 per 14,400 s)');
 });
 
 test("a receiver's status says that it waits, until some process has registered a handler once", async () => {

@@ -1,13 +1,19 @@
 import * as z from 'zod';
+import { HANDLER_STATES } from '../../store/reports/status.js';
 import { count, flag, text, time } from './fields.js';
 
 export const HandlerStatus = z.object({
   name: text,
+  state: z.enum(HANDLER_STATES).describe('If several states apply, the first in this list.'),
+  failingSince: time.nullable().describe('Set from when three attempts in a row have failed, until one succeeds.'),
   types: z.array(text),
   replayable: flag,
   processes: count,
   paused: flag,
-  pausedUntil: time.nullable().describe('Set when the handler paused itself.'),
+  pausedAt: time.nullable(),
+  pausedBy: text.nullable().describe('The operator who paused the handler.'),
+  pausedItself: flag,
+  pausedUntil: time.nullable().describe('Set when the handler paused itself with `RetryLater`.'),
   rateLimit: z.object({ max: count, perMs: count }).nullable(),
   rateLimited: flag,
   scheduled: count,
@@ -33,7 +39,15 @@ export const SourceStatus = z.object({
 
 export const SourceHealth = z.object({
   name: text,
-  refusing: z.object({ since: time, lastAt: time, reason: text, count }).nullable(),
+  refusing: z
+    .object({
+      since: time,
+      lastAt: time,
+      reason: text.describe("The last refusal's code."),
+      mainReason: text.describe('The most common code.'),
+      count,
+    })
+    .nullable(),
   unverified: z.object({
     count,
     bytes: count,
@@ -44,7 +58,38 @@ export const SourceHealth = z.object({
   silence: z.object({ quietSince: time, maxSeconds: count, exceeded: flag }).nullable(),
 });
 
+export const Concern = z.object({
+  kind: z.enum([
+    'refusing',
+    'lost',
+    'silent',
+    'unverified',
+    'held',
+    'wrong_path',
+    'no_worker',
+    'failing',
+    'dead',
+    'unserved',
+    'paused',
+    'late',
+    'deadlock',
+    'timed_out',
+    'unhandled',
+  ]),
+  level: z
+    .enum(['problem', 'warning'])
+    .describe('With a problem, work is being lost, or stops until an operator acts.'),
+  handler: text.optional(),
+  source: text.optional(),
+  type: text.optional().describe('An event type.'),
+  since: time.nullable(),
+  text: text.describe('What is wrong, and since when.'),
+  fix: text,
+  command: text.optional().describe('The command for the first step of the fix.'),
+});
+
 export const Status = z.object({
+  attention: z.array(Concern).describe('What needs attention, with problems first.'),
   handlers: z.array(HandlerStatus),
   sources: z.array(SourceStatus),
   intake: z.object({

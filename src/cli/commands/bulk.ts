@@ -29,7 +29,7 @@ function explain(error: ChangeFailure): never {
 
 async function nothingToDo(client: AdminClient, verb: Verb, id: string): Promise<UserError> {
   const runsJobs = verb === 'replay' || verb === 'retry';
-  const jobs = runsJobs ? [...(await jobsOfEvent(client, id)), ...(await jobsOfEvent(client, id, 'missed'))] : [];
+  const jobs = runsJobs ? await jobsOfEvent(client, id) : [];
   const advice = jobs.length > 0 ? `\n${adviceForAll(jobs)}` : ` See: ${commandLine('show', id)}`;
   return new UserError(`There is nothing to ${verb} under the id ${id}.${advice}`);
 }

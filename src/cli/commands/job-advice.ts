@@ -8,13 +8,21 @@ import type { AdminClient } from '../client/admin-client.js';
 
 type Job = Received<typeof wire.Job>;
 
-/** The event's jobs, in every state or in one. Only a listing by state has the missed jobs. */
-export async function jobsOfEvent(client: AdminClient, id: string, state?: string): Promise<Job[]> {
-  return (await client.get<{ items: Job[] }>('/jobs', { id, state, limit: '1000' })).items;
+const listJobs = async (client: AdminClient, filter: Record<string, string>) =>
+  (await client.get<{ items: Job[] }>('/jobs', { ...filter, limit: '1000' })).items;
+
+/** The event's jobs, and its missed jobs, which the service lists only for one handler at a time. */
+export async function jobsOfEvent(client: AdminClient, id: string): Promise<Job[]> {
+  const jobs = await listJobs(client, { id });
+  const { handlers } = await client.get<Received<typeof wire.Status>>('/status');
+  for (const { name: handler } of handlers)
+    if (!jobs.some((job) => job.handler === handler))
+      jobs.push(...(await listJobs(client, { id, handler, state: 'missed' })));
+  return jobs;
 }
 
 /** `isOnly` says that the event has no other job, so that the command needs no handler's name. */
-export function adviceFor(job: Job, isOnly: boolean): string {
+function adviceFor(job: Job, isOnly: boolean): string {
   const { eventId, handler, state, dueAt, attempts, erased, replayable } = job;
   const command = (verb: string, ...options: string[]) =>
     commandLine(verb, eventId, ...options, ...(isOnly ? [] : ['--handler', handler]));
@@ -36,7 +44,7 @@ export const adviceForAll = (jobs: Job[]) => jobs.map((job) => adviceFor(job, jo
 
 /** A replay of done or missed jobs needs a handler. This finds the handler, if the event has only one such job. */
 export async function onlyHandlerOf(client: AdminClient, id: string, state: string): Promise<string | undefined> {
-  const jobs = await jobsOfEvent(client, id, state);
+  const jobs = (await jobsOfEvent(client, id)).filter((job) => job.state === state);
   if (jobs.length <= 1) return jobs[0]?.handler;
   throw new UserError(`Event ${id} has several ${state} jobs. Choose one with --handler.\n${adviceForAll(jobs)}`);
 }

@@ -1,27 +1,24 @@
-import {
-  awaitingNotice,
-  conditionOf,
-  deadlockNotice,
-  formatAge,
-  formatCount,
-  unservedAdvice,
-} from '../../admin/format.js';
-import { intakeNotices } from '../../admin/intake-notices.js';
+import { concernText } from '../../admin/attention/concern.js';
+import { formatAge, formatCount } from '../../admin/format.js';
+import { describeState } from '../../admin/format-handler.js';
 import type { Received } from '../../admin/sent.js';
 import type { Status } from '../../admin/wire/index.js';
+import { UserError } from '../../runtime/user-error.js';
 import { AdminClient } from '../client/admin-client.js';
+import { printLabelled } from '../labelled.js';
 import { type OutputOptions, print, printJson, printTable } from '../output.js';
 
 export async function status({ json }: OutputOptions): Promise<void> {
   const answer = await new AdminClient().get<Received<typeof Status>>('/status');
   if (json) return printJson(answer);
 
-  const { handlers, sources, intake, awaitingHandlersSince } = answer;
+  const { handlers, sources, attention } = answer;
+  if (!attention) throw new UserError('The service is older than this command. Upgrade the service, or add --json.');
   if (handlers.length === 0) print('No handler has registered.');
   if (handlers.length > 0) {
     printTable(handlers, {
       HANDLER: ({ name }) => name,
-      STATE: conditionOf,
+      STATE: describeState,
       BACKLOG: ({ pending }) => formatCount(pending),
       'OLDEST WAITING': ({ oldestPendingAt }) => oldestPendingAt && formatAge(oldestPendingAt),
       RUNNING: ({ running }) => formatCount(running),
@@ -40,11 +37,6 @@ export async function status({ json }: OutputOptions): Promise<void> {
         .map(([reason, count]) => `${formatCount(count)} ${reason}`)
         .join(', ') || 'none',
   });
-  const notices = [
-    ...(awaitingHandlersSince ? [awaitingNotice(awaitingHandlersSince)] : []),
-    ...intakeNotices(intake),
-    ...handlers.flatMap((handler) => deadlockNotice(handler) ?? []),
-  ];
-  for (const { text, fix } of notices) print(`\n${text}\n${fix}`);
-  for (const handler of handlers) if (handler.unserved > 0) print(`\n${unservedAdvice(handler)}`);
+  print(attention.length > 0 ? '\nNEEDS ATTENTION' : '\nNothing needs attention.');
+  for (const concern of attention) printLabelled(concern.level, concernText(concern));
 }

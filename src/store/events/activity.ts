@@ -22,6 +22,22 @@ export const MAX_WRONG_PATHS = 20;
 const REFUSALS_BEFORE_ALERT = 3;
 const ISO_FORMAT = 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"';
 
+/** The codes of the refusals that a retry meets again, even while other deliveries get in. */
+export const LOSING_REFUSALS = ['body_too_large', 'unsupported_encoding', 'body_consumed', 'internal_error'];
+
+/** Matches the codes of the refusals that point to a wrong set-up. A browser's GET, a broken upload and an outage do not. */
+export const SET_UP_REFUSAL = new RegExp(`^(signature_.*|token_mismatch|unknown_source|${LOSING_REFUSALS.join('|')})$`);
+
+/**
+ * SQL: the most common code among the latest refusals of the row `s` of `sources`. Anyone can post to a source, so the
+ * last refusal alone may be a stray request. Reading only a day of counts keeps this quick after a long outage.
+ */
+export const MAIN_REFUSAL = `coalesce((
+  select outcome from webhook_inbox.delivery_counts
+  where source = s.name and outcome ~ '${SET_UP_REFUSAL.source}'
+    and minute between greatest(date_trunc('minute', s.refusing_since), s.last_refused_at - interval '1 day') and s.last_refused_at
+  group by outcome order by sum(count) desc, outcome = 'signature_missing', outcome <> s.last_refusal limit 1), s.last_refusal)`;
+
 export async function recordActivity(sql: Sql, activity: SourceActivity[]): Promise<void> {
   await sql.query(
     `with news as (
@@ -55,7 +71,7 @@ export async function emitSourceRejecting(sql: Sql, activity: SourceActivity[]):
      where name = a.source and (refused_since_accepted >= $2 or a.count > 0) and alerted_at < now() - interval '1 hour'
      returning ${fn.make_system_event}('source.rejecting', gen_random_uuid()::text, (
        select json_build_object(
-         'source', name, 'reason', coalesce(a.reason, last_refusal), 'count', greatest(refused_since_accepted, a.count),
+         'source', name, 'reason', coalesce(a.reason, ${MAIN_REFUSAL}), 'count', greatest(refused_since_accepted, a.count),
          'lastAcceptedAt', to_char(last_accepted_at at time zone 'UTC', $3),
          'unverified', count(*), 'firstExpiresAt', to_char(min(expires_at) at time zone 'UTC', $3))::text
        from webhook_inbox.unverified u where u.source = s.name))`,

@@ -1,11 +1,15 @@
 import type { SourceRegistry } from '../../sources/registry.js';
 import type { Sql } from '../db/database.js';
+import { MAIN_REFUSAL } from '../events/activity.js';
 
 /** Whether a source's deliveries are getting in. */
 export interface SourceHealth {
   name: string;
-  /** Set until the source next accepts a delivery, however long that takes. `reason` is the last refusal's code. */
-  refusing: { since: Date; lastAt: Date; reason: string; count: number } | null;
+  /**
+   * Set until the source next accepts a delivery, however long that takes. `reason` is the last refusal's code, and
+   * `mainReason` is the most common code.
+   */
+  refusing: { since: Date; lastAt: Date; reason: string; mainReason: string; count: number } | null;
   /** Deliveries that are kept unread until a signing key verifies them. `dropped` counts all that ever expired or did not fit. */
   unverified: { count: number; bytes: number; oldestAt: Date | null; firstExpiresAt: Date | null; dropped: number };
   /** For a source that states how long it can be quiet. */
@@ -30,6 +34,7 @@ export async function readSourceHealth(sql: Sql, limits: Record<string, number |
   const { rows } = await sql.query(
     `select n.name, n.seconds::float8 as "maxSeconds", u.*, coalesce(s.unverified_dropped, 0)::float8 as dropped,
        s.refused_since_accepted::float8 as refused, s.last_refusal as reason,
+       case when s.refused_since_accepted > 0 then ${MAIN_REFUSAL} end as "mainReason",
        coalesce(s.refusing_since, s.last_accepted_at, s.first_seen_at) as since,
        coalesce(s.last_refused_at, s.first_seen_at) as "lastAt",
        coalesce(s.last_accepted_at, s.first_seen_at, now()) as "quietSince",
@@ -42,12 +47,14 @@ export async function readSourceHealth(sql: Sql, limits: Record<string, number |
      order by n.name`,
     [JSON.stringify(limits)],
   );
-  return rows.map(({ name, since, lastAt, reason, refused, quietSince, maxSeconds, exceeded, ...unverified }) => ({
-    name,
-    refusing: refused > 0 ? { since, lastAt, reason, count: refused } : null,
-    unverified,
-    silence: maxSeconds ? { quietSince, maxSeconds, exceeded } : null,
-  }));
+  return rows.map(
+    ({ name, since, lastAt, reason, mainReason, refused, quietSince, maxSeconds, exceeded, ...unverified }) => ({
+      name,
+      refusing: refused > 0 ? { since, lastAt, reason, mainReason, count: refused } : null,
+      unverified,
+      silence: maxSeconds ? { quietSince, maxSeconds, exceeded } : null,
+    }),
+  );
 }
 
 export async function readIntakeStatus(sql: Sql, registry: SourceRegistry): Promise<IntakeStatus> {

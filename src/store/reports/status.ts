@@ -1,15 +1,27 @@
 import type { Sql } from '../db/database.js';
-import { SHOWN_STATE } from '../jobs/states.js';
+import { fromStored } from '../db/text.js';
+import { LOSING_REFUSALS } from '../events/activity.js';
 import { RATE_LIMITED, SHOWN_NAME } from './handlers.js';
+
+/** If several states apply to a handler, it has the first of them. */
+export const HANDLER_STATES = ['not running', 'paused', 'failing', 'rate limited', 'active'] as const;
 
 export interface HandlerStatus {
   name: string;
+  state: (typeof HANDLER_STATES)[number];
+  /** Set from when three attempts in a row have failed, until an attempt succeeds. */
+  failingSince: Date | null;
   types: string[];
   replayable: boolean;
   /** Processes that are running it. */
   processes: number;
   paused: boolean;
-  /** Set when it paused itself. An operator's pause has no end. */
+  /** Null if it is not paused, or if the time is not known. */
+  pausedAt: Date | null;
+  /** The operator who paused it. */
+  pausedBy: string | null;
+  pausedItself: boolean;
+  /** Set when it paused itself with `RetryLater`. Any other pause has no end. */
   pausedUntil: Date | null;
   rateLimit: { max: number; perMs: number } | null;
   /** Its pending jobs wait for the rate limit. */
@@ -30,36 +42,64 @@ export interface HandlerStatus {
   oldestPendingAt: Date | null;
 }
 
+function stateOf(status: Omit<HandlerStatus, 'state'>): HandlerStatus['state'] {
+  if (status.processes === 0) return 'not running';
+  if (status.paused) return 'paused';
+  if (status.failingSince) return 'failing';
+  return status.rateLimited ? 'rate limited' : 'active';
+}
+
 export async function readHandlerStatus(sql: Sql): Promise<HandlerStatus[]> {
+  // Dead jobs can pile up for months. They are counted on their own, because that needs only the index.
   const { rows } = await sql.query(
-    `with counted as materialized (
-       select handler, type, ${SHOWN_STATE} as state, count(*), min(due_at) as due_at,
+    `with unfinished as materialized (
+       select handler, type, state = 'running' as is_running, state <> 'running' and not_before > now() is true as is_timer,
+         count(*), min(deferred_since) as deferred_since,
          least(min(not_before), webhook_inbox.time_of(min(event_id) filter (where not_before is null))) as since
-       from webhook_inbox.jobs j group by 1, 2, 3
+       from webhook_inbox.jobs where handler = any (array(select name from webhook_inbox.handlers)) and state < 'dead'
+       group by 1, 2, 3, 4
      )
-     select ${SHOWN_NAME} as name, h.replayable, h.paused_until > now() as paused,
-       case when h.paused_until > now() and isfinite(h.paused_until) then h.paused_until end as "pausedUntil",
+     select ${SHOWN_NAME} as name, h.replayable, h.failing_since as "failingSince", p.*, pause.actor as "pausedBy",
+       p.paused and pause.actor is null and (isfinite(h.paused_until) or d.count > 0) as "pausedItself",
+       case when p."pausedUntil" is not null then u.deferred_since
+         when p.paused then coalesce(webhook_inbox.time_of(pause.id), d.last_at) end as "pausedAt",
        array(select distinct unnest(types) from webhook_inbox.subscriptions where handler = h.name order by 1) as types,
        (select count(*) from webhook_inbox.subscriptions where handler = h.name and running_until > now())::int as processes,
        (select rate_limit from webhook_inbox.subscriptions where handler = h.name
         order by running_until > now() desc nulls last, started_at desc limit 1) as "rateLimit",
-       count(*) filter (where c.state = 'pending') > 0 and ${RATE_LIMITED} as "rateLimited",
-       coalesce(sum(c.count) filter (where c.state = 'scheduled'), 0)::int as scheduled,
-       coalesce(sum(c.count) filter (where c.state = 'pending'), 0)::int as pending,
-       coalesce(sum(c.count) filter (where c.state = 'running'), 0)::int as running,
-       coalesce(sum(c.count) filter (where c.state = 'dead'), 0)::int as dead,
-       coalesce(sum(c.count) filter (where c.state in ('pending', 'running') and not exists (
-         select from webhook_inbox.subscriptions where handler = h.name and running_until > now() and c.type ~ pattern)), 0)::int as unserved,
+       u.pending > 0 and ${RATE_LIMITED} as "rateLimited",
+       u.scheduled, u.pending, u.running, d.count as dead, u.unserved,
        case when h.deadlocked_at > now() - interval '1 hour' then h.deadlocked_at end as "deadlockedAt",
-       min(c.due_at) filter (where c.state = 'dead') as "oldestDeadAt",
-       min(c.since) filter (where c.state = 'scheduled') as "nextScheduledAt",
-       min(c.since) filter (where c.state = 'pending') as "oldestPendingAt"
-     from webhook_inbox.handlers h left join counted c on c.handler = h.name
-     group by h.name
-     having count(c.handler) > 0 or exists (select from webhook_inbox.subscriptions where handler = h.name)
+       d.first_at as "oldestDeadAt", u."nextScheduledAt", u."oldestPendingAt"
+     from webhook_inbox.handlers h
+     cross join lateral (
+       select h.paused_until > now() as paused,
+         case when h.paused_until > now() and isfinite(h.paused_until) then h.paused_until end as "pausedUntil") p
+     cross join lateral (
+       select coalesce(sum(count) filter (where is_timer), 0)::int as scheduled,
+         coalesce(sum(count) filter (where not is_timer and not is_running), 0)::int as pending,
+         coalesce(sum(count) filter (where is_running), 0)::int as running,
+         coalesce(sum(count) filter (where not is_timer and not exists (
+           select from webhook_inbox.subscriptions where handler = h.name and running_until > now() and c.type ~ pattern)), 0)::int as unserved,
+         min(since) filter (where is_timer) as "nextScheduledAt",
+         min(since) filter (where not is_timer and not is_running) as "oldestPendingAt", min(deferred_since) as deferred_since
+       from unfinished c where c.handler = h.name) u
+     cross join lateral (
+       select count(*)::int, min(due_at) as first_at, max(due_at) as last_at from webhook_inbox.jobs
+       where handler = h.name and state = 'dead') d
+     left join lateral (
+       select id, actor, action from webhook_inbox.audit
+       where h.paused_until = 'infinity' and handler = h.name and action in ('pause', 'resume') order by id desc limit 1
+     ) pause on pause.action = 'pause'
+     where u.scheduled + u.pending + u.running + d.count > 0 or exists (select from webhook_inbox.subscriptions where handler = h.name)
      order by 1`,
   );
-  return rows;
+  return rows.map(({ name, pausedBy, ...rest }) => ({
+    name,
+    state: stateOf(rest),
+    ...rest,
+    pausedBy: pausedBy && fromStored(pausedBy),
+  }));
 }
 
 export interface SourceStatus {
@@ -88,6 +128,24 @@ export async function readSourceStatus(sql: Sql, names: string[]): Promise<Sourc
      left join webhook_inbox.sources s using (name) left join recent on recent.source = n.name left join held on held.source = n.name
      order by n.name <> all ($1), n.name`,
     [names],
+  );
+  return rows;
+}
+
+export interface LostDeliveries {
+  source: string;
+  /** The refusals' code. */
+  reason: string;
+  count: number;
+  since: Date;
+}
+
+/** The refusals of the last 24 hours that no retry can get past. */
+export async function readLostDeliveries(sql: Sql): Promise<LostDeliveries[]> {
+  const { rows } = await sql.query(
+    `select source, outcome as reason, sum(count)::float8 as count, min(minute) as since from webhook_inbox.delivery_counts
+     where minute > now() - interval '24 hours' and outcome = any ($1) group by 1, 2 order by 1, 2`,
+    [LOSING_REFUSALS],
   );
   return rows;
 }

@@ -1,7 +1,9 @@
 import type { CountAt, HandlerStatus } from '../../../store/reports/status.js';
-import { conditionOf, formatCount } from '../../format.js';
-import { explainRefusal } from '../../intake-notices.js';
-import type { SourceSummary, Status } from '../../operations/status.js';
+import type { SourceSummary } from '../../attention/findings.js';
+import { explainRefusal } from '../../attention/sources.js';
+import { formatCount } from '../../format.js';
+import { describeState } from '../../format-handler.js';
+import type { Status } from '../../operations/status.js';
 import { Attention } from './attention.js';
 import { Chart, type Period } from './chart.js';
 import { Action, Link } from './controls.js';
@@ -35,11 +37,7 @@ function Handlers({ handlers }: { handlers: HandlerStatus[] }) {
             <small>{types.join(', ')}</small>
           </>
         ),
-        State: (handler) => {
-          const { processes, paused, rateLimited } = handler;
-          const state = processes === 0 ? 'not running' : paused ? 'paused' : rateLimited ? 'waiting' : 'active';
-          return <Badge state={state}>{conditionOf(handler)}</Badge>;
-        },
+        State: (handler) => <Badge state={handler.state}>{describeState(handler)}</Badge>,
         Backlog: ({ name, pending }) => <CountLink count={pending} to={jobs(name, 'pending')} />,
         'Oldest waiting': ({ oldestPendingAt }) => <Time at={oldestPendingAt} />,
         Running: ({ name, running }) => <CountLink count={running} to={jobs(name, 'running')} />,
@@ -98,7 +96,7 @@ function Sources({ sources }: { sources: SourceSummary[] }) {
 export function OverviewPage({ status, period, counts }: { status: Status; period: Period; counts: CountAt[] }) {
   return (
     <Layout title="Overview">
-      <Attention status={status} />
+      <Attention concerns={status.attention} />
       {status.sources.every(({ lastAcceptedAt }) => !lastAcceptedAt) && <FirstEvent />}
       <Chart period={period} counts={counts} />
       <h2>Handlers</h2>

@@ -1,4 +1,4 @@
-import { plural, unservedAdvice } from '../../../admin/format.js';
+import { plural } from '../../../admin/format.js';
 import type { Settings } from '../../../config.js';
 import { messageOf, UserError } from '../../../runtime/user-error.js';
 import type { Sql } from '../../../store/db/database.js';
@@ -7,39 +7,8 @@ import { handlerSlotsOf, openPostgres, poolSizeWithin } from '../../../store/db/
 import { type Route, reachServer } from '../../../store/db/reach.js';
 import type { ServerFacts } from '../../../store/db/server-facts.js';
 import { NOT_LIBPQ, parseDatabaseUrl } from '../../../store/db/url.js';
-import { readHandlerStatus, readSourceStatus } from '../../../store/reports/status.js';
 import { isGiven } from '../../project/variables.js';
 import { type Finding, ok, problem, warning } from './finding.js';
-
-async function checkContents(sql: Sql): Promise<Finding[]> {
-  const findings: Finding[] = [];
-  for (const handler of await readHandlerStatus(sql)) {
-    const { name, unserved, dead, paused } = handler;
-    if (unserved > 0) findings.push(warning(unservedAdvice(handler)));
-    if (dead > 0)
-      findings.push(
-        warning(
-          `${name} has ${plural(dead, 'dead job')}. Fix the cause, then run: webhook-inbox replay --handler ${name}`,
-        ),
-      );
-    if (paused) findings.push(warning(`${name} is paused. To end that, run: webhook-inbox resume ${name}`));
-  }
-  for (const { name, held, recent } of await readSourceStatus(sql, [])) {
-    if (held > 0)
-      findings.push(
-        warning(`${name} has ${plural(held, 'held delivery', 'held deliveries')}. See: webhook-inbox held`),
-      );
-    if (recent.signature_mismatch) {
-      const count = plural(recent.signature_mismatch, 'wrong signature');
-      findings.push(
-        warning(
-          `${name} refused ${count} in 24 hours. Compare its key with the sender's, or use --body and --signature.`,
-        ),
-      );
-    }
-  }
-  return findings;
-}
 
 function checkLimit({ connectionLimit, limitedBy }: ServerFacts, wanted: number): Finding {
   const size = poolSizeWithin(connectionLimit, wanted);
@@ -95,12 +64,7 @@ export async function checkDatabase(
   try {
     const pending = await pendingMigrations(database.admin);
     if (pending.length === 0)
-      return [
-        ...findings,
-        ok('The schema is up to date.'),
-        ...(await checkContents(database.admin)),
-        ...(await checkMore(database.admin)),
-      ];
+      return [...findings, ok('The schema is up to date.'), ...(await checkMore(database.admin))];
     if (!mayMigrate)
       return [
         ...findings,

@@ -6,12 +6,13 @@ import { readCertificate } from '../../../intake/http/server.js';
 import { UserError } from '../../../runtime/user-error.js';
 import type { Sql } from '../../../store/db/database.js';
 import { readStoredHandlers } from '../../../store/jobs/subscriptions.js';
-import { print } from '../../output.js';
+import { printLabelled } from '../../labelled.js';
 import { sharedTokenProblems, variableOfToken } from '../../project/admin-tokens.js';
 import { inspectProject, type Project } from '../../project/inspect.js';
 import { loadHandlers, skippedFileWarnings } from '../../project/modules.js';
 import { readUserFile } from '../../project/read-file.js';
 import { findKeys } from '../../project/secrets.js';
+import { checkAttention, checkEmbeddedAttention } from './attention.js';
 import { checkDatabase } from './database.js';
 import { examine, type Finding, ok, problem, warning } from './finding.js';
 import { checkSignature } from './signature.js';
@@ -64,7 +65,7 @@ async function checkStoredHandlers(handlers: CheckedHandler[], { settings }: Pro
 }
 
 function report(findings: Finding[]): void {
-  for (const { level, text } of findings) print(`${level.padEnd(9)}${text.replaceAll('\n', `\n${' '.repeat(9)}`)}`);
+  for (const { level, text } of findings) printLabelled(level, text);
   if (findings.some(({ level }) => level === 'problem')) process.exitCode = 1;
 }
 
@@ -102,9 +103,15 @@ export async function doctor(options: { body?: string; signature?: string; url?:
   if (databaseUrl)
     report(
       await examine(() =>
-        checkDatabase(databaseUrl, settings, (sql) => examine(() => checkStoredHandlers(handlers, project, sql))),
+        checkDatabase(databaseUrl, settings, async (sql) => [
+          ...(await examine(() => checkStoredHandlers(handlers, project, sql))),
+          ...(await checkAttention(sql, project)),
+        ]),
       ),
     );
   else if (embedded)
-    report([warning('The embedded database is for trying things out. For real use, set DATABASE_URL.')]);
+    report([
+      warning('The embedded database is for trying things out. For real use, set DATABASE_URL.'),
+      ...(await checkEmbeddedAttention(project)),
+    ]);
 }
