@@ -1,5 +1,4 @@
 import { inspect } from 'node:util';
-import { isWatched } from '../runtime/watched.js';
 import type { Logger } from './log.js';
 
 /** Only `message` may quote a payload, so the rest is fit for logs and alerts. */
@@ -81,9 +80,9 @@ export interface LoggedError extends Omit<ErrorReport, 'message'> {
  * What the log may say of an error. A message can quote a payload, so it shows only while developing or debugging.
  * Give `eventId` if the message is stored with that event.
  */
-export function errorForLog(report: ErrorReport, log: Logger, embedded: boolean, eventId?: string): LoggedError {
+export function errorForLog(report: ErrorReport, log: Logger, logsMessages: boolean, eventId?: string): LoggedError {
   const { name, code, message, frames } = report;
   if (log.isLevelEnabled('debug')) return { message, name, code, frames };
-  if (embedded || isWatched()) return { message, name, code, frames: frames.filter(isUsersFrame) };
+  if (logsMessages) return { message, name, code, frames: frames.filter(isUsersFrame) };
   return { name, code, frames, see: eventId && `webhook-inbox show ${eventId}` };
 }
