@@ -42,10 +42,14 @@ function takeDeliveries(intake: Intake): RequestHandler {
   const addressOf = addressReader(intake.sources.keys());
   return (request, response, next) => {
     const address = addressOf(request.path);
-    if (address && exists(intake, address)) {
-      hideToken(address);
-      return intake.handle(address, request, response);
-    }
+    if (!address || !exists(intake, address)) return next();
+    hideToken(address);
+    return intake.handle(address, request, response);
+  };
+}
+
+function refuseWrongPaths(intake: Intake): RequestHandler {
+  return (request, response, next) => {
     const path = pathShown(intake, request);
     hideUrlToken(path);
     if (request.headers[PROBE_HEADER]) return answerAndDiscard(request, response, UNKNOWN_SOURCE);
@@ -54,10 +58,15 @@ function takeDeliveries(intake: Intake): RequestHandler {
   };
 }
 
-/** What the public port serves. A worker takes no deliveries, but has health checks too. */
-export function createPublicApp(intake: Intake, receives: boolean): Express {
+/**
+ * What the public port serves. A worker takes no deliveries, but has health checks too.
+ * `adminRoutes` come after the deliveries, so that `ADMIN_PATH=/api` does not hide `/api/webhooks/<source>`.
+ */
+export function createPublicApp(intake: Intake, receives: boolean, adminRoutes?: RequestHandler): Express {
   const app = express().disable('x-powered-by');
   if (receives) app.use(takeDeliveries(intake));
+  if (adminRoutes) app.use(adminRoutes);
+  if (receives) app.use(refuseWrongPaths(intake));
   app.get('/healthz', (_request, response) => send(response, { status: 200, body: '{"status":"alive"}' }));
   app.get('/readyz', async (_request, response) => {
     send(response, (await intake.notReadyReason()) ?? { status: 200, body: '{"status":"ready"}' });
