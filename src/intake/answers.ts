@@ -1,5 +1,7 @@
 import type { ServerResponse } from 'node:http';
 import type { Issue } from '../sources/interpret.js';
+import type { SignatureProblem } from '../sources/signature.js';
+import type { WrongToken } from '../sources/verifier.js';
 
 export interface Answer {
   status: number;
@@ -54,7 +56,6 @@ export const MISMATCH = new Refusal(
   'signature_mismatch',
   'The signature does not match the body. The key is wrong, or the bytes changed on the way.',
 );
-export const WRONG_TOKEN = new Refusal(401, 'token_mismatch', 'The token in the URL is wrong.');
 export const UNAVAILABLE = new Refusal(503, 'database_unavailable', 'The delivery could not be stored. Send it again.');
 export const OVERLOADED = new Refusal(503, 'overloaded', 'Too many bytes are waiting. Send the delivery again.');
 export const STOPPING = new Refusal(
@@ -87,12 +88,18 @@ export const CONSUMED = new Refusal(
 );
 export const BROKEN = new Refusal(503, 'internal_error', 'The receiver failed. Send the delivery again.');
 
+const TOKEN_MISMATCH = 'token_mismatch';
+
+export const unauthorized = ({ problem, message }: SignatureProblem | WrongToken, headers: Record<string, string>) =>
+  new Refusal(401, problem === 'token' ? TOKEN_MISMATCH : `signature_${problem}`, message, { headers });
+
 export const tooLarge = (limit: number) =>
   new Refusal(413, 'body_too_large', `The body is over this receiver's limit of ${limit} bytes (MAX_BODY_BYTES).`);
 
 export const REFUSAL_CODES = [
   ...['missing', 'malformed', 'scheme', 'expired', 'mismatch'].map((problem) => `signature_${problem}`),
-  ...[WRONG_TOKEN, UNKNOWN_SOURCE, NOT_POST, ENCODED, TOO_SLOW, CUT_OFF, tooLarge(0)].map(({ code }) => code),
+  TOKEN_MISMATCH,
+  ...[UNKNOWN_SOURCE, NOT_POST, ENCODED, TOO_SLOW, CUT_OFF, tooLarge(0)].map(({ code }) => code),
   ...[UNAVAILABLE, OVERLOADED, STOPPING, NO_HANDLERS_YET, CONSUMED, BROKEN].map(({ code }) => code),
 ];
 

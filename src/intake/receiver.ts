@@ -15,7 +15,7 @@ import {
   Refusal,
   UNAVAILABLE,
   UNKNOWN_SOURCE,
-  WRONG_TOKEN,
+  unauthorized,
 } from './answers.js';
 import { type DeliveryStats, NO_SOURCE } from './delivery-stats.js';
 import type { DeliveryWriter } from './delivery-writer.js';
@@ -91,10 +91,7 @@ export class Receiver {
       const signature = verifier.read(arrival);
       claimsSignature = !('problem' in signature);
       if (earlyRefusal) return refuse(earlyRefusal);
-      if ('problem' in signature) {
-        if (token !== undefined) return refuse(WRONG_TOKEN);
-        return refuse(new Refusal(401, `signature_${signature.problem}`, signature.message));
-      }
+      if ('problem' in signature) return refuse(unauthorized(signature, verifier.challenge));
       const body = await readBody();
       if (body instanceof Refusal) return refuse(body);
       if (!verifier.verify(signature, body, path)) {

@@ -28,11 +28,14 @@ export function unknownOptions(given: object, known: readonly string[], what: st
     .map((name) => `${JSON.stringify(name)} is not ${what}.${hintFor(name, known)}`);
 }
 
-/** Throws unless `given` is an object that has only known names. `owner` is the function that takes the options. */
-export function refuseUnknownOptions(owner: string, given: unknown, known: readonly string[]): void {
+/**
+ * Throws unless `given` is an object that has only known names. `owner` is the function that takes the options, and
+ * `advice` ends the message.
+ */
+export function refuseUnknownOptions(owner: string, given: unknown, known: readonly string[], advice = ''): void {
   // The user may have passed a signing key in place of the options, so the message does not quote the value.
   if (typeof given !== 'object' || given === null || Array.isArray(given))
-    throw new UserError(`${owner} takes an object of options, such as { ${known[0]}: … }.`);
+    throw new UserError(`${owner} takes an object of options, such as { ${known[0]}: … }.${advice}`);
   const problems = unknownOptions(given, known, `an option of ${owner}`);
-  if (problems.length > 0) throw new UserError(problems.join('\n'));
+  if (problems.length > 0) throw new UserError(problems.join('\n') + advice);
 }

@@ -5,7 +5,7 @@ import type { Source } from './define.js';
 import { decodeKey, keyFormatOf } from './key-formats.js';
 import { parseQuery, queryTextOf, STORED_QUERY } from './query.js';
 import { listedTypes, type SourceRegistry, suggestType } from './registry.js';
-import { isUrlToken } from './signature.js';
+import { isUrlToken, tokenRulesOf } from './signature.js';
 
 /** `type` is a source's name, or `source:event`. */
 export function sourceOf(registry: SourceRegistry, type: string): { name: string; source: Source } {
@@ -67,6 +67,8 @@ export function signedRequest(source: Source, key: string, body: Buffer, options
     ...given,
   };
   if (options.asToken || isUrlToken(scheme)) return { headers, urlSuffix: `/${key}`, token: key };
+  const header = tokenRulesOf(scheme)?.header;
+  if (header) return { headers: { ...headers, [header.name]: header.write(key) }, urlSuffix: '' };
   if (!scheme.write) throw new UserError('This source cannot sign: give its signature a write() function.');
   const keyObject = decodeKey(scheme.key, key);
   if (!keyObject) throw new UserError(`${source.secretEnv} must be ${keyFormatOf(scheme.key).form}.`);

@@ -1,8 +1,8 @@
 import type * as z from 'zod';
 import type { Source } from './define.js';
+import type { NoEvents } from './own-fields.js';
 import type { portal } from './portal/index.js';
 import type * as presets from './presets/index.js';
-import type { NoEvents } from './presets/preset.js';
 import type { Query } from './query.js';
 import type { anyRecord } from './talonic/events.js';
 import type { talonic } from './talonic/index.js';
@@ -22,8 +22,8 @@ export interface Sources {}
 
 // These are not in `Sources`, because a user's declaration could not replace a member that the interface already has.
 interface BuiltIn {
-  portal: ReturnType<typeof portal>;
-  talonic: ReturnType<typeof talonic<typeof anyRecord>>;
+  portal: ReturnType<typeof portal<NoEvents>>;
+  talonic: ReturnType<typeof talonic<typeof anyRecord, NoEvents>>;
 }
 
 interface Presets {

@@ -14,3 +14,4 @@ export * from './presets/index.js';
 export type { Query } from './query.js';
 export { hexSignature, type Signature, type SignatureProblem, type SignatureScheme, urlToken } from './signature.js';
 export { type TalonicOptions, talonic } from './talonic/index.js';
+export { basicAuth, headerToken } from './tokens.js';

@@ -5,12 +5,10 @@ import { isForm, parseBody, tooManyValues } from './body.js';
 import type { DedupeBy, DeliveryDetails, GroupPart, Source } from './define.js';
 import { checkFor, type Issue, issue } from './issues.js';
 import { STORED_QUERY, splitStoredHeaders } from './query.js';
+import { type Refs, readRefs } from './refs.js';
 import type { Headers } from './signature.js';
 
-export type { Issue };
-
-/** The ids and file names that a delivery is about. An inner list has those of one document. */
-export type Refs = (string | string[])[];
+export type { Issue, Refs };
 
 export interface Valid {
   type: string;
@@ -41,7 +39,6 @@ export type Interpreter = (body: Buffer, headers: Headers) => Valid | Invalid;
 
 // A parsed body can take fifty times its size, so a large body waits for its commit without its payload.
 const MAX_KEPT_PAYLOAD_BYTES = 256 * 1024;
-const MAX_REF_LENGTH = 1024;
 
 const textOfAtMost = (characters: number) => z.compile(z.string().regex(new RegExp(`^.{1,${characters}}$`, 'su')));
 const dedupeKeyRule = textOfAtMost(1024);
@@ -57,23 +54,8 @@ const partRule = z.compile(
   }),
 );
 
-function toRef(ref: unknown): string | undefined {
-  if (typeof ref === 'number') return String(ref);
-  return typeof ref === 'string' && ref && ref.length <= MAX_REF_LENGTH ? ref : undefined;
-}
-
-/** The payload may have failed its checks. Refs only help to find a delivery, so an error in `refs` is ignored. */
-function refsOf(source: Source, payload: unknown, name: string): Refs | undefined {
-  if (!source.refs) return undefined;
-  const refs: Refs = [];
-  try {
-    for (const ref of source.refs(payload, name)) {
-      const found = Array.isArray(ref) ? ref.map(toRef).filter((name) => name !== undefined) : toRef(ref);
-      if (found?.length) refs.push(found);
-    }
-  } catch {}
-  return refs;
-}
+const refsOf = (source: Source, payload: unknown, name: string): Refs | undefined =>
+  source.refs && readRefs(() => source.refs?.(payload, name));
 
 const partsOf = (source: Source, payload: unknown, name: string) =>
   source.groups?.(payload, name).filter((part) => z.validate(partRule, part));

@@ -3,7 +3,7 @@ import { suggest } from '../runtime/user-error.js';
 import type { Source } from './define.js';
 import { decodeKey, keyFormatOf } from './key-formats.js';
 import type { SourceRegistry } from './registry.js';
-import { isUrlToken } from './signature.js';
+import { IN_URL, isUrlToken, type TokenRules, tokenRulesOf } from './signature.js';
 
 /** Signing keys or URL tokens by the name of their source. The current key comes first. */
 export type Keys = ReadonlyMap<string, readonly string[]>;
@@ -23,16 +23,18 @@ const MAKE_A_TOKEN = 'Make one with: openssl rand -hex 24';
 /** A new key that the source can both sign and verify with. */
 export const makeKey = (source: Source): string => keyFormatOf(source.signature.key).make();
 
+function flawInToken(token: string, { characters, passwordOf }: TokenRules): string | undefined {
+  if ((passwordOf?.(token) ?? token).length < MIN_TOKEN_LENGTH)
+    return `must have ${passwordOf ? 'a password of ' : ''}at least ${MIN_TOKEN_LENGTH} characters. ${MAKE_A_TOKEN}`;
+  return characters.pattern.test(token) ? undefined : `${characters.rule}. ${MAKE_A_TOKEN}`;
+}
+
 function flawIn(source: Source, { key, isToken }: GivenKey): string | undefined {
   const help = source.keyHelp ? ` ${source.keyHelp}` : '';
   const flaw = flawOf(key);
   if (flaw) return `${flaw}.${isToken ? '' : help}`;
-  if (isToken || isUrlToken(source.signature)) {
-    if (key.length < MIN_TOKEN_LENGTH) return `must have at least ${MIN_TOKEN_LENGTH} characters. ${MAKE_A_TOKEN}`;
-    return /^[\w.~-]+$/.test(key)
-      ? undefined
-      : `goes in a URL, so it can hold only letters, digits and -_.~. ${MAKE_A_TOKEN}`;
-  }
+  const rules = isToken ? IN_URL : tokenRulesOf(source.signature);
+  if (rules) return flawInToken(key, rules);
   const format = source.signature.key;
   return decodeKey(format, key) ? undefined : `must be ${keyFormatOf(format).form}.${help}`;
 }

@@ -1,9 +1,11 @@
 import * as z from 'zod';
-import { suggest, throwIfAny, UserError } from '../runtime/user-error.js';
+import { unknownOptions } from '../runtime/unknown-options.js';
+import { throwIfAny, UserError } from '../runtime/user-error.js';
 import type { Source } from './define.js';
 import { isSchema } from './issue-limit.js';
 import { KEY_FORMAT_NAMES } from './key-formats.js';
 import { portal } from './portal/index.js';
+import { tokenRulesOf } from './signature.js';
 import { talonic } from './talonic/index.js';
 
 export type SourceRegistry = ReadonlyMap<string, Source>;
@@ -15,21 +17,30 @@ const variable = z
   .regex(/^\w+$/, 'must name a variable, not hold the key');
 const optionalMethod = method('must be a function').optional();
 
-const sourceRule = z.strictObject(
+/** An object with only these fields. `otherwise` is the message for a value that is no object. */
+const only = (what: string, shape: z.ZodRawShape, otherwise?: string) =>
+  z.strictObject(shape, {
+    error: ({ code, input }) =>
+      code === 'unrecognized_keys'
+        ? unknownOptions(input as object, Object.keys(shape), `a field of ${what}`).join(' ')
+        : otherwise,
+  });
+
+const sourceRule = only(
+  'a source',
   {
     secretEnv: variable,
     urlTokenEnv: variable.optional(),
     keyHelp: z.string().optional(),
     quietMs: z.int('must be a whole number of milliseconds').min(1000, 'must be at least 1000, a second').optional(),
     forms: z.boolean().optional(),
-    answer: z
-      .strictObject({
-        status: z.int().min(200, 'must be a 2xx').max(299, 'must be a 2xx').optional(),
-        body: z.string().optional(),
-        headers: z.record(z.string(), z.string()).optional(),
-      })
-      .optional(),
-    signature: z.object(
+    answer: only('answer', {
+      status: z.int().min(200, 'must be a 2xx').max(299, 'must be a 2xx').optional(),
+      body: z.string().optional(),
+      headers: z.record(z.string(), z.string()).optional(),
+    }).optional(),
+    signature: only(
+      'a signature scheme',
       {
         read: method('must be a function'),
         key: z
@@ -40,6 +51,10 @@ const sourceRule = z.strictObject(
           .optional(),
         hash: z.enum(['sha1', 'sha256', 'sha512'], 'must be sha1, sha256 or sha512').optional(),
         toleranceMs: z.number('must be a number of milliseconds').positive('must be above 0').optional(),
+        signsUrl: z.boolean('must be true or false').optional(),
+        signedTexts: optionalMethod,
+        write: optionalMethod,
+        query: optionalMethod,
       },
       "must be a scheme, such as hexSignature('x-signature')",
     ),
@@ -50,7 +65,12 @@ const sourceRule = z.strictObject(
     dedupeKey: method("must be a function that returns the event's id"),
     contentOf: optionalMethod,
     dedupeBy: optionalMethod,
-    catchUp: z.object({ event: z.string(), idOf: optionalMethod.unwrap(), list: optionalMethod.unwrap() }).optional(),
+    catchUp: only('catchUp', {
+      event: z.string(),
+      idOf: optionalMethod.unwrap(),
+      list: optionalMethod.unwrap(),
+      selector: optionalMethod,
+    }).optional(),
     refs: optionalMethod,
     groups: optionalMethod,
     handshake: optionalMethod,
@@ -59,8 +79,21 @@ const sourceRule = z.strictObject(
     sampleBody: optionalMethod,
     sampleHeaders: optionalMethod,
   },
-  { error: (issue) => (issue.code === 'invalid_type' ? 'export default defineSource({ … })' : undefined) },
+  'export default defineSource({ … })',
 );
+
+function mistakesIn(source: unknown): string[] {
+  const issues = sourceRule.safeParse(source).error?.issues;
+  if (issues)
+    return issues.map(({ code, path, message }) =>
+      code === 'unrecognized_keys' ? message : `${path.join('.')} ${message}`.trim(),
+    );
+  const { signature, headers = [] } = source as Source;
+  const secretHeader = tokenRulesOf(signature)?.header?.name;
+  return headers.some((name) => name.toLowerCase() === secretHeader)
+    ? [`headers lists "${secretHeader}", which holds the token. Listed headers are stored, so remove it from the list.`]
+    : [];
+}
 
 const APP_IS_TAKEN =
   'A source cannot be named "app": that is now the source of emitted events. Rename its module or its entry in ' +
@@ -77,11 +110,7 @@ export function registryWith(own: Record<string, unknown> = {}): SourceRegistry 
     if (name === 'inbox' || !/^[\w-]{1,64}$/.test(name)) {
       throw new UserError(`A source cannot be named "${name}". Use letters, digits, - and _, and not "inbox".`);
     }
-    const issues = sourceRule.safeParse(source).error?.issues ?? [];
-    throwIfAny(
-      issues.map(({ path, message }) => `${path.join('.')} ${message}`.trim()),
-      `The source "${name}" has mistakes`,
-    );
+    throwIfAny(mistakesIn(source), `The source "${name}" has mistakes`);
     registry.set(name, source as Source);
   }
   return registry;
@@ -98,13 +127,7 @@ export const INBOX_TYPES = [
   'inbox:source.silent',
 ] as const;
 
-// Our lists fall behind the senders', and a real name is often a few letters from another: customers/enable is not a
-// misspelling of customers/delete. So only a name that is this near is suggested.
-const MAX_TYPO_DISTANCE = 2;
-
-/** ` Did you mean "…"?` for an event type that looks misspelt, or else nothing. */
-export const suggestType = (typed: string, listed: readonly string[]): string =>
-  suggest(typed, listed, MAX_TYPO_DISTANCE);
+export { suggestType } from './type-names.js';
 
 export function listedTypes(registry: SourceRegistry): string[] {
   return [...registry].flatMap(([source, { events }]) => Object.keys(events).map((name) => `${source}:${name}`));

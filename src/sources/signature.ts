@@ -1,3 +1,4 @@
+import { UserError } from '../runtime/user-error.js';
 import type { KeyFormat, KeyFormatName } from './key-formats.js';
 
 /** HTTP headers by lower-case name. */
@@ -108,6 +109,23 @@ export const malformed = (header: string, form: string): SignatureProblem => ({
   message: `The ${header} header is malformed. It must be ${form}.`,
 });
 
+// A long run of letters and digits is a secret that was given by mistake. A header's name appears in answers to strangers.
+const HEADER_NAME = /^(?!.*[a-z\d]{32})[\w.-]+$/i;
+
+/**
+ * A ready-made scheme has no options, and must not seem to accept any. It takes a header's name, like `exampleHeader`,
+ * or nothing.
+ */
+export function checkSchemeArguments(scheme: string, given: unknown[], exampleHeader?: string): void {
+  const [header] = given;
+  const fits = exampleHeader
+    ? given.length === 1 && typeof header === 'string' && HEADER_NAME.test(header)
+    : given.length === 0;
+  if (fits) return;
+  const takes = exampleHeader ? `only a header's name, as in ${scheme}('${exampleHeader}')` : 'no options';
+  throw new UserError(`${scheme}() takes ${takes}. The secret goes in the variable that secretEnv names.`);
+}
+
 const HEX_DIGEST = /^(?:sha256=)?([0-9a-f]{64})$/i;
 
 /**
@@ -118,7 +136,8 @@ const HEX_DIGEST = /^(?:sha256=)?([0-9a-f]{64})$/i;
  * @example
  * signature: hexSignature('x-scanner-signature')
  */
-export function hexSignature(header: string) {
+export function hexSignature(header: string, ...more: never[]) {
+  checkSchemeArguments('hexSignature', [header, ...more], 'x-signature');
   const name = header.toLowerCase();
   return {
     read(headers: Headers): Signature | SignatureProblem {
@@ -131,8 +150,32 @@ export function hexSignature(header: string) {
   };
 }
 
+/** How a scheme without a signature carries its token. */
+export interface TokenRules {
+  /** `rule` completes the sentence "MY_TOKEN …". */
+  characters: { pattern: RegExp; rule: string };
+  /** The part of a token that must be long, if that is not the whole token. */
+  passwordOf?(token: string): string;
+  /** Without a header, the token is in the URL. */
+  header?: {
+    name: string;
+    /** The `WWW-Authenticate` header of a refusal. */
+    challenge?: string;
+    /** Each token that this value of the header may stand for. */
+    tokensIn(value: string): string[];
+    write(token: string): string;
+  };
+}
+
 // A registered symbol, because a source module may load another copy of this package.
-const IN_URL = Symbol.for('webhook-inbox.urlToken');
+export const TOKEN_RULES = Symbol.for('webhook-inbox.tokenRules');
+
+export const tokenRulesOf = (scheme: SignatureScheme): TokenRules | undefined =>
+  (scheme as { [TOKEN_RULES]?: TokenRules })[TOKEN_RULES];
+
+export const IN_URL: TokenRules = {
+  characters: { pattern: /^[\w.~-]+$/, rule: 'goes in a URL, so it can hold only letters, digits and -_.~' },
+};
 
 /**
  * The scheme of a sender that cannot sign. The variable in `secretEnv` then holds a token of at least 32 characters,
@@ -141,11 +184,13 @@ const IN_URL = Symbol.for('webhook-inbox.urlToken');
  * @example
  * signature: urlToken()
  */
-export const urlToken = (): SignatureScheme => ({ read: () => NO_TOKEN, ...{ [IN_URL]: true } });
+export function urlToken(...more: never[]): SignatureScheme {
+  checkSchemeArguments('urlToken', more);
+  const message = 'The URL has no token. Deliveries go to POST /webhooks/<source>/<token>.';
+  return { read: () => ({ problem: 'missing', message }), ...{ [TOKEN_RULES]: IN_URL } };
+}
 
-export const NO_TOKEN: SignatureProblem = {
-  problem: 'missing',
-  message: 'The URL has no token. Deliveries go to POST /webhooks/<source>/<token>.',
-};
-
-export const isUrlToken = (scheme: SignatureScheme): boolean => IN_URL in scheme;
+export function isUrlToken(scheme: SignatureScheme): boolean {
+  const rules = tokenRulesOf(scheme);
+  return rules !== undefined && !rules.header;
+}

@@ -5,7 +5,7 @@ import type { SenderAnswer, Source } from './define.js';
 import { detailsOf, listedHeaders } from './interpret.js';
 import { decodeKey } from './key-formats.js';
 import { queryTextOf, withStoredQuery } from './query.js';
-import { type Headers, isUrlToken, NO_TOKEN, type Signature, type SignatureProblem } from './signature.js';
+import { type Headers, isUrlToken, type Signature, type SignatureProblem, tokenRulesOf } from './signature.js';
 
 /** A request, before its body is read. */
 export interface Arrival {
@@ -31,6 +31,12 @@ export interface Reply {
   headers: Record<string, string>;
 }
 
+/** The request has a token, but not one of the source's. */
+export interface WrongToken {
+  problem: 'token';
+  message: string;
+}
+
 /** Everything that intake asks of a source before it interprets a body. It does no I/O. */
 export interface Verifier {
   /** Whether the source has a signing key or a URL token. */
@@ -43,10 +49,12 @@ export interface Verifier {
   keyIds: string[];
   /** The reply to every stored delivery, if the sender needs a special reply. */
   answer: Reply | undefined;
+  /** The headers of a 401 answer. */
+  challenge: Record<string, string>;
   /** The reply, if the request only tries the URL. */
   urlCheck(method: string, arrival: Arrival): Reply | undefined;
-  /** The signature that the headers claim. Its signed time, or the URL's token, has already been checked. */
-  read(arrival: Arrival): Signature | SignatureProblem;
+  /** The signature that the headers claim. Its signed time, or its token, has already been checked. */
+  read(arrival: Arrival): Signature | SignatureProblem | WrongToken;
   verify(signature: Signature, body: Buffer, path?: string): boolean;
   /** The headers to interpret a verified request with. They include its query, if the signature covers the query. */
   storedHeaders(arrival: Arrival): Headers;
@@ -69,9 +77,13 @@ const MAX_HANDSHAKE_BYTES = 4096;
 
 // This object is private, so a user's scheme cannot return it to skip verification.
 const TOKEN_MATCHED: Signature = { digests: [] };
-const WRONG_TOKEN: SignatureProblem = { problem: 'mismatch', message: 'The token in the URL is wrong.' };
 
 const digestOf = (text: string) => hash('sha256', text, 'buffer');
+
+function matchToken(known: Buffer[], claimed: string[], place: string): Signature | WrongToken {
+  const matches = claimed.map(digestOf).some((digest) => known.some((token) => timingSafeEqual(token, digest)));
+  return matches ? TOKEN_MATCHED : { problem: 'token', message: `The token in ${place} is wrong.` };
+}
 
 function replyOf(answer: SenderAnswer | undefined): Reply | undefined {
   if (!answer) return undefined;
@@ -92,9 +104,12 @@ export function publicUrlOf(publicUrl: string, path: string): string {
 export function verifierFor(source: Source, credentials: Credentials): Verifier {
   const scheme = source.signature;
   const { keys: given = [], urlTokens = [], publicUrl } = credentials;
-  const texts = isUrlToken(scheme) ? [] : given;
+  const tokenRules = tokenRulesOf(scheme);
+  const header = tokenRules?.header;
+  const texts = tokenRules ? [] : given;
   const keys = texts.flatMap((text) => decodeKey(scheme.key, text) ?? []);
   const tokens = (isUrlToken(scheme) ? given : urlTokens).map(digestOf);
+  const headerTokens = header ? given.map(digestOf) : [];
   const toleranceMs = scheme.toleranceMs ?? DEFAULT_TOLERANCE_MS;
   const signedUrl = scheme.signsUrl ? publicUrl : undefined;
   const method = JSON.stringify([scheme.hash, signedUrl]);
@@ -105,12 +120,10 @@ export function verifierFor(source: Source, credentials: Credentials): Verifier 
     return keys.some((key) => candidates.some((text) => isSigned(key, scheme.hash, text, signature.digests)));
   }
 
-  function read({ headers, arrivedAt, token }: Arrival): Signature | SignatureProblem {
-    if (token !== undefined) {
-      const claimed = digestOf(token);
-      return tokens.some((known) => timingSafeEqual(known, claimed)) ? TOKEN_MATCHED : WRONG_TOKEN;
-    }
-    if (isUrlToken(scheme)) return NO_TOKEN;
+  function read({ headers, arrivedAt, token }: Arrival): Signature | SignatureProblem | WrongToken {
+    if (token !== undefined) return matchToken(tokens, [token], 'the URL');
+    const value = header && headers[header.name];
+    if (value) return matchToken(headerTokens, header.tokensIn(value), `the ${header.name} header`);
     const signature = scheme.read(headers);
     if ('problem' in signature || signature.signedAt === undefined) return signature;
     if (Math.abs(arrivedAt - signature.signedAt) <= toleranceMs) return signature;
@@ -131,10 +144,11 @@ export function verifierFor(source: Source, credentials: Credentials): Verifier 
   }
 
   return {
-    isOn: keys.length + tokens.length > 0,
+    isOn: keys.length + tokens.length + headerTokens.length > 0,
     takesToken: tokens.length > 0,
     keyIds: keys.map((key) => idOf(key, method)),
     answer: replyOf(source.answer),
+    challenge: header?.challenge ? { 'www-authenticate': header.challenge } : {},
     urlCheck(method, { headers, path }) {
       if (!source.urlCheck) return undefined;
       const query = new URLSearchParams(queryTextOf(path ?? ''));

@@ -7,6 +7,7 @@ import {
   type EventType,
   hexSignature,
   paddle,
+  portal,
   talonic,
   z,
 } from 'webhook-inbox';
@@ -107,10 +108,33 @@ defineHandler({
 });
 
 const ownPaddle = paddle({ events: { 'payout.paid': z.custom<{ data: { amount: string } }>() } });
-const ownTalonic = talonic({ record: z.looseObject({ checked_total: z.number().nullable() }) });
+const ownTalonic = talonic({
+  record: z.looseObject({ checked_total: z.number().nullable() }),
+  events: { 'extraction.complete': z.object({ data: z.object({ vendor: z.string() }) }) },
+});
+const ownPortal = portal({
+  events: { classification: z.object({ metadata: z.object({ loanId: z.string() }) }), added: z.object({ n: z.int() }) },
+  refs(payload) {
+    expectTypeOf(payload._id).toEqualTypeOf<string>();
+    expectTypeOf(payload.metadata?.loanId).toEqualTypeOf<string | undefined>();
+    return [payload.n];
+  },
+});
+portal({ refs: (payload) => [payload._id.trim()] });
+// @ts-expect-error The option is `events`.
+portal({ event: {} });
+
+// A schema in `events` adds to the built-in type.
+type Classified = EventOf<'lender:classification'>['payload'];
+expectTypeOf<Classified['metadata']['loanId']>().toEqualTypeOf<string>();
+expectTypeOf<Classified['classificationGroupId']>().toEqualTypeOf<string | null | undefined>();
+expectTypeOf<EventOf<'lender:added'>['payload']['n' | 'eventId']>().toEqualTypeOf<number | string>();
+expectTypeOf<EventOf<'lender:extraction'>['payload']['metadata']>().toBeUnknown();
+expectTypeOf<EventOf<'talonic:extraction.complete'>['payload']['data']['vendor' | 'extraction_id']>().toBeString();
 
 declare module 'webhook-inbox' {
   interface Sources {
+    lender: typeof ownPortal;
     paddle: typeof ownPaddle;
     talonic: typeof ownTalonic;
   }

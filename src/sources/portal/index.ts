@@ -1,5 +1,6 @@
 import * as z from 'zod';
-import { defineSource, type GroupPart } from '../define.js';
+import { defineSource, type EventSchemas, type GroupPart } from '../define.js';
+import { checkSourceOptions, type NoEvents, type OwnFieldOptions, withOwnFields } from '../own-fields.js';
 import { hexSignature } from '../signature.js';
 import { portalSample } from './samples.js';
 
@@ -44,7 +45,7 @@ type Payload = z.input<typeof envelope>;
 export type PortalEventName = keyof typeof events;
 
 /** The options of {@link portal}. */
-export interface PortalOptions {
+export interface PortalOptions<Own extends EventSchemas = EventSchemas> extends OwnFieldOptions<typeof envelope, Own> {
   /**
    * The name of the environment variable that holds the signing key, which starts with `whk_`.
    * @default 'WEBHOOK_PRIVATE_KEY'
@@ -90,6 +91,8 @@ function groups(payload: Payload, name: string): GroupPart[] {
   })) as GroupPart[];
 }
 
+const SECRET_ENV = 'WEBHOOK_PRIVATE_KEY';
+
 /**
  * The source for the portal, a platform that extracts, classifies and generates documents. The portal signs each body
  * with a hex HMAC-SHA256 in `x-signature`.
@@ -101,9 +104,11 @@ function groups(payload: Payload, name: string): GroupPart[] {
  * // sources/portal-eu.ts, which receives at /webhooks/portal-eu
  * export default portal({ secretEnv: 'PORTAL_EU_KEY' });
  */
-export function portal({ secretEnv = 'WEBHOOK_PRIVATE_KEY', quietMs, typeOf }: PortalOptions = {}) {
+export function portal<Own extends EventSchemas = NoEvents>(options: PortalOptions<Own> = {}) {
+  checkSourceOptions('portal()', SECRET_ENV, options, ['typeOf']);
+  const { secretEnv = SECRET_ENV, quietMs, typeOf } = options;
   const signature = hexSignature('x-signature');
-  return defineSource({
+  const builtIn = defineSource({
     secretEnv,
     quietMs,
     signature: { read: signature.read, write: (hmac) => ({ 'x-signature': hmac().toString('hex') }) },
@@ -115,4 +120,5 @@ export function portal({ secretEnv = 'WEBHOOK_PRIVATE_KEY', quietMs, typeOf }: P
     groups,
     sample: portalSample,
   });
+  return withOwnFields(builtIn, options);
 }

@@ -1,22 +1,18 @@
 import { hash } from 'node:crypto';
 import type * as z from 'zod';
-import { suggest, UserError } from '../../runtime/user-error.js';
+import { UserError } from '../../runtime/user-error.js';
 import type { DeliveryDetails, EventSchemas, Source } from '../define.js';
 import { KEY_FORMATS, type KeyFormat } from '../key-formats.js';
+import { checkSourceOptions, type NoEvents, type OwnFieldOptions, type WithOwn, withOwnFields } from '../own-fields.js';
 
 /** The options that every preset takes. */
-export interface PresetOptions<Envelope extends z.ZodType = z.ZodType, Own extends EventSchemas = EventSchemas> {
+export interface PresetOptions<Envelope extends z.ZodType = z.ZodType, Own extends EventSchemas = EventSchemas>
+  extends OwnFieldOptions<Envelope, Own> {
   /**
    * The name of the environment variable that holds the signing key. Give another name for a second account.
    * @default the preset's own, such as 'STRIPE_WEBHOOK_SECRET'
    */
   secretEnv?: string;
-  /**
-   * Your own zod schemas by event name. Each takes the place of the preset's schema of that name, and types the
-   * payload. A delivery that does not fit is held.
-   * @default {}
-   */
-  events?: Own;
   /**
    * If the source accepts no delivery for this many milliseconds, `inbox:source.silent` fires. At least 1000.
    * @default undefined, so silence fires no alert
@@ -35,30 +31,17 @@ export interface PresetOptions<Envelope extends z.ZodType = z.ZodType, Own exten
   dedupeKey?(payload: z.input<Envelope>, delivery: DeliveryDetails): string | undefined;
 }
 
-export type NoEvents = Record<never, z.ZodType>;
-
-const OPTIONS = ['secretEnv', 'events', 'quietMs', 'typeOf', 'dedupeKey'];
-
 export function withOptions<Envelope extends z.ZodType, Listed extends EventSchemas, Own extends EventSchemas>(
   preset: Source<Envelope, Listed>,
   options: PresetOptions<Envelope, Own>,
   extraOptions: string[] = [],
-): Source<Envelope, Omit<Listed, keyof Own> & Own> {
-  // The user may have passed the signing key itself, so the message does not quote the value.
-  if (typeof options !== 'object') throw new UserError('A preset takes options, such as { secretEnv: "MY_KEY" }.');
-  const known = [...OPTIONS, ...extraOptions];
-  const unknown = Object.keys(options).find((name) => !known.includes(name));
-  if (unknown) {
-    throw new UserError(
-      `"${unknown}" is not an option of this preset.${suggest(unknown, known)} The key goes in ${preset.secretEnv}.`,
-    );
-  }
-  const { secretEnv = preset.secretEnv, quietMs, events, typeOf, dedupeKey } = options;
+): Source<Envelope, WithOwn<Listed, Own>> {
+  checkSourceOptions('this preset', preset.secretEnv, options, ['typeOf', 'dedupeKey', ...extraOptions]);
+  const { secretEnv = preset.secretEnv, quietMs, typeOf, dedupeKey } = options;
   return {
-    ...preset,
+    ...withOwnFields(preset, options),
     secretEnv,
     quietMs,
-    events: { ...preset.events, ...events } as object as Omit<Listed, keyof Own> & Own,
     typeOf: (payload, delivery) => typeOf?.(payload, delivery) ?? preset.typeOf(payload, delivery),
     dedupeKey: (payload, delivery) => dedupeKey?.(payload, delivery) ?? preset.dedupeKey(payload, delivery),
     // A user's dedupe key says which deliveries are one event, so other content under that key is a conflict.

@@ -3,8 +3,9 @@ import * as z from 'zod';
 import { UserError } from '../../runtime/user-error.js';
 import type { EventSchemas } from '../define.js';
 import { KEY_FORMATS, type KeyFormat } from '../key-formats.js';
+import type { NoEvents } from '../own-fields.js';
 import { type Headers, malformed, missing, type SignatureScheme } from '../signature.js';
-import { type NoEvents, type PresetOptions, sampleId, withOptions } from './preset.js';
+import { type PresetOptions, sampleId, withOptions } from './preset.js';
 import { base64Digests, labelled, UNIX_TIME, unixTime } from './schemes.js';
 
 const SIGNATURE = 'webhook-signature';
@@ -112,7 +113,7 @@ export function standardWebhooks<Own extends EventSchemas = NoEvents>(given: Sta
       "standardWebhooks needs the name of its key's variable: standardWebhooks({ secretEnv: 'OPENAI_WEBHOOK_SECRET' }).",
     );
   }
-  const { endpointId, ...options } = given;
+  const { endpointId } = given;
   return withOptions(
     {
       secretEnv: given.secretEnv,
@@ -131,6 +132,7 @@ export function standardWebhooks<Own extends EventSchemas = NoEvents>(given: Sta
       sample: (type) => ({ synthetic: true, type, timestamp: new Date().toISOString(), data: { id: randomUUID() } }),
       sampleHeaders: (name, body) => ({ 'webhook-id': sampleId(name, body) }),
     },
-    options,
+    given,
+    ['endpointId'],
   );
 }

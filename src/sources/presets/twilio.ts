@@ -3,10 +3,11 @@ import querystring from 'node:querystring';
 import * as z from 'zod';
 import { formFields, isForm } from '../body.js';
 import type { EventSchemas } from '../define.js';
+import type { NoEvents } from '../own-fields.js';
 import { parseQuery } from '../query.js';
 import { malformed, missing, type SignatureScheme } from '../signature.js';
 import { hashOfValue } from '../value-hash.js';
-import { type NoEvents, type PresetOptions, sha256, textKey, withOptions } from './preset.js';
+import { type PresetOptions, sha256, textKey, withOptions } from './preset.js';
 import { base64Digests } from './schemes.js';
 
 const SIGNATURE = 'x-twilio-signature';
@@ -94,12 +95,12 @@ function sample(name: string): object {
  * // sources/twilio.ts, which receives at /webhooks/twilio
  * export default twilio();
  */
-export function twilio<Own extends EventSchemas = NoEvents>({ hash = 'sha1', ...options }: TwilioOptions<Own> = {}) {
+export function twilio<Own extends EventSchemas = NoEvents>(options: TwilioOptions<Own> = {}) {
   return withOptions(
     {
       secretEnv: 'TWILIO_AUTH_TOKEN',
       keyHelp: 'Copy the auth token from Account Info in the Twilio Console.',
-      signature: scheme(hash),
+      signature: scheme(options?.hash ?? 'sha1'),
       forms: true,
       envelope,
       events: { callback, batch },
@@ -119,5 +120,6 @@ export function twilio<Own extends EventSchemas = NoEvents>({ hash = 'sha1', ...
         Array.isArray(payload) ? undefined : querystring.stringify(payload as Record<string, string>),
     },
     options,
+    ['hash'],
   );
 }

@@ -1,8 +1,10 @@
 import { hash } from 'node:crypto';
 import * as z from 'zod';
+import { refuseUnknownOptions } from '../../runtime/unknown-options.js';
 import { UserError } from '../../runtime/user-error.js';
-import { type DeliveryDetails, defineSource } from '../define.js';
+import { type DeliveryDetails, defineSource, type EventSchemas } from '../define.js';
 import { isSchema } from '../issue-limit.js';
+import { checkSourceOptions, type NoEvents, type OwnFieldOptions, withOwnFields } from '../own-fields.js';
 import { hexSignature, type SignatureScheme } from '../signature.js';
 import { hashOfValue } from '../value-hash.js';
 import type { TalonicAccess } from './api.js';
@@ -13,7 +15,8 @@ import { talonicSample } from './samples.js';
 type Payload = z.input<typeof envelope>;
 
 /** The options of {@link talonic}. */
-export interface TalonicOptions<Row extends z.ZodType = z.ZodType> {
+export interface TalonicOptions<Row extends z.ZodType = z.ZodType, Own extends EventSchemas = EventSchemas>
+  extends OwnFieldOptions<typeof envelope, Own> {
   /**
    * The name of the environment variable that holds the webhook configuration's secret.
    * @default 'TALONIC_WEBHOOK_SECRET'
@@ -114,16 +117,27 @@ const SECRET_ENV = 'TALONIC_WEBHOOK_SECRET';
  * // sources/talonic.ts
  * export default talonic({ record: z.object({ total_amount: z.number().nullable() }) });
  */
-export function talonic<Row extends z.ZodType = typeof anyRecord>({
-  secretEnv = SECRET_ENV,
-  // The main account's token must not be accepted for a second account.
-  urlTokenEnv = secretEnv === SECRET_ENV ? 'TALONIC_URL_TOKEN' : undefined,
-  quietMs,
-  record = anyRecord as z.ZodType as Row,
-  api,
-  sourceConnectionIds,
-  dedupeKey,
-}: TalonicOptions<Row> = {}) {
+export function talonic<Row extends z.ZodType = typeof anyRecord, Own extends EventSchemas = NoEvents>(
+  options: TalonicOptions<Row, Own> = {},
+) {
+  checkSourceOptions('talonic()', SECRET_ENV, options, [
+    'urlTokenEnv',
+    'record',
+    'api',
+    'sourceConnectionIds',
+    'dedupeKey',
+  ]);
+  const {
+    secretEnv = SECRET_ENV,
+    // The main account's token must not be accepted for a second account.
+    urlTokenEnv = secretEnv === SECRET_ENV ? 'TALONIC_URL_TOKEN' : undefined,
+    quietMs,
+    record = anyRecord as z.ZodType as Row,
+    api,
+    sourceConnectionIds,
+    dedupeKey,
+  } = options;
+  if (api !== undefined) refuseUnknownOptions('talonic({ api })', api, ['apiKey', 'baseUrl']);
   if (!isSchema(record))
     throw new UserError(
       'talonic({ record }) must be a zod 4 schema, such as z.object({ total_amount: z.number().nullable() }).',
@@ -132,7 +146,7 @@ export function talonic<Row extends z.ZodType = typeof anyRecord>({
     throw new UserError(
       "talonic({ sourceConnectionIds }) must be a list of Talonic's source connection ids, or 'all'.",
     );
-  return defineSource({
+  const builtIn = defineSource({
     secretEnv,
     urlTokenEnv,
     quietMs,
@@ -147,4 +161,5 @@ export function talonic<Row extends z.ZodType = typeof anyRecord>({
     refs,
     sample: talonicSample,
   });
+  return withOwnFields(builtIn, options);
 }
