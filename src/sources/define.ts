@@ -168,6 +168,12 @@ export interface Source<Envelope extends z.ZodType = z.ZodType, Events extends E
    */
   refs?(payload: z.input<Envelope>, name: string): readonly unknown[];
   /**
+   * Returns what the sender itself says of its work, such as a status or the reason for a failure. `find`, `show` and
+   * the dashboard show the text beside the event.
+   * @default no outcome
+   */
+  outcomeOf?(payload: z.input<Envelope>, name: string): string | null | undefined;
+  /**
    * Returns the event's place in each group that it belongs to. A part with a missing field is ignored.
    * @default no groups
    */

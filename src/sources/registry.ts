@@ -72,6 +72,7 @@ const sourceRule = only(
       selector: optionalMethod,
     }).optional(),
     refs: optionalMethod,
+    outcomeOf: optionalMethod,
     groups: optionalMethod,
     handshake: optionalMethod,
     urlCheck: optionalMethod,

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { defineSource, type EventSchemas, type GroupPart } from '../define.js';
+import { fileNamesIn } from '../file-names.js';
 import { checkSourceOptions, type NoEvents, type OwnFieldOptions, withOwnFields } from '../own-fields.js';
 import { hexSignature } from '../signature.js';
 import { portalSample } from './samples.js';
@@ -116,7 +117,12 @@ export function portal<Own extends EventSchemas = NoEvents>(options: PortalOptio
     events,
     typeOf: (payload) => typeOf?.(payload) ?? builtInTypeOf(payload),
     dedupeKey: (payload) => payload.eventId,
-    refs: (payload) => [[payload._id], payload.extractionGroupId, payload.classificationGroupId],
+    refs: (payload) => [
+      [payload._id, ...fileNamesIn(payload.metadata)],
+      payload.extractionGroupId,
+      payload.classificationGroupId,
+    ],
+    outcomeOf: (payload) => payload.status,
     groups,
     sample: portalSample,
   });

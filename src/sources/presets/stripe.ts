@@ -35,7 +35,9 @@ export const stripe = definePreset({
   // `pending_webhooks` counts the endpoints that have not answered yet, so it changes between retries.
   contentOf: (payload) => ({ ...payload, pending_webhooks: undefined }),
   refs(payload) {
-    const { id, filename } = (payload as z.input<typeof snapshot>).data.object;
+    const { id, filename } = Object(
+      (payload as Partial<z.input<typeof snapshot>>).data?.object ?? payload.related_object,
+    );
     return [[id, filename]];
   },
   sample: (type) => ({

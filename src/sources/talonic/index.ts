@@ -89,17 +89,26 @@ function isResult({ event, data }: Payload): boolean {
   return Boolean(event === 'extraction.complete' ? data.extraction_id : event === 'run.completed' && data.run_id);
 }
 
-function refs({ data }: Payload): unknown[] {
+function refs({ data, delivery_id }: Payload): unknown[] {
   const error = data.error as { document_ids?: unknown } | null | undefined;
   const rows = Array.isArray(data.records) ? data.records : [];
   const failed = [data.document_ids, error?.document_ids].flat();
-  return [
+  const documents = [
     [data.document_id, data.extraction_id, data.filename],
-    data.run_id,
     ...failed.map((id) => [id]),
     ...rows.map((row) => [row?.document_id, row?.filename]),
-    ...new Set(rows.map((row) => row?.batch_id)),
   ];
+  const shared = [data.pipeline_id, ...new Set(rows.map((row) => row?.batch_id))];
+  if (!data.pipeline_id || documents.some((names) => names.some(Boolean)))
+    return [...documents, data.run_id, ...shared];
+  // Runs reuse a pipeline's id. A list with no inner array would name one thing, and so join all of the pipeline's runs.
+  return [[data.run_id ?? delivery_id], ...shared];
+}
+
+function outcomeOf({ data }: Payload): string {
+  const { code, error_code, step, message } = Object(data.error);
+  const told = [data.status, step, code ?? error_code, message ?? data.error, data.reason];
+  return told.filter((each) => each && typeof each === 'string').join(': ');
 }
 
 const scopeRule = z.union([z.literal('all'), z.array(z.string().min(1)).min(1)]).optional();
@@ -159,6 +168,7 @@ export function talonic<Row extends z.ZodType = typeof anyRecord, Own extends Ev
     dedupeBy: (payload) => (isResult(payload) ? 'key-or-content' : 'key'),
     catchUp: talonicCatchUp({ access: api, readsEnvironment: secretEnv === SECRET_ENV, scope: sourceConnectionIds }),
     refs,
+    outcomeOf,
     sample: talonicSample,
   });
   return withOwnFields(builtIn, options);
