@@ -20,6 +20,7 @@ import {
 import { type DeliveryStats, NO_SOURCE } from './delivery-stats.js';
 import type { DeliveryWriter } from './delivery-writer.js';
 import type { HandlerGate } from './handler-gate.js';
+import { withReceipt } from './receipt.js';
 import type { UnverifiedWriter } from './unverified/writer.js';
 
 export interface Incoming extends Pick<Arrival, 'path' | 'token'> {
@@ -114,8 +115,9 @@ export class Receiver {
       if (!(await gate.isOpen())) return refuse(NO_HANDLERS_YET);
       const receipt = await writer.add(delivery);
       stats.kept(delivery, receipt, span);
-      if ('issues' in parsed) return answerFor({ status: 'held', issues: parsed.issues }, verifier.answer);
-      return receipt.status === 'accepted' ? compiled.accepted : compiled.duplicate;
+      if ('issues' in parsed)
+        return withReceipt(answerFor({ status: 'held', issues: parsed.issues }, verifier.answer), receipt, headers);
+      return withReceipt(receipt.status === 'accepted' ? compiled.accepted : compiled.duplicate, receipt, headers);
     } catch (error) {
       return refuse(failure, messageOf(error));
     }

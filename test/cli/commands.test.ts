@@ -24,7 +24,10 @@ const failing = (message) => ({ on: '*', handle: () => Promise.reject(new Perman
 
 test('send signs a sample or a file, and its exit code says whether it was accepted', { tags: 'slow' }, async () => {
   const { cli, json } = await operate();
-  expect(await cli('send talonic:run.completed')).toMatchObject({ code: 0, stdout: '200 {"status":"accepted"}\n' });
+  expect(await cli('send talonic:run.completed')).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/^200 {"status":"accepted"}\nStored as event \d+\.\n$/),
+  });
   expect(await cli('send portal body.json')).toMatchObject({ code: 0 });
   expect(await cli('send portal broken.json')).toMatchObject({ code: 1, stdout: expect.stringContaining('202') });
   expect(await cli('send portal:extraction', { env: { WEBHOOK_PRIVATE_KEY: 'wrong' } })).toMatchObject({
