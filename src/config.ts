@@ -67,7 +67,13 @@ export interface Settings {
    */
   adminToken?: string | undefined;
   /**
-   * Where commands such as `status` find the admin API.
+   * For hosts with one port: a path such as `/admin`, under which the public port also serves the dashboard, the admin API
+   * and `/metrics`. All three need a token there, and every token must have at least 32 characters.
+   * @default none: only the admin port serves them
+   */
+  adminPath?: string | undefined;
+  /**
+   * Where commands such as `status` find the admin API. To reach it through `adminPath`, end the URL with that path.
    * @default none: made from `adminHost` and `adminPort`
    */
   adminUrl?: string | undefined;
@@ -138,6 +144,18 @@ const oneOf = <const Values extends readonly [string, ...string[]]>(values: Valu
     .toLowerCase()
     .pipe(z.enum(values, `must be one of ${values.join(', ')}`));
 const text = z.string('must be text');
+const adminPath = text
+  .regex(/^\/?[\w-]+(\/[\w-]+)*\/?$/, 'must be a path such as /admin, made of letters, digits, - and _')
+  .transform((path) => `/${path.replace(/^\/|\/$/g, '')}`)
+  // The public port takes /webhook/<source> too, in any letter case and under any prefix.
+  .refine(
+    (path) => !/\/webhooks?(\/|$)/i.test(path),
+    'collides with /webhooks, where deliveries arrive. Choose another path, such as /admin',
+  )
+  .refine(
+    (path) => !/^\/(healthz|readyz)(\/|$)/i.test(path),
+    'collides with a health check, /healthz or /readyz. Choose another path, such as /admin',
+  );
 // Workers read a body back as hex, and a JavaScript string holds at most 512 MiB.
 const LARGEST_BODY_BYTES = 200 * 2 ** 20;
 
@@ -156,6 +174,7 @@ export const settingRules = z.object({
   adminHost: text.default('127.0.0.1'),
   adminPort: whole(0, 65_535).default(3001),
   adminToken: text.regex(/^[!-~]+$/, 'must be ASCII with no spaces. Make one with: openssl rand -hex 24').optional(),
+  adminPath: adminPath.optional(),
   adminUrl: z.url({ protocol: /^https?$/, error: 'must be a URL such as http://127.0.0.1:3001' }).optional(),
   handlersDir: text.default('handlers'),
   sourcesDir: text.default('sources'),

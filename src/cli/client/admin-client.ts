@@ -1,6 +1,8 @@
 import type { Sent } from '../../admin/sent.js';
+import { NOT_FOUND } from '../../intake/answers.js';
 import { localUrl } from '../../runtime/listen.js';
 import { UserError } from '../../runtime/user-error.js';
+import { printable } from '../../telemetry/printable.js';
 import { adminTokenOf } from '../project/secrets.js';
 import { loadSettings } from '../project/settings.js';
 import { request } from './request.js';
@@ -14,6 +16,9 @@ export class ApiError extends UserError {
     super(message);
   }
 }
+
+const WHERE_THE_API_IS =
+  "ADMIN_URL must be the admin port, or the public address with the service's ADMIN_PATH, as in https://hooks.example.com/admin.";
 
 type Query = Record<string, string | undefined>;
 
@@ -44,10 +49,13 @@ export class AdminClient {
     if (response.ok) return response;
     const { error } = (await response.json().catch(() => ({}))) as { error?: ApiError };
     if (response.status === 401 && error) throw new UserError(`The service refused ADMIN_TOKEN. ${error.message}`);
+    const isPublicPort = JSON.stringify({ error }) === NOT_FOUND.body;
+    if (error?.message && !isPublicPort) throw new ApiError(error.code ?? 'unknown', error.message, error.changed);
+    const location = response.headers.get('location');
+    const answer = `answered ${response.status}${location ? `, a redirect to ${printable(location)}` : ''}`;
     throw new ApiError(
-      error?.code ?? 'unknown',
-      error?.message ?? `${this.#url} answered ${response.status}. Is it the admin port?`,
-      error?.changed,
+      'unknown',
+      `${this.#url} ${isPublicPort ? 'is the public port of the service' : answer}.\n${WHERE_THE_API_IS}`,
     );
   }
 

@@ -1,4 +1,5 @@
 import { setFlagsFromString } from 'node:v8';
+import { createPublicAdminRoutes } from '../../admin/app.js';
 import { throwIfMistaken } from '../../config.js';
 import { createPublicApp } from '../../intake/http/routes.js';
 import { createPublicServer } from '../../intake/http/server.js';
@@ -31,7 +32,7 @@ function greet(
   url: string,
   adminUrl: string,
 ): void {
-  const { role, databaseUrl, adminToken, dataDir, handlersDir } = settings;
+  const { role, databaseUrl, adminToken, adminPath, dataDir, handlersDir } = settings;
   if (!databaseUrl)
     log.warn(
       `Using the embedded database in ${dataDir}, which is for trying things out. For real use, set DATABASE_URL.`,
@@ -45,6 +46,7 @@ function greet(
   if (adminToken || Object.keys(adminTokens).length > 0)
     log.info(`Dashboard at ${adminUrl}${made ? ` (sign in with ADMIN_TOKEN from ${madeSecretsFile(settings)})` : ''}`);
   else log.info(`Metrics at ${adminUrl}/metrics. Set ADMIN_TOKEN to turn on the dashboard and the commands.`);
+  if (adminPath) log.info(`The dashboard is also on the public port, at ${url}${adminPath}`);
   if (!databaseUrl)
     log.info('Send a first event from another terminal: npx --offline webhook-inbox send talonic:run.completed');
   log.info({ url, adminUrl, role }, 'ready');
@@ -74,10 +76,11 @@ export async function serve(): Promise<void> {
   const service = await startService(config, database);
   const stopAsked = stopSignal();
 
-  const { tlsCertFile: certFile, tlsKeyFile: keyFile } = settings;
+  const { tlsCertFile: certFile, tlsKeyFile: keyFile, adminPath } = settings;
   let server: ReturnType<typeof createPublicServer> | undefined;
   try {
-    const app = createPublicApp(service.intake, settings.role !== 'worker');
+    const adminRoutes = adminPath ? createPublicAdminRoutes(service.admin, adminPath) : undefined;
+    const app = createPublicApp(service.intake, settings.role !== 'worker', adminRoutes);
     server = createPublicServer(app, certFile && keyFile ? { certFile, keyFile } : undefined, log);
     const adminUrl = await service.listenForAdmin();
     greet(config, await listen(server, settings.host, settings.port, 'PORT'), adminUrl);

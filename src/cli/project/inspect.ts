@@ -1,6 +1,6 @@
 import { UserError } from '../../runtime/user-error.js';
 import { registryWith, type SourceRegistry } from '../../sources/registry.js';
-import { readAdminTokens } from './admin-tokens.js';
+import { publicTokenProblems, readAdminTokens } from './admin-tokens.js';
 import { loadRegistry } from './modules.js';
 import { findKeys, variablesOf } from './secrets.js';
 import { type Environment, inspectDatabaseEnvironment } from './settings.js';
@@ -29,5 +29,7 @@ export async function inspectProject(): Promise<Project> {
     const variables = [...registry.values()].map((source) => source.secretEnv);
     problems.push(`No signing key is set, so every delivery would be refused. Set ${variables.join(' or ')}.`);
   }
-  return { ...environment, registry, adminTokens: readAdminTokens(problems) };
+  const adminTokens = readAdminTokens(problems);
+  problems.push(...publicTokenProblems(environment, adminTokens));
+  return { ...environment, registry, adminTokens };
 }

@@ -8,6 +8,7 @@ import type { Source } from '../../../sources/define.js';
 import type { GivenKey, Keys } from '../../../sources/keys.js';
 import type { SourceRegistry } from '../../../sources/registry.js';
 import { isUrlToken } from '../../../sources/signature.js';
+import { checkAdminPath } from './admin-path.js';
 import { type Finding, ok, problem, warning } from './finding.js';
 import { type Probed, type ProbeTarget, probe } from './probe.js';
 import { checkReach } from './reach.js';
@@ -146,5 +147,6 @@ export async function checkUrl(
     findings.push(...found.filter(({ text }) => !findings.some((earlier) => earlier.text === text)));
   }
   if (working) findings.push(await checkSize(working, Math.min(settings.maxBodyBytes, LARGE_BYTES)));
+  if (settings.adminPath) findings.push(await checkAdminPath(address.origin + settings.adminPath));
   return findings;
 }
