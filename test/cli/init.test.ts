@@ -102,3 +102,31 @@ test('init changes nothing when a preset is unknown', async () => {
   });
   expect(existsSync(join(cwd, 'app'))).toBe(false);
 });
+
+test("a new project's .env has only the settings that it needs", async () => {
+  const cwd = tempFolder();
+  await init(cwd);
+
+  expect(read(cwd, '.env').match(/^(# )?[A-Z_]+=(\w{48}$)?/gm)).toEqual([
+    expect.stringMatching(/^ADMIN_TOKEN=\w{48}$/),
+    '# DATABASE_URL=',
+    '# DOMAIN=',
+    expect.stringMatching(/^POSTGRES_PASSWORD=\w{48}$/),
+    '# WEBHOOK_PRIVATE_KEY=',
+    '# TALONIC_WEBHOOK_SECRET=',
+  ]);
+});
+
+test.each([
+  { node: '22.12.0', types: '^22', image: '24' },
+  { node: '23.1.0', types: '^22', image: '24' },
+  { node: '26.0.0', types: '^26', image: '26' },
+])('on Node $node, a project gets the types $types and an image of Node $image', { tags: 'slow' }, async (expected) => {
+  const cwd = tempFolder({
+    'version.cjs': `Object.defineProperty(process.versions, 'node', { value: '${expected.node}' });`,
+  });
+  await runCli(['init'], { cwd, env: { NODE_OPTIONS: '--require ./version.cjs' } });
+
+  expect(JSON.parse(read(cwd, 'package.json')).devDependencies['@types/node']).toBe(expected.types);
+  expect(read(cwd, 'Dockerfile').match(/(?<=^FROM node:)\d+/gm)).toEqual([expected.image, expected.image]);
+});

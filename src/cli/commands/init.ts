@@ -7,7 +7,8 @@ import { PRESETS } from '../../sources/presets/catalog.js';
 import { printable } from '../../telemetry/printable.js';
 import { print } from '../output.js';
 import { addToIgnoreFiles, trackedFiles } from '../project/ignore-files.js';
-import { completeManifest, readManifest } from '../project/manifest.js';
+import { imageWarnings } from '../project/image.js';
+import { completeManifest, NODE_MAJOR, readManifest } from '../project/manifest.js';
 import { inspectEnvironment } from '../project/settings.js';
 
 type Preset = (typeof PRESETS)[number];
@@ -32,12 +33,16 @@ function presetNamed(typed: string): Preset {
 
 function envFile(presets: Preset[]): string {
   const keys = presets.map(({ keyHelp, secretEnv }) => `\n# ${keyHelp}\n# ${secretEnv}=\n`);
-  const withSecrets = shipped('.env.example').replace(
-    /^# (ADMIN_TOKEN|POSTGRES_PASSWORD)=.*$/gm,
+  const withSecrets = shipped('templates/env').replace(
+    /^(ADMIN_TOKEN|POSTGRES_PASSWORD)=$/gm,
     (_line, name) => `${name}=${randomBytes(24).toString('hex')}`,
   );
   return withSecrets + keys.join('');
 }
+
+/** The image's Node is never older than this Node, so the image has everything that the project's types offer. */
+const dockerfile = () =>
+  shipped('templates/Dockerfile').replace(/(?<=^FROM node:)\d+/gm, (major) => `${Math.max(Number(major), NODE_MAJOR)}`);
 
 // Two templates have other names in this package, so that vitest and tsc do not take them for the package's own files.
 const projectFiles = (handlersDir: string, presets: Preset[]): Record<string, string> => ({
@@ -45,7 +50,7 @@ const projectFiles = (handlersDir: string, presets: Preset[]): Record<string, st
   [join(handlersDir, 'save-invoices.test.ts')]: shipped('templates/save-invoices-test.ts'),
   '.env': envFile(presets),
   'tsconfig.json': shipped('templates/tsconfig-template.json'),
-  Dockerfile: shipped('templates/Dockerfile'),
+  Dockerfile: dockerfile(),
   'compose.yaml': shipped('compose.yaml'),
   Caddyfile: shipped('Caddyfile'),
 });
@@ -84,6 +89,7 @@ function setUp(folder: string, presets: Preset[]): void {
     const added = completeManifest(manifest, PACKAGE);
     if (added.length > 0) print(`added to ${join(folder, 'package.json')}: ${added.join(', ')}`);
   }
+  for (const text of imageWarnings()) print(`warning  ${text.replaceAll('\n', `\n${' '.repeat(9)}`)}`);
 
   print('\nNext:');
   if (folder !== '.') print(`  cd ${folder}`);

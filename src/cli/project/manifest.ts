@@ -4,6 +4,9 @@ import { messageOf, UserError } from '../../runtime/user-error.js';
 
 const FILE = 'package.json';
 
+/** This Node's version, rounded down to a release with long-term support. Some odd releases have no `@types/node`. */
+export const NODE_MAJOR = Math.floor(Number.parseInt(process.versions.node, 10) / 2) * 2;
+
 interface Manifest {
   entries: Partial<Record<'scripts' | 'dependencies' | 'devDependencies', Record<string, string>>>;
   indent: string;
@@ -25,7 +28,7 @@ export function completeManifest({ entries, indent }: Manifest, ourFolder: strin
   const wanted = {
     scripts: { start: 'webhook-inbox serve', dev: 'webhook-inbox serve --watch', test: 'vitest run', typecheck: 'tsc' },
     dependencies: { 'webhook-inbox': `file:${ourFolder}` },
-    devDependencies: { typescript, vitest },
+    devDependencies: { '@types/node': `^${NODE_MAJOR}`, typescript, vitest },
   };
   // The test script that `npm init` writes is a placeholder, so it may be replaced.
   if (entries.scripts?.test?.includes('no test specified')) delete entries.scripts.test;
