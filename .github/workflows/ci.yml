@@ -17,7 +17,10 @@ jobs:
       matrix:
         node: [22, 24]
     # .ci/run installs Debian packages, so it needs Debian and root.
-    container: node:${{ matrix.node }}-bookworm
+    container:
+      image: node:${{ matrix.node }}-bookworm
+      # debootstrap and buildah mount file systems.
+      options: --privileged
     steps:
       - uses: actions/checkout@v4
         with:

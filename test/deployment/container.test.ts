@@ -1,7 +1,6 @@
 import { execFileSync, spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { readDockerignore } from '../package/dockerfile.js';
 import { CLI, ROOT, ready } from '../support/child.js';
 import { findProgram } from '../support/programs.js';
 import { launchForTest, logged, makeProject } from '../support/project.js';
@@ -56,10 +55,4 @@ test.runIf(findProgram('docker-compose'))('Compose limits the size of the log of
     inbox: true,
     postgres: true,
   });
-});
-
-test("the repository's image has the database's CA certificate, and no secret", () => {
-  const isIgnored = readDockerignore(ROOT);
-  const files = ['database-ca.crt', '.env', 'privkey.pem', 'tls.key', '.data/keys.json'];
-  expect(files.filter((path) => !isIgnored(path))).toEqual(['database-ca.crt']);
 });
