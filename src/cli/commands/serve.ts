@@ -7,6 +7,7 @@ import { closeServer, listen } from '../../runtime/listen.js';
 import { type ServiceConfig, startService } from '../../service.js';
 import { bySource } from '../../sources/keys.js';
 import { openDatabase } from '../../store/db/open.js';
+import { hasAnyEvent } from '../../store/events/activity.js';
 import { describeError, errorForLog } from '../../telemetry/describe-error.js';
 import { createLog, type Logger } from '../../telemetry/log.js';
 import { flushSpans } from '../../telemetry/tracing.js';
@@ -31,6 +32,7 @@ function greet(
   { settings, keys, urlTokens, adminTokens = {}, handlers, log }: ServiceConfig,
   url: string,
   adminUrl: string,
+  suggestsFirstEvent: boolean,
 ): void {
   const { role, databaseUrl, adminToken, adminPath, dataDir, handlersDir } = settings;
   if (!databaseUrl)
@@ -47,7 +49,7 @@ function greet(
     log.info(`Dashboard at ${adminUrl}${made ? ` (sign in with ADMIN_TOKEN from ${madeSecretsFile(settings)})` : ''}`);
   else log.info(`Metrics at ${adminUrl}/metrics. Set ADMIN_TOKEN to turn on the dashboard and the commands.`);
   if (adminPath) log.info(`The dashboard is also on the public port, at ${url}${adminPath}`);
-  if (!databaseUrl)
+  if (suggestsFirstEvent)
     log.info('Send a first event from another terminal: npx --offline webhook-inbox send talonic:run.completed');
   log.info({ url, adminUrl, role }, 'ready');
 }
@@ -83,7 +85,8 @@ export async function serve(): Promise<void> {
     const app = createPublicApp(service.intake, settings.role !== 'worker', adminRoutes);
     server = createPublicServer(app, certFile && keyFile ? { certFile, keyFile } : undefined, log);
     const adminUrl = await service.listenForAdmin();
-    greet(config, await listen(server, settings.host, settings.port, 'PORT'), adminUrl);
+    const suggestsFirstEvent = embedded && !(await hasAnyEvent(database.admin));
+    greet(config, await listen(server, settings.host, settings.port, 'PORT'), adminUrl, suggestsFirstEvent);
     await stopAsked;
     log.info('stopping');
   } finally {
