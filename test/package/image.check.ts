@@ -45,10 +45,9 @@ describe.runIf(ON_POSTGRES)('built with buildah on a stand-in for the Node image
     expect(await healthCheck()).toBe(0);
 
     // The manual's two ways to run a command on a server with no Node: `docker compose run` and `docker compose exec`.
-    expect(await run(...config.Entrypoint, 'doctor')).toMatchObject({
-      code: 0,
-      stdout: expect.not.stringContaining('The image will not'),
-    });
+    const { stdout: findings } = await run(...config.Entrypoint, 'doctor');
+    expect(findings).toMatch(/Loaded 1 handler.*Connected to Postgres/s);
+    expect(findings).not.toContain('The image will not');
     expect(await run('npx', '--offline', 'webhook-inbox', 'events')).toMatchObject({
       code: 0,
       stdout: expect.stringContaining('talonic:run.completed'),
