@@ -116,6 +116,7 @@ begin
   return answer;
 end $function$;
 
+-- A trigger. It removes an attempt's log when its message is erased.
 create function webhook_inbox.drop_log()
  RETURNS trigger
  LANGUAGE plpgsql
@@ -125,6 +126,7 @@ begin
   return new;
 end $function$;
 
+-- A trigger. It fills `message_hash` of a job that has died.
 create function webhook_inbox.note_last_message()
  RETURNS trigger
  LANGUAGE plpgsql
@@ -252,7 +254,9 @@ create table webhook_inbox.handlers (
   has_serial_key boolean not null default false,
   -- When a call of the handler last failed with a deadlock.
   deadlocked_at timestamptz,
+  -- Set from the third failed attempt in a row in one process, until an attempt succeeds.
   failing_since timestamptz,
+  -- When `inbox:handler.failing` was last made for the handler.
   failing_alerted_at timestamptz,
   constraint handlers_pkey PRIMARY KEY (name)
 );
@@ -308,6 +312,7 @@ create table webhook_inbox.jobs (
   claimed_at timestamptz,
   -- A replay selected the job while it was running. The job is queued again when it completes.
   run_again boolean not null default false,
+  -- While the job is dead: the hash of its last error's message. Dead jobs are counted by it.
   message_hash uuid,
   constraint claimed_while_running CHECK ((claim IS NOT NULL) = (state = 'running'::webhook_inbox.job_state)),
   constraint jobs_pkey PRIMARY KEY (event_id, handler),
@@ -349,6 +354,7 @@ create table webhook_inbox.attempts (
   serial_key uuid,
   -- For an attempt that was cancelled while it ran: its lease. Until then, no job with its serial key starts.
   leased_until timestamptz,
+  -- What a failed attempt wrote to `ctx.log`, as JSON lines. It is erased with the message.
   log text,
   constraint attempts_pkey PRIMARY KEY (event_id, "position"),
   constraint known_outcome CHECK (outcome = ANY (ARRAY['done'::text, 'failed'::text, 'deferred'::text, 'crashed'::text, 'dead'::text, 'cancelled'::text]))
@@ -506,7 +512,9 @@ create table webhook_inbox.audit (
   reason text,
   count bigint not null,
   finished boolean not null,
+  -- How many jobs of each handler the action changed, by the name that the handler had then.
   jobs jsonb,
+  -- For an erasure: how many events it erased because they came from an erased event.
   emitted bigint not null default 0,
   constraint audit_pkey PRIMARY KEY (id),
   constraint one_record_per_action UNIQUE (action_id)
@@ -553,6 +561,10 @@ create table webhook_inbox.held_parts (
   group_key uuid not null,
   index bigint not null,
   held_id bigint not null,
+  -- These three describe a group that has only held parts, and so has no row in `groups`.
+  kind text,
+  group_id text,
+  total bigint,
   constraint held_parts_pkey PRIMARY KEY (group_key, index, held_id)
 );
 
@@ -582,6 +594,8 @@ create table webhook_inbox.backfill (
   upgrade_id bigint not null,
   -- Lower ids are still to be done. Null when the pass has ended.
   before_id bigint,
+  -- The version of the rules by which the stored refs were written. A build with newer rules starts the pass again.
+  refs_version integer not null default 1,
   constraint at_most_one_row CHECK (only_row),
   constraint backfill_pkey PRIMARY KEY (only_row)
 );

@@ -26,8 +26,6 @@ export interface ServiceConfig {
   adminTokens?: Readonly<Record<string, string>>;
   handlers: CheckedHandler[];
   log: Logger;
-  /** The process runs under `serve --watch`. */
-  watched?: boolean;
 }
 
 export interface Service {

@@ -4,6 +4,7 @@ import { setImmediate } from 'node:timers';
 import type { Settings } from '../config.js';
 import type { CheckedHandler } from '../handlers/check.js';
 import { heartbeatMs, type Loop, repeat, stopLoops, until, within } from '../runtime/async.js';
+import { isWatched } from '../runtime/watched.js';
 import type { Database } from '../store/db/database.js';
 import type { Commit, Dispatcher } from '../store/events/deliveries.js';
 import { endRetryDelays } from '../store/jobs/replay.js';
@@ -37,14 +38,11 @@ export interface WorkerOptions {
   settings: Pick<Settings, 'leaseSeconds' | 'maxBodyBytes'>;
   log: Logger;
   metrics: Metrics;
-  /** The process runs under `serve --watch`, so a developer reads its log, and each start follows an edit. */
-  watched?: boolean | undefined;
 }
 
 /** Runs this process's handlers. */
 export class Worker {
   readonly #handlers: CheckedHandler[];
-  readonly #watched: boolean;
   readonly #deps: WorkerDeps;
   readonly #producers: Producer[] = [];
   readonly #poller: Poller;
@@ -52,16 +50,15 @@ export class Worker {
   #polling: Loop | undefined;
   #upkeep: Loop[] = [];
 
-  constructor({ handlers, database, settings, log, metrics, watched = false }: WorkerOptions) {
+  constructor({ handlers, database, settings, log, metrics }: WorkerOptions) {
     const { leaseSeconds, maxBodyBytes } = settings;
-    const logsMessages = watched || database.embedded;
-    this.#watched = watched;
+    const logsMessages = isWatched() || database.embedded;
     this.#handlers = handlers;
     this.#deps = {
       database,
       log,
       logsMessages,
-      tracksCalls: watched,
+      tracksCalls: isWatched(),
       leaseSeconds,
       maxBodyBytes,
       completer: new Completer(database, log, metrics, leaseSeconds, logsMessages),
@@ -91,7 +88,8 @@ export class Worker {
     const { database, log, leaseSeconds } = this.#deps;
     await runSetups(this.#handlers, database, log);
     const { handlers, heartbeat } = await register(database, this.#handlers, { runs: true, leaseSeconds, log });
-    if (this.#watched)
+    // The developer has just edited the code, and wants to see the failed jobs run again.
+    if (isWatched())
       await endRetryDelays(
         database.queue,
         handlers.map(({ id }) => id),

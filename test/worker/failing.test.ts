@@ -60,7 +60,7 @@ test.runIf(ON_POSTGRES)('a success in another process ends the state, and an ear
 test('RetryLater is no failure', async () => {
   let calls = 0;
   const handle = () => {
-    if (++calls < 5) throw new RetryLater('busy', { delayMs: 0 });
+    if (++calls < 5) throw new RetryLater({ delayMs: 0 });
   };
   const alerts = recorder('inbox:handler.failing');
   const inbox = await startInbox({ handlers: { flaky: { on: 'portal:*', handle }, alerts } });

@@ -17,7 +17,12 @@ test('alerts about dead jobs end, although each alert emits an event whose job d
   await inbox.send();
   await inbox.settled();
 
-  expect(await countsOf(inbox)).toEqual({ 'portal:extraction': 1, 'inbox:job.dead': 1 + 2, 'app:page': 2 + 4 });
+  expect(await countsOf(inbox)).toEqual({
+    'portal:extraction': 1,
+    'inbox:handler.failing': 1,
+    'inbox:job.dead': 1 + 2,
+    'app:page': 2 + 4,
+  });
 });
 
 test('alerts about held deliveries end, although each alert emits a conflict', async () => {

@@ -51,7 +51,8 @@ export interface Reach {
 export async function readReach(sql: Sql, source: string, type: string): Promise<Reach> {
   const { rows } = await sql.query(
     `select (select catch_up_after from webhook_inbox.sources where name = $1) as after,
-       (select id from webhook_inbox.events where type = $2 and id < (select before_id from webhook_inbox.backfill)
+       (select id from webhook_inbox.events where type = $2 and id < (
+          select least(before_id, upgrade_id) from webhook_inbox.backfill where before_id is not null)
         order by type, id limit 1) is null
        and (select true from webhook_inbox.unindexed u
             where (select type from webhook_inbox.events where id = u.id) = $2 limit 1) is null as ready`,

@@ -100,7 +100,7 @@ export class Completer {
     const { eventId } = update;
     const { outcome, delayMs } = update.outcome;
     const [level, line] = LINES[outcome as keyof typeof LINES];
-    const error = errorForLog(report, this.#log, this.#logsMessages);
+    const error = errorForLog(report, this.#log, this.#logsMessages, eventId);
     const retryInMs = outcome === 'dead' ? undefined : delayMs;
     this.#log[level]({ handler: name, eventId, attempt, retryInMs, error, ...logFields }, line);
     this.#metrics.attempts.inc({ handler: name, outcome });
