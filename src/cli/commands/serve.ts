@@ -4,12 +4,12 @@ import { throwIfMistaken } from '../../config.js';
 import { createPublicApp } from '../../intake/http/routes.js';
 import { createPublicServer } from '../../intake/http/server.js';
 import { closeServer, listen } from '../../runtime/listen.js';
+import { isWatched } from '../../runtime/watched.js';
 import { type ServiceConfig, startService } from '../../service.js';
 import { bySource } from '../../sources/keys.js';
 import { openDatabase } from '../../store/db/open.js';
 import { hasAnyEvent } from '../../store/events/activity.js';
-import { describeError, errorForLog } from '../../telemetry/describe-error.js';
-import { createLog, type Logger } from '../../telemetry/log.js';
+import { createLog } from '../../telemetry/log.js';
 import { flushSpans } from '../../telemetry/tracing.js';
 import { sharedTokenProblems } from '../project/admin-tokens.js';
 import { inspectProject } from '../project/inspect.js';
@@ -17,16 +17,7 @@ import { loadHandlers, skippedFileWarnings } from '../project/modules.js';
 import { adminTokenOf, findKeys, madeSecrets, madeSecretsFile, makeMissingSecrets } from '../project/secrets.js';
 import { readableLines } from '../readable-log.js';
 import { stopSignal } from '../stop-signal.js';
-
-/** Node's own report would print the message, which can quote a payload. */
-function reportStrayErrors(log: Logger, embedded: boolean): void {
-  const line = (error: unknown) => ({ error: errorForLog(describeError(error), log, embedded) });
-  process.on('unhandledRejection', (error) => log.error(line(error), 'a promise was left rejected'));
-  process.on('uncaughtException', (error) => {
-    log.fatal(line(error), 'uncaught exception');
-    process.exit(1);
-  });
-}
+import { reportStrayErrors } from '../stray-errors.js';
 
 function greet(
   { settings, keys, urlTokens, adminTokens = {}, handlers, log }: ServiceConfig,
@@ -63,7 +54,8 @@ export async function serve(): Promise<void> {
   const { settings, adminTokens, registry, problems, warnings, embedded } = await inspectProject();
   throwIfMistaken([...problems, ...sharedTokenProblems(settings.adminToken, adminTokens)]);
   const log = createLog(settings.logLevel, process.stdout.isTTY ? await readableLines() : undefined);
-  reportStrayErrors(log, embedded);
+  const watched = isWatched();
+  reportStrayErrors(log, embedded || watched);
   const handlers = await loadHandlers(settings);
   for (const warning of [...warnings, ...skippedFileWarnings(settings)]) log.warn(warning);
 
@@ -74,7 +66,7 @@ export async function serve(): Promise<void> {
   }
   settings.adminToken = adminTokenOf(settings);
   const { keys, urlTokens } = findKeys(settings, registry);
-  const config = { settings, adminTokens, registry, handlers, log, keys: bySource(keys), urlTokens };
+  const config = { settings, adminTokens, registry, handlers, log, keys: bySource(keys), urlTokens, watched };
   const service = await startService(config, database);
   const stopAsked = stopSignal();
 

@@ -1,5 +1,5 @@
+import { refusalNotice } from '../../../admin/attention/sources.js';
 import { formatSize } from '../../../admin/format.js';
-import { refusalNotice } from '../../../admin/intake-notices.js';
 import type { Settings } from '../../../config.js';
 import { NO_HANDLERS_YET } from '../../../intake/answers.js';
 import { tidy } from '../../../runtime/pasted-text.js';

@@ -1,1 +1,0 @@
-export { refusalNotice } from './attention/sources.js';
