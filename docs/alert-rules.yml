@@ -104,6 +104,12 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "A job of {{ $labels.handler }} has waited for {{ $value | humanizeDuration }}."
+      - alert: WebhookInboxHandlerFailing
+        expr: max by (handler) (webhook_inbox_handler_failing) == 1
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "Every attempt of {{ $labels.handler }} fails. Read the errors of its jobs, and fix the cause."
       - alert: WebhookInboxHandlerNotRunning
         expr: max by (handler) (webhook_inbox_unserved_jobs) > 0
         for: 10m

@@ -1,4 +1,4 @@
-import type { Handler, HandlerOptions } from '../handlers/define.js';
+import type { BatchHandler, Handler, HandlerOptions } from '../handlers/define.js';
 import { CHECK_OPTIONS } from '../handlers/recipe-hooks.js';
 import { flawOf, tidy } from '../runtime/pasted-text.js';
 import { refuseUnknownOptions } from '../runtime/unknown-options.js';
@@ -13,6 +13,12 @@ export interface Recipe<On extends string, Options> extends Handler<On> {
    * const handler = fetchResults.with({ apiKey: 'tlnc_test', baseUrl: mock.url });
    */
   with(changes: Partial<Options>): Recipe<On, Options>;
+}
+
+/** A {@link Recipe} that gets several events in each call. */
+export interface BatchRecipe<Options> extends BatchHandler {
+  /** Returns the same handler with some options changed. */
+  with(changes: Partial<Options>): BatchRecipe<Options>;
 }
 
 /** The fields of a handler that every recipe passes on. The type makes the compiler keep this list whole. */
@@ -45,7 +51,19 @@ export function recipe<On extends string, Options, Checked>(
   options: Options,
   check: (options: Options) => Checked,
   build: (options: Options, checked: () => Checked) => Handler<On>,
-): Recipe<On, Options> {
+): Recipe<On, Options>;
+export function recipe<Options, Checked>(
+  kind: RecipeKind<NoInfer<Options>>,
+  options: Options,
+  check: (options: Options) => Checked,
+  build: (options: Options, checked: () => Checked) => BatchHandler,
+): BatchRecipe<Options>;
+export function recipe<Options, Checked>(
+  kind: RecipeKind<Options>,
+  options: Options,
+  check: (options: Options) => Checked,
+  build: (options: Options, checked: () => Checked) => object,
+): object {
   let result: Checked | undefined;
   const checked = () => (result ??= check(options));
   return Object.assign(build(options, checked), {
@@ -53,7 +71,7 @@ export function recipe<On extends string, Options, Checked>(
       refuseUnknownOptions(kind.name, options, [...kind.takes, ...HANDLER_OPTIONS]);
       checked();
     },
-    with: (changes: Partial<Options>) => recipe(kind, { ...options, ...changes }, check, build),
+    with: (changes: Partial<Options>) => recipe(kind, { ...options, ...changes }, check, build as never),
   });
 }
 
@@ -66,6 +84,13 @@ export function required(recipeName: string, option: string, value: string | und
   const flaw = flawOf(given);
   if (flaw) throw new UserError(`The ${option} of ${recipeName} ${flaw}.`);
   return given;
+}
+
+/** The message does not quote the URL, which may be a secret. `fetch` refuses a URL with a user name. */
+export function httpUrlOf(recipeName: string, option: string, value: string | undefined): URL {
+  const url = URL.parse(required(recipeName, option, value));
+  if (url && /^https?:$/.test(url.protocol) && !url.username && !url.password) return url;
+  throw new UserError(`The ${option} of ${recipeName} must start with http:// or https://, and hold no user name.`);
 }
 
 /** Gives an error a code. The log shows an error's code but not its message, and dead jobs are grouped by the code. */

@@ -95,6 +95,8 @@ const CASES = [
     { ...ofHandler('oldest_job_age_seconds', '25200x60'), ...ofHandler('handler_rate_limited', '1x60') },
     'JobsWaiting',
   ],
+  ['a handler is failing', ofHandler('handler_failing', lately(1)), 'HandlerFailing'],
+  ['it failed for a minute', ofHandler('handler_failing', '0x58 1 0')],
   ['timers are set', ofHandler('scheduled_jobs', '1000x60')],
   ['no process runs a handler', ofHandler('unserved_jobs', '4x60'), 'HandlerNotRunning'],
   ['its worker is being deployed', ofHandler('unserved_jobs', lately(4))],

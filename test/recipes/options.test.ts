@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { downloadFile, fetchExtraction, forward, retryExtraction, saveRecords } from 'webhook-inbox/recipes';
+import { downloadFile, fetchExtraction, forward, notify, retryExtraction, saveRecords } from 'webhook-inbox/recipes';
 import { createTestInbox } from 'webhook-inbox/testing';
 import { makeProject } from '../support/project.js';
 
@@ -28,6 +28,13 @@ test.each([
   ['"on" is not an option of retryExtraction. Use one of: apiKey, baseUrl,', retry.with({ on: 'portal:*' })],
   ['Did you mean "apiKey"?', fetchExtraction({ apikey: 'tlnc_key', handle() {} })],
   ['Did you mean "columns"?', saveRecords({ table: 'bills', colums: {}, map: () => ({}) })],
+  ['notify needs "url"', notify({ url: undefined })],
+  ['notify needs "url"', notify()],
+  ['but not both', notify({ url: 'http://127.0.0.1/', send() {} })],
+  ['must be a function', notify({ send: 'ops@example.com' })],
+  [/^(?!.*T0KEN).*url of notify must start with http/, notify({ url: 'https://me:T0KEN@127.0.0.1/T0KEN' })],
+  ['dashboardUrl of notify must start with http', notify({ send() {}, dashboardUrl: 'inbox.example.com' })],
+  ['Did you mean "dashboardUrl"?', notify({ send() {}, dashboardURL: 'https://inbox.example.com' })],
   ['needs "map"', saveRecords({ table: 'bills' })],
 ])('a bad option stops the start and not the import: %s', async (message, handler) => {
   await expect(createTestInbox({ handlers: { handler } })).rejects.toThrow(message);

@@ -54,7 +54,7 @@ function paused(status: HandlerStatus): Concern | undefined {
     : `has been paused${pausedBy ? ` by ${pausedBy}` : ''}`;
   const waitsForOperator = pausedItself && !pausedUntil;
   const fix = pausedUntil
-    ? `It threw RetryLater, and resumes ${formatAge(pausedUntil)}. If the cause is over, you can resume it now.`
+    ? `It threw RetryLater, and resumes ${formatAge(pausedUntil)}. Its jobs' errors say why. If the cause is over, you can resume it now.`
     : waitsForOperator
       ? "It threw a PermanentError, and waits for you. Read its dead job's error, fix the cause, and resume it."
       : 'Its jobs run when you resume it.';

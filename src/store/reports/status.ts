@@ -49,6 +49,15 @@ function stateOf(status: Omit<HandlerStatus, 'state'>): HandlerStatus['state'] {
   return status.rateLimited ? 'rate limited' : 'active';
 }
 
+/**
+ * SQL: the last such action on the row `h` of `handlers`, while that handler waits for a resume. The range and the joined
+ * texts leave the planner only the index by action. The index by handler also has all of the handler's replays.
+ */
+const lastAction = (action: 'pause' | 'resume') =>
+  `select id, actor, action from webhook_inbox.audit
+   where h.paused_until = 'infinity' and action between '${action}' and '${action}' and handler || '' = h.name
+   order by action desc, id desc limit 1`;
+
 export async function readHandlerStatus(sql: Sql): Promise<HandlerStatus[]> {
   // Dead jobs can pile up for months. They are counted on their own, because that needs only the index.
   const { rows } = await sql.query(
@@ -88,8 +97,7 @@ export async function readHandlerStatus(sql: Sql): Promise<HandlerStatus[]> {
        select count(*)::int, min(due_at) as first_at, max(due_at) as last_at from webhook_inbox.jobs
        where handler = h.name and state = 'dead') d
      left join lateral (
-       select id, actor, action from webhook_inbox.audit
-       where h.paused_until = 'infinity' and handler = h.name and action in ('pause', 'resume') order by id desc limit 1
+       select * from ((${lastAction('pause')}) union all (${lastAction('resume')})) actions order by id desc limit 1
      ) pause on pause.action = 'pause'
      where u.scheduled + u.pending + u.running + d.count > 0 or exists (select from webhook_inbox.subscriptions where handler = h.name)
      order by 1`,
