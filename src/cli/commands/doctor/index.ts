@@ -7,7 +7,8 @@ import { UserError } from '../../../runtime/user-error.js';
 import type { Sql } from '../../../store/db/database.js';
 import { readStoredHandlers } from '../../../store/jobs/subscriptions.js';
 import { printLabelled } from '../../labelled.js';
-import { sharedTokenProblems, variableOfToken } from '../../project/admin-tokens.js';
+import { sharedTokenProblems, shortTokens } from '../../project/admin-tokens.js';
+import { imageWarnings } from '../../project/image.js';
 import { inspectProject, type Project } from '../../project/inspect.js';
 import { loadHandlers, skippedFileWarnings } from '../../project/modules.js';
 import { readUserFile } from '../../project/read-file.js';
@@ -23,10 +24,9 @@ const SHORT_TOKEN = 16;
 async function checkSettings({ settings, adminTokens }: Project): Promise<Finding[]> {
   const { adminToken, tlsCertFile, tlsKeyFile } = settings;
   if (tlsCertFile && tlsKeyFile) readCertificate({ certFile: tlsCertFile, keyFile: tlsKeyFile });
-  const named = Object.entries(adminTokens).map(([name, token]) => [variableOfToken(name), token]);
-  const short = [['ADMIN_TOKEN', adminToken], ...named]
-    .filter(([, token]) => token && token.length < SHORT_TOKEN)
-    .map(([variable]) => warning(`${variable} is short enough to guess. Make one with: openssl rand -hex 24`));
+  const short = shortTokens(adminToken, adminTokens, SHORT_TOKEN).map(([variable]) =>
+    warning(`${variable} is short enough to guess. Make one with: openssl rand -hex 24`),
+  );
   const shared = sharedTokenProblems(adminToken, adminTokens).map((text) =>
     warning(`Commands work with these tokens, but serve would not start.\n${text}`),
   );
@@ -100,6 +100,7 @@ export async function doctor(options: { body?: string; signature?: string; url?:
     }),
   );
   report(skippedFileWarnings(settings).map(warning));
+  report(await examine(async () => imageWarnings().map(warning)));
   if (databaseUrl)
     report(
       await examine(() =>
