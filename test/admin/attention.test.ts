@@ -152,7 +152,8 @@ test.runIf(ON_POSTGRES)('status, doctor and the Overview show the same list', SL
   expect(attention.map(({ kind }) => kind)).toEqual(['failing', 'dead', 'held', 'unhandled']);
   for (const view of await views())
     for (const { text } of attention) expect(view).toContain(text.slice(0, text.indexOf(' (')));
-  expect((await runCli(['doctor'], { cwd, env })).code).toBe(0);
+  // A problem would make doctor exit with 1, and so stop the deploy of the fix.
+  expect((await runCli(['doctor'], { cwd, env })).stdout).toMatch(/^warning +save has 3 dead jobs/m);
 });
 
 test(

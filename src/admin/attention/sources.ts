@@ -13,8 +13,8 @@ const CAUSES: Record<string, [why: string, fix: string]> = {
     'Copy the whole key from the sender again, and restart. If it is right, check that no proxy changes the body.',
   ],
   signature_missing: [
-    'there is no signature',
-    'Give the sender a signing key, or stop the proxy from dropping its header.',
+    'there is no signature or token',
+    'Give the sender its signing key or token, or stop the proxy from dropping its header.',
   ],
   signature_malformed: [
     'the signature is not in the form that this source reads',
@@ -22,11 +22,14 @@ const CAUSES: Record<string, [why: string, fix: string]> = {
   ],
   signature_scheme: ['the signature is of another system', 'Register the URL as a webhook, as the answer says.'],
   signature_expired: ['the signed time is too far from the clock', "Set this server's clock."],
-  token_mismatch: ['the token in the URL is wrong', 'Give the sender the URL with the current token.'],
+  token_mismatch: ['the token is wrong', 'Give the sender the current token or password.'],
   unknown_source: ['its key is not set', 'Set the key, and restart.'],
   body_too_large: ['the body is too large', 'Raise MAX_BODY_BYTES, and restart.'],
   unsupported_encoding: ['the body is compressed', 'Turn compression off at the sender or the proxy.'],
-  body_consumed: ['a body parser read the bytes first', 'Call app.use(inbox.router) before any body parser.'],
+  body_consumed: [
+    'a body parser read the bytes first',
+    'Give the request to the inbox before any body parser, or keep the bytes in req.rawBody.',
+  ],
   internal_error: ["the source's signature code threw", 'The log has the cause.'],
 };
 

@@ -18,7 +18,7 @@ export async function jobsOfEvent(client: AdminClient, id: string): Promise<Job[
   for (const { name: handler } of handlers)
     if (!jobs.some((job) => job.handler === handler))
       jobs.push(...(await listJobs(client, { id, handler, state: 'missed' })));
-  return jobs;
+  return jobs.sort((a, b) => a.handler.localeCompare(b.handler));
 }
 
 /** `isOnly` says that the event has no other job, so that the command needs no handler's name. */
