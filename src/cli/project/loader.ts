@@ -1,3 +1,4 @@
+import { createRequire, Module } from 'node:module';
 import { resolve } from 'node:path';
 import { createJiti, type TransformOptions } from 'jiti';
 import * as api from '../../index.js';
@@ -5,14 +6,23 @@ import * as recipes from '../../recipes/index.js';
 import { UserError } from '../../runtime/user-error.js';
 import { describeError, placeOf } from '../../telemetry/describe-error.js';
 import { type Compiled, compile, compilerOptionsFor } from './compile.js';
+import { resolveSubpathImport } from './subpath-imports.js';
 
-// jiti hands out each module behind a proxy that remembers the first value it read of an export. Two entities that
-// import each other would stay undefined for good, so the user's modules get each other's exports directly.
-const LIVE_EXPORTS = `'use strict'; exports[Symbol.for('webhook-inbox.exports')] = exports;
-  jitiImport = ((load) => (...args) => load(...args).then((m) => m?.[Symbol.for('webhook-inbox.exports')] ?? m))(jitiImport);`.replace(
-  '\n',
-  '',
-);
+const SUBPATH_IMPORTS = 'webhook-inbox/subpath-imports';
+
+// This runs at the top of each of the user's modules. It is one line, so that the module keeps its line numbers.
+const PRELUDE = [
+  `'use strict';`,
+  // jiti hands out each module behind a proxy that remembers the first value it read of an export. Two entities that
+  // import each other would stay undefined for good, so the user's modules get each other's exports directly.
+  `exports[Symbol.for('webhook-inbox.exports')] = exports;`,
+  `jitiImport = ((load) => (...args) => load(...args).then((m) => m?.[Symbol.for('webhook-inbox.exports')] ?? m))(jitiImport);`,
+  // jiti has no hook for resolving, and does not look for the TypeScript file behind a `#name`. `arguments[2]` is
+  // `module`, a name that the user's code may declare again.
+  `jitiImport = ((load, { filename }) => (id, ...rest) => String(id).startsWith('#')`,
+  `? load('${SUBPATH_IMPORTS}').then((m) => load(m.resolveSubpathImport(id, filename), ...rest))`,
+  `: load(id, ...rest))(jitiImport, arguments[2]);`,
+].join(' ');
 
 type Place = { line: number; column: number };
 type BabelNode = { loc?: { start: Place; end: Place } | null };
@@ -42,7 +52,7 @@ function transform(options: TransformOptions): { code: string } {
   const babel = { comments: false, plugins: compiled ? [keepLines(compiled)] : [] };
   // The mappings become part of the cache's key, so the cache notices an edit that only moves lines.
   const source = compiled ? `${compiled.code}\n// ${compiled.mappings}` : options.source;
-  return { code: LIVE_EXPORTS + linker.transform({ ...options, source, ts: false, jsx: false, babel }) };
+  return { code: PRELUDE + linker.transform({ ...options, source, ts: false, jsx: false, babel }) };
 }
 
 const createLoader = (file: string) =>
@@ -52,9 +62,26 @@ const createLoader = (file: string) =>
     fsCache: false,
     jsx: true,
     tsconfigPaths: true,
-    // Modules get the running copy of the package, so they need no installed one beside them.
-    virtualModules: { 'webhook-inbox': api, 'webhook-inbox/recipes': recipes },
+    virtualModules: {
+      // Modules get the running copy of the package, so they need no installed one beside them.
+      'webhook-inbox': api,
+      'webhook-inbox/recipes': recipes,
+      // A Next.js app marks its server code with this import. The real package throws everywhere but in such a bundler.
+      'server-only': {},
+      [SUBPATH_IMPORTS]: { resolveSubpathImport },
+    },
   });
+
+/** Node itself loads packages and plain JavaScript. Those get the installed `server-only`, so it must count as loaded. */
+function emptyServerOnly(file: string): void {
+  const require = createRequire(file);
+  try {
+    const path = require.resolve('server-only');
+    require.cache[path] ??= Object.assign(new Module(path), { filename: path, loaded: true });
+  } catch {
+    // It is not installed.
+  }
+}
 
 export const wasLoaded = (file: string) => compiledFiles.has(resolve(file));
 
@@ -64,6 +91,7 @@ export async function loadModule(file: string): Promise<unknown> {
     const path = resolve(file);
     // Reads tsconfig.json before jiti does, because jiti's errors about that file name no fix.
     compilerOptionsFor(path);
+    emptyServerOnly(path);
     const module = await createLoader(path).import<{ default?: unknown }>(path);
     return module?.default;
   } catch (error) {
