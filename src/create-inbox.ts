@@ -1,10 +1,11 @@
-import { Router } from 'express';
+import type { Router } from 'express';
 import { type AdminOptions, createAdminRouter } from './admin/mounted.js';
+import { type AppTimeline, findForApp } from './admin/operations/find-for-app.js';
 import { embeddedProblems, readSettings, type SettingName, type Settings, throwIfMistaken } from './config.js';
 import { type EmitDb, toAppTransaction } from './handlers/app-transaction.js';
 import { checkHandlerList, type HandlerList } from './handlers/check.js';
 import type { EmitOptions } from './handlers/define.js';
-import { addWebhookRoute } from './intake/http/routes.js';
+import { createHostAppHandlers, type NodeHandler } from './intake/http/host-app.js';
 import { createMutex } from './runtime/async.js';
 import { tidy } from './runtime/pasted-text.js';
 import { unknownOptions } from './runtime/unknown-options.js';
@@ -58,10 +59,24 @@ export type { EmitDb };
 
 /** An inbox inside your own app. */
 export interface Inbox {
-  /** Serves `POST /webhooks/<source>`. Mount it before any body parser, because it needs the raw bytes. */
-  router: Router;
   /**
-   * Returns the dashboard and the admin API as a router, which you can mount under any path.
+   * Serves `POST /webhooks/<source>`, as Express middleware or as a request handler of `node:http`. Other requests go
+   * on to `next`, or get 404 if there is no `next`. It needs the body's bytes. So call it before any body parser, or
+   * keep the bytes in `request.rawBody` or as a Buffer in `request.body`.
+   *
+   * @example
+   * app.use(inbox.router);
+   */
+  router: NodeHandler;
+  /**
+   * Answers a Fetch request to a path that ends in `/webhooks/<source>`. Its body must be unread.
+   *
+   * @example
+   * app.all('/webhooks/*', (c) => inbox.fetch(c.req.raw));
+   */
+  fetch(request: Request): Promise<Response>;
+  /**
+   * Returns the dashboard and the admin API as an Express router, which you can mount under any path.
    *
    * @example
    * app.use('/inbox', inbox.admin({ actor: (request) => request.user?.email }));
@@ -83,6 +98,14 @@ export interface Inbox {
     payload: AppPayload<Type>,
     options: EmitOptions & { key: string | number; db?: EmitDb },
   ): Promise<{ status: 'accepted' | 'duplicate'; eventId: string }>;
+  /**
+   * Returns the timeline of a file name or an id, as the command `find` does. It leaves out payloads, headers, issues
+   * and error messages. It does not check who asks, so your app must.
+   *
+   * @example
+   * const { items } = await inbox.find('invoice-1042.pdf');
+   */
+  find(text: string): Promise<AppTimeline>;
   /** Resolves to whether a delivery could be committed now. Use it in your app's readiness check. */
   isReady(): Promise<boolean>;
 }
@@ -111,7 +134,7 @@ function toServiceConfig(options: InboxOptions): ServiceConfig {
 }
 
 /**
- * Makes an inbox for your own Express 4 or 5 app. It listens for no signals, so call `stop()` when your app shuts down.
+ * Makes an inbox for your own app. It listens for no signals, so call `stop()` when your app shuts down.
  *
  * @example
  * const inbox = createInbox({
@@ -124,7 +147,6 @@ function toServiceConfig(options: InboxOptions): ServiceConfig {
  */
 export function createInbox(options: InboxOptions): Inbox {
   const config = toServiceConfig(options);
-  const router = Router();
   let service: Service | undefined;
   // Starts and stops take turns, so either may be called at any time.
   const mutex = createMutex();
@@ -146,14 +168,12 @@ export function createInbox(options: InboxOptions): Inbox {
     }
   }
 
-  if (config.settings.role !== 'worker')
-    addWebhookRoute(
-      router,
-      () => service?.intake,
-      Object.keys({ ...options.sources, ...options.keys, ...options.urlTokens }),
-    );
   return {
-    router,
+    ...createHostAppHandlers({
+      intake: () => service?.intake,
+      sources: Object.keys({ ...options.sources, ...options.keys, ...options.urlTokens }),
+      receives: config.settings.role !== 'worker',
+    }),
     admin: (adminOptions) => createAdminRouter(() => service?.admin, adminOptions),
     start: () => mutex(start),
     stop: () => mutex(stop),
@@ -162,6 +182,10 @@ export function createInbox(options: InboxOptions): Inbox {
       if (!sql) throw new UserError('The inbox is not running. Call emit() after start(), or give it a db.');
       const { status, eventId } = await emitEvent(sql, { ...options, type, payload }, config.settings.maxBodyBytes);
       return { status: status === 'accepted' ? status : 'duplicate', eventId: eventId as string };
+    },
+    async find(text) {
+      if (!service) throw new UserError('The inbox is not running. Call find() after start().');
+      return findForApp(service.admin, text);
     },
     isReady: async () => service !== undefined && !(await service.intake.notReadyReason()),
   };

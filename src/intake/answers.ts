@@ -76,15 +76,15 @@ export const NO_HANDLERS_YET = new Refusal(
       'Start a worker that has a handler, or give this receiver the handlers folder.',
   },
 );
-export const CONSUMED = new Refusal(
-  503,
-  'body_consumed',
-  'The receiver is misconfigured. Send the delivery again later.',
-  {
-    advice:
-      'A body parser such as express.json() read the bytes before the inbox could verify them. ' +
-      'Call app.use(inbox.router) before any body parser.',
-  },
+const misconfigured = (advice: string) =>
+  new Refusal(503, 'body_consumed', 'The receiver is misconfigured. Send the delivery again later.', { advice });
+export const CONSUMED = misconfigured(
+  'A body parser such as express.json() read the bytes before the inbox could verify them. ' +
+    'Give the request to the inbox before any body parser, or keep the bytes in req.rawBody.',
+);
+export const ALTERED = misconfigured(
+  'The app gave the inbox a body whose length is not its Content-Length. Keep middleware away from /webhooks. ' +
+    'In Next.js, a proxy.ts or middleware.ts cuts a large body short.',
 );
 export const BROKEN = new Refusal(503, 'internal_error', 'The receiver failed. Send the delivery again.');
 

@@ -1,9 +1,7 @@
-import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Settings } from '../config.js';
 import { type Loop, until, within } from '../runtime/async.js';
 import type { Keys } from '../sources/keys.js';
 import type { SourceRegistry } from '../sources/registry.js';
-import type { Headers } from '../sources/signature.js';
 import type { Database } from '../store/db/database.js';
 import type { Dispatcher } from '../store/events/deliveries.js';
 import type { Logger } from '../telemetry/log.js';
@@ -16,7 +14,6 @@ import {
   NOT_POST,
   type Refusal,
   STOPPING,
-  send,
   tooLarge,
   UNAVAILABLE,
   UNKNOWN_SOURCE,
@@ -26,13 +23,13 @@ import { DeliveryStats, NO_SOURCE } from './delivery-stats.js';
 import { DeliveryWriter } from './delivery-writer.js';
 import { HandlerGate } from './handler-gate.js';
 import { BodyReader } from './http/body-reader.js';
-import type { Destination } from './http/paths.js';
+import { addressReader, type Destination } from './http/paths.js';
+import type { HttpRequest } from './http/request.js';
 import { answerProbe, PROBE_HEADER } from './probe.js';
 import { type CompiledSource, compileSources, Receiver } from './receiver.js';
 import { UnverifiedWriter } from './unverified/writer.js';
 import { WrongPaths } from './wrong-paths.js';
 
-const LINGER_MS = 5_000;
 const LAST_COMMIT_MS = 8_000;
 const LAST_SAVE_MS = 2_000;
 // Anyone may ask /readyz, so an answer is reused for this long.
@@ -49,21 +46,12 @@ export interface IntakeOptions {
   dispatcher: Dispatcher | undefined;
 }
 
-type Request = IncomingMessage & { originalUrl: string };
-
-/** Closing at once would reset the connection, and a sender that is still writing would never see its answer. */
-export function answerAndDiscard(request: IncomingMessage, response: ServerResponse, answer: Answer): void {
-  // When the inbox is mounted in an app, the app's own timeout may have answered first.
-  if (!response.headersSent) send(response, answer);
-  if (request.readableEnded || request.destroyed) return;
-  const timer = setTimeout(() => request.destroy(), LINGER_MS).unref();
-  request.once('close', () => clearTimeout(timer)).resume();
-}
-
 /** The receiving side of the service, over HTTP. */
 export class Intake {
   readonly receiver: Receiver;
   readonly sources: ReadonlyMap<string, CompiledSource>;
+  /** The source that a path leads to, under any prefix. */
+  readonly addressOf: (path: string) => Destination | undefined;
   readonly wrongPaths = new WrongPaths();
   readonly #options: IntakeOptions;
   readonly #writer: DeliveryWriter;
@@ -93,33 +81,31 @@ export class Intake {
     this.#writer = new DeliveryWriter(database, options.dispatcher);
     this.#bodies = new BodyReader(settings.maxBodyBytes);
     this.sources = sources;
+    this.addressOf = addressReader(sources.keys());
     this.#gate = gate;
     this.receiver = new Receiver({ sources, gate, writer: this.#writer, unverified, stats });
     this.#background = startBackground(options, { sources, gate, stats, unverified, wrongPaths: this.wrongPaths });
   }
 
-  async handle({ source, token }: Destination, request: Request, response: ServerResponse): Promise<void> {
+  async answer({ source, token }: Destination, request: HttpRequest): Promise<Answer> {
     const startedAt = performance.now();
     const incoming = {
       source,
       token,
       method: request.method,
-      path: request.originalUrl,
-      headers: request.headers as Headers,
+      path: request.url,
+      headers: request.headers,
       earlyRefusal: this.#earlyRefusalOf(request),
       readBody: () => this.#bodies.read(request, startedAt),
     };
-    if (request.headers[PROBE_HEADER]) {
-      const answer = await answerProbe(incoming, this.#options, () => this.notReadyReason());
-      return answerAndDiscard(request, response, answer);
-    }
+    if (request.headers[PROBE_HEADER]) return answerProbe(incoming, this.#options, () => this.notReadyReason());
     this.#unanswered++;
     const answer = await this.receiver.receive(incoming);
     this.#unanswered--;
-    answerAndDiscard(request, response, answer);
     const endedAt = performance.now();
     if (answer.kept) this.#lastKeptAt = endedAt;
     this.#options.metrics.answerSeconds.observe((endedAt - startedAt) / 1000);
+    return answer;
   }
 
   /** Counts a delivery to a path that names no source. */
@@ -127,13 +113,13 @@ export class Intake {
     return this.#stats.refused(NO_SOURCE, UNKNOWN_SOURCE, {});
   }
 
-  #earlyRefusalOf({ method, headers, readableDidRead, readableEnded }: IncomingMessage): Refusal | undefined {
+  #earlyRefusalOf({ method, headers, isConsumed }: HttpRequest): Refusal | undefined {
     const { maxBodyBytes } = this.#options.settings;
     const encoding = headers['content-encoding'];
     if (method !== 'POST') return NOT_POST;
     if (encoding && encoding.toLowerCase() !== 'identity') return ENCODED;
     if (Number(headers['content-length']) > maxBodyBytes) return tooLarge(maxBodyBytes);
-    if (readableDidRead || readableEnded) return CONSUMED;
+    if (isConsumed) return CONSUMED;
     return this.#stopping ? STOPPING : undefined;
   }
 

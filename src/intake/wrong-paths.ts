@@ -1,6 +1,6 @@
-import type { IncomingMessage } from 'node:http';
 import type { Sql } from '../store/db/database.js';
 import { MAX_WRONG_PATHS, recordWrongPaths, type WrongPathCount } from '../store/events/activity.js';
+import type { HttpRequest } from './http/request.js';
 
 const SIGNATURE_HEADER = /signature|hmac/;
 
@@ -9,7 +9,7 @@ export class WrongPaths {
   #unsaved = new Map<string, WrongPathCount>();
 
   /** Returns whether the request looks like a delivery. Other requests, such as most scanners', are not counted. */
-  add(path: string, { method, headers }: IncomingMessage): boolean {
+  add(path: string, { method, headers }: HttpRequest): boolean {
     const signed = Object.keys(headers).some((name) => SIGNATURE_HEADER.test(name));
     if (method !== 'POST' || !(signed || headers['content-type']?.includes('json'))) return false;
     const seen = this.#unsaved.get(path) ?? { path, count: 0, signed };

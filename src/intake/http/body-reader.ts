@@ -1,7 +1,8 @@
-import type { IncomingMessage } from 'node:http';
+import type { Readable } from 'node:stream';
 import getRawBody from 'raw-body';
 import { type Indexed, IndexedSet } from '../../runtime/indexed-set.js';
-import { CUT_OFF, OVERLOADED, Refusal, TOO_SLOW, tooLarge } from '../answers.js';
+import { ALTERED, CUT_OFF, OVERLOADED, Refusal, TOO_SLOW, tooLarge } from '../answers.js';
+import type { HttpRequest } from './request.js';
 
 const MIN_BUDGET_BYTES = 128 * 2 ** 20;
 const DEADLINE_MS = 60_000;
@@ -9,7 +10,7 @@ const MAX_SILENCE_MS = 15_000;
 const STALLED_MS = 1_000;
 
 interface Upload extends Indexed {
-  request: IncomingMessage;
+  stream: Readable;
   bytes: number;
   startedAt: number;
   heardAt: number;
@@ -31,13 +32,23 @@ export class BodyReader {
     this.#budget = Math.max(MIN_BUDGET_BYTES, 2 * limit);
   }
 
-  read(request: IncomingMessage, now: number): Promise<Buffer | Refusal> {
-    const upload: Upload = { request, bytes: 0, startedAt: now, heardAt: now, slot: -1 };
+  async read(request: HttpRequest, now: number): Promise<Buffer | Refusal> {
+    const given = request.body();
+    const body = Buffer.isBuffer(given) ? given : await this.#collect(given, now);
+    if (body instanceof Refusal) return body;
+    if (body.length > this.#limit) return tooLarge(this.#limit);
+    // Node checks the length, but a host app may cut a body short afterwards. No signature would notice that for a token.
+    const declared = request.headers['content-length'];
+    return declared === undefined || Number(declared) === body.length ? body : ALTERED;
+  }
+
+  #collect(stream: Readable, now: number): Promise<Buffer | Refusal> {
+    const upload: Upload = { stream, bytes: 0, startedAt: now, heardAt: now, slot: -1 };
     this.#open.add(upload);
     // Each upload has the same first delay, so Node keeps all of these timers in one cheap list.
     upload.timer = setTimeout(() => this.#watch(upload), MAX_SILENCE_MS);
     return new Promise((resolve) => {
-      getRawBody(request, { limit: this.#limit }, (error, body) => {
+      getRawBody(stream, { limit: this.#limit }, (error, body) => {
         clearTimeout(upload.timer);
         this.#open.delete(upload);
         this.#bytes -= upload.bytes;
@@ -45,7 +56,7 @@ export class BodyReader {
         else if (error instanceof Refusal) resolve(error);
         else resolve(error.type === 'entity.too.large' ? tooLarge(this.#limit) : CUT_OFF);
       });
-      request.on('data', (chunk: Buffer) => {
+      stream.on('data', (chunk: Buffer) => {
         if (!this.#open.has(upload)) return;
         if (upload.bytes > 0) upload.heardAt = performance.now();
         upload.bytes += chunk.length;
@@ -64,8 +75,8 @@ export class BodyReader {
   }
 
   // raw-body answers an error on the stream by dropping what it has read and calling back at once.
-  #drop({ request }: Upload, reason: Refusal): void {
-    request.emit('error', reason);
+  #drop({ stream }: Upload, reason: Refusal): void {
+    stream.emit('error', reason);
   }
 
   /** Drops the upload when it has been silent for too long, or has taken too long in all. */

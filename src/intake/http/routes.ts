@@ -1,72 +1,58 @@
-import express, { type Express, type IRouter, type Request, type RequestHandler } from 'express';
+import express, { type Express, type RequestHandler } from 'express';
 import { hideUrlToken } from '../../telemetry/tracing.js';
-import { NOT_FOUND, STOPPING, send, UNKNOWN_SOURCE } from '../answers.js';
-import { answerAndDiscard, type Intake } from '../intake.js';
+import { type Answer, NOT_FOUND, send, UNKNOWN_SOURCE } from '../answers.js';
+import type { Intake } from '../intake.js';
 import { PROBE_HEADER } from '../probe.js';
-import { addressReader, type Destination, shownPath } from './paths.js';
+import { answerAndDiscard, fromNode } from './node.js';
+import { type Destination, shownPath } from './paths.js';
+import { type HttpRequest, pathOf } from './request.js';
 
-function hideToken({ source, token }: Destination): void {
+export function hideToken({ source, token }: Destination): void {
   if (token !== undefined) hideUrlToken(`/webhooks/${source}/REDACTED`);
 }
 
-const exists = (intake: Intake, { source, token }: Destination) =>
-  token === undefined || intake.sources.get(source)?.verifier.takesToken;
+export const pathShown = (intake: Intake, { url }: HttpRequest): string =>
+  shownPath(pathOf(url), (name) => intake.sources.has(name.toLowerCase()));
 
-const pathShown = (intake: Intake, { baseUrl, path }: Request) =>
-  shownPath(baseUrl + path, (name) => intake.sources.has(name.toLowerCase()));
-
-/**
- * For a user's own app: takes `/webhooks/<source>` for these sources, and passes on everything else.
- * `intake` returns nothing until the inbox has started.
- */
-export function addWebhookRoute(router: IRouter, intake: () => Intake | undefined, sources: Iterable<string>): void {
-  const addressOf = addressReader(sources);
-  router.use((request, response, next) => {
-    const address = addressOf(request.path);
-    const started = intake();
-    if (address?.usual) {
-      hideToken(address);
-      if (!started) return send(response, STOPPING);
-      if (exists(started, address)) return started.handle(address, request, response);
-    }
-    if (started && request.method === 'POST' && /webhook/i.test(request.path)) {
-      const path = pathShown(started, request);
-      response.once('finish', () => response.statusCode === 404 && started.wrongPaths.add(path, request));
-    }
-    return next();
-  });
+/** The answer, if `address` is one at which the inbox takes deliveries. */
+export function takeDelivery(
+  intake: Intake,
+  request: HttpRequest,
+  address: Destination | undefined,
+): Promise<Answer> | undefined {
+  if (!address) return undefined;
+  hideToken(address);
+  const exists = address.token === undefined || intake.sources.get(address.source)?.verifier.takesToken;
+  return exists ? intake.answer(address, request) : undefined;
 }
 
-/** No app shares the public port, so `/webhooks/<source>` is taken under any prefix, such as `/api`. */
-function takeDeliveries(intake: Intake): RequestHandler {
-  const addressOf = addressReader(intake.sources.keys());
-  return (request, response, next) => {
-    const address = addressOf(request.path);
-    if (!address || !exists(intake, address)) return next();
-    hideToken(address);
-    return intake.handle(address, request, response);
-  };
+/** The refusal, if a request to a path that names no source looks like a delivery. */
+export function refuseWrongPath(intake: Intake, request: HttpRequest): Answer | undefined {
+  const path = pathShown(intake, request);
+  hideUrlToken(path);
+  if (request.headers[PROBE_HEADER]) return UNKNOWN_SOURCE;
+  const isDelivery = intake.wrongPaths.add(path, request) || /^\/webhooks\/[^/]/.test(pathOf(request.url));
+  return isDelivery ? intake.refuseUnknown() : undefined;
 }
 
-function refuseWrongPaths(intake: Intake): RequestHandler {
-  return (request, response, next) => {
-    const path = pathShown(intake, request);
-    hideUrlToken(path);
-    if (request.headers[PROBE_HEADER]) return answerAndDiscard(request, response, UNKNOWN_SOURCE);
-    const isDelivery = intake.wrongPaths.add(path, request) || /^\/webhooks\/[^/]/.test(request.path);
-    return isDelivery ? answerAndDiscard(request, response, intake.refuseUnknown()) : next();
+/** Passes on the requests for which `answerOf` has no answer. */
+function handlerOf(answerOf: (request: HttpRequest) => Answer | Promise<Answer> | undefined): RequestHandler {
+  return async (request, response, next) => {
+    const answer = answerOf(fromNode(request));
+    return answer ? answerAndDiscard(request, response, await answer) : next();
   };
 }
 
 /**
  * What the public port serves. A worker takes no deliveries, but has health checks too.
+ * No app shares that port, so `/webhooks/<source>` is taken under any prefix, such as `/api`.
  * `adminRoutes` come after the deliveries, so that `ADMIN_PATH=/api` does not hide `/api/webhooks/<source>`.
  */
 export function createPublicApp(intake: Intake, receives: boolean, adminRoutes?: RequestHandler): Express {
   const app = express().disable('x-powered-by');
-  if (receives) app.use(takeDeliveries(intake));
+  if (receives) app.use(handlerOf((request) => takeDelivery(intake, request, intake.addressOf(pathOf(request.url)))));
   if (adminRoutes) app.use(adminRoutes);
-  if (receives) app.use(refuseWrongPaths(intake));
+  if (receives) app.use(handlerOf((request) => refuseWrongPath(intake, request)));
   app.get('/healthz', (_request, response) => send(response, { status: 200, body: '{"status":"alive"}' }));
   app.get('/readyz', async (_request, response) => {
     send(response, (await intake.notReadyReason()) ?? { status: 200, body: '{"status":"ready"}' });
