@@ -3,18 +3,19 @@ import * as z from 'zod';
 import { downloadEvents, sendBody } from './download.js';
 import { VERB_NAMES, VERBS } from './format-verbs.js';
 import { describeApi } from './openapi.js';
-import { auditListRule, listAudit, stampRule } from './operations/audit.js';
+import { auditListRule, listAudit, readClock, stampRule } from './operations/audit.js';
 import { BULK, bulkRule } from './operations/bulk.js';
 import { catchUpRule, catchUpStep } from './operations/catch-up.js';
 import { deadListRule, listDead } from './operations/dead.js';
 import { emissionRule, emit, readEmission } from './operations/emit.js';
 import { listEvents, listJobs, showEvent } from './operations/events.js';
-import { exportRule } from './operations/export.js';
-import { idRule, listRule } from './operations/filter.js';
+import { countExport, exportRule } from './operations/export.js';
+import { filterRule, idRule, listRule } from './operations/filter.js';
 import { findRule, findTimeline } from './operations/find.js';
 import { groupListRule, groupRule, listGroups, showGroup } from './operations/groups.js';
 import { forgetHandler, pauseHandler } from './operations/handlers.js';
-import { listHeld, showHeld } from './operations/held.js';
+import { listHeld } from './operations/held.js';
+import { showHeldNow } from './operations/recheck.js';
 import { readStatus } from './operations/status.js';
 import { releaseById } from './operations/verbs/release.js';
 import { dryRunRule, flagRule } from './operations/verbs/verb.js';
@@ -134,7 +135,7 @@ const READING: Route[] = [
       input: byId,
       output: wire.Held,
     },
-    ({ database }, { id }) => showHeld(database.admin, id),
+    (admin, { id }) => showHeldNow(admin, id),
   ),
   rawRoute(
     {
@@ -190,7 +191,19 @@ const READING: Route[] = [
       input: exportRule,
       output: 'application/jsonl',
     },
-    (admin, { reason, ...filter }, actor, response) => downloadEvents(admin, filter, { actor, reason }, response),
+    (admin, { reason, actionId, seenAt, ...filter }, actor, response) =>
+      downloadEvents(admin, filter, { actor, reason, actionId, seenAt }, response),
+  ),
+  route(
+    {
+      name: 'countExport',
+      method: 'get',
+      path: '/export/count',
+      summary: 'count what an export would hold',
+      input: filterRule,
+      output: wire.ExportCount,
+    },
+    async (admin, filter) => countExport(admin, filter, await readClock(admin)),
   ),
   rawRoute(
     {

@@ -80,14 +80,19 @@ export const VERBS: Record<Verb, VerbDescriptor> = {
     object: (count, { unverified }) =>
       unverified ? unverifiedDeliveries(count) : plural(count, 'stored body', 'stored bodies'),
     fateOfJobs: ({ force }) => (force ? ', cancelled by the erasure' : ', which a forced erasure would cancel'),
-    effect: ({ unverified }) =>
-      unverified
-        ? 'The deliveries are deleted for good. Real ones among them come in only if the sender sends them again.'
-        : 'The bodies of these events and held deliveries are deleted for good. Their dedupe keys stay, so that a resend is still a duplicate.',
+    effect({ unverified, held, state }) {
+      if (unverified)
+        return 'The deliveries are deleted for good. Real ones among them come in only if the sender sends them again.';
+      if (held)
+        return `The bodies of these held deliveries${state ? '' : ', dismissed or not,'} are deleted for good. No event is erased.`;
+      return 'The bodies of these events and held deliveries are deleted for good. Their dedupe keys stay, so that a resend is still a duplicate.';
+    },
     isFinal: () => true,
     emphasis: ' for good',
   },
 };
+
+export const capitalise = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
 
 export const VERB_NAMES = Object.keys(VERBS) as Verb[];
 
@@ -106,15 +111,19 @@ export function describeFailure({ message, changed, done }: ChangeFailure): stri
     return `${message} Before that, ${formatCount(done)} had been done, ${rest}.`;
   }
   if (unsure) return `${message} The change may have been made. If so, it is in the audit.`;
-  return changed ? `${message} Nothing was changed.` : message;
+  // An earlier try with the same action id may have done a part, and without the database nobody can tell.
+  return changed ? `${message} This try changed nothing.` : message;
 }
+
+export const describeOtherSpellings = (count: number) =>
+  `Not included: ${plural(count, 'match', 'matches')} with the text in another letter case or with other accents. An action takes only the exact spelling, so repeat it for each spelling that you mean.`;
 
 const MAX_ERRORS = 5;
 
 /** A line for each thing to know beside the count. */
 export function bulkDetails(details: Outcome, verb: Verb, asked: Asked): string[] {
-  const { handlers, errors, conflicts, emitted, spared, shared, orphaned, interrupted, leftCount, left, sealed } =
-    details;
+  const { handlers, errors, conflicts, duplicates, emitted, spared, shared, orphaned, interrupted } = details;
+  const { otherSpellings, leftCount, left, sealed } = details;
   const { startsJobs, fateOfJobs } = VERBS[verb];
   const lines = [
     ...handlers.map(({ name, count, waits, timers }) => {
@@ -126,6 +135,8 @@ export function bulkDetails(details: Outcome, verb: Verb, asked: Asked): string[
     errors.length > MAX_ERRORS && 'Others failed with other errors.',
     conflicts > 0 &&
       `Among them: ${plural(conflicts, 'conflict')}. Each runs its handlers again, beside its original and with a new idempotency key.`,
+    duplicates > 0 &&
+      `Among them: ${plural(duplicates, 'duplicate')} of what has arrived since. A duplicate makes no event, and runs no handler.`,
     interrupted > 0 &&
       `Among them: ${plural(interrupted, 'job')} cancelled during a call. Such a call may have taken effect already.`,
     emitted > 0 && `The events that came from them go too: ${formatCount(emitted)}.`,
@@ -135,8 +146,9 @@ export function bulkDetails(details: Outcome, verb: Verb, asked: Asked): string[
       `Kept, with their jobs and timers: ${plural(spared, 'emitted event')} without the text, beside others of the same type that hold it.`,
     orphaned > 0 &&
       `Could not search the parents of ${plural(orphaned, 'unfinished event')}, because retention has removed their bodies. Such an event is erased only if it holds the text itself.`,
+    otherSpellings > 0 && describeOtherSpellings(otherSpellings),
     ...left.map(({ id, why }) => `Left ${id}: ${why}`),
-    leftCount > left.length && `Left ${formatCount(leftCount - left.length)} more.`,
+    leftCount > left.length && `Left ${formatCount(leftCount - left.length)} more, ${formatCount(leftCount)} in all.`,
     sealed !== undefined &&
       `Could not search ${unverifiedDeliveries(sealed.count)}. They are kept until ${formatTime(sealed.lastExpiresAt)} at most. If a signing key verifies any before then, erase again.`,
   ];
@@ -148,16 +160,32 @@ interface Audited {
   handler: string | null;
   filter: Record<string, string>;
   count: number;
+  jobs: Record<string, number>;
+  emitted: number;
   finished: boolean;
 }
 
-function describeAction({ action, handler, filter, count }: Audited): string {
+const MAX_HANDLERS = 3;
+
+function ofHandlers(names: string[]): string {
+  if (names.length > MAX_HANDLERS) return ` of ${plural(names.length, 'handler')}`;
+  return names.length > 0 ? ` of ${names.sort().join(', ')}` : '';
+}
+
+// The defaults are for the commands, which may be talking to an older service.
+function describeAction({ action, handler, filter, count, jobs = {}, emitted = 0 }: Audited): string {
+  const withJob = handler ? ` with a job of ${handler}` : '';
   if (action === 'pause' || action === 'resume') return `${action}d ${handler}`;
   if (action === 'forget') return `forgot ${handler} and its ${plural(count, 'job')}`;
-  if (action === 'export') return `exported ${plural(count, 'event')}`;
+  if (action === 'export') return `exported ${plural(count, 'event')}${withJob}`;
   if (!(action in VERBS)) return `ran ${action} for ${plural(count, 'event')}`;
-  const verb = action as Verb;
-  return `${VERBS[verb].past.toLowerCase()} ${VERBS[verb].object(count, filter)}${handler ? ` of ${handler}` : ''}`;
+  const { past, object } = VERBS[action as Verb];
+  const done = `${past.toLowerCase()} ${object(count, filter)}`;
+  if (action !== 'erase') return done + ofHandlers(handler ? [handler] : Object.keys(jobs));
+  const ended = Object.values(jobs).reduce((sum, each) => sum + each, 0);
+  const withEmitted = emitted > 0 ? ` and ${plural(emitted, 'emitted event')}` : '';
+  const withJobs = ended > 0 ? `, and ended ${plural(ended, 'job')}${ofHandlers(Object.keys(jobs))}` : '';
+  return done + withJob + withEmitted + withJobs;
 }
 
 /** As in "replayed 94 done jobs of save-invoices". */

@@ -33,7 +33,9 @@ function requireActor(request: Request): string {
   if (typeof actor === 'string' && actor.trim()) return actor;
   if (actor) throw new UserError('The actor of inbox.admin() must return a name as a string, or nothing.');
   const outcome = isRead(request) ? '' : ' Nothing was done.';
-  throw new Problem(403, 'not_signed_in', `You are not signed in to this app as an operator of its inbox.${outcome}`);
+  // `actor` answers alike for a user who is signed out and for a user who is no operator, so the message must fit both.
+  const advice = "Sign in with an operator's account, or ask the app's owner for access.";
+  throw new Problem(403, 'not_signed_in', `Only operators may use this inbox.${outcome} ${advice}`);
 }
 
 /** Browsers say which site a request comes from. Other programs do not, but they never send a cookie on another site's behalf. */

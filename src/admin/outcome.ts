@@ -12,6 +12,8 @@ export type Outcome = Omit<Step, 'nextCursor'>;
 const NO_COUNTS = {
   count: 0,
   conflicts: 0,
+  duplicates: 0,
+  otherSpellings: 0,
   emitted: 0,
   spared: 0,
   shared: 0,
@@ -29,6 +31,10 @@ export const emptyOutcome = (actionId: string, seenAt: Date): Outcome => ({
 
 /** Whether `force` would change what an action left, or override its refusal. */
 export const yieldsToForce = ({ code }: { code: string }) => code === 'not_replayable' || code === 'unfinished';
+
+/** Whether the action that a dry run foresaw would change anything. A release also marks the conflicts that it finds. */
+export const hasWork = ({ count, emitted, left }: Outcome) =>
+  count + emitted > 0 || left.some(({ code }) => code === 'conflict');
 
 const MAX_NAMED = 100;
 

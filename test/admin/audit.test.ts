@@ -53,7 +53,7 @@ test('a change whose record cannot be written is not made', async () => {
 
   expect((await inbox.api('/handlers/handler/pause', {})).body.error).toMatchObject({
     changed: 'no',
-    message: expect.stringContaining('Nothing was changed.'),
+    message: expect.stringContaining('This try changed nothing.'),
   });
   expect((await inbox.api('/status')).body.handlers).toMatchObject([{ paused: false }]);
 });
@@ -136,7 +136,7 @@ test.runIf(ON_POSTGRES)(
         ({ body }) => body.error,
       );
     const unreachable = [
-      { code: 'database_unreachable', message: expect.stringMatching(/cannot be reached.*Nothing was changed/) },
+      { code: 'database_unreachable', message: expect.stringMatching(/cannot be reached.*This try changed nothing/) },
       { code: 'database_unreachable' },
     ];
 

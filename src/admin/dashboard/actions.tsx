@@ -1,15 +1,18 @@
 import { randomUUID } from 'node:crypto';
 import { type Request, type Response, Router } from 'express';
+import { findRecordId } from '../../store/reports/audit.js';
 import { downloadEvents } from '../download.js';
-import { readClock, type Stamp, stampRule } from '../operations/audit.js';
+import { readClock, stampRule } from '../operations/audit.js';
 import type { Admin } from '../operations/context.js';
 import { filterRule } from '../operations/filter.js';
 import { watched } from '../operations/outage.js';
+import type { ChangeFailure } from '../outcome.js';
 import { notFound, parseInput } from '../problem.js';
 import { leaveNotice } from './cookies.js';
 import { queryOf, redirect, render } from './render.js';
-import { type Action, actionsOf } from './verbs.js';
-import { ConfirmPage } from './views/confirm.js';
+import { type Action, actionsOf, askExport } from './verbs.js';
+import { ConfirmPage, NothingToDoPage } from './views/confirm.js';
+import { type Fields, linkTo } from './views/visit.js';
 
 function fieldsOf(request: Request): Record<string, string> {
   const { back: _, ...fields } = queryOf(request);
@@ -17,15 +20,24 @@ function fieldsOf(request: Request): Record<string, string> {
 }
 
 /** Unlike the API, a form must always say which action it is, and what the operator had seen. */
-const stampOf = ({ body }: Request, { locals }: Response): Stamp => ({
+const stampOf = ({ body }: Request, { locals }: Response) => ({
   ...parseInput(stampRule.required({ actionId: true, seenAt: true }), body),
-  actor: locals.inboxActor,
+  actor: locals.inboxActor as string,
 });
 
-const EXPORT = {
-  label: 'Export these events',
-  effect: 'You get a file of JSON lines with their exact bytes. The command "send" can post it to another inbox.',
-};
+/**
+ * Adds what earlier tries of an action had done to the failure of this try, which may not have reached the database.
+ * Returns the form to send for the next try.
+ */
+export function addEarlierTries(failure: ChangeFailure, form: Fields): Fields {
+  failure.done = Math.max(failure.done ?? 0, Number(form.done) || 0);
+  if (form.unsure) failure.changed = 'unknown';
+  return {
+    ...form,
+    done: failure.done ? String(failure.done) : '',
+    unsure: failure.changed === 'unknown' ? 'yes' : '',
+  };
+}
 
 /**
  * An action has one address. Reading it shows what the action would do, in a form that acts once, on what was shown.
@@ -42,21 +54,18 @@ export function createActions(admin: Admin): Router {
   }
 
   router.get('/actions/:name', async (request, response) => {
-    const { back } = queryOf(request);
     const fields = fieldsOf(request);
     const seenAt = await watched(admin, () => readClock(admin));
-    const answer =
-      request.params.name === 'export'
-        ? { ...EXPORT, filters: fields }
-        : await watched(admin, () => actionOf(request).ask(fields));
+    const answer = await watched(admin, () =>
+      request.params.name === 'export' ? askExport(admin, fields, seenAt) : actionOf(request).ask(fields, seenAt),
+    );
     if ('label' in answer)
-      return render(
-        request,
-        response,
-        <ConfirmPage question={answer} back={back} actionId={randomUUID()} seenAt={seenAt} />,
-      );
-    leaveNotice(request, response, answer);
-    redirect(request, response, answer.next ?? back);
+      return render(request, response, <ConfirmPage question={answer} actionId={randomUUID()} seenAt={seenAt} />);
+    const { text, details } = answer;
+    if (details?.lines.length || details?.left?.leftCount)
+      return render(request, response, <NothingToDoPage text={text} details={details} />);
+    leaveNotice(request, response, { tone: 'warn', text });
+    redirect(request, response, queryOf(request).back);
   });
 
   router.post('/actions/export', (request, response) =>
@@ -64,13 +73,15 @@ export function createActions(admin: Admin): Router {
   );
 
   router.post('/actions/:name', async (request, response) => {
-    const result = await actionOf(request).run(
-      fieldsOf(request),
-      stampOf(request, response),
-      request.body.force === 'yes',
-    );
-    leaveNotice(request, response, result);
-    redirect(request, response, result.next ?? queryOf(request).back);
+    const { back } = queryOf(request);
+    const stamp = stampOf(request, response);
+    const result = await actionOf(request).run(fieldsOf(request), stamp, request.body.force === 'yes');
+    if (result) {
+      leaveNotice(request, response, result);
+      return redirect(request, response, result.next ?? back);
+    }
+    const recordId = await watched(admin, () => findRecordId(admin.database.admin, stamp.actionId));
+    redirect(request, response, linkTo(`/audit/${recordId}`, { back }));
   });
   return router;
 }

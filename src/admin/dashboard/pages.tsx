@@ -3,14 +3,13 @@ import type { VNode } from 'preact';
 import type * as z from 'zod';
 import { fromStored } from '../../store/db/text.js';
 import { JOB_STATES } from '../../store/jobs/states.js';
-import { readActionsOn } from '../../store/reports/audit.js';
-import { readHandlerRecords } from '../../store/reports/handlers.js';
-import { storedTypes } from '../../store/reports/listings.js';
+import { readActionsOn, readActors } from '../../store/reports/audit.js';
+import { storedTypes, unhandledSystemTypes } from '../../store/reports/listings.js';
 import { readBody } from '../../store/reports/records.js';
 import { readDeliveryCounts } from '../../store/reports/status.js';
 import { downloadBody, idOf } from '../download.js';
 import { VERB_NAMES } from '../format-verbs.js';
-import { auditListRule, listAudit } from '../operations/audit.js';
+import { auditListRule, listAudit, showAction } from '../operations/audit.js';
 import type { Admin } from '../operations/context.js';
 import { deadListRule, listDead } from '../operations/dead.js';
 import { listEvents, listJobs, showEvent, summarise } from '../operations/events.js';
@@ -18,16 +17,17 @@ import { type Filter, listRule } from '../operations/filter.js';
 import { findRule, findTimeline } from '../operations/find.js';
 import { groupListRule, groupRule, listGroups, showGroup } from '../operations/groups.js';
 import { listHandlerNames } from '../operations/handlers.js';
-import { listHeld, showHeld } from '../operations/held.js';
+import { listHeld } from '../operations/held.js';
 import { subjectOf } from '../operations/links.js';
 import { watched } from '../operations/outage.js';
+import { showHeldNow } from '../operations/recheck.js';
 import type { Page } from '../operations/search.js';
 import { readStatus } from '../operations/status.js';
 import { Problem, parseInput } from '../problem.js';
 import { differenceOf } from './difference.js';
 import { showPlainText } from './plain-text.js';
 import { queryOf, render, urlOf } from './render.js';
-import { AuditPage } from './views/audit.js';
+import { ActionPage, AuditPage } from './views/audit.js';
 import { periodOf } from './views/chart.js';
 import { DeadPage } from './views/dead.js';
 import { EventPage } from './views/event.js';
@@ -36,13 +36,12 @@ import { filtersOf } from './views/filters.js';
 import { FindPage } from './views/find.js';
 import { GroupPage, GroupsPage } from './views/groups.js';
 import { HeldListPage, HeldPage } from './views/held.js';
-import { Handlers } from './views/job-actions.js';
 import { JobsPage } from './views/jobs.js';
 import { OverviewPage } from './views/overview.js';
 import type { Listing } from './views/paged.js';
 import { PREVIEW_BYTES } from './views/payload.js';
 
-const AUDITED = [...VERB_NAMES, 'pause', 'resume', 'forget', 'export'];
+const AUDITED = [...VERB_NAMES, 'pause', 'resume', 'forget', 'export', 'catch-up'];
 
 export function createPages(admin: Admin): Router {
   const sql = admin.database.admin;
@@ -75,46 +74,45 @@ export function createPages(admin: Admin): Router {
 
   const choices = async () => ({
     source: [...admin.registry.keys(), 'app', 'inbox'],
-    type: (await storedTypes(sql, undefined, undefined)).slice(0, 200).map(fromStored),
+    type: (await storedTypes(sql)).slice(0, 200).map(fromStored),
     handler: await listHandlerNames(admin),
     state: JOB_STATES,
     action: AUDITED,
   });
-
-  /** For pages that show jobs, and say when their handler is why they wait. */
-  const pageWithJobs: typeof page = (path, view) =>
-    page(path, async (request) => (
-      <Handlers.Provider value={await readHandlerRecords(sql)}>{await view(request)}</Handlers.Provider>
-    ));
 
   page('/', async (request) => {
     const period = periodOf(queryOf(request).period);
     const counts = await readDeliveryCounts(sql, period.since, period.stepMinutes);
     return <OverviewPage status={await readStatus(admin)} period={period} counts={counts} />;
   });
-  pageWithJobs('/find', async (request) => (
+  page('/find', async (request) => (
     <FindPage timeline={await findTimeline(admin, parseInput(findRule.strip(), queryOf(request)))} />
   ));
-  page('/events', async (request) => (
-    <EventsPage page={await filtered(request, listEvents)} choices={await choices()} />
-  ));
-  pageWithJobs('/jobs', async (request) => (
-    <JobsPage page={await filtered(request, listJobs)} choices={await choices()} />
-  ));
+  page('/events', async (request) => {
+    // A filter must find whatever matches it, so only the whole list hides anything.
+    const hiddenTypes = Object.keys(filtersOf(urlOf(request))).length > 0 ? [] : await unhandledSystemTypes(sql);
+    const events = await filtered(request, (_, filter, limit) => listEvents(admin, { ...filter, hiddenTypes }, limit));
+    return <EventsPage page={events} choices={await choices()} hidesSome={hiddenTypes.length > 0} />;
+  });
+  page('/jobs', async (request) => <JobsPage page={await filtered(request, listJobs)} choices={await choices()} />);
   page('/held', async (request) => <HeldListPage page={await filtered(request, listHeld)} choices={await choices()} />);
   page('/dead', async (request) => (
     <DeadPage page={await listed(request, deadListRule, listDead)} choices={await choices()} />
   ));
   page('/audit', async (request) => (
-    <AuditPage page={await listed(request, auditListRule, listAudit)} choices={await choices()} />
+    <AuditPage
+      page={await listed(request, auditListRule, listAudit)}
+      choices={{ ...(await choices()), actor: (await readActors(sql)).slice(0, 200) }}
+    />
   ));
+  page('/audit/:id', async (request) => <ActionPage {...(await showAction(admin, idOf(request)))} />);
   page('/groups', async (request) => <GroupsPage page={await listed(request, groupListRule, listGroups)} />);
   page('/groups/:key', async (request) => (
     <GroupPage
       group={await showGroup(admin, parseInput(groupRule.strip(), { ...queryOf(request), ...request.params }))}
     />
   ));
-  pageWithJobs('/events/:id', async (request) => {
+  page('/events/:id', async (request) => {
     const event = await showEvent(admin, idOf(request));
     const emitted = (await summarise(admin, event.childIds)).reverse();
     return (
@@ -127,7 +125,7 @@ export function createPages(admin: Admin): Router {
     );
   });
   page('/held/:id', async (request) => {
-    const held = await showHeld(sql, idOf(request));
+    const held = await showHeldNow(admin, idOf(request));
     const original = held.originalId && (await readBody(sql, held.originalId));
     const copy = original && (await readBody(sql, held.id));
     return (

@@ -13,11 +13,12 @@ export const urlOf = (request: Request) => new URL(ownPath(request.url), 'http:/
 export const queryOf = (request: Request): Record<string, string> => Object.fromEntries(urlOf(request).searchParams);
 
 export function render(request: Request, response: Response, page: VNode): void {
-  const { inboxCsrf: csrf, inboxSession, inboxActor } = response.locals;
+  const { inboxCsrf: csrf, inboxSignOutCsrf, inboxActor, inboxEmptySections } = response.locals;
   const visit = {
     base: request.baseUrl,
     url: urlOf(request),
-    operator: csrf && { name: inboxActor, csrf, canSignOut: Boolean(inboxSession) },
+    operator: csrf && { name: inboxActor, csrf, signOutCsrf: inboxSignOutCsrf },
+    emptySections: inboxEmptySections,
     notice: csrf && takeNotice(request, response),
   };
   response.type('html').send(`<!doctype html>${renderToString(h(Visit.Provider, { value: visit }, page))}`);

@@ -1,12 +1,13 @@
 import express, { type ErrorRequestHandler, type RequestHandler, Router } from 'express';
 import { ASSETS } from '../../generated/assets.js';
+import { readEmptySections } from '../../store/reports/sections.js';
 import { readDashboardSecret } from '../../store/sessions.js';
 import type { Logger } from '../../telemetry/log.js';
 import type { Admin } from '../operations/context.js';
 import { watched } from '../operations/outage.js';
 import { notFound, Problem, toProblem } from '../problem.js';
 import { matchesSecret } from '../token.js';
-import { createActions } from './actions.js';
+import { addEarlierTries, createActions } from './actions.js';
 import { sign } from './cookies.js';
 import { createPages } from './pages.js';
 import { isRead, render } from './render.js';
@@ -16,8 +17,11 @@ import { ProblemPage } from './views/notices.js';
 const refuseForgedForms: RequestHandler = (request, response, next) => {
   const { inboxSecret, inboxSession, inboxActor } = response.locals;
   response.locals.inboxCsrf = sign(inboxSecret, `form:${inboxSession}:${inboxActor}`);
-  if (isRead(request) || matchesSecret(request.body.csrf, response.locals.inboxCsrf)) return next();
-  throw new Problem(403, 'forbidden', 'This form is not from your current sign-in, so nothing was done.');
+  // Signing out must also work from a tab that was opened in an earlier session.
+  response.locals.inboxSignOutCsrf = inboxSession && sign(inboxSecret, 'sign-out');
+  const expected = response.locals[inboxSession && request.path === '/sign-out' ? 'inboxSignOutCsrf' : 'inboxCsrf'];
+  if (isRead(request) || matchesSecret(request.body.csrf, expected)) return next();
+  throw new Problem(403, 'forbidden', 'This form is not from your current sign-in, so this try changed nothing.');
 };
 
 /** The dashboard. `authenticate` lets a request through only once it has set `response.locals.inboxActor`. */
@@ -34,15 +38,19 @@ export function createDashboard(admin: Admin & { log: Logger }, authenticate: Re
     response.locals.inboxSecret = secret;
     next();
   });
-  router.use(authenticate, refuseForgedForms, createSignOut(admin), createPages(admin), createActions(admin), () => {
+  router.use(authenticate, refuseForgedForms, async (request, response, next) => {
+    if (isRead(request)) response.locals.inboxEmptySections = await watched(admin, () => readEmptySections(sql));
+    next();
+  });
+  router.use(createSignOut(admin), createPages(admin), createActions(admin), () => {
     throw notFound('There is no such page.');
   });
   router.use(((error, request, response, _next) => {
     const isAction = !isRead(request) && request.path.startsWith('/actions/');
     // With no form accepted yet, the action has not begun.
     if (isAction && !response.locals.inboxCsrf && error.code === 'database_unreachable') error.changed = 'no';
+    const sent = isAction && request.body ? addEarlierTries(error, request.body) : undefined;
     const problem = toProblem(error, admin.log);
-    const sent = isAction ? request.body : undefined;
     render(request, response.status(problem.status), <ProblemPage problem={problem} sent={sent} />);
   }) as ErrorRequestHandler);
   return router;

@@ -14,7 +14,9 @@ const SESSION_SECONDS = 12 * 3_600;
 function signInPageFor(request: Request) {
   const next = pathOf(urlOf(request));
   if (isRead(request) || request.path === '/sign-out') return <SignInPage next={next} />;
-  return <SignInPage next={next} problem="Your sign-in had ended, so nothing was done. Sign in to try again." />;
+  return (
+    <SignInPage next={next} problem="Your sign-in had ended, so this try changed nothing. Sign in to try again." />
+  );
 }
 
 /** Admits whoever gave one of the tokens, under that token's name. Sessions are in the database, so every replica agrees. */

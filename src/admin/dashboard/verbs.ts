@@ -1,70 +1,112 @@
+import { readEvents } from '../../store/reports/records.js';
 import { plural } from '../format.js';
-import { bulkDetails, describeRelease, VERB_NAMES, VERBS } from '../format-verbs.js';
+import { capitalise, describeOtherSpellings, describeRelease, VERB_NAMES, VERBS } from '../format-verbs.js';
 import type { Stamp } from '../operations/audit.js';
 import { BULK, runBulk, type Verb } from '../operations/bulk.js';
 import type { Admin } from '../operations/context.js';
+import { countExport } from '../operations/export.js';
 import { filterRule } from '../operations/filter.js';
 import { findHandler } from '../operations/handler-names.js';
 import { forgetHandler, pauseHandler } from '../operations/handlers.js';
-import { yieldsToForce } from '../outcome.js';
+import type { BulkRequest } from '../operations/verbs/verb.js';
+import { hasWork, type Outcome, yieldsToForce } from '../outcome.js';
 import { Problem, parseInput } from '../problem.js';
 import type { Question } from './views/confirm.js';
+import { type Details, detailsOf } from './views/outcome.js';
 import type { Notice } from './views/visit.js';
 
 /** `next` is the page to show it on, if not the one that the operator came from. */
 type Result = Notice & { next?: string };
 type Fields = Record<string, string>;
 
+/** There is nothing to do. */
+type Refusal = { text: string; details?: Details };
+
 export interface Action {
-  /** A result in place of a question means that there is nothing to do. */
-  ask(fields: Fields): Promise<Question | Result>;
-  run(fields: Fields, stamp: Stamp, force: boolean): Promise<Result>;
+  /** Counts what matched at `seenAt`. */
+  ask(fields: Fields, seenAt: Date): Promise<Question | Refusal>;
+  /** Gives no result if a notice is too short for what happened. The action's record then tells the operator. */
+  run(fields: Fields, stamp: Stamp, force: boolean): Promise<Result | undefined>;
+}
+
+/** A dry run. It is forced, and says what stands against that, if force was asked for or nothing can be done without force. */
+async function preview(
+  admin: Admin,
+  verb: Verb,
+  request: BulkRequest,
+): Promise<{ outcome: Outcome; objection?: string }> {
+  const count = (force: boolean) => runBulk(admin, verb, { ...request, force, dryRun: true }, '');
+  try {
+    const outcome = await count(false);
+    const guarded = outcome.left.filter(yieldsToForce);
+    if (guarded.length === 0 || (hasWork(outcome) && !request.force)) return { outcome };
+    return { outcome: await count(true), objection: [...new Set(guarded.map(({ why }) => why))].slice(0, 5).join(' ') };
+  } catch (error) {
+    if (!(error instanceof Problem && yieldsToForce(error))) throw error;
+    return { outcome: await count(true), objection: error.message };
+  }
+}
+
+function alternativesTo(verb: Verb, { held, containing, state }: BulkRequest, { spared, left }: Outcome) {
+  const events = verb === 'erase' && held && containing && !state;
+  return [
+    left.some(yieldsToForce) && { label: 'Count again with force', fields: { force: 'yes' } },
+    spared > 0 && { label: 'Erase the kept events too', fields: { withEmitted: 'yes' } },
+    events && { label: 'Erase the events with this text too', fields: { held: undefined, kind: undefined } },
+  ].flatMap((alternative) => alternative || []);
 }
 
 function bulkAction(admin: Admin, verb: Verb): Action {
   const { past, object, effect, isFinal, startsJobs } = VERBS[verb];
   return {
-    async ask(fields) {
-      const request = parseInput(BULK[verb].input, fields);
-      const preview = (force: boolean) => runBulk(admin, verb, { ...request, force, dryRun: true }, '');
-      let objection: string | undefined;
-      let outcome = await preview(false).catch((error) => {
-        if (!(error instanceof Problem && yieldsToForce(error))) throw error;
-        objection = error.message;
-        return preview(true);
-      });
-      // Force is offered only when nothing can be done without it.
-      const guarded = outcome.left.filter(yieldsToForce);
-      if (outcome.count === 0 && guarded.length > 0) {
-        objection = [...new Set(guarded.map(({ why }) => why))].slice(0, 5).join(' ');
-        outcome = await preview(true);
-      }
-      const details = bulkDetails(outcome, verb, { force: objection });
-      if (outcome.count === 0) return { tone: 'warn', text: [`There is nothing to ${verb}.`, ...details].join(' ') };
+    async ask(fields, seenAt) {
+      const request = { ...parseInput(BULK[verb].input, fields), seenAt };
+      const { outcome, objection } = await preview(admin, verb, request);
+      const details = detailsOf(outcome, verb, { force: objection });
+      if (!hasWork(outcome)) return { text: `There is nothing to ${verb}.`, details };
+      const marksOnly = verb === 'release' && outcome.count === 0;
       return {
-        label: `${verb[0]?.toUpperCase()}${verb.slice(1)} ${object(outcome.count, request)}`,
-        effect: effect(request),
+        label: marksOnly ? 'Mark the conflicts' : `${capitalise(verb)} ${object(outcome.count, request)}`,
+        effect: marksOnly ? 'Nothing is released. You can then compare each conflict with its event.' : effect(request),
         final: isFinal?.(request, outcome) ?? false,
         filters: fields,
+        event: request.id ? (await readEvents(admin.database.admin, [request.id]))[0] : undefined,
         details,
         objection,
-        alternative:
-          outcome.spared > 0 ? { label: 'Erase the kept events too', fields: { withEmitted: 'yes' } } : undefined,
+        alternatives: alternativesTo(verb, request, outcome),
       };
     },
     async run(fields, { actor, ...stamp }, force) {
       const request = parseInput(BULK[verb].input, fields);
       const outcome = await runBulk(admin, verb, { ...request, ...stamp, force, dryRun: false }, actor);
-      const { count, leftCount, handlers, releases } = outcome;
+      const { count, emitted, leftCount, otherSpellings, orphaned, sealed, handlers, releases } = outcome;
       if (request.id && count === 1 && releases[0])
         return { tone: 'good', text: describeRelease(releases[0]), next: `/events/${releases[0].eventId}` };
-      const waits = startsJobs && handlers.some(({ waits }) => waits);
+      if (leftCount + otherSpellings + orphaned > 0 || sealed) return undefined;
+      if (count + emitted === 0) return { tone: 'warn', text: 'Nothing was done: they have changed since you looked.' };
       const done = `${past} ${object(count, request)}.`;
-      const text = count + leftCount > 0 ? done : 'Nothing was done: they have changed since you looked.';
-      const details = bulkDetails({ ...outcome, handlers: waits ? handlers : [] }, verb, { force });
-      const isWhole = count > 0 && leftCount === 0 && !waits && !outcome.sealed;
-      return { tone: isWhole ? 'good' : 'warn', text: [text, ...details].join(' ') };
+      const waits = startsJobs && handlers.some(({ waits }) => waits);
+      return waits
+        ? { tone: 'warn', text: `${done} The jobs of a handler that is paused or not running only wait.` }
+        : { tone: 'good', text: done };
     },
+  };
+}
+
+/** An export is only asked for here. Its answer is a file, and not a page. */
+export async function askExport(admin: Admin, fields: Fields, seenAt: Date): Promise<Question | Refusal> {
+  const { count, held, system, otherSpellings } = await countExport(admin, parseInput(filterRule, fields), seenAt);
+  const lines = [
+    held > 0 && `Among them: ${plural(held, 'held delivery', 'held deliveries')}.`,
+    system > 0 && `Among them: ${plural(system, 'system event')}.`,
+    otherSpellings > 0 && describeOtherSpellings(otherSpellings),
+  ].filter((line) => line !== false);
+  if (count === 0) return { text: 'There is nothing to export.', details: { lines } };
+  return {
+    label: `Export ${plural(count, 'event')}`,
+    effect: 'You get a file of JSON lines with their exact bytes. The command "send" can post it to another inbox.',
+    filters: fields,
+    details: { lines },
   };
 }
 
@@ -74,7 +116,7 @@ function pauseAction(admin: Admin, paused: boolean): Action {
   return {
     async ask(fields) {
       const { name, waits } = await findHandler(admin.database.admin, handlerOf(fields));
-      if (!paused && !waits) return { tone: 'warn', text: `${name} is not paused.` };
+      if (!paused && !waits) return { text: `${name} is not paused.` };
       if (paused) return { label: `Pause ${name}`, effect: 'Running jobs finish. The rest wait until you resume it.' };
       const effect = waits === 'paused' ? 'Its waiting jobs start now.' : 'Its jobs still wait: no process runs it.';
       return { label: `Resume ${name}`, effect };

@@ -6,12 +6,15 @@ import {
   type AuditRecord,
   type AuditStep,
   type Change,
+  readActors,
+  readAnswers,
   readAudit,
   readStep,
   readTime,
   recordStep,
 } from '../../store/reports/audit.js';
-import { Problem } from '../problem.js';
+import { addOutcomes, emptyOutcome, type Outcome, type Step } from '../outcome.js';
+import { notFound, Problem } from '../problem.js';
 import type { Admin } from './context.js';
 import { idRange, idRule, limitRule, textRule, timeRange } from './filter.js';
 import { findHandler } from './handler-names.js';
@@ -96,12 +99,26 @@ export async function listAudit(
   { id, actor, action, handler, cursor, limit, ...times }: z.output<typeof auditListRule>,
 ): Promise<Page<AuditRecord>> {
   const { start, end } = idRange(times);
+  const named = handler ? await findHandler(database.admin, handler) : undefined;
   const scope = {
     fromId: String(start),
     toId: cursor && BigInt(cursor) < end ? cursor : String(end),
-    handler: handler && (await findHandler(database.admin, handler)).storedName,
+    handler: named?.storedName,
+    handlerNames: named && [named.name, named.storedName, ...named.otherNames],
   };
-  const found = await readAudit(database.admin, { ...scope, subjectId: id, actor, action }, limit + 1);
+  const isNamed = (name: string) => name.toLowerCase() === actor?.toLowerCase();
+  const actors = actor ? (await readActors(database.admin)).filter(isNamed) : undefined;
+  const found = await readAudit(database.admin, { ...scope, subjectId: id, actors, action }, limit + 1);
   const items = found.slice(0, limit);
   return { items, nextCursor: found.length > limit ? (items.at(-1)?.id ?? null) : null };
+}
+
+/** One record, with the sum of what its steps answered. */
+export async function showAction({ database }: Admin, id: string): Promise<{ record: AuditRecord; outcome: Outcome }> {
+  const [record] = await readAudit(database.admin, { fromId: id, toId: String(BigInt(id) + 1n) }, 1);
+  if (!record) throw notFound(`The audit has no record ${id}.`);
+  // An erasure also records the parts of a step. Those have no cursor, and their step's answer includes them.
+  const steps = (await readAnswers<Step>(database.admin, id)).filter((answer) => 'nextCursor' in answer);
+  const sealed = steps.find((step) => step.sealed)?.sealed;
+  return { record, outcome: steps.reduce<Outcome>(addOutcomes, { ...emptyOutcome('', record.at), sealed }) };
 }

@@ -42,11 +42,15 @@ export const filterRule = z.strictObject({
   handler: textRule.optional(),
   state: oneOf(JOB_STATES).optional(),
   error: textRule.optional().describe("The class, code and place of a job's last error, exactly."),
-  message: searched.optional().describe("A part of the message of a job's last error, in any case."),
+  message: searched.optional().describe("A part of a job's last error or of its message, in any case."),
   messageHash: z.guid('must come from a group of dead jobs').optional().describe('From a group of dead jobs.'),
   kind: oneOf(['invalid', 'conflict']).optional().describe('Why a delivery is held.'),
   ...timeRange,
-  containing: searched.optional().describe('Text in the body. Put quotes around a whole value.'),
+  containing: searched
+    .optional()
+    .describe(
+      'Text in the body. Put quotes around a whole value. Listings ignore case and accents. Actions and exports do not.',
+    ),
   cursor: textRule
     .refine(
       (cursor) => isId(cursor.split(':')[0] as string) && !cursor.includes('\0'),
@@ -57,7 +61,11 @@ export const filterRule = z.strictObject({
 });
 
 /** What a user asked for, and what a bulk action narrows that to. */
-export type Filter = z.output<typeof filterRule> & Pick<Scope, 'oldestFirst' | 'states' | 'seenAt' | 'dueLater'>;
+export type Filter = z.output<typeof filterRule> &
+  Pick<Scope, 'oldestFirst' | 'states' | 'seenAt' | 'dueLater'> & {
+    /** Stored types to leave out. */
+    hiddenTypes?: string[];
+  };
 
 export const listRule = filterRule.extend({ limit: limitRule });
 
@@ -72,8 +80,20 @@ function typePattern(type: string): string {
   return type === '*' ? pattern : `${pattern}|^[^:]+:${pattern.slice(1)}`;
 }
 
+/** Letter case matters only if it tells stored types apart: a type in the typed case is taken alone. */
+async function selectTypes(sql: Sql, source: string | undefined, { type, hiddenTypes }: Filter): Promise<string[]> {
+  const types = (await storedTypes(sql, source)).filter((each) => !hiddenTypes?.includes(each));
+  if (!type) return types;
+  const matching = (flags: string) => {
+    const pattern = new RegExp(typePattern(type), flags);
+    return types.filter((each) => pattern.test(each));
+  };
+  const exact = matching('');
+  return exact.length > 0 ? exact : matching('i');
+}
+
 export async function toScope(sql: Sql, filter: Filter): Promise<Scope> {
-  const { id, type, state, seenAt, oldestFirst, states, dueLater, kind, messageHash } = filter;
+  const { id, state, seenAt, oldestFirst, states, dueLater, kind, messageHash } = filter;
   const handler = filter.handler && (await findHandler(sql, filter.handler)).storedName;
   if (state === 'missed' && !handler)
     throw badRequest('The state "missed" needs a handler: say whose missed events are meant.', 'handler');
@@ -85,7 +105,7 @@ export async function toScope(sql: Sql, filter: Filter): Promise<Scope> {
   const hasBegun = cursorId && (oldestFirst ? BigInt(cursorId) >= start : BigInt(cursorId) < end);
   const source = filter.source && toStored(filter.source);
   return {
-    types: await storedTypes(sql, source, type && typePattern(type)),
+    types: await selectTypes(sql, source, filter),
     after: hasBegun
       ? { id: cursorId, handler: rest.join(':') }
       : { id: String(oldestFirst ? start - 1n : end), handler: '' },

@@ -7,11 +7,11 @@ import type { Position } from '../../store/reports/listings.js';
 import { addOutcomes, emptyOutcome, type Outcome, type Step, type Verb } from '../outcome.js';
 import { earlierAnswer, onRecord } from './audit.js';
 import type { Admin } from './context.js';
+import { findExactPage } from './exact-page.js';
 import { toCursor } from './filter.js';
 import { findHandler } from './handler-names.js';
 import { inChange, watched } from './outage.js';
-import { cursorOf, type Progress, progressOf, stepNameOf } from './progress.js';
-import { findPage } from './search.js';
+import { beginStep, cursorOf, type Progress, stepNameOf } from './progress.js';
 import type { BulkRequest, Plan, Planner, Stepper } from './verbs/verb.js';
 
 // Each step is a short transaction, so live traffic goes on beside it and the caller can show progress.
@@ -48,8 +48,13 @@ async function countByHandler(sql: Sql, rows: Position[]): Promise<Outcome['hand
 
 async function takeStep(sql: Sql, plan: Plan, request: BulkRequest, progress: Progress): Promise<Change<Step>> {
   const { actionId, seenAt, place } = progress;
-  const page = await findPage(sql, plan.find, { ...request, seenAt, ...plan.narrow, cursor: place }, ROWS_PER_STEP);
-  let outcome: Outcome = emptyOutcome(actionId, seenAt);
+  const page = await findExactPage(
+    sql,
+    plan.find,
+    { ...request, seenAt, ...plan.narrow, cursor: place },
+    ROWS_PER_STEP,
+  );
+  let outcome: Outcome = { ...emptyOutcome(actionId, seenAt), otherSpellings: page.otherSpellings.length };
   const subjectIds: string[][] = [];
   let next = page.nextCursor;
   const endsAt = Date.now() + STEP_MS;
@@ -64,14 +69,25 @@ async function takeStep(sql: Sql, plan: Plan, request: BulkRequest, progress: Pr
     );
     if (page.items.length > 0 && Date.now() > endsAt) {
       next = toCursor(rows.at(-1) as Position);
+      // The next step reads the rest of this page again, and counts its other spellings.
+      const last = BigInt((rows.at(-1) as Position).id);
+      outcome.otherSpellings = page.otherSpellings.filter(
+        (id) => BigInt(id) < last === Boolean(plan.narrow.oldestFirst),
+      ).length;
       break;
     }
   }
   const answer = { ...outcome, nextCursor: next && cursorOf({ ...progress, place: next }) };
-  return { answer, count: outcome.count, subjectIds: subjectIds.flat(), finished: next === null };
+  return {
+    answer,
+    count: outcome.count,
+    jobs: outcome.handlers,
+    subjectIds: subjectIds.flat(),
+    finished: next === null,
+  };
 }
 
-/** A transaction that only reads, with the planner settings that changes have. */
+/** A transaction without the operators' lock, with the planner settings that changes have. */
 export function inReading<Result>({ database }: Admin, work: (sql: Sql) => Promise<Result>): Promise<Result> {
   return inTransaction(database.admin, async (sql) => {
     await preferIndexes(sql);
@@ -96,17 +112,17 @@ export async function recorderOf(sql: Sql, verb: Verb, request: BulkRequest, pro
 
 /** For a verb whose every step is one transaction, which also puts the step on record. */
 export function stepperOf(verb: Verb, planner: Planner): Stepper {
-  return (admin, request, actor) => {
-    if (request.dryRun) {
+  return (admin, asked, actor) => {
+    if (asked.dryRun) {
       const foresee = async (sql: Sql) => {
-        const progress = await progressOf(sql, request);
+        const { progress, request } = await beginStep(sql, asked);
         const plan = await planner(request, sql, admin, progress);
         return (await takeStep(sql, plan, request, progress)).answer;
       };
       return watched(admin, () => inReading(admin, foresee));
     }
     return inChange(admin, async (sql) => {
-      const progress = await progressOf(sql, request);
+      const { progress, request } = await beginStep(sql, asked);
       const plan = await planner(request, sql, admin, progress);
       const recorder = await recorderOf(sql, verb, request, progress, actor);
       return recorder.step(sql, () => takeStep(sql, plan, request, progress));

@@ -14,15 +14,21 @@ const UNITS: [RegExp, number][] = [
 ];
 const DAYS_BACK = ['today', 'yesterday'];
 
+/** A time that was given as an age, or as `today`. `asOf` can count it from another moment than the present. */
+class RelativeTime extends Date {
+  constructor(readonly from: (now: number) => number) {
+    super(from(Date.now()));
+  }
+}
+
 // Listings show UTC, so a day, or a time copied from one, means UTC, whatever zone the server is in.
 function toTime(text: string): Date | undefined {
-  const now = Date.now();
-  if (text.toLowerCase() === 'now') return new Date(now);
+  if (text.toLowerCase() === 'now') return new RelativeTime((now) => now);
   const daysBack = DAYS_BACK.indexOf(text.toLowerCase());
-  if (daysBack >= 0) return new Date(now - (now % DAY_MS) - daysBack * DAY_MS);
+  if (daysBack >= 0) return new RelativeTime((now) => now - (now % DAY_MS) - daysBack * DAY_MS);
   const [, amount, unit = ''] = /^(\d{1,6}(?:\.\d+)?) ?([a-z]+)(?: ago)?$/i.exec(text) ?? [];
   const unitMs = UNITS.find(([name]) => name.test(unit))?.[1];
-  if (unitMs) return new Date(now - Number(amount) * unitMs);
+  if (unitMs) return new RelativeTime((now) => now - Number(amount) * unitMs);
   const iso = text
     .toUpperCase()
     .replace(/ ?UTC$/, '')
@@ -43,9 +49,15 @@ export const timeRule = z
 
 const clamp = (id: bigint) => (id < 0n ? 0n : id > MAX_ID ? MAX_ID : id);
 
-interface Times {
+export interface Times {
   since?: Date | undefined;
   until?: Date | undefined;
+}
+
+/** Counts ages from `seenAt`. Otherwise `until: 7d` would take more at the confirmation than its preview counted. */
+export function asOf<Request extends Times>(request: Request, seenAt: Date): Request {
+  const pin = (time: Date | undefined) => (time instanceof RelativeTime ? new Date(time.from(seenAt.getTime())) : time);
+  return { ...request, since: pin(request.since), until: pin(request.until) };
 }
 
 /** `until` is exclusive, but one day given as both ends means that day. */

@@ -10,6 +10,8 @@ export const Action = z.object({
   filter: z.record(text, text),
   reason: text.nullable(),
   count,
+  jobs: z.record(text, count).describe('How many jobs of each handler the action changed.'),
+  emitted: count.describe('For an erasure, the emitted events that were erased too.'),
   finished: flag,
 });
 
@@ -22,6 +24,7 @@ export const DeadGroup = z.object({
   messageHash: text.describe('With `handler` and `error`, the filter that selects these jobs.'),
   count,
   latestEventId: id,
+  latestEventKey: text.nullable().describe('If that event was emitted, its key.'),
   lastDiedAt: time,
 });
 
@@ -31,6 +34,10 @@ export const Release = z.union([
   z.object({ status: z.enum(['accepted', 'duplicate', 'conflict']), eventId: id }),
   z.object({ status: z.literal('held'), issues: z.array(Issue) }),
 ]);
+
+const otherSpellings = count.describe(
+  'Rows that are not taken, because they hold `containing` only in another case or with other accents.',
+);
 
 export const Step = z
   .object({
@@ -51,6 +58,7 @@ export const Step = z
         'For a release, the first 100 deliveries that were valid, each with the event that has its dedupe key.',
       ),
     conflicts: count.describe('Released conflicts. Each runs its handlers a second time.'),
+    duplicates: count.describe('Released deliveries that repeat an event. They run no handler.'),
     emitted: count.describe('Events that were erased because they came from an erased event.'),
     spared: count.describe(
       'Emitted events that an erasure kept, because their siblings hold its text and they do not.',
@@ -60,6 +68,7 @@ export const Step = z
       'Unfinished events that an erasure could not search through their parent, whose body retention removed.',
     ),
     interrupted: count.describe('Replayed jobs that had been cancelled during their call.'),
+    otherSpellings,
     leftCount: count.describe('What matched, but was left as it is.'),
     left: z
       .array(z.object({ id, code: text, why: text }))
@@ -71,6 +80,14 @@ export const Step = z
     nextCursor,
   })
   .describe('What one step of a bulk action did, or in a dry run would do. Add the steps up.');
+
+export const ExportCount = z.object({
+  count: count.describe('The lines that the export would have.'),
+  held: count.describe('How many of them are held deliveries.'),
+  system: count.describe('How many of them are `inbox:` events.'),
+  otherSpellings,
+  seenAt: time.describe('Send this with the export, so that it takes only what was counted.'),
+});
 
 export const Pause = z.object({ handler: text, paused: flag });
 

@@ -1,26 +1,29 @@
 import type * as z from 'zod';
 import { formatAge, formatCount, formatIssue, formatSize, formatTime } from '../../admin/format.js';
+import { describeJobState } from '../../admin/format-timeline.js';
 import { describeAudit } from '../../admin/format-verbs.js';
 import type * as wire from '../../admin/wire/index.js';
 import { type ListOptions, list } from '../client/listing.js';
+
+const withKey = (name: string, key: string | null) => (key ? `${name} (key ${key})` : name);
 
 export function events(options: ListOptions): Promise<void> {
   return list<z.output<typeof wire.Event>>('/events', 'events', options, {
     ID: ({ id }) => id,
     RECEIVED: ({ receivedAt }) => formatTime(receivedAt),
-    TYPE: ({ type }) => type,
+    TYPE: ({ type, key }) => withKey(type, key),
     SIZE: ({ size, erasedBy }) => (erasedBy ? 'erased' : formatSize(size)),
     FROM: ({ parentId }) => parentId,
-    JOBS: ({ jobs }) => jobs.map(({ handler, state }) => `${handler}: ${state}`).join(', ') || 'none',
+    JOBS: ({ jobs }) => jobs.map((job) => `${job.handler}: ${describeJobState(job)}`).join(', ') || 'none',
   });
 }
 
 export function jobs(options: ListOptions): Promise<void> {
   return list<z.output<typeof wire.Job>>('/jobs', 'jobs', options, {
     EVENT: ({ eventId }) => eventId,
-    TYPE: ({ type }) => type,
+    TYPE: ({ type, eventKey }) => withKey(type, eventKey),
     HANDLER: ({ handler }) => handler,
-    STATE: ({ state }) => state,
+    STATE: (job) => describeJobState(job) + (job.wait?.aheadId ? `, behind ${job.wait.aheadId}` : ''),
     ATTEMPTS: ({ attempts }) => attempts,
     'ENDED OR DUE': ({ finishedAt, dueAt }) => {
       const time = finishedAt ?? dueAt;
@@ -35,7 +38,7 @@ export function dead(options: ListOptions): Promise<void> {
     JOBS: ({ count }) => formatCount(count),
     HANDLER: ({ handler }) => handler,
     'LAST DIED': ({ lastDiedAt }) => formatAge(lastDiedAt),
-    'LATEST EVENT': ({ latestEventId }) => latestEventId,
+    'LATEST EVENT': ({ latestEventId, latestEventKey }) => withKey(latestEventId, latestEventKey),
     ERROR: ({ error }) => error,
     MESSAGE: ({ message }) => message,
   });
@@ -48,7 +51,9 @@ export function held(options: ListOptions): Promise<void> {
     SOURCE: ({ source }) => source,
     KIND: ({ reason }) => reason,
     DETAIL: ({ originalId, issues }) =>
-      originalId ? `differs from event ${originalId}` : issues.map(formatIssue).join('; '),
+      originalId
+        ? `differs from event ${originalId}`
+        : issues.map(formatIssue).join('; ') || 'valid, and ready to be released',
   });
 }
 

@@ -10,8 +10,22 @@ export async function readStoredHeaders(sql: Sql, id: string): Promise<Headers> 
   return rows[0]?.headers ?? {};
 }
 
+/** Issues can quote a payload, so a delivery that was erased since it was read gets none. */
 export async function updateIssues(sql: Sql, id: string, issues: Issue[]): Promise<void> {
-  await sql.query('update webhook_inbox.held set issues = $2 where id = $1', [id, JSON.stringify(issues)]);
+  await sql.query(
+    'update webhook_inbox.held set issues = $2::text::json where id = $1 and body is not null and issues::text is distinct from $2',
+    [id, JSON.stringify(issues)],
+  );
+}
+
+/** Runs `work` in the caller's transaction, and then undoes its writes and frees its locks. */
+export async function undoing<Result>(sql: Sql, work: () => Promise<Result>): Promise<Result> {
+  await sql.query('savepoint trial');
+  try {
+    return await work();
+  } finally {
+    await sql.query('rollback to savepoint trial; release savepoint trial');
+  }
 }
 
 /**

@@ -12,6 +12,10 @@ export interface AuditRecord {
   filter: Record<string, string>;
   reason: string | null;
   count: number;
+  /** How many jobs of each handler it changed, by the name that the handler had then. */
+  jobs: Record<string, number>;
+  /** For an erasure: how many events it erased because they came from an erased event. */
+  emitted: number;
   /** False while a bulk action goes on, and for good if it was cut short. */
   finished: boolean;
 }
@@ -32,6 +36,8 @@ export interface Change<Answer> {
   /** The answer is stored for ever, so it must hold nothing from a payload. */
   answer: Answer;
   count: number;
+  jobs?: { name: string; count: number }[];
+  emitted?: number;
   /** The events and held deliveries that were changed. */
   subjectIds: string[];
   finished: boolean;
@@ -55,9 +61,14 @@ export async function readStep<Answer>(
 export async function recordStep(sql: Sql, step: AuditStep, change: Change<unknown>): Promise<void> {
   await sql.query(
     `with record as (
-       insert into webhook_inbox.audit as a (id, action_id, actor, action, handler, filter, reason, count, finished)
-       values ((${fn.new_ids}(1))[1], $1, $2, $3, $4, $5, $6, $7, $8)
-       on conflict (action_id) do update set count = a.count + excluded.count, finished = excluded.finished returning id
+       insert into webhook_inbox.audit as a (id, action_id, actor, action, handler, filter, reason, count, finished, jobs, emitted)
+       values ((${fn.new_ids}(1))[1], $1, $2, $3, $4, $5, $6, $7, $8, $12, $13)
+       on conflict (action_id) do update set count = a.count + excluded.count, finished = excluded.finished,
+         emitted = a.emitted + excluded.emitted,
+         jobs = (select jsonb_object_agg(key, sum) from (
+           select key, sum(value::bigint) from (select * from jsonb_each(a.jobs) union all select * from jsonb_each(excluded.jobs)) counts
+           group by key) sums)
+       returning id
      ), answered as (
        insert into webhook_inbox.audit_steps (audit_id, step, answer) select id, $9, $10 from record
      )
@@ -75,11 +86,16 @@ export async function recordStep(sql: Sql, step: AuditStep, change: Change<unkno
       step.step,
       JSON.stringify(change.answer),
       change.subjectIds,
+      change.jobs?.length
+        ? JSON.stringify(Object.fromEntries(change.jobs.map(({ name, count }) => [name, count])))
+        : null,
+      change.emitted ?? 0,
     ],
   );
 }
 
 const COLUMNS = `a.id, webhook_inbox.time_of(a.id) as at, a.actor, a.action, a.filter, a.reason, a.count::float8, a.finished,
+  coalesce(a.jobs, '{}') as jobs, a.emitted::float8,
   (select ${SHOWN_NAME} from webhook_inbox.handlers h where h.name = a.handler) as handler`;
 
 const toRecord = <Row extends AuditRecord>(row: Row): Row => ({
@@ -93,30 +109,61 @@ export interface AuditScope {
   /** Exclusive. */
   toId: string;
   subjectId?: string | undefined;
-  actor?: string | undefined;
+  /** Any of these. */
+  actors?: string[] | undefined;
   action?: string | undefined;
+  /** Selects the actions that named this handler, by its stored name. */
   handler?: string | undefined;
+  /** With `handler`: also selects the actions that changed jobs under any of these names. */
+  handlerNames?: string[] | undefined;
 }
 
 /** Newest first. */
 export async function readAudit(sql: Sql, scope: AuditScope, limit: number): Promise<AuditRecord[]> {
   const { rows } = await sql.query(
     `select ${COLUMNS} from webhook_inbox.audit a
-     where id >= $1 and id < $2 and ($3::text is null or actor = $3) and ($4::text is null or action = $4)
-       and ($5::text is null or handler = $5)
+     where id >= $1 and id < $2 and ($3::text[] is null or actor = any ($3)) and ($4::text is null or action = $4)
+       and ($5::text is null or handler = $5 or jobs ?| $8)
        and ($6::bigint is null or id = any (array(select audit_id from webhook_inbox.audit_subjects where subject_id = $6)))
      order by id desc limit $7`,
     [
       scope.fromId,
       scope.toId,
-      scope.actor && toStored(scope.actor),
+      scope.actors?.map(toStored),
       scope.action,
       scope.handler,
       scope.subjectId,
       limit,
+      scope.handlerNames,
     ],
   );
   return rows.map(toRecord);
+}
+
+/** Everyone who is on record. It skips through the index from one name to the next, where DISTINCT would read every record. */
+export async function readActors(sql: Sql): Promise<string[]> {
+  const { rows } = await sql.query(
+    `with recursive actors (actor) as (
+       select min(actor) from webhook_inbox.audit
+       union all
+       select (select min(actor) from webhook_inbox.audit where actor > previous.actor) from actors previous
+       where previous.actor is not null
+     )
+     select actor from actors where actor is not null`,
+  );
+  return rows.map((row) => fromStored(row.actor));
+}
+
+/** The id of the record of this action. */
+export async function findRecordId(sql: Sql, actionId: string): Promise<string | undefined> {
+  const { rows } = await sql.query('select id from webhook_inbox.audit where action_id = $1', [actionId]);
+  return rows[0]?.id;
+}
+
+/** What the steps of an action answered, in no order. */
+export async function readAnswers<Answer>(sql: Sql, recordId: string): Promise<Answer[]> {
+  const { rows } = await sql.query('select answer from webhook_inbox.audit_steps where audit_id = $1', [recordId]);
+  return rows.map((row) => row.answer);
 }
 
 /** What operators did to these events and held deliveries, oldest first. */

@@ -2,7 +2,8 @@ import type { Sql } from '../db/database.js';
 import { fromStored, toStored } from '../db/text.js';
 import { columnsOf, type JobKey } from '../jobs/states.js';
 import { SHOWN_NAME } from './handlers.js';
-import { hashOf, LAST_MESSAGE } from './listings.js';
+import { errorHolds, hashOf, LAST_MESSAGE } from './listings.js';
+import { readEvents } from './records.js';
 
 /** The dead jobs of one handler that have the same error and the same message. */
 export interface DeadGroup {
@@ -13,10 +14,12 @@ export interface DeadGroup {
   messageHash: string;
   count: number;
   latestEventId: string;
+  /** The `key` of that event. */
+  latestEventKey: string | null;
   lastDiedAt: Date;
 }
 
-/** Largest first. `handler` is a stored name, and `message` a part of the message in any case. */
+/** Largest first. `handler` is a stored name, and `message` a part of the error or its message, in any case. */
 export async function readDeadGroups(
   sql: Sql,
   { handler, message }: { handler?: string | undefined; message?: string | undefined },
@@ -24,18 +27,30 @@ export async function readDeadGroups(
   limit: number,
 ): Promise<DeadGroup[]> {
   const { rows } = await sql.query<DeadGroup>(
-    `with dead as materialized (
-       select event_id, handler, due_at, coalesce(error, '') as error, coalesce(${LAST_MESSAGE}, '') as message
-       from webhook_inbox.jobs j where state = 'dead' and ($1::text is null or handler = $1)
+    // All jobs of a group have one message, so it is read from one job. Without a filter, that is only done for this page.
+    `with page as (
+       select * from (
+         select handler, coalesce(error, '') as error, message_hash, count(*)::int, max(event_id) as event_id, max(due_at) as died_at
+         from webhook_inbox.jobs where state = 'dead' and ($1::text is null or handler = $1)
+         group by handler, jobs.error, message_hash order by count desc, event_id desc, handler offset 0) j
+       where $2::text is null or ${errorHolds('j.error', LAST_MESSAGE, '$2')} offset $3 limit $4
      )
-     select ${SHOWN_NAME} as handler, error, message, ${hashOf('message')} as "messageHash", count, "latestEventId", "lastDiedAt"
-     from (select handler, error, message, count(*)::int, max(event_id) as "latestEventId", max(due_at) as "lastDiedAt"
-           from dead where $2::text is null or strpos(lower(message), lower($2)) > 0
-           group by 1, 2, 3 order by 4 desc, 5 desc, 1 offset $3 limit $4) g
-     join webhook_inbox.handlers h on h.name = g.handler order by count desc, "latestEventId" desc, g.handler`,
+     select ${SHOWN_NAME} as handler, error, coalesce(${LAST_MESSAGE}, '') as message,
+       coalesce(message_hash, ${hashOf(LAST_MESSAGE)}) as "messageHash", count, event_id as "latestEventId", died_at as "lastDiedAt"
+     from page j join webhook_inbox.handlers h on h.name = j.handler order by count desc, event_id desc, j.handler`,
     [handler, message && toStored(message), offset, limit],
   );
-  return rows.map((row) => ({ ...row, error: fromStored(row.error), message: fromStored(row.message) }));
+  const latest = await readEvents(
+    sql,
+    rows.map((row) => row.latestEventId),
+  );
+  const keys = new Map(latest.map(({ id, key }) => [id, key]));
+  return rows.map((row) => ({
+    ...row,
+    error: fromStored(row.error),
+    message: fromStored(row.message),
+    latestEventKey: keys.get(row.latestEventId) ?? null,
+  }));
 }
 
 /** How many of these jobs last failed with each error and message. */

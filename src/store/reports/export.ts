@@ -37,3 +37,18 @@ export async function readForExport(sql: Sql, ids: string[], maxBytes: number): 
   );
   return rows.map((row) => ({ ...row, type: fromStored(row.type), dedupeKey: fromStored(row.dedupeKey) }));
 }
+
+/** How many of these deliveries still have their body, and how many of those are held or are `inbox:` events. */
+export async function countForExport(
+  sql: Sql,
+  ids: string[],
+): Promise<{ count: number; held: number; system: number }> {
+  const { rows } = await sql.query(
+    `select (e.count + h.count)::int as count, h.count::int as held, e.system::int
+     from (select count(*), count(*) filter (where source = 'inbox') as system
+           from webhook_inbox.events where id = any ($1) and erased_by is null) e,
+       (select count(*) from webhook_inbox.held where id = any ($1) and body is not null) h`,
+    [ids],
+  );
+  return rows[0];
+}

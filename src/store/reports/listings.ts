@@ -21,7 +21,7 @@ export interface Scope {
   /** Any of these, where no one `state` is given. */
   states?: readonly JobState[] | undefined;
   error?: string | undefined;
-  /** A part of the last error's message, in any case. */
+  /** A part of the last error or of its message, in any case. */
   message?: string | undefined;
   messageHash?: string | undefined;
   kind?: 'invalid' | 'conflict' | undefined;
@@ -46,15 +46,23 @@ export const LAST_MESSAGE = `(select message from webhook_inbox.attempts a
 /** SQL: a short name for a message of any length. */
 export const hashOf = (message: string) => `webhook_inbox.hash_key(coalesce(${message}, ''))`;
 
-export async function storedTypes(
-  sql: Sql,
-  source: string | undefined,
-  pattern: string | undefined,
-): Promise<string[]> {
+/** SQL: an error or its message holds `text`, in any case. They are joined as listings show them. */
+export const errorHolds = (error: string, message: string, text: string) =>
+  `strpos(lower(concat_ws(': ', ${error}, ${message})), lower(${text})) > 0`;
+
+export async function storedTypes(sql: Sql, source?: string): Promise<string[]> {
+  const { rows } = await sql.query(
+    `select type from webhook_inbox.event_types where $1::text is null or starts_with(type, $1 || ':')`,
+    [source],
+  );
+  return rows.map((row) => row.type);
+}
+
+/** The stored `inbox:` types that no handler subscribes to. */
+export async function unhandledSystemTypes(sql: Sql): Promise<string[]> {
   const { rows } = await sql.query(
     `select type from webhook_inbox.event_types
-     where ($1::text is null or starts_with(type, $1 || ':')) and ($2::text is null or type ~ $2)`,
-    [source, pattern],
+     where starts_with(type, 'inbox:') and not exists (select from webhook_inbox.subscriptions where type ~ pattern)`,
   );
   return rows.map((row) => row.type);
 }
@@ -113,23 +121,24 @@ export async function findJobs(sql: Sql, scope: Scope, limit: number): Promise<P
   const anyOf = (...wanted: JobState[]) => wanted.some((state) => states.includes(state));
   const matching = (
     errorColumn: string,
+    knownHash: string,
   ) => `j.event_id between $2 and $3 and (j.event_id <> $4 or j.handler ${beyond} $5)
     and ($17::bigint[] is null or j.event_id = any ($17))
     and ($9::text is null or ${errorColumn} = $9)
-    and ($10::text is null or ${errorColumn} is not null and strpos(lower(${LAST_MESSAGE}), lower($10)) > 0)
-    and ($11::uuid is null or ${errorColumn} is not null and ${hashOf(LAST_MESSAGE)} = $11)`;
+    and ($10::text is null or ${errorColumn} is not null and ${errorHolds(errorColumn, LAST_MESSAGE, '$10')})
+    and ($11::uuid is null or ${errorColumn} is not null and coalesce(${knownHash}, ${hashOf(LAST_MESSAGE)}) = $11)`;
   const { rows } = await sql.query(
     `select event_id as id, handler from (
        (select event_id, handler from webhook_inbox.jobs j
         where $14 and type = any ($1) and ($7::text is null or handler = $7) and ${STATE_WHEN_SEEN} = any ($8)
-          and ${matching('error')} and (state <> 'dead' or due_at <= $12) and (not $13 or due_at > now())
+          and ${matching('error', `case when state = 'dead' then message_hash end`)} and (state <> 'dead' or due_at <= $12) and (not $13 or due_at > now())
           and (requeued_at > $12) is not true ${unchangedByAttempts(scope)}
         order by event_id ${order}, handler ${order} limit $6)
        union all
        select d.event_id, h.name from webhook_inbox.handlers h, unnest($1::text[]) as t (type), lateral (
          select event_id from webhook_inbox.done_jobs j
          where handler = h.name and type = t.type and ($16 or ended_as is not null) and coalesce(ended_as, 'done') = any ($8)
-           and ${matching('last_error')} and finished_at <= $12
+           and ${matching('last_error', 'null')} and finished_at <= $12
          order by event_id ${order} limit $6) d
        where $15 and ($7::text is null or h.name = $7)
      ) found order by event_id ${order}, handler ${order} limit $6`,

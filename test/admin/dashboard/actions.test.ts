@@ -51,7 +51,7 @@ describe.runIf(HAS_BROWSER)('in a browser', { tags: 'slow' }, () => {
     await shows('Replayed 1 dead job.');
 
     await follow('Dead jobs');
-    await press('Replay these');
+    await press('Replay');
     await shows('invoices: 2 jobs');
     await shows('2 failed with PermanentError');
     await press('Replay 2 dead jobs');
@@ -99,7 +99,8 @@ describe.runIf(HAS_BROWSER)('in a browser', { tags: 'slow' }, () => {
     for (let tabs = 0; tabs < 40 && (await page.evaluate('document.activeElement.textContent')) !== 'Resume'; tabs++)
       await page.keyboard.press('Tab');
     await page.keyboard.press('Enter');
-    await page.locator('input[name=reason]:focus').waitFor();
+    await page.locator('.dialog :focus').waitFor();
+    await page.keyboard.press('Tab');
     await page.keyboard.press('Enter');
     await shows('Resumed pay');
     expect(await paused()).toEqual([false, true]);
@@ -122,9 +123,9 @@ describe.runIf(HAS_BROWSER)('in a browser', { tags: 'slow' }, () => {
       page
         .locator('.job')
         .evaluateAll((jobs) => jobs.map((job) => [...job.querySelectorAll('button')].map((each) => each.textContent)));
-    expect(await offered()).toEqual([[], ['Replay', 'Dismiss'], ['Run now', 'Cancel']]);
+    expect(await offered()).toEqual([[], ['Replay', 'Dismiss'], ['Retry now', 'Cancel']]);
 
-    await press('Run now');
+    await press('Retry now');
     await press('Retry 1 waiting job');
     await failed(2);
     await press('Cancel');
@@ -166,7 +167,7 @@ describe.runIf(HAS_BROWSER)('in a browser', { tags: 'slow' }, () => {
 
     await page.goto('/events');
     await press('Export');
-    const [download] = await Promise.all([page.waitForEvent('download'), press('Export these events')]);
+    const [download] = await Promise.all([page.waitForEvent('download'), press(/^Export \d+ events$/)]);
     expect(readFileSync(await download.path(), 'utf8')).toContain('portal');
   });
 
@@ -185,19 +186,21 @@ describe.runIf(HAS_BROWSER)('in a browser', { tags: 'slow' }, () => {
     for (const total of [-1, 5]) await inbox.post('erp', JSON.stringify({ id: 'same', total }));
     const [{ id }] = await inbox.api.items('/held');
     const [first, second, third] = await Promise.all([1, 2, 3].map(() => signIn(inbox, `/held/${id}`)));
-    const warning = ({ page }) => page.locator('.notice[data-tone=warn], .failure').innerText();
+    const warning = ({ page }) => page.locator('.notice[data-tone=warn], .left').innerText();
 
-    await first.press('Check again and release');
+    await first.press('Release');
     expect(await warning(first)).toContain('still not valid');
+    await first.follow('Go back');
     fixed = true;
-    await first.press('Check again and release');
-    await second.press('Check again and release');
-    await second.button('Release 1 held delivery').waitFor();
-    await submitTwice(first.page, first.button('Release 1 held delivery'));
+    await first.press('Release');
+    await second.press('Release');
+    await second.button('Mark the conflicts').waitFor();
+    await submitTwice(first.page, first.button('Mark the conflicts'));
+    await first.shows('Released 0 held deliveries');
     expect(await warning(first)).toContain('It stays held, as a conflict');
-    await second.press('Release 1 held delivery');
+    await second.press('Mark the conflicts');
     expect(await warning(second)).toContain('changed since you looked');
-    await third.press('Check again and release');
+    await third.press('Release');
     expect(await warning(third)).toContain('There is nothing to release');
 
     await inbox.settled();
@@ -234,6 +237,6 @@ describe.runIf(HAS_BROWSER)('in a browser', { tags: 'slow' }, () => {
     proxy.silent = true;
     await press('Pause save');
     await page.getByRole('heading', { name: 'The database cannot be reached' }).waitFor();
-    await shows('Nothing was changed.');
+    await shows('This try changed nothing.');
   });
 });

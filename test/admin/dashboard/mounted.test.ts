@@ -107,7 +107,7 @@ describe.runIf(HAS_BROWSER)('in a browser', { tags: 'slow' }, () => {
       const url = await host(express, parsers);
       const base = '/teams/7/inbox';
       const { page, press, follow, shows, row } = await open(url, base);
-      await shows('You are not signed in');
+      await shows('Only operators may use this inbox.');
       await page.context().addCookies([{ name: 'user', value: 'ada', url }]);
 
       for (const path of ['', '/events', `/events/${eventId}`, '/jobs', `/find?text=${eventId}`]) {

@@ -53,9 +53,8 @@ describe.runIf(HAS_BROWSER)('in a browser', { tags: 'slow' }, () => {
 
     await press('Release the valid ones');
     await press('Release 1 held delivery');
-    expect(await page.locator('.notice[data-tone=warn]').innerText()).toMatch(
-      /Released 1 held delivery.*still not valid/,
-    );
+    await shows('Released 1 held delivery');
+    expect(await page.locator('.warning').innerText()).toMatch(/Left out: 1.*still not valid/s);
     await inbox.settled();
     expect(post.events.map(({ payload }) => payload.total)).toEqual([20, 5]);
 

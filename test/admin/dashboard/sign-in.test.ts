@@ -77,7 +77,7 @@ describe.runIf(HAS_BROWSER)('in a browser', { tags: 'slow' }, () => {
     await button('Pause save').waitFor();
     await inbox.sql('update webhook_inbox.dashboard_sessions set expires_at = now()');
     await press('Pause save');
-    await shows('Your sign-in had ended, so nothing was done.');
+    await shows('Your sign-in had ended, so this try changed nothing.');
     await enterToken(token);
     expect(await inbox.api.items('/audit')).toEqual([]);
     await press('Pause save');

@@ -1,17 +1,19 @@
 import type { AuditRecord } from '../../../store/reports/audit.js';
 import { printable } from '../../../telemetry/printable.js';
-import { describeAudit } from '../../format-verbs.js';
+import { capitalise, describeAudit, VERBS } from '../../format-verbs.js';
+import type { Outcome, Verb } from '../../outcome.js';
 import { Link } from './controls.js';
 import { type Choices, Filters, NoMatch, useFilters } from './filters.js';
 import { Layout } from './layout.js';
+import { detailsOf, OutcomeDetails } from './outcome.js';
 import { type Listing, Paged } from './paged.js';
-import { Empty, Table, Time } from './parts.js';
-import { linkTo } from './visit.js';
+import { Empty, Facts, Table, Time } from './parts.js';
+import { linkTo, ownPath, useVisit } from './visit.js';
 
 const columns = {
   When: ({ at }: AuditRecord) => <Time at={at} exact />,
   Who: ({ actor }: AuditRecord) => <Link to={linkTo('/audit', { actor })}>{printable(actor)}</Link>,
-  What: (record: AuditRecord) => printable(describeAudit(record)),
+  What: (record: AuditRecord) => <Link to={`/audit/${record.id}`}>{printable(describeAudit(record))}</Link>,
   'Selected by': ({ filter }: AuditRecord) =>
     Object.entries(filter).map(([name, value]) => (
       <small>
@@ -35,6 +37,35 @@ export function AuditPage({ page, choices }: { page: Listing<AuditRecord>; choic
           </Empty>
         )}
       </Paged>
+    </Layout>
+  );
+}
+
+/** One action, with all that it reported. An operator whose action left something out comes here. */
+export function ActionPage({ record, outcome }: { record: AuditRecord; outcome: Outcome }) {
+  const back = useVisit().url.searchParams.get('back');
+  const details = record.action in VERBS && detailsOf(outcome, record.action as Verb, record.filter);
+  const { When, Who, Why, 'Selected by': selection } = columns;
+  const goBack = back && (
+    <Link class="button" to={ownPath(back)}>
+      Go back
+    </Link>
+  );
+  return (
+    <Layout title={printable(capitalise(describeAudit(record)))} aside={goBack}>
+      <Facts
+        facts={{
+          When: When(record),
+          Who: Who(record),
+          'Selected by': Object.keys(record.filter).length > 0 && selection(record),
+          Why: Why(record),
+        }}
+      />
+      {details && (
+        <div class="card dialog">
+          <OutcomeDetails {...details} />
+        </div>
+      )}
     </Layout>
   );
 }

@@ -1,54 +1,69 @@
+import type { EventRecord } from '../../../store/reports/records.js';
 import { printable } from '../../../telemetry/printable.js';
 import { Form, Link } from './controls.js';
 import { Layout } from './layout.js';
-import { linkTo, ownPath, pathOf, useVisit } from './visit.js';
+import { type Details, OutcomeDetails } from './outcome.js';
+import { EmittedKey, EventLink } from './parts.js';
+import { type Fields, linkTo, ownPath, pathOf, useVisit } from './visit.js';
 
 export interface Question {
   /** The heading, and the words on the button. */
   label: string;
   effect: string;
-  details?: string[];
+  details?: Details;
   /** What it was selected by. */
   filters?: Record<string, string>;
+  /** The event that it is about, if it is about only one. */
+  event?: EventRecord | undefined;
   /** It cannot be undone. */
   final?: boolean;
   /** Why it takes force, if it does. */
   objection?: string | undefined;
-  /** A link to the same question with these fields added. */
-  alternative?: { label: string; fields: Record<string, string> } | undefined;
+  /** Links to the same question with these fields changed. */
+  alternatives?: { label: string; fields: Fields }[];
 }
 
-interface ConfirmProps {
-  question: Question;
-  back: unknown;
-  actionId: string;
-  seenAt: Date;
-}
-
-export function ConfirmPage({ question, back, actionId, seenAt }: ConfirmProps) {
-  const { label, effect, details = [], filters = {}, final, objection, alternative } = question;
-  const { url, operator } = useVisit();
+function Selection({ filters = {}, event }: Pick<Question, 'filters' | 'event'>) {
   const selection = Object.entries(filters)
-    .filter(([name]) => name !== 'held' && name !== 'messageHash')
+    .filter(([name]) => !['held', 'force', 'messageHash', event && 'id'].includes(name))
     .map(([name, value]) => `${name}: ${value}`)
     .join(', ');
   return (
+    <>
+      {event && (
+        <div>
+          {printable(event.type)} <EventLink id={event.id} />
+          <EmittedKey of={event.key} />
+        </div>
+      )}
+      {selection && <small>Selected by {printable(selection)}</small>}
+    </>
+  );
+}
+
+function GoBack() {
+  return (
+    <Link class="button" to={ownPath(useVisit().url.searchParams.get('back'))}>
+      Go back
+    </Link>
+  );
+}
+
+export function ConfirmPage({ question, actionId, seenAt }: { question: Question; actionId: string; seenAt: Date }) {
+  const { label, effect, details, final, objection, alternatives = [] } = question;
+  const { url, operator } = useVisit();
+  return (
     <Layout title={`${printable(label)}?`}>
       <Form class="card dialog" method="post" to={pathOf(url)} fields={{ actionId, seenAt: seenAt.toISOString() }}>
-        <p>{printable(effect)}</p>
-        {details.length > 0 && (
-          <ul>
-            {details.map((detail) => (
-              <li>{printable(detail)}</li>
-            ))}
-          </ul>
-        )}
-        {alternative && (
-          <Link to={linkTo(url.pathname, { ...Object.fromEntries(url.searchParams), ...alternative.fields })}>
-            {alternative.label}
-          </Link>
-        )}
-        {selection && <small>Selected by {printable(selection)}</small>}
+        {/* No field starts with the focus, because a second Enter on the button that opened this page would confirm it. */}
+        <p tabindex={-1} autofocus>
+          {printable(effect)}
+        </p>
+        <Selection {...question} />
+        {details && <OutcomeDetails {...details} />}
+        {alternatives.map(({ label, fields }) => (
+          <Link to={linkTo(url.pathname, { ...Object.fromEntries(url.searchParams), ...fields })}>{label}</Link>
+        ))}
         {objection && (
           <div class="failure">
             <p>{printable(objection)}</p>
@@ -60,17 +75,29 @@ export function ConfirmPage({ question, back, actionId, seenAt }: ConfirmProps) 
         )}
         <label>
           Reason (optional), on record with the name {printable(operator?.name ?? '')}
-          <input name="reason" maxlength={500} autocomplete="off" autofocus />
+          <input name="reason" maxlength={500} autocomplete="off" />
         </label>
         <div class="buttons">
           <button type="submit" class={final || objection ? 'danger' : 'primary'}>
             {printable(label)}
           </button>
-          <Link class="button" to={ownPath(back)}>
-            Go back
-          </Link>
+          <GoBack />
         </div>
       </Form>
+    </Layout>
+  );
+}
+
+/** In place of a question, when an action would change nothing and there is more to say than that. */
+export function NothingToDoPage({ text, details }: { text: string; details: Details }) {
+  return (
+    <Layout title={text.replace(/\.$/, '')}>
+      <div class="card dialog">
+        <OutcomeDetails {...details} />
+        <div class="buttons">
+          <GoBack />
+        </div>
+      </div>
     </Layout>
   );
 }

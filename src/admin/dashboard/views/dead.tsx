@@ -3,8 +3,8 @@ import { printable } from '../../../telemetry/printable.js';
 import { Action, Link } from './controls.js';
 import { type Choices, Filters, NoMatch, useFilters } from './filters.js';
 import { Layout } from './layout.js';
-import { type Listing, Paged } from './paged.js';
-import { CountLink, Empty, Time } from './parts.js';
+import { type Listing, Paged, useHasRows } from './paged.js';
+import { CountLink, EmittedKey, Empty, Time } from './parts.js';
 import { linkTo } from './visit.js';
 
 const jobsOf = ({ handler, error, messageHash }: DeadGroup) => ({ state: 'dead', handler, error, messageHash });
@@ -12,7 +12,7 @@ const jobsOf = ({ handler, error, messageHash }: DeadGroup) => ({ state: 'dead',
 export function DeadPage({ page, choices }: { page: Listing<DeadGroup>; choices: Choices }) {
   const filters = useFilters();
   const isFiltered = Object.keys(filters).length > 0;
-  const actions = page.items.length > 0 && (
+  const actions = useHasRows(page) && (
     <>
       <Action name="replay" label="Replay all" on={filters} primary />
       <Action name="dismiss" label="Dismiss all" on={filters} />
@@ -24,10 +24,11 @@ export function DeadPage({ page, choices }: { page: Listing<DeadGroup>; choices:
       <Paged
         page={page}
         columns={{
-          Error: ({ error, message, latestEventId }) => (
+          Error: ({ error, message, latestEventId, latestEventKey, count }) => (
             <>
               <Link to={`/events/${latestEventId}`}>{printable((message || error).slice(0, 300))}</Link>
               {message && <small>{printable(error)}</small>}
+              {count === 1 && <EmittedKey of={latestEventKey} />}
             </>
           ),
           Handler: ({ handler }) => handler,
@@ -35,7 +36,7 @@ export function DeadPage({ page, choices }: { page: Listing<DeadGroup>; choices:
           'Last died': ({ lastDiedAt }) => <Time at={lastDiedAt} />,
           Action: (group) => (
             <div class="buttons">
-              <Action name="replay" label="Replay these" on={jobsOf(group)} />
+              <Action name="replay" label="Replay" on={jobsOf(group)} />
               <Action name="dismiss" label="Dismiss" on={jobsOf(group)} />
             </div>
           ),

@@ -1,19 +1,21 @@
 import { printable } from '../../../telemetry/printable.js';
 import { formatSize } from '../../format.js';
+import { describeJobState } from '../../format-timeline.js';
 import type { EventSummary } from '../../operations/events.js';
-import { Action } from './controls.js';
+import { Action, Link } from './controls.js';
 import { type Choices, Filters, NoMatch, useFilters } from './filters.js';
 import { Layout } from './layout.js';
 import { FirstEvent } from './overview.js';
-import { type Listing, Paged } from './paged.js';
-import { Badge, EventLink, Time } from './parts.js';
+import { type Listing, Paged, useHasRows } from './paged.js';
+import { Badge, EmittedKey, EventLink, Time } from './parts.js';
+import { linkTo } from './visit.js';
 
 export const eventColumns = () => ({
   Event: ({ id }: EventSummary) => <EventLink id={id} />,
-  Type: ({ type, dedupeKey }: EventSummary) => (
+  Type: ({ type, dedupeKey, key }: EventSummary) => (
     <>
       {printable(type)}
-      <small class="clip">{printable(dedupeKey.slice(0, 100))}</small>
+      {key === null ? <small class="clip">{printable(dedupeKey.slice(0, 100))}</small> : <EmittedKey of={key} />}
     </>
   ),
   Received: ({ receivedAt }: EventSummary) => <Time at={receivedAt} exact />,
@@ -22,18 +24,37 @@ export const eventColumns = () => ({
     jobs.length === 0 ? (
       <span class="faint">none</span>
     ) : (
-      jobs.map(({ handler, state }) => <Badge state={state}>{`${handler}: ${state}`}</Badge>)
+      jobs.map((job) => <Badge state={job.state}>{`${job.handler}: ${describeJobState(job)}`}</Badge>)
     ),
 });
 
-export function EventsPage({ page, choices }: { page: Listing<EventSummary>; choices: Choices }) {
+interface EventsProps {
+  page: Listing<EventSummary>;
+  choices: Choices;
+  /** The list leaves out the system events that no handler subscribes to. */
+  hidesSome: boolean;
+}
+
+export function EventsPage({ page, choices, hidesSome }: EventsProps) {
   const filters = useFilters();
   const isFiltered = Object.keys(filters).length > 0;
-  const actions = page.items.some(({ erasedBy }) => !erasedBy) && (
+  const hasRows = useHasRows(page);
+  // An erasure also takes the held deliveries that match, so it is offered even if no event does.
+  const actions = (isFiltered ? !page.mistake : hasRows) && (
     <>
       <Action name="export" label="Export" on={filters} />
       {isFiltered && <Action name="erase" label="Erase all" on={filters} />}
     </>
+  );
+  const { containing, source, since, until } = filters;
+  const noMatch = (
+    <NoMatch>
+      {containing && (
+        <>
+          The text may be in a <Link to={linkTo('/held', { containing, source, since, until })}>held delivery</Link>.
+        </>
+      )}
+    </NoMatch>
   );
   return (
     <Layout title="Events" aside={actions}>
@@ -43,8 +64,13 @@ export function EventsPage({ page, choices }: { page: Listing<EventSummary>; cho
         mistake={page.mistake}
       />
       <Paged page={page} columns={eventColumns()}>
-        {isFiltered ? <NoMatch /> : <FirstEvent />}
+        {isFiltered ? noMatch : <FirstEvent />}
       </Paged>
+      {hidesSome && (
+        <p class="faint">
+          This list leaves out the <Link to="/events?source=inbox">system events</Link> that no handler subscribes to.
+        </p>
+      )}
     </Layout>
   );
 }

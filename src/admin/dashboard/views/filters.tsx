@@ -1,3 +1,4 @@
+import type { ComponentChildren } from 'preact';
 import { printable } from '../../../telemetry/printable.js';
 import type { Problem } from '../../problem.js';
 import { Form, Link } from './controls.js';
@@ -6,7 +7,7 @@ import { useVisit } from './visit.js';
 
 const FIELDS = {
   containing: { label: 'Body contains', hint: 'Any text' },
-  message: { label: 'Message contains', hint: 'Any text' },
+  message: { label: 'Error contains', hint: 'Any text' },
   id: { label: 'Id', hint: '' },
   source: { label: 'Source' },
   type: { label: 'Type', hint: 'talonic:job.*' },
@@ -17,8 +18,8 @@ const FIELDS = {
   messageHash: { label: 'Message hash', hint: '' },
   actor: { label: 'Who', hint: 'admin' },
   action: { label: 'Action' },
-  since: { label: 'Since', hint: '2h, today' },
-  until: { label: 'Until', hint: '2027-01-31' },
+  since: { label: 'Since (UTC)', hint: '2h, today' },
+  until: { label: 'Until (UTC)', hint: '2027-01-31' },
 };
 
 export type FieldName = keyof typeof FIELDS;
@@ -32,9 +33,9 @@ export const filtersOf = ({ searchParams }: URL): Partial<Record<FieldName, stri
 
 export const useFilters = () => filtersOf(useVisit().url);
 
-export const NoMatch = () => (
+export const NoMatch = ({ children }: { children?: ComponentChildren }) => (
   <Empty title="Nothing matches">
-    Widen the filters, or <Link to={useVisit().url.pathname}>clear them</Link>.
+    Widen the filters, or <Link to={useVisit().url.pathname}>clear them</Link>. {children}
   </Empty>
 );
 
@@ -100,6 +101,9 @@ export function Filters({ fields, choices, defaults, mistake }: FiltersProps) {
         <Field name={name} options={choices[name]} blank={defaults?.[name]} wrong={mistake?.field === name} />
       ))}
       <button type="submit">Filter</button>
+      {names.has('until') && (
+        <small>Until is exclusive: it ends before that time. The same day in both fields selects that whole day.</small>
+      )}
       {mistake && (
         <p class="failure" role="alert">
           {printable(mistake.message)}

@@ -5,23 +5,27 @@ import { formatIssue, formatSize } from '../../format.js';
 import type { Difference } from '../difference.js';
 import { ActionsTaken } from './audit.js';
 import { Changes } from './changes.js';
-import { Action } from './controls.js';
+import { Action, Link } from './controls.js';
 import { type Choices, Filters, NoMatch, useFilters } from './filters.js';
 import { Layout } from './layout.js';
-import { type Listing, Paged } from './paged.js';
+import { type Listing, Paged, useHasRows } from './paged.js';
 import { Badge, Empty, EventLink, Facts, HeldLink, namedValues, Time } from './parts.js';
 import { Payload, type PayloadView } from './payload.js';
+import { linkTo } from './visit.js';
 
 export function HeldListPage({ page, choices }: { page: Listing<HeldRecord>; choices: Choices }) {
   const filters = useFilters();
-  // Conflicts are released one by one, from the page that shows how each differs.
-  const canRelease = page.items.some(({ reason }) => reason === 'invalid');
-  const actions = page.items.length > 0 && (
+  const hasRows = useHasRows(page);
+  const isFiltered = Object.keys(filters).length > 0;
+  // Conflicts are released one by one, from the page that shows how each differs. An erasure also takes the dismissed
+  // deliveries that match, so it is offered even if the list is empty.
+  const actions = !page.mistake && (
     <>
-      {canRelease && (
+      {hasRows && filters.kind !== 'conflict' && (
         <Action name="release" label="Release the valid ones" on={{ ...filters, kind: 'invalid' }} primary />
       )}
-      {!filters.state && <Action name="dismiss" label="Dismiss all" on={{ ...filters, held: 'yes' }} />}
+      {hasRows && !filters.state && <Action name="dismiss" label="Dismiss all" on={{ ...filters, held: 'yes' }} />}
+      {isFiltered && <Action name="erase" label="Erase all" on={{ ...filters, held: 'yes' }} />}
     </>
   );
   return (
@@ -39,18 +43,27 @@ export function HeldListPage({ page, choices }: { page: Listing<HeldRecord>; cho
           Source: ({ source }) => source,
           Received: ({ receivedAt }) => <Time at={receivedAt} exact />,
           Reason: ({ reason }) => <Badge state={reason} />,
-          Detail: ({ issues: [issue], originalId }) =>
+          'At the last check': ({ issues: [issue], originalId }) =>
             originalId ? (
               <>
                 Differs from <EventLink id={originalId} />
               </>
+            ) : issue ? (
+              printable(formatIssue(issue))
             ) : (
-              issue && printable(formatIssue(issue))
+              'Valid, and ready to be released'
             ),
         }}
       >
-        {Object.keys(filters).length > 0 ? (
-          <NoMatch />
+        {isFiltered ? (
+          <NoMatch>
+            {!filters.state && (
+              <>
+                This list leaves out{' '}
+                <Link to={linkTo('/held', { ...filters, state: 'dismissed' })}>dismissed deliveries</Link>.
+              </>
+            )}
+          </NoMatch>
         ) : (
           <Empty title="Nothing is held">
             A signed delivery waits here if it fails its schema, or reuses a dedupe key with other bytes. To hear of one
@@ -74,7 +87,7 @@ interface HeldProps {
 
 export function HeldPage({ held, payload, difference, actions, readable }: HeldProps) {
   const { id, state, reason, issues, originalId, releasedAs, parentId } = held;
-  const release = originalId ? 'Release as a new event' : 'Check again and release';
+  const release = originalId ? 'Release as a new event' : 'Release';
   const selection = { id, kind: reason, state: state === 'dismissed' ? state : undefined };
   const buttons = payload.body && (
     <>
@@ -101,6 +114,9 @@ export function HeldPage({ held, payload, difference, actions, readable }: HeldP
       {payload.body && !readable && <p class="warning">It cannot be released here: this process lacks its source.</p>}
       {payload.body && originalId && !difference && (
         <p class="warning">The original's body is no longer stored, so there is nothing to compare with.</p>
+      )}
+      {payload.body && reason === 'invalid' && issues.length === 0 && (
+        <p class="card calm">This delivery is valid by today's schemas. No handler gets it until you release it.</p>
       )}
       {issues.length > 0 && (
         <ul class="warning">

@@ -1,49 +1,52 @@
-import { createContext } from 'preact';
-import { useContext } from 'preact/hooks';
-import type { HandlerRecord } from '../../../store/reports/handlers.js';
+import type { JobState as State } from '../../../store/jobs/states.js';
 import type { JobRecord } from '../../../store/reports/records.js';
 import { printable } from '../../../telemetry/printable.js';
 import { Action } from './controls.js';
-import { Badge, Time } from './parts.js';
+import { JobState } from './job-state.js';
+import { Time } from './parts.js';
 import type { Fields } from './visit.js';
 
 type Verb = 'replay' | 'retry' | 'cancel' | 'dismiss';
 
-/** The actions that would succeed on this job. */
-function verbsFor({ state, erased, replayable, dueAt }: JobRecord): Verb[] {
-  if (state === 'running') return ['cancel'];
-  if (state === 'pending' || state === 'scheduled')
-    return dueAt && dueAt > new Date() ? ['retry', 'cancel'] : ['cancel'];
-  const replay: Verb[] = erased || (state === 'done' && !replayable) ? [] : ['replay'];
-  return state === 'dead' ? [...replay, 'dismiss'] : replay;
-}
+const VERBS_BY_STATE: Record<State, Verb[]> = {
+  scheduled: ['retry', 'cancel'],
+  pending: ['retry', 'cancel'],
+  running: ['cancel'],
+  done: ['replay'],
+  dead: ['replay', 'dismiss'],
+  cancelled: ['replay'],
+  dismissed: ['replay'],
+  missed: ['replay'],
+};
 
-const LABELS = { replay: 'Replay', retry: 'Run now', cancel: 'Cancel', dismiss: 'Dismiss' };
+/** Each starts with the name of its command, as its confirmation and its record in the audit do. */
+const LABELS: Record<Verb, { one: string; all: string }> = {
+  replay: { one: 'Replay', all: 'Replay all' },
+  retry: { one: 'Retry now', all: 'Retry all now' },
+  cancel: { one: 'Cancel', all: 'Cancel all' },
+  dismiss: { one: 'Dismiss', all: 'Dismiss all' },
+};
+
+function wouldSucceed(verb: Verb, { state, erased, replayable, dueAt }: JobRecord): boolean {
+  if (verb === 'retry') return dueAt !== null && dueAt > new Date();
+  return verb !== 'replay' || !(erased || (state === 'done' && !replayable));
+}
 
 export function JobActions({ job }: { job: JobRecord }) {
   const { eventId: id, handler, state } = job;
-  const verbs = verbsFor(job);
+  const verbs = VERBS_BY_STATE[state].filter((verb) => wouldSucceed(verb, job));
   if (verbs.length === 0) return null;
   return (
     <div class="buttons">
       {verbs.map((verb) => (
         <Action
           name={verb}
-          label={state === 'done' ? 'Run again' : LABELS[verb]}
+          label={LABELS[verb].one}
           on={{ id, handler, state: verb === 'replay' ? state : undefined }}
         />
       ))}
     </div>
   );
-}
-
-export const Handlers = createContext<HandlerRecord[]>([]);
-
-export function JobState({ job: { handler, state } }: { job: JobRecord }) {
-  const { waits, rateLimited } = useContext(Handlers).find(({ name }) => name === handler) ?? {};
-  if (state === 'pending' && !waits && rateLimited) return <Badge state={state}>pending: rate limit</Badge>;
-  if (state !== 'pending' || !waits) return <Badge state={state} />;
-  return <Badge state={waits}>{`pending: its handler is ${waits}`}</Badge>;
 }
 
 export function JobLine({ job, withError }: { job: JobRecord; withError?: boolean }) {
@@ -65,19 +68,15 @@ export function JobLine({ job, withError }: { job: JobRecord; withError?: boolea
   );
 }
 
-/** For all the jobs that the filters select, of which `jobs` is a page. The filters must say which state is meant. */
-export function BulkJobActions({ jobs, filters }: { jobs: JobRecord[]; filters: Fields }) {
-  const { state, handler } = filters;
-  if (!state || (!handler && (state === 'done' || state === 'missed'))) return null;
+/** For all the jobs that the filters select. The filters alone decide which buttons there are, and must name a state. */
+export function BulkJobActions({ filters, replayable }: { filters: Fields; replayable: boolean }) {
+  const state = filters.state?.trim().toLowerCase() as State | undefined;
+  const needsHandler = state === 'done' || state === 'missed';
+  if (!state || (needsHandler && !filters.handler) || (state === 'done' && !replayable)) return null;
   return (
     <>
-      {[...new Set(jobs.flatMap(verbsFor))].map((verb) => (
-        <Action
-          name={verb}
-          label={verb === 'retry' ? 'Run all now' : `${LABELS[verb]} all`}
-          on={filters}
-          primary={verb === 'replay'}
-        />
+      {VERBS_BY_STATE[state].map((verb) => (
+        <Action name={verb} label={LABELS[verb].all} on={filters} primary={verb === 'replay'} />
       ))}
     </>
   );

@@ -2,15 +2,20 @@ import type { JobRecord } from '../../../store/reports/records.js';
 import { printable } from '../../../telemetry/printable.js';
 import { Link } from './controls.js';
 import { type Choices, Filters, NoMatch, useFilters } from './filters.js';
-import { BulkJobActions, JobActions, JobState } from './job-actions.js';
+import { BulkJobActions, JobActions } from './job-actions.js';
+import { JobState } from './job-state.js';
 import { Layout } from './layout.js';
-import { type Listing, Paged } from './paged.js';
-import { Empty, EventLink, Time } from './parts.js';
+import { type Listing, Paged, useHasRows } from './paged.js';
+import { EmittedKey, Empty, EventLink, Time } from './parts.js';
 
 export function JobsPage({ page, choices }: { page: Listing<JobRecord>; choices: Choices }) {
   const filters = useFilters();
+  // Done jobs are replayed for one handler at a time, so any row tells whether that handler is replayable.
+  const actions = useHasRows(page) && (
+    <BulkJobActions filters={filters} replayable={page.items[0]?.replayable ?? true} />
+  );
   return (
-    <Layout title="Jobs" aside={<BulkJobActions jobs={page.items} filters={filters} />}>
+    <Layout title="Jobs" aside={actions}>
       <Filters
         fields={['containing', 'source', 'type', 'handler', 'state', 'since', 'until']}
         choices={choices}
@@ -19,10 +24,11 @@ export function JobsPage({ page, choices }: { page: Listing<JobRecord>; choices:
       <Paged
         page={page}
         columns={{
-          Event: ({ eventId, type }) => (
+          Event: ({ eventId, type, eventKey }) => (
             <>
               <EventLink id={eventId} />
               <small>{printable(type)}</small>
+              <EmittedKey of={eventKey} />
             </>
           ),
           Handler: (job) => job.handler,

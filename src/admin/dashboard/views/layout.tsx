@@ -14,13 +14,14 @@ export const SECTIONS = {
 };
 
 function Navigation() {
-  const { url, operator } = useVisit();
+  const { url, operator, emptySections } = useVisit();
   if (!operator) return null;
   const current = url.pathname.split('/')[1];
+  const sections = Object.entries(SECTIONS).filter(([path]) => path === current || !emptySections?.includes(path));
   return (
     <>
       <nav aria-label="Sections">
-        {Object.entries(SECTIONS).map(([path, name]) => (
+        {sections.map(([path, name]) => (
           <Link to={`/${path}`} current={path === current}>
             {name}
           </Link>
@@ -39,8 +40,8 @@ function Navigation() {
       </Form>
       <div class="operator">
         <span class="clip faint">{printable(operator.name)}</span>
-        {operator.canSignOut && (
-          <Form method="post" to="/sign-out">
+        {operator.signOutCsrf && (
+          <Form method="post" to="/sign-out" fields={{ csrf: operator.signOutCsrf }}>
             <button type="submit" class="quiet">
               Sign out
             </button>

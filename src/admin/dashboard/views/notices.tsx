@@ -32,7 +32,7 @@ export function SignInPage({ next, problem }: { next: unknown; problem?: string 
 
 function titleOf({ status, code }: Problem): string {
   if (code === 'database_unreachable') return 'The database cannot be reached';
-  if (code === 'not_signed_in') return 'Not signed in';
+  if (code === 'not_signed_in') return 'For operators only';
   if (status >= 500) return 'The request failed';
   return status === 404 ? 'Not found' : 'That cannot be done';
 }

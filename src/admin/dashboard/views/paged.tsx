@@ -3,12 +3,18 @@ import { formatTime } from '../../format.js';
 import type { Page } from '../../operations/search.js';
 import type { Problem } from '../../problem.js';
 import { Link } from './controls.js';
-import { Table, type TableProps } from './parts.js';
+import { Empty, Table, type TableProps } from './parts.js';
 import { linkTo, useVisit } from './visit.js';
 
 export interface Listing<Row> extends Page<Row> {
   /** What is wrong with the filters, if they could not be used. */
   mistake?: Problem;
+}
+
+/** Whether any page of the list may have rows. Buttons that act on the whole list must not depend on the page in view. */
+export function useHasRows({ items, nextCursor, mistake }: Listing<unknown>): boolean {
+  const isLaterPage = useVisit().url.searchParams.has('cursor');
+  return !mistake && (items.length > 0 || nextCursor !== null || isLaterPage);
 }
 
 // Cursors only lead onward, so the address keeps those of the last pages as the way back.
@@ -46,11 +52,18 @@ export function Pager({ page }: { page: Omit<Page<unknown>, 'items'> }) {
 interface PagedProps<Row> {
   page: Listing<Row>;
   columns: TableProps<Row>['columns'];
-  /** Shown when there are no rows. */
+  /** Shown when the whole list has no rows. */
   children?: ComponentChildren;
 }
 
 export function Paged<Row>({ page, columns, children }: PagedProps<Row>) {
+  const empty = useHasRows(page) ? (
+    <Empty title="There are no more rows">
+      This page is past the end of the list. Earlier pages may still have rows.
+    </Empty>
+  ) : (
+    children
+  );
   if (page.mistake) return null;
   return (
     <>
@@ -59,7 +72,7 @@ export function Paged<Row>({ page, columns, children }: PagedProps<Row>) {
           Only events back to {formatTime(page.searchedBackTo)} were searched. Go on, or narrow the filters.
         </p>
       )}
-      {page.items.length > 0 ? <Table rows={page.items} columns={columns} /> : !page.searchedBackTo && children}
+      {page.items.length > 0 ? <Table rows={page.items} columns={columns} /> : !page.searchedBackTo && empty}
       <Pager page={page} />
     </>
   );

@@ -11,7 +11,9 @@ interface VisitDetails {
   base: string;
   url: URL;
   /** Absent before sign-in. */
-  operator?: { name: string; csrf: string; canSignOut: boolean } | undefined;
+  operator?: { name: string; csrf: string; signOutCsrf: string | undefined } | undefined;
+  /** The sections that have nothing to show, by their paths. */
+  emptySections?: string[] | undefined;
   notice?: Notice | undefined;
 }
 

@@ -1,11 +1,10 @@
-import { interpreterFor } from '../../../sources/interpret.js';
+import type { Valid } from '../../../sources/interpret.js';
 import type { Sql } from '../../../store/db/database.js';
 import { commitDeliveries, type Delivery } from '../../../store/events/deliveries.js';
-import { deliveryOfHeld } from '../../../store/events/emitted.js';
-import { readStoredHeaders, resolveHeld, updateIssues } from '../../../store/events/held.js';
+import { resolveHeld, undoing, updateIssues } from '../../../store/events/held.js';
 import { findUnreplayableOutcomes, findUnreplayableSubscribers } from '../../../store/events/unreplayable.js';
 import { findHeld } from '../../../store/reports/listings.js';
-import { type HeldRecord, readBody } from '../../../store/reports/records.js';
+import type { HeldRecord } from '../../../store/reports/records.js';
 import { formatIssue } from '../../format.js';
 import { describeRelease } from '../../format-verbs.js';
 import { Problem } from '../../problem.js';
@@ -13,6 +12,7 @@ import type { Received } from '../../sent.js';
 import type * as wire from '../../wire/index.js';
 import type { Admin } from '../context.js';
 import { requireHeldFilter, showHeld } from '../held.js';
+import { readAgain } from '../recheck.js';
 import { stepperOf } from '../steps.js';
 import type { BulkRequest, Effect, Planner } from './verb.js';
 
@@ -30,19 +30,6 @@ function refuseUnseenChange({ id, state, changedAt, originalId }: HeldRecord, { 
   throw new Problem(409, 'changed', `It has been found to conflict with event ${originalId}. ${advice}`);
 }
 
-/** What a held delivery is by today's sources. */
-async function readAgain(sql: Sql, { registry }: Admin, held: HeldRecord): Promise<Delivery> {
-  const body = await readBody(sql, held.id);
-  if (!body) throw new Problem(409, 'erased', `The held delivery ${held.id} was erased.`);
-  const source = registry.get(held.source);
-  if (source) {
-    const parsed = interpreterFor(held.source, source)(body, await readStoredHeaders(sql, held.id));
-    return { source: held.source, body, parsed };
-  }
-  if (held.source === 'app') return deliveryOfHeld(sql, held.id, body);
-  throw new Problem(409, 'unknown_source', `This process has no source "${held.source}" to read the delivery with.`);
-}
-
 /** A payment that was sent again under a new delivery id is a conflict, and a new event would pay it again. */
 async function refuseRepeat(sql: Sql, { originalId }: HeldRecord, type: string): Promise<void> {
   const [outcomes = []] = (await findUnreplayableOutcomes(sql, [originalId as string])).values();
@@ -53,15 +40,62 @@ async function refuseRepeat(sql: Sql, { originalId }: HeldRecord, type: string):
   throw new Problem(409, 'not_replayable', `${message} ${advice}`);
 }
 
+/** Stores a delivery that is valid now. Says whether it made an event, or which event has its dedupe key. */
+async function store(sql: Sql, id: string, delivery: Delivery) {
+  const [receipt] = (await commitDeliveries(sql, [delivery])).receipts;
+  const eventId = receipt?.eventId as string;
+  if (!(await resolveHeld(sql, id, eventId, delivery.parsed as Valid)))
+    return { id, eventId, status: 'conflict' as const };
+  return { id, eventId, status: receipt?.status === 'accepted' ? ('accepted' as const) : ('duplicate' as const) };
+}
+
+/** The held deliveries that a step of a dry run would have made events of so far, by source and dedupe key. */
+type Foreseen = Map<string, HeldRecord>;
+
+/** Only intake's own statements know every way in which a delivery can repeat another. So this runs them, and undoes them. */
+async function foresee(
+  sql: Sql,
+  admin: Admin,
+  held: HeldRecord,
+  delivery: Delivery,
+  foreseen: Foreseen,
+): Promise<Effect> {
+  const key = `${held.source}:${(delivery.parsed as Valid).dedupeKey}`;
+  const earlier = foreseen.get(key);
+  const { id, status, eventId } = await undoing(sql, async () => {
+    if (earlier) await store(sql, earlier.id, await readAgain(sql, admin, earlier));
+    return store(sql, held.id, delivery);
+  });
+  if (status === 'accepted' && !earlier) foreseen.set(key, held);
+  if (status !== 'conflict') return effectOf(held, status);
+  const rival = earlier ? `the held delivery ${earlier.id}` : `event ${eventId}`;
+  const why = `It is valid now, but ${rival} has its dedupe key and other bytes. It would stay held, as a conflict.`;
+  return { changed: [], left: [{ id, code: 'conflict', why }] };
+}
+
+const effectOf = ({ id, reason }: HeldRecord, status: 'accepted' | 'duplicate'): Effect => ({
+  changed: [{ id, handler: '' }],
+  conflicts: Number(status === 'accepted' && reason === 'conflict'),
+  duplicates: Number(status === 'duplicate'),
+});
+
 /** Puts an invalid delivery through today's schemas, or makes a conflict an event of its own. May throw a Problem. */
-async function releaseOne(sql: Sql, admin: Admin, id: string, request: BulkRequest): Promise<Effect> {
+async function releaseOne(
+  sql: Sql,
+  admin: Admin,
+  id: string,
+  request: BulkRequest,
+  foreseen: Foreseen = new Map(),
+): Promise<Effect> {
   const held = await showHeld(sql, id);
   if (held.releasedAs) return { changed: [], releases: [{ id, status: 'duplicate', eventId: held.releasedAs }] };
   refuseUnseenChange(held, request);
   const delivery = await readAgain(sql, admin, held);
   const { parsed } = delivery;
+  // A dry run stores the result of its check too. If it finds nothing to release, no real run follows.
+  if (held.reason === 'invalid' || 'issues' in parsed)
+    await updateIssues(sql, id, 'issues' in parsed ? parsed.issues : []);
   if ('issues' in parsed) {
-    if (!request.dryRun) await updateIssues(sql, id, parsed.issues);
     // Issues can quote a payload. The answer of a real step goes on record, so only a dry run has them.
     const issues = request.dryRun ? parsed.issues.slice(0, 3).map(formatIssue) : [];
     return {
@@ -75,29 +109,25 @@ async function releaseOne(sql: Sql, admin: Admin, id: string, request: BulkReque
     const isSeparate = parsed.dedupeBy === 'key-and-content';
     parsed.dedupeKey += isSeparate ? `#${parsed.contentHash?.slice(0, 32)}` : `#conflict-${id}`;
   }
-  const released = { changed: [{ id, handler: '' }], conflicts: Number(held.reason === 'conflict') };
-  if (request.dryRun) return released;
+  if (request.dryRun) return foresee(sql, admin, held, delivery, foreseen);
 
-  const [receipt] = (await commitDeliveries(sql, [delivery])).receipts;
-  const eventId = receipt?.eventId as string;
-  if (await resolveHeld(sql, id, eventId, parsed)) {
-    const status = receipt?.status === 'accepted' ? 'accepted' : 'duplicate';
-    return { ...released, releases: [{ id, status, eventId }], alsoAbout: [eventId] };
-  }
-  const conflict = { id, status: 'conflict', eventId } as const;
-  const left = [{ id, code: 'conflict', why: describeRelease(conflict) }];
-  return { changed: [], releases: [conflict], left, alsoAbout: [id, eventId] };
+  const stored = await store(sql, id, delivery);
+  const releases = [stored];
+  if (stored.status !== 'conflict') return { ...effectOf(held, stored.status), releases, alsoAbout: [stored.eventId] };
+  const left = [{ id, code: 'conflict', why: describeRelease(stored) }];
+  return { changed: [], releases, left, alsoAbout: [id, stored.eventId] };
 }
 
 export const release: Planner = (request, sql, admin) => {
   requireHeldFilter(request);
+  const foreseen: Foreseen = new Map();
   return {
     find: findHeld,
     narrow: { oldestFirst: true },
     rowsAtOnce: 1,
     async apply([row]) {
       const id = row?.id as string;
-      return releaseOne(sql, admin, id, request).catch((error) => {
+      return releaseOne(sql, admin, id, request, foreseen).catch((error) => {
         if (!(error instanceof Problem)) throw error;
         return { changed: [], left: [{ id, code: error.code, why: error.message }] };
       });

@@ -17,7 +17,7 @@ export const bulkRule = filterRule.extend({
   cursor: textRule.optional().describe('The `nextCursor` of the step before.'),
   dryRun: dryRunRule,
   force: flagRule.describe('Also act where a guard would leave a row, or refuse the request.'),
-  held: flagRule.describe('For `dismiss`: take held deliveries, not jobs.'),
+  held: flagRule.describe('For `dismiss` and `erase`: take held deliveries, and nothing else.'),
 });
 
 export const eraseRule = bulkRule.extend({
@@ -28,7 +28,8 @@ export const eraseRule = bulkRule.extend({
 export type BulkRequest = z.output<typeof eraseRule>;
 
 /** What was done to some rows, or in a dry run what would be. */
-export interface Effect extends Partial<Pick<Outcome, 'errors' | 'releases' | 'conflicts' | 'interrupted' | 'left'>> {
+export interface Effect
+  extends Partial<Pick<Outcome, 'errors' | 'releases' | 'conflicts' | 'duplicates' | 'interrupted' | 'left'>> {
   changed: Position[];
   /** Further ids under which the action is to be found. */
   alsoAbout?: string[];

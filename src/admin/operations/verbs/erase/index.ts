@@ -7,7 +7,7 @@ import { countUnverified } from '../../../../store/reports/intake.js';
 import { addOutcomes, emptyOutcome, type Outcome, type Step } from '../../../outcome.js';
 import type { Admin } from '../../context.js';
 import { beforeChange, inChange, watched } from '../../outage.js';
-import { cursorOf, type Progress, progressOf } from '../../progress.js';
+import { beginStep, cursorOf, type Progress } from '../../progress.js';
 import { inReading, recorderOf } from '../../steps.js';
 import { untilOf } from '../../times.js';
 import type { BulkRequest, Stepper } from '../verb.js';
@@ -52,8 +52,8 @@ async function readStep(admin: Admin, request: BulkRequest, progress: Progress) 
   return { plan, handlers, start: await startOutcome(sql, request, progress) };
 }
 
-async function foresee(admin: Admin, request: BulkRequest): Promise<Step> {
-  const progress = await progressOf(admin.database.admin, request);
+async function foresee(admin: Admin, asked: BulkRequest): Promise<Step> {
+  const { progress, request } = await beginStep(admin.database.admin, asked);
   const { plan, handlers, start } = await readStep(admin, request, progress);
   const counted = addOutcomes(start, {
     count: plan.rows.filter(({ hasBody }) => hasBody).length,
@@ -63,11 +63,11 @@ async function foresee(admin: Admin, request: BulkRequest): Promise<Step> {
   return finishStep(statementwise(admin), request, progress, plan, counted);
 }
 
-async function eraseStep(admin: Admin, request: BulkRequest, actor: string): Promise<Step> {
+async function eraseStep(admin: Admin, asked: BulkRequest, actor: string): Promise<Step> {
   const startedAt = Date.now();
   const pool = admin.database.admin;
   const reading = <Result>(work: () => Promise<Result>) => beforeChange(admin, work);
-  const progress = await reading(() => progressOf(pool, request));
+  const { progress, request } = await reading(() => beginStep(pool, asked));
   const recorder = await reading(() => recorderOf(pool, 'erase', request, progress, actor));
   const earlier = await reading(() => recorder.earlierAnswer(pool));
   if (earlier) return earlier;
@@ -87,7 +87,14 @@ async function eraseStep(admin: Admin, request: BulkRequest, actor: string): Pro
     const count = rowIds.length;
     const ended = request.force ? countJobs(endedJobs, handlers) : [];
     const answer = addOutcomes(sum, { count, emitted: emittedIds.length, handlers: ended });
-    return { answer, count, subjectIds: [...rowIds, ...emittedIds], finished: false };
+    return {
+      answer,
+      count,
+      jobs: ended,
+      emitted: emittedIds.length,
+      subjectIds: [...rowIds, ...emittedIds],
+      finished: false,
+    };
   }
 
   async function eraseRest(sql: Sql, position: number): Promise<Change<Step>> {

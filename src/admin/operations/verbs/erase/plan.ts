@@ -5,12 +5,13 @@ import type { Erasable } from '../../../../store/events/erasure.js';
 import { JOB_STATES } from '../../../../store/jobs/states.js';
 import { searchFor } from '../../../../store/reports/body-text.js';
 import type { HandlerRecord } from '../../../../store/reports/handlers.js';
+import { findHeld } from '../../../../store/reports/listings.js';
 import type { Outcome } from '../../../outcome.js';
 import { eventFinder } from '../../events.js';
+import { findExactPage } from '../../exact-page.js';
 import { type Filter, toScope } from '../../filter.js';
 import { deliveryFinder } from '../../held.js';
 import type { Progress } from '../../progress.js';
-import { findPage } from '../../search.js';
 import { ROWS_PER_STEP } from '../../steps.js';
 import type { BulkRequest } from '../verb.js';
 import { Cascade, isGroupTimeout, isSystem, type Member } from './cascade.js';
@@ -26,7 +27,7 @@ export interface ErasurePlan {
   /** The jobs that force ends, or would end. */
   jobs: Erasable['jobs'];
   /** What the step reports beside its counts. */
-  notes: Pick<Outcome, 'left' | 'leftCount' | 'spared' | 'shared'>;
+  notes: Pick<Outcome, 'left' | 'leftCount' | 'spared' | 'shared' | 'otherSpellings'>;
   /** The listing's cursor for the next step. */
   nextPlace: string | null;
 }
@@ -42,7 +43,7 @@ async function cascadeFor(sql: Sql, request: BulkRequest, filter: Filter): Promi
     withEmitted: request.withEmitted ?? false,
     force: request.force ?? false,
     async select(sql, ids) {
-      if (ids.length === 0 || filter.kind) return new Set();
+      if (ids.length === 0 || filter.kind || request.held) return new Set();
       // The range keeps the query short, whichever index it uses.
       const numbers = ids.map(BigInt);
       const fromId = String(largest(BigInt(scope.fromId), smallest(...numbers)));
@@ -62,12 +63,13 @@ export async function planErasure(
   const cascade = await cascadeFor(sql, request, filter);
   const endsAt = Date.now() + MAX_PAGING_MS;
   let nextPlace = place ?? null;
+  const otherSpellings = new Set<string>();
   // In a long chain, each step reads the rows of all earlier steps again. A step that takes as many new rows as it read
   // again doubles the stretch that is done, and that keeps the whole work linear.
   do {
-    const page = await findPage(
+    const page = await findExactPage(
       sql,
-      deliveryFinder(filter),
+      request.held ? findHeld : deliveryFinder(filter),
       { ...filter, cursor: nextPlace ?? undefined },
       ROWS_PER_STEP,
     );
@@ -75,6 +77,7 @@ export async function planErasure(
       sql,
       page.items.map(({ id }) => id),
     );
+    for (const id of page.otherSpellings) otherSpellings.add(id);
     nextPlace = page.nextCursor;
   } while (nextPlace && cascade.revisited > cascade.rows.size && Date.now() < endsAt);
 
@@ -88,7 +91,9 @@ export async function planErasure(
   const familyOf = (ids: string[]) => ({ rows: ids.map((id) => cascade.get(id)), descendants: cascade.below(ids) });
   const all = familyOf([...cascade.rows]);
   const { rows, descendants } = familyOf([...cascade.rows].filter((id) => !needed.has(id)));
+  for (const { id } of descendants) otherSpellings.delete(id);
   const notes = {
+    otherSpellings: otherSpellings.size,
     left,
     leftCount: left.length,
     spared: [...rows, ...descendants].reduce((sum, { spared = 0 }) => sum + spared, 0),

@@ -1,6 +1,7 @@
 import { escapeRegExp } from '../../../../runtime/escape-regexp.js';
 import { badRequest } from '../../../problem.js';
 import { filterRule } from '../../filter.js';
+import { requireHeldFilter } from '../../held.js';
 import type { BulkRequest } from '../verb.js';
 
 /** Text in quotes stands for a whole value, so "42" is not in "ticket 14217". */
@@ -27,9 +28,9 @@ export function checkErasure(request: BulkRequest): void {
   const filters = Object.entries(request)
     .filter(([name, value]) => name in filterRule.shape && name !== 'cursor' && value !== undefined)
     .map(([name]) => name);
-  if (request.held) throw badRequest('To erase only held deliveries, give their kind: invalid or conflict.');
+  if (request.held) requireHeldFilter(request);
   if (request.unverified) {
-    const other = filters.find((name) => !['source', 'since', 'until'].includes(name));
+    const other = request.held ? 'held' : filters.find((name) => !['source', 'since', 'until'].includes(name));
     if (other) throw badRequest('Nothing may read an unverified delivery. Filter only by source and time.', other);
   } else if (filters.length === 0)
     throw badRequest('Erasing needs a filter. To erase everything so far, use until: 0s.');

@@ -2,14 +2,14 @@ import { eraseUnverified } from '../../../../store/events/unverified.js';
 import { countUnverified } from '../../../../store/reports/intake.js';
 import { emptyOutcome } from '../../../outcome.js';
 import { inChange, watched } from '../../outage.js';
-import { cursorOf, progressOf } from '../../progress.js';
+import { beginStep, cursorOf } from '../../progress.js';
 import { ROWS_PER_STEP, recorderOf } from '../../steps.js';
 import { untilOf } from '../../times.js';
 import type { Stepper } from '../verb.js';
 
-export const eraseUnverifiedStep: Stepper = async (admin, request, actor) => {
+export const eraseUnverifiedStep: Stepper = async (admin, given, actor) => {
   const pool = admin.database.admin;
-  const progress = await watched(admin, () => progressOf(pool, request));
+  const { progress, request } = await watched(admin, () => beginStep(pool, given));
   const { actionId, seenAt, round } = progress;
   const asked = untilOf(request);
   const scope = { source: request.source, since: request.since, until: asked && asked < seenAt ? asked : seenAt };
