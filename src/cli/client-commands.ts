@@ -61,6 +61,7 @@ export function addClientCommands(program: Command): void {
   client('show', 'show an event or a held delivery')
     .argument('<id>')
     .option('--raw', 'print only the exact bytes')
+    .option('--descendants', 'list all the events that it led to, with failures first')
     .action(async (id, options) => (await import('./commands/show.js')).show(id, options));
   filtered(listing('jobs', 'list jobs, newest first'));
   ofJobs(listing('dead', 'count dead jobs by their error'));
