@@ -74,11 +74,16 @@ export const describeLink = ({ by, text }: Link) => `${LINK_WORDS[by]} ${text}`;
 interface Gaps {
   truncated: boolean;
   unindexed: { before: Date | string | null; recent: number } | null;
+  unsearched: Received<typeof wire.Timeline>['unsearched'];
 }
 
 /** What a timeline may leave out. */
-export function describeGaps({ truncated, unindexed }: Gaps): string[] {
-  const gaps = truncated ? ["There is more than fits here. Search for one document's id to see all of it."] : [];
+export function describeGaps({ truncated, unindexed, unsearched }: Gaps): string[] {
+  const gaps = truncated
+    ? [
+        "There is more than fits here. Search for one document's id to see all of it, or open a run's event to see what failed.",
+      ]
+    : [];
   if (unindexed?.before) {
     gaps.push(
       `Deliveries from before ${formatTime(unindexed.before)} are still being indexed, and may be missing here.`,
@@ -88,5 +93,39 @@ export function describeGaps({ truncated, unindexed }: Gaps): string[] {
     const count = plural(unindexed.recent, 'newer delivery is', 'newer deliveries are');
     gaps.push(`At least ${count} still being indexed, and may be missing here.`);
   }
+  if (unsearched?.unverified) {
+    gaps.push(
+      `${plural(unsearched.unverified, 'unverified delivery', 'unverified deliveries')} could not be searched. Nothing reads a delivery until a signing key verifies it.`,
+    );
+  }
+  if (unsearched?.erasedBodies) {
+    gaps.push(
+      'Some bodies were removed by retention or an erasure. Only the id or the dedupe key finds such an event.',
+    );
+  }
+  for (const source of unsearched?.sourcesWithoutRefs ?? []) {
+    gaps.push(
+      `The source ${source} has no refs(), so its file names and ids are not indexed. Search the bodies instead.`,
+    );
+  }
   return gaps;
 }
+
+export const describeLeftOut = (count: number) =>
+  `It also emitted ${plural(count, 'event')} that nothing ties to this document.`;
+
+type Family = Pick<Received<typeof wire.EventDetail>, 'childCount'> & {
+  descendants: { total: number; truncated: boolean };
+};
+
+/** Such as "Emitted 30 events, and led to 61 in all". */
+export function describeDescendants({ childCount, descendants: { total, truncated } }: Family): string {
+  const all = `${truncated ? 'more than ' : ''}${formatCount(total)}`;
+  if (childCount === 0) return `Led to ${all} ${total === 1 ? 'event' : 'events'}`;
+  return `Emitted ${plural(childCount, 'event')}${total > childCount ? `, and led to ${all} in all` : ''}`;
+}
+
+export const describeUncounted = (total: number) =>
+  `Only the first ${formatCount(total)} are counted and listed. A failure among the others is listed with the dead jobs.`;
+
+export const describeEventState = (state: string) => (state === 'none' ? 'no jobs' : state);

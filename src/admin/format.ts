@@ -25,36 +25,5 @@ export function formatSize(bytes: number): string {
   return bytes < 1_000_000 ? `${(bytes / 1_000).toFixed(1)} KB` : `${(bytes / 1_000_000).toFixed(1)} MB`;
 }
 
-interface Condition {
-  processes: number;
-  paused: boolean;
-  pausedUntil: Moment | null;
-  rateLimited?: boolean;
-  rateLimit?: { max: number; perMs: number } | null;
-}
-
-export function conditionOf({ processes, paused, pausedUntil, rateLimited, rateLimit }: Condition): string {
-  if (processes === 0) return 'not running';
-  if (paused) return pausedUntil ? `paused, resumes ${formatAge(pausedUntil)}` : 'paused';
-  if (!rateLimited || !rateLimit) return 'active';
-  return `waits for its rate limit (${formatCount(rateLimit.max)} per ${formatCount(rateLimit.perMs / 1000)} s)`;
-}
-
-export const awaitingNotice = (since: Moment) => ({
-  text: `This receiver has answered deliveries with 503 since ${formatTime(since)}, because no process has registered a handler yet.`,
-  fix: 'Start a process that has your handlers, with the role worker or all.',
-});
-
-export function deadlockNotice({ name, deadlockedAt }: { name: string; deadlockedAt: Moment | null }) {
-  if (!deadlockedAt) return undefined;
-  return {
-    text: `A call of ${name} failed with a deadlock (40P01) at ${formatTime(deadlockedAt)}.`,
-    fix: 'Two transactions locked the same rows in different orders. Sort the rows before you write them, or give the handler concurrency: 1.',
-  };
-}
-
-export const unservedAdvice = ({ name, unserved }: { name: string; unserved: number }) =>
-  `No process will take ${plural(unserved, 'job')} of ${name}. Start a worker that has this handler, or run: webhook-inbox forget ${name}`;
-
 export const formatIssue = ({ path, message }: { path: string; message: string }) =>
   path ? `${path}: ${message}` : message;

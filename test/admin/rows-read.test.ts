@@ -23,7 +23,7 @@ async function measure(client, operation) {
   };
   await client.query('begin');
   const before = await count();
-  const result = await operation({ database: { admin: client }, registry: registryWith() });
+  const result = await operation({ database: { admin: client }, registry: registryWith(), settings: {} });
   const after = await count();
   await client.query('commit');
   return { ...result, read: after.read - before.read, pages: after.pages - before.pages };

@@ -3,20 +3,15 @@ import { pipeline } from 'node:stream/promises';
 import { setImmediate } from 'node:timers/promises';
 import type { RequestHandler } from 'express';
 import { readableText } from '../../sources/body.js';
-import { indentedPieces, meaningOf, opens } from '../../sources/json-text.js';
-import { printable, printableLines } from '../../telemetry/printable.js';
+import { indentedPieces, opens } from '../../sources/json-text.js';
+import { printableLines } from '../../telemetry/printable.js';
 import { idOf } from '../download.js';
 import type { Admin } from '../operations/context.js';
 import { bodyOf } from '../operations/events.js';
 import { watched } from '../operations/outage.js';
+import { spell } from '../readable-json.js';
 
 const CHARACTERS_PER_WRITE = 65_536;
-
-/** Undoes needless escapes, so that a search for "Müller" also finds a sender's "M\u00fcller". */
-function spell(token: string): string {
-  const meaning = token.includes('\\') ? meaningOf(token) : token;
-  return printable(meaning === token ? token : JSON.stringify(meaning));
-}
 
 async function* plainTextOf(body: Buffer): AsyncGenerator<string> {
   const text = readableText(body);

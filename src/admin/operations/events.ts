@@ -5,25 +5,26 @@ import { findEvents, findJobs } from '../../store/reports/listings.js';
 import {
   type AttemptRecord,
   type EventLinks,
-  type EventRecord,
   type JobRecord,
   readAttempts,
   readBody,
   readEventLinks,
-  readEvents,
-  readJobs,
 } from '../../store/reports/records.js';
 import { badRequest, notFound } from '../problem.js';
 import type { Admin } from './context.js';
+import { countDescendants, type Descendants } from './descendants.js';
 import { type Filter, isAboutJobs } from './filter.js';
 import { subjectOf } from './links.js';
 import { type Finder, findPage, type Page } from './search.js';
+import { readSenderOutcomes } from './sender-outcomes.js';
+import { type EventSummary, summarise } from './summaries.js';
 
-export interface EventSummary extends EventRecord {
-  jobs: JobRecord[];
-}
+export { type EventSummary, summarise };
 
 export interface EventDetail extends EventSummary, EventLinks {
+  /** What the sender says of its own work. */
+  senderOutcome: string | null;
+  descendants: Descendants;
   attempts: AttemptRecord[];
   groups: GroupRecord[];
   /** What operators did to the event, oldest first. */
@@ -46,13 +47,6 @@ export function eventFinder(filter: Filter): Finder {
     }
     return [...ids].slice(0, limit).map((id) => ({ id, handler: '' }));
   };
-}
-
-export async function summarise({ database }: Admin, ids: string[]): Promise<EventSummary[]> {
-  const events = new Map<string, EventSummary>();
-  for (const event of await readEvents(database.admin, ids)) events.set(event.id, { ...event, jobs: [] });
-  for (const job of await readJobs(database.admin, ids)) events.get(job.eventId)?.jobs.push(job);
-  return [...events.values()];
 }
 
 async function summarisePage(admin: Admin, find: Finder, filter: Filter, limit: number) {
@@ -97,6 +91,8 @@ export async function showEvent(admin: Admin, id: string): Promise<EventDetail> 
   if (!event) throw notFound(`There is no event ${id}.`);
   return {
     ...event,
+    senderOutcome: (await readSenderOutcomes(admin, [event])).get(id) ?? null,
+    descendants: await countDescendants(admin, id),
     attempts: await readAttempts(sql, id),
     groups: await readGroups(sql, { partId: id }, 10),
     subject: await subjectOf(admin, event),

@@ -1,41 +1,29 @@
 import * as z from 'zod';
-import { tidy } from '../../runtime/pasted-text.js';
+import { DOCUMENT_EXTENSIONS } from '../../sources/file-names.js';
 import type { Sql } from '../../store/db/database.js';
 import { timeOf } from '../../store/db/ids.js';
 import { type Backlog, readBacklog, takeQueued } from '../../store/events/backfill.js';
 import { indexStored } from '../../store/events/indexing.js';
 import { type AuditRecord, readActionsOn } from '../../store/reports/audit.js';
+import { hasErasedBodies } from '../../store/reports/blind-spots.js';
 import { type GroupRecord, readGroups, readSystemEvents } from '../../store/reports/groups.js';
+import { countUnverified } from '../../store/reports/intake.js';
 import { readOwnMentions } from '../../store/reports/mentions.js';
 import { type HeldRecord, readEvents, readHeld } from '../../store/reports/records.js';
 import { readHeldRelatives, readNamed, readOrigins } from '../../store/reports/relatives.js';
 import type { Link } from '../format-timeline.js';
+import { Branches } from './branches.js';
 import type { Admin } from './context.js';
 import { type EventSummary, summarise } from './events.js';
 import { idRule } from './filter.js';
 import { groupsNamed } from './groups.js';
 import { subjectOf } from './links.js';
+import { readSenderOutcomes } from './sender-outcomes.js';
 import { MAX_DELIVERIES, TimelineBuilder } from './timeline-builder.js';
+import { unquote } from './typed-text.js';
 
 export type { Link };
 
-/** People leave a file's extension off, so these are tried when nothing has the name as it was typed. */
-const EXTENSIONS = [
-  'pdf',
-  'zip',
-  'png',
-  'jpg',
-  'jpeg',
-  'tif',
-  'tiff',
-  'xlsx',
-  'xls',
-  'csv',
-  'docx',
-  'doc',
-  'eml',
-  'xml',
-];
 const MAX_GROUPS = 20;
 /** If at most this many deliveries wait for the indexer, `find` indexes them before it searches. */
 const MAX_INDEXED_FIRST = 20;
@@ -44,11 +32,11 @@ export const findRule = z.strictObject({
   text: z
     .string('must be given once: a file name or an id')
     .max(1_024, 'must be at most 1,024 characters')
-    .refine(tidy, 'must not be blank'),
+    .refine(unquote, 'must not be blank'),
 });
 
 export type TimelineItem = { at: Date } & (
-  | { kind: 'event'; event: EventSummary; link: Link }
+  | { kind: 'event'; event: EventSummary; link: Link; senderOutcome: string | null; leftOut: number }
   | { kind: 'held'; held: HeldRecord; link: Link }
   // `subjectIds` are the deliveries of this timeline that it touched.
   | { kind: 'action'; action: AuditRecord; subjectIds: string[] }
@@ -65,6 +53,23 @@ export interface Timeline {
   /** Ids that these deliveries share with other documents, such as a run's. Each has a timeline of its own. */
   shared: string[];
   unindexed: Backlog | null;
+  /** Set if nothing was found. */
+  unsearched: Unsearched | null;
+}
+
+/** What may have arrived although no search finds it. */
+export interface Unsearched {
+  unverified: number;
+  erasedBodies: boolean;
+  sourcesWithoutRefs: string[];
+}
+
+async function readUnsearched({ database, registry, settings }: Admin): Promise<Unsearched> {
+  return {
+    unverified: (await countUnverified(database.admin, {})).count,
+    erasedBodies: await hasErasedBodies(database.admin, settings.retentionDays),
+    sourcesWithoutRefs: [...registry].filter(([, source]) => !source.refs).map(([name]) => name),
+  };
 }
 
 async function catchUpIndex({ database, registry }: Admin): Promise<Backlog | null> {
@@ -80,11 +85,15 @@ async function addNamed(admin: Admin, builder: TimelineBuilder, text: string): P
   const ids = await readNamed(sql, idRule.safeParse(text).data, [...admin.registry.keys(), 'app', 'inbox'], text);
   if (ids.length === 0) return [];
   const groupKeys: string[] = [];
-  for (const id of ids) builder.add(id, { by: 'match', text });
+  for (const id of ids) {
+    builder.add(id, { by: 'match', text });
+    builder.askedFor.add(id);
+  }
   for (const event of await readEvents(sql, ids)) {
+    if (event.key) builder.names.add(event.key);
     const subject = await subjectOf(admin, event);
     if (subject?.kind === 'group') groupKeys.push(subject.id);
-    else if (subject) builder.add(subject.id, { by: 'about', text: event.id });
+    else if (subject && builder.add(subject.id, { by: 'about', text: event.id })) builder.askedFor.add(subject.id);
   }
   await builder.addRelatives(builder.ids, (some) => readOrigins(sql, some));
   return groupKeys;
@@ -95,15 +104,52 @@ async function addGroups(sql: Sql, builder: TimelineBuilder, named: GroupRecord[
   const groups = new Map([...named, ...joined].map((group) => [group.key, group]));
   for (const { id, key } of await readSystemEvents(sql, [...groups.keys()], MAX_DELIVERIES)) {
     builder.add(id, { by: 'group', text: groups.get(key)?.groupId as string });
+    if (named.some((group) => group.key === key)) builder.askedFor.add(id);
   }
   return [...groups.values()];
 }
 
-async function readItems(admin: Admin, { ids, links }: TimelineBuilder): Promise<TimelineItem[]> {
+/** Adds descendants, conflicts and the events of groups, until they lead to nothing new. Returns the groups. */
+async function addConsequences(
+  sql: Sql,
+  builder: TimelineBuilder,
+  branches: Branches,
+  named: GroupRecord[],
+): Promise<GroupRecord[]> {
+  const addHeld = (emitterIds: string[]) =>
+    builder.addRelatives(builder.ids, (ids) => readHeldRelatives(sql, ids, emitterIds, MAX_DELIVERIES + 1));
+  // Groups and conflicts also come before the descendants, because those may fill the timeline.
+  let groups = await addGroups(sql, builder, named);
+  await addHeld([]);
+  for (let size = 0; size < builder.links.size; ) {
+    await branches.follow();
+    size = builder.links.size;
+    await addHeld(builder.ids.filter((id) => !branches.isFork(id)));
+    groups = await addGroups(sql, builder, named);
+  }
+  return groups;
+}
+
+async function readItems(
+  admin: Admin,
+  { ids, links }: TimelineBuilder,
+  { leftOut }: Branches,
+): Promise<TimelineItem[]> {
   const sql = admin.database.admin;
   const items = new Map<string, TimelineItem>();
   const about = (id: string) => ({ at: timeOf(id), link: links.get(id) as Link });
-  for (const event of await summarise(admin, ids)) items.set(event.id, { kind: 'event', ...about(event.id), event });
+  const events = await summarise(admin, ids);
+  const outcomes = await readSenderOutcomes(admin, events);
+  for (const event of events) {
+    const { id } = event;
+    items.set(id, {
+      kind: 'event',
+      ...about(id),
+      event,
+      senderOutcome: outcomes.get(id) ?? null,
+      leftOut: leftOut.get(id) ?? 0,
+    });
+  }
   for (const held of await readHeld(sql, ids)) items.set(held.id, { kind: 'held', ...about(held.id), held });
   for (const { subjectId, ...action } of await readActionsOn(sql, ids)) {
     const item = items.get(action.id);
@@ -117,7 +163,7 @@ async function readItems(admin: Admin, { ids, links }: TimelineBuilder): Promise
 /** Every event and held delivery about a file name or an id, in time order. */
 export async function findTimeline(admin: Admin, input: z.output<typeof findRule>): Promise<Timeline> {
   const sql = admin.database.admin;
-  const text = tidy(input.text) ?? '';
+  const text = unquote(input.text) ?? '';
   // The backlog is read before the search. Read after it, the backlog could hide a delivery that the search missed.
   const unindexed = await catchUpIndex(admin);
   const builder = new TimelineBuilder(sql);
@@ -126,17 +172,15 @@ export async function findTimeline(admin: Admin, input: z.output<typeof findRule
   for (const key of await addNamed(admin, builder, text)) named.push(...(await readGroups(sql, { key }, 1)));
   const mentions = await readOwnMentions(sql, builder.ids);
   mentions.push(...(await builder.addMatches([text, input.text, ...named.map(({ groupId }) => groupId)])));
+  // People leave a file's extension off.
   if (builder.links.size === 0)
-    mentions.push(...(await builder.addMatches(EXTENSIONS.map((each) => `${text}.${each}`))));
+    mentions.push(...(await builder.addMatches(DOCUMENT_EXTENSIONS.map((each) => `${text}.${each}`))));
 
   await builder.follow(mentions);
   await builder.addRelatives(builder.ids, (ids) => readOrigins(sql, ids));
-  const groups = await addGroups(sql, builder, named);
-  const addHeld = () => builder.addRelatives(builder.ids, (ids) => readHeldRelatives(sql, ids, MAX_DELIVERIES + 1));
-  // Also before the descendants, because those may fill the timeline.
-  await addHeld();
-  await builder.addDescendants();
-  await addHeld();
-  const items = await readItems(admin, builder);
-  return { text, items, truncated: builder.truncated, groups, shared: [...builder.shared], unindexed };
+  const branches = new Branches(admin, builder);
+  const groups = await addConsequences(sql, builder, branches, named);
+  const items = await readItems(admin, builder, branches);
+  const unsearched = items.length === 0 && groups.length === 0 ? await readUnsearched(admin) : null;
+  return { text, items, truncated: builder.truncated, groups, shared: [...builder.shared], unindexed, unsearched };
 }

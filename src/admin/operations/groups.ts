@@ -1,5 +1,4 @@
 import * as z from 'zod';
-import { tidy } from '../../runtime/pasted-text.js';
 import type { Sql } from '../../store/db/database.js';
 import {
   type GroupRecord,
@@ -13,6 +12,7 @@ import type { Admin } from './context.js';
 import { type EventSummary, summarise } from './events.js';
 import { limitRule } from './filter.js';
 import type { Page } from './search.js';
+import { unquote } from './typed-text.js';
 
 const PAGE_SIZE = 50;
 
@@ -36,7 +36,7 @@ export interface GroupDetail extends GroupRecord {
 
 /** The groups that a person means by this text: a sender's id for one, or the inbox's key. */
 export async function groupsNamed(sql: Sql, typed: string, scope: GroupScope, limit: number) {
-  const text = tidy(typed);
+  const text = unquote(typed);
   const groups = await readGroups(sql, { ...scope, groupId: text }, limit);
   if (groups.length > 0 || !z.guid().safeParse(text).success) return groups;
   return readGroups(sql, { ...scope, key: text }, limit);

@@ -1,6 +1,5 @@
 import type { Sql } from '../../store/db/database.js';
-import { fold, isFileName } from '../../store/db/fold.js';
-import { Lineage } from '../../store/events/lineage.js';
+import { fold, isFileName, storedFormsOf } from '../../store/db/fold.js';
 import { type Mention, readMentions } from '../../store/reports/mentions.js';
 import type { Relative } from '../../store/reports/relatives.js';
 import type { Link } from '../format-timeline.js';
@@ -12,16 +11,27 @@ const MAX_MENTIONS_READ = 1_000;
 const MAX_HOPS = 3;
 const MAX_SHARED = 20;
 
+/** A delivery may give one document several file names. Deliveries with no file name in common are about several. */
+function haveOtherFiles(mentions: Mention[]): boolean {
+  const bareName = (name: string) => fold(name).replace(/^.*\//, '');
+  const files = mentions.map(({ names }) => names.filter(isFileName).map(bareName)).filter((names) => names.length > 0);
+  return files[0]?.every((name) => files.some((names) => !names.includes(name))) ?? false;
+}
+
 const isAboutSeveral = (mentions: Mention[]) =>
-  mentions.length > MAX_MENTIONS_OF_ONE ||
-  mentions.some(({ names }) => names.length === 0) ||
-  new Set(mentions.flatMap(({ names }) => names.filter(isFileName).map(fold))).size > 1;
+  mentions.length > MAX_MENTIONS_OF_ONE || mentions.some(({ names }) => names.length === 0) || haveOtherFiles(mentions);
 
 /** The events and held deliveries of one timeline, gathered closest first until it is full. */
 export class TimelineBuilder {
   readonly links = new Map<string, Link>();
   /** Ids that other documents have too. */
   readonly shared = new Set<string>();
+  /** The ids and file names of the documents that the timeline is about. */
+  readonly names = new Set<string>();
+  /** By delivery: the names through which it was found. */
+  readonly reachedBy = new Map<string, Set<string>>();
+  /** Deliveries that the search means as a whole, and not for one of their documents. */
+  readonly askedFor = new Set<string>();
   truncated = false;
   readonly #sql: Sql;
   /** Names that were looked up, or that must not be. */
@@ -51,20 +61,21 @@ export class TimelineBuilder {
     }
   }
 
-  /** Adds the events that the timeline's events caused, at any depth. */
-  async addDescendants(): Promise<void> {
-    await new Lineage().walk(this.#sql, this.ids, {
-      choose: (parentId, childIds) => childIds.filter((id) => this.add(id, { by: 'emitted', text: parentId })),
-      childrenPerEvent: MAX_DELIVERIES + 1,
-    });
+  #addMention({ id, text, names }: Mention, by: Link['by']): void {
+    // A match says more than that the delivery led to another match.
+    if (by === 'match' && this.links.get(id)?.by === 'parent') this.links.delete(id);
+    this.add(id, { by, text });
+    this.reachedBy.set(id, (this.reachedBy.get(id) ?? new Set<string>()).add(text));
+    if (names.length === 0) this.askedFor.add(id);
   }
 
   /** Adds the deliveries that name any of these, however it is spelled. */
   async addMatches(typed: string[]): Promise<Mention[]> {
-    const mentions = await this.#read(typed, MAX_DELIVERIES + 1);
-    for (const { id, text } of mentions) {
-      this.add(id, { by: 'match', text });
-      this.#known.add(text);
+    const mentions = await this.#read(typed.flatMap(storedFormsOf), MAX_DELIVERIES + 1);
+    // A name has several stored forms, and the newest deliveries of all forms are wanted.
+    for (const mention of mentions.sort((a, b) => Number(BigInt(b.id) - BigInt(a.id)))) {
+      this.#addMention(mention, 'match');
+      this.#known.add(mention.text);
     }
     return mentions;
   }
@@ -81,7 +92,7 @@ export class TimelineBuilder {
         if (isAboutSeveral(same)) this.#share(text);
         else mentions.push(...same);
       }
-      for (const { id, text } of mentions) this.add(id, { by: 'ref', text });
+      for (const mention of mentions) this.#addMention(mention, 'ref');
     }
     this.#leadsOf(mentions);
     await this.#addNewsOfShared();
@@ -91,6 +102,7 @@ export class TimelineBuilder {
   #leadsOf(mentions: Mention[]): string[] {
     const inTimeline = mentions.filter(({ id }) => this.links.has(id));
     for (const { shared } of inTimeline) for (const text of shared) if (!this.#known.has(text)) this.#share(text);
+    for (const name of inTimeline.flatMap(({ names }) => names)) this.names.add(name);
     const names = new Set(inTimeline.flatMap(({ names }) => names).filter((name) => !this.#known.has(name)));
     for (const name of names) this.#known.add(name);
     return [...names].filter((name) => !isFileName(name) && !this.shared.has(name));
@@ -111,11 +123,11 @@ export class TimelineBuilder {
   /** The index ignores case, but two ids that differ only in case belong to different documents. */
   async #readExactly(texts: string[], each: number): Promise<Mention[]> {
     const wanted = new Set(texts);
-    return (await this.#read(texts, each)).filter(({ text }) => wanted.has(text));
+    return (await this.#read(texts.map(fold), each)).filter(({ text }) => wanted.has(text));
   }
 
-  async #read(texts: string[], each: number): Promise<Mention[]> {
-    const mentions = await readMentions(this.#sql, [...new Set(texts.map(fold))], each, MAX_MENTIONS_READ);
+  async #read(folded: string[], each: number): Promise<Mention[]> {
+    const mentions = await readMentions(this.#sql, [...new Set(folded)], each, MAX_MENTIONS_READ);
     if (mentions.length === MAX_MENTIONS_READ) this.truncated = true;
     return mentions;
   }

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { JOB_STATES } from '../../store/jobs/states.js';
+import { EVENT_STATES } from '../../store/reports/descendants.js';
 import { WAIT_REASONS } from '../../store/reports/waits.js';
 import { Action } from './actions.js';
 import { count, flag, headers, Issue, id, pageOf, query, text, time } from './fields.js';
@@ -48,6 +49,7 @@ export const Attempt = z.object({
   error: text.nullable(),
   message: text.nullable(),
   frames: z.array(text),
+  log: text.nullable().describe('The last JSON lines that a failed attempt wrote to `ctx.log`.'),
 });
 
 export const Held = z.object({
@@ -86,7 +88,20 @@ export const GroupDetail = Group.extend({
   announcements: z.array(Event).describe("The group's `inbox:group.*` events, newest first."),
 });
 
+const senderOutcome = text.nullable().describe('What the sender says of its own work. It comes from the payload.');
+
 export const EventDetail = Event.extend({
+  senderOutcome,
+  descendants: z
+    .object({
+      total: count,
+      truncated: flag.describe('There are more than the 100,000 that are counted.'),
+      counts: z.array(z.object({ type: text, state: z.enum(EVENT_STATES), count })),
+      first: z.array(Event).describe('The first 20, with failures first.'),
+      heldCount: count.describe('Emits that are held as conflicts.'),
+      heldIds: z.array(id),
+    })
+    .describe('The events that this event led to, at any depth. An event has the state of its most urgent job.'),
   headers,
   query,
   attempts: z.array(Attempt),
@@ -117,7 +132,16 @@ export const Timeline = z.object({
   text,
   items: z.array(
     z.discriminatedUnion('kind', [
-      z.object({ kind: z.literal('event'), at: time, event: Event, link: Link }),
+      z.object({
+        kind: z.literal('event'),
+        at: time,
+        event: Event,
+        link: Link,
+        senderOutcome,
+        leftOut: count.describe(
+          'How many of the events that it emitted are left out, because nothing ties them to this document.',
+        ),
+      }),
       z.object({ kind: z.literal('held'), at: time, held: Held, link: Link }),
       z.object({ kind: z.literal('action'), at: time, action: Action, subjectIds: z.array(id) }),
     ]),
@@ -126,4 +150,8 @@ export const Timeline = z.object({
   groups: z.array(Group),
   shared: z.array(text).describe("Ids that these deliveries share with other documents, such as a run's."),
   unindexed: z.object({ before: time.nullable(), recent: count }).nullable().describe('What `find` cannot see yet.'),
+  unsearched: z
+    .object({ unverified: count, erasedBodies: flag, sourcesWithoutRefs: z.array(text) })
+    .nullable()
+    .describe('Set if nothing was found: what may have arrived although no search finds it.'),
 });

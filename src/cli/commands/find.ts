@@ -1,5 +1,5 @@
-import { formatAge, formatIssue, formatTime } from '../../admin/format.js';
-import { describeGaps, describeLink } from '../../admin/format-timeline.js';
+import { formatIssue, formatTime } from '../../admin/format.js';
+import { describeGaps, describeJob, describeLeftOut, describeLink } from '../../admin/format-timeline.js';
 import { describeAudit } from '../../admin/format-verbs.js';
 import type { EventSummary } from '../../admin/operations/events.js';
 import type { Timeline, TimelineItem } from '../../admin/operations/find.js';
@@ -14,9 +14,10 @@ import { groupColumns } from './groups.js';
 const MAX_BODIES = 200;
 const MAX_CAUSE_LENGTH = 200;
 
-function describeJob({ handler, state, dueAt, error, message }: Sent<EventSummary>['jobs'][number]): string {
-  const cause = (message ?? error)?.slice(0, MAX_CAUSE_LENGTH);
-  return `${handler}: ${state}${dueAt ? `, due ${formatAge(dueAt)}` : ''}${cause ? ` (${cause})` : ''}`;
+/** One line, such as "post: dead (no such vendor)". */
+export function jobLineOf(job: Sent<EventSummary>['jobs'][number]): string {
+  const cause = (job.message ?? job.error)?.slice(0, MAX_CAUSE_LENGTH).replace(/\s*\n\s*/g, ' ');
+  return `${job.handler}: ${describeJob(job)}${cause ? ` (${cause})` : ''}`;
 }
 
 /** A heading, and the lines under it. */
@@ -30,18 +31,21 @@ function linesOf(item: Sent<TimelineItem>): string[] {
     const { id, source, state, reason, issues } = item.held;
     return [`${state} ${source} delivery (${reason})  ${id}  ${describeLink(item.link)}`, ...issues.map(formatIssue)];
   }
-  const { id, type, erasedBy, jobs } = item.event;
+  const { id, type, key, erasedBy, jobs } = item.event;
   return [
     `${type}${erasedBy ? ' (erased)' : ''}  ${id}  ${describeLink(item.link)}`,
-    ...(jobs.length > 0 ? jobs.map(describeJob) : ['no jobs']),
+    ...(key === null ? [] : [`key: ${printable(key)}`]),
+    ...(item.senderOutcome ? [`sender's outcome: ${item.senderOutcome}`] : []),
+    ...(jobs.length > 0 ? jobs.map(jobLineOf) : ['no jobs']),
+    ...(item.leftOut > 0 ? [`${describeLeftOut(item.leftOut)} See: webhook-inbox show ${id}`] : []),
   ];
 }
 
 function printItems(items: Sent<TimelineItem>[]): void {
   for (const item of items) {
-    const [heading, ...details] = linesOf(item).map((line) => printable(line));
-    print(`${formatTime(item.at)}  ${heading}`);
-    for (const detail of details) print(`    ${detail}`);
+    const [heading, ...details] = linesOf(item);
+    print(printable(`${formatTime(item.at)}  ${heading}`));
+    for (const detail of details) print(`    ${detail.replaceAll('\n', '\n      ')}`);
   }
 }
 
@@ -69,7 +73,14 @@ async function findInBodies(client: AdminClient, { text, items }: Sent<Timeline>
   const events = await searchBodies<EventSummary>(client, '/events', text);
   const held = await searchBodies<HeldRecord>(client, '/held', text);
   const found = [
-    ...events.map((event) => ({ kind: 'event' as const, at: event.receivedAt, event, link })),
+    ...events.map((event) => ({
+      kind: 'event' as const,
+      at: event.receivedAt,
+      event,
+      link,
+      senderOutcome: null,
+      leftOut: 0,
+    })),
     ...held.map((each) => ({ kind: 'held' as const, at: each.receivedAt, held: each, link })),
   ];
   return found.filter((item) => !told.has(idOf(item))).sort((a, b) => a.at.localeCompare(b.at));
@@ -87,7 +98,7 @@ export async function find(text: string, { json, bodies }: OutputOptions & { bod
   }
   if (timeline.shared.length > 0)
     print(`\nIds that may cover other documents too: ${printable(timeline.shared.join(', '))}`);
-  if (timeline.items.length === 0) note(`No indexed file name or id matches "${printable(timeline.text)}".`);
+  if (timeline.unsearched) note(`No indexed file name or id matches "${printable(timeline.text)}".`);
   for (const gap of describeGaps(timeline)) note(gap);
   if (!bodies) return note('To search every body as well, which is slow, add --bodies.');
 

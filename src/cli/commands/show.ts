@@ -1,12 +1,22 @@
+import type * as z from 'zod';
 import { formatAge, formatCount, formatIssue, formatSize, formatTime } from '../../admin/format.js';
+import { formatLog } from '../../admin/format-log.js';
+import {
+  describeDescendants,
+  describeEventState,
+  describeJob,
+  describeUncounted,
+} from '../../admin/format-timeline.js';
 import { describeAudit } from '../../admin/format-verbs.js';
 import type { Page } from '../../admin/operations/search.js';
+import { readableJson } from '../../admin/readable-json.js';
 import type { Received } from '../../admin/sent.js';
 import type * as wire from '../../admin/wire/index.js';
-import { indentJson } from '../../sources/json-text.js';
 import { printable } from '../../telemetry/printable.js';
 import { AdminClient, ApiError } from '../client/admin-client.js';
-import { note, type OutputOptions, print, printJson } from '../output.js';
+import { list } from '../client/listing.js';
+import { type Columns, note, type OutputOptions, print, printJson, printTable } from '../output.js';
+import { jobLineOf } from './find.js';
 
 type Action = Received<typeof wire.Action>;
 type EventDetail = Received<typeof wire.EventDetail>;
@@ -22,11 +32,50 @@ function printQuery({ query = {} }: EventDetail | Held): void {
   for (const [name, value] of Object.entries(query)) printFacts({ Query: `${name}=${value}` });
 }
 
+/** Further lines are indented, so that a message cannot pass for another attempt. */
+const indented = (text: string) => text.trimEnd().replaceAll('\n', '\n      ');
+
+/** Only the last failure shows its stack and its log, because retries mostly repeat them. `--json` has them all. */
+function printAttempt(
+  { attempt, outcome, finishedAt, error, message, frames, log }: EventDetail['attempts'][number],
+  isLastFailure: boolean,
+): void {
+  const cause = [error, message].filter(Boolean).join(': ');
+  print(indented(`  attempt ${attempt}  ${formatTime(finishedAt)}  ${outcome}  ${cause}`));
+  if (!isLastFailure) return;
+  for (const frame of frames) print(indented(`      ${frame}`));
+  if (log) print(indented(['    Log:', ...formatLog(log)].join('\n')));
+}
+
+const descendantColumns: Columns<Received<typeof wire.Event>> = {
+  EVENT: ({ id }) => id,
+  TYPE: ({ type }) => type,
+  KEY: ({ key }) => key,
+  JOBS: ({ jobs }) => jobs.map(jobLineOf).join('; ') || undefined,
+};
+
+function printDescendants(event: EventDetail): void {
+  const { total, truncated, counts, first, heldCount, heldIds } = event.descendants;
+  if (heldCount > 0) print(`\nEmits that are held as conflicts (${formatCount(heldCount)}): ${heldIds.join(', ')}`);
+  if (total === 0) return;
+  print(`\n${describeDescendants(event)}:`);
+  for (const { type, state, count } of counts)
+    print(printable(`  ${formatCount(count).padStart(7)}  ${type}  ${describeEventState(state)}`));
+  print();
+  printTable(first, descendantColumns);
+  if (truncated) print(describeUncounted(total));
+  if (total > first.length)
+    print(
+      `Those are the first ${first.length}, with failures first. For all of them: webhook-inbox show ${event.id} --descendants`,
+    );
+}
+
 function printEvent(event: EventDetail): void {
-  const more = event.childCount - event.childIds.length;
   printFacts({
     Event: event.id,
     Type: event.type,
+    Key: event.key,
+    'Sender says': event.senderOutcome?.replace(/\s*\n\s*/g, ' ') ?? null,
     Received: formatTime(event.receivedAt),
     'Dedupe key': event.dedupeKey,
     Size: formatSize(event.size),
@@ -38,20 +87,17 @@ function printEvent(event: EventDetail): void {
     About: event.subject && `${event.subject.kind} ${event.subject.id}`,
     'Came from': event.parentId,
     Timer: event.notBefore && `${formatTime(event.notBefore)} (${formatAge(event.notBefore)})`,
-    Emitted: event.childIds.join(', ') + (more > 0 ? ` and ${formatCount(more)} more` : ''),
   });
   for (const [name, value] of Object.entries(event.headers)) printFacts({ Header: `${name}: ${value}` });
   printQuery(event);
   if (event.jobs.length === 0) print('\nIt has no jobs.');
-  for (const { handler, state, dueAt } of event.jobs) {
-    print(`\n${handler}: ${state}${dueAt ? `, due ${formatAge(dueAt)}` : ''}`);
-    for (const { attempt, outcome, finishedAt, error, message } of event.attempts.filter(
-      (each) => each.handler === handler,
-    )) {
-      const cause = [error, message].filter(Boolean).join(': ');
-      print(printable(`  attempt ${attempt}  ${formatTime(finishedAt)}  ${outcome}  ${cause}`.trimEnd()));
-    }
+  for (const job of event.jobs) {
+    print(`\n${job.handler}: ${describeJob(job)}`);
+    const attempts = event.attempts.filter(({ handler }) => handler === job.handler);
+    const lastFailure = attempts.findLast(({ error }) => error);
+    for (const attempt of attempts) printAttempt(attempt, attempt === lastFailure);
   }
+  printDescendants(event);
 }
 
 function printHeld(held: Held): void {
@@ -73,7 +119,7 @@ function printActions(actions: Action[]): void {
   if (actions.length > 0) print();
   for (const action of actions) {
     const why = action.reason ? `: ${action.reason}` : '';
-    print(printable(`${formatTime(action.at)}  ${action.actor} ${describeAudit(action)}${why}`));
+    print(indented(`${formatTime(action.at)}  ${action.actor} ${describeAudit(action)}${why}`));
   }
 }
 
@@ -82,9 +128,19 @@ function unlessMissing(error: unknown): undefined {
   throw error;
 }
 
-export async function show(id: string, { json, raw }: OutputOptions & { raw?: boolean }): Promise<void> {
+export async function show(
+  id: string,
+  { json, raw, descendants }: OutputOptions & { raw?: boolean; descendants?: boolean },
+): Promise<void> {
   const client = new AdminClient();
   const path = encodeURIComponent(id);
+  if (descendants)
+    return list<z.output<typeof wire.Event>>(
+      `/events/${path}/descendants`,
+      'descendants',
+      { json, limit: String(Number.MAX_SAFE_INTEGER) },
+      descendantColumns,
+    );
   if (raw) {
     const bytes = await client.bytes(`/events/${path}/body`);
     return process.stdout.isTTY ? print(bytes.toString()) : void process.stdout.write(bytes);
@@ -99,7 +155,7 @@ export async function show(id: string, { json, raw }: OutputOptions & { raw?: bo
   printActions(
     'actions' in record ? record.actions : (await client.get<Page<Action>>('/audit', { id })).items.reverse(),
   );
-  if (body) print(`\n${indentJson(body.toString('utf8', 0, MAX_SHOWN_BYTES))}`);
+  if (body) print(`\n${readableJson(body.toString('utf8', 0, MAX_SHOWN_BYTES))}`);
   if (body && body.length > MAX_SHOWN_BYTES)
     note(`That is the first ${formatSize(MAX_SHOWN_BYTES)}. For all of it, add --raw.`);
 }

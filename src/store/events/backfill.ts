@@ -1,10 +1,10 @@
-import { fn } from '../../generated/sql.js';
+import { FUNCTION_SET, fn } from '../../generated/sql.js';
 import type { Valid } from '../../sources/interpret.js';
 import type { Sql } from '../db/database.js';
 import { timeOf } from '../db/ids.js';
 import { fromStored } from '../db/text.js';
 import { toPartRows } from './groups.js';
-import { toRefRows } from './refs.js';
+import { REFS_VERSION, toRefRows } from './refs.js';
 
 const ROWS_PER_STEP = 500;
 // A megabyte of a run's rows can hold 20,000 refs.
@@ -31,9 +31,9 @@ export interface Backlog {
 
 export async function readBacklog(sql: Sql): Promise<Backlog | null> {
   const { rows } = await sql.query(
-    `select (select before_id from webhook_inbox.backfill) as "beforeId",
+    `select (select case when refs_version < $2 then webhook_inbox.id_at(now()) else before_id end from webhook_inbox.backfill) as "beforeId",
        (select count(*)::int from (select from webhook_inbox.unindexed order by id desc limit $1) queued) as recent`,
-    [MAX_COUNTED],
+    [MAX_COUNTED, REFS_VERSION],
   );
   const { beforeId, recent } = rows[0];
   return beforeId || recent ? { before: beforeId && timeOf(beforeId), recent } : null;
@@ -76,8 +76,28 @@ export async function takeQueued(sql: Sql, wait: boolean, sources: string[]): Pr
   return taken;
 }
 
+/**
+ * Starts the pass again if the stored refs were written by older rules. That waits until no other build is running,
+ * because an older build would take steps of the pass, and goes on storing deliveries by the older rules.
+ */
+async function restartIfOutdated(sql: Sql): Promise<void> {
+  const { rowCount } = await sql.query(
+    `select from webhook_inbox.backfill where refs_version < $1
+       and not exists (select from webhook_inbox.function_sets where hash <> $2 and used_at > now() - interval '30 seconds')`,
+    [REFS_VERSION, FUNCTION_SET],
+  );
+  if (rowCount === 0) return;
+  // An erasure that is under way has found no pass to wait for. This lock waits for that erasure instead.
+  await sql.query('lock table webhook_inbox.backfill in exclusive mode');
+  await sql.query(
+    'update webhook_inbox.backfill set refs_version = $1, before_id = webhook_inbox.new_id() where refs_version < $1',
+    [REFS_VERSION],
+  );
+}
+
 /** Takes the next deliveries from before the upgrade, newest first, since those are the ones that people look for. */
 export async function takeHistory(sql: Sql): Promise<StoredDelivery[]> {
+  await restartIfOutdated(sql);
   const position = await sql.query(
     'select before_id from webhook_inbox.backfill where before_id is not null for update skip locked',
   );

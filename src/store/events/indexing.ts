@@ -30,7 +30,8 @@ export async function indexStored(
       // This process cannot read the deliveries of a source whose module it lacks. They wait for a process that has it.
       const unreadable = taken.filter(({ source }) => !sources.includes(source)).map(({ id }) => id);
       if (unreadable.length > 0) await queueForIndexing(sql, unreadable);
-      const described = taken.filter(({ source }) => sources.includes(source)).map((each) => describe(registry, each));
+      // The refs of an emitted event came with its emit, and cannot be read from its body again.
+      const described = taken.filter(({ source }) => registry.has(source)).map((each) => describe(registry, each));
       await writeIndex(sql, described);
       await noteStoredEvents(
         sql,

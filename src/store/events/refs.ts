@@ -1,10 +1,13 @@
 import type { GroupPart } from '../../sources/define.js';
 import type { Refs } from '../../sources/interpret.js';
-import { fold } from '../db/fold.js';
+import { CUT, fold, tailsOf } from '../db/fold.js';
 import { toStored } from '../db/text.js';
 
+/** Raise this when `fold` or the refs of a built-in source change. The indexer then writes the stored refs again. */
+export const REFS_VERSION = 2;
 /** The sender waits for intake. So if a delivery has more refs than this, the background indexer writes them. */
 const MAX_AT_INTAKE = 16;
+const MAX_NAMES_AT_INTAKE = 64;
 /** A flat list with more names than this is treated as many documents, and not as the names of one document. */
 const MAX_NAMES_OF_ONE = 6;
 const SHARED = 0;
@@ -17,12 +20,14 @@ interface Described {
   parts?: GroupPart[] | undefined;
 }
 
-function toRow(document: number, sent: string): RefRow {
+function rowsFor(document: number, sent: string): RefRow[] {
   const folded = fold(sent);
-  return folded === sent ? [document, toStored(folded)] : [document, toStored(folded), toStored(sent)];
+  const whole: RefRow = folded === sent ? [document, toStored(folded)] : [document, toStored(folded), toStored(sent)];
+  return [whole, ...tailsOf(folded).map((tail): RefRow => [document, toStored(CUT + tail), toStored(sent)])];
 }
 
-export function toRefRows({ refs = [], parts = [] }: Described): RefRow[] {
+/** The names of each document, and the ids that the documents share. */
+export function splitRefs({ refs = [], parts = [] }: Described): { documents: string[][]; shared: string[] } {
   const shared = new Set(parts.map(({ id }) => id));
   let documents = refs.filter((ref) => typeof ref !== 'string');
   const bare = refs.filter((ref) => typeof ref === 'string').filter((ref) => !shared.has(ref));
@@ -30,14 +35,22 @@ export function toRefRows({ refs = [], parts = [] }: Described): RefRow[] {
   else documents = bare.length > MAX_NAMES_OF_ONE ? bare.map((ref) => [ref]) : [bare];
   // A run has a row for each line of a document.
   if (documents.length > 1) documents = [...new Map(documents.map((names) => [names.join('\0'), names])).values()];
+  return { documents, shared: [...shared] };
+}
 
-  const rows = [...shared].map((ref) => toRow(SHARED, ref));
-  for (const [index, names] of documents.entries()) for (const name of names) rows.push(toRow(index + 1, name));
-  return rows;
+export function toRefRows(described: Described): RefRow[] {
+  const { documents, shared } = splitRefs(described);
+  return [
+    ...shared.flatMap((ref) => rowsFor(SHARED, ref)),
+    ...documents.flatMap((names, index) => names.flatMap((name) => rowsFor(index + 1, name))),
+  ];
 }
 
 /** The fields of a delivery's row that `add_refs` and the column `indexed` are filled from. */
 export function refFields(described: Described): { refs?: RefRow[]; indexLater?: true } {
   if (!described.refs && !described.parts) return {};
-  return (described.refs?.length ?? 0) > MAX_AT_INTAKE ? { indexLater: true } : { refs: toRefRows(described) };
+  const { refs = [] } = described;
+  return refs.length > MAX_AT_INTAKE || refs.flat().length > MAX_NAMES_AT_INTAKE
+    ? { indexLater: true }
+    : { refs: toRefRows(described) };
 }

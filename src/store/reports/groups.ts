@@ -35,24 +35,37 @@ export interface GroupScope {
   after?: { micros: string; key: string } | undefined;
 }
 
+/**
+ * SQL: the groups whose parts are all held. They get no row in `groups`, because a held delivery may have a wrong total,
+ * and a stored total never shrinks.
+ */
+const ONLY_HELD = `(
+  select group_key as key, min(h.source) as source, min(kind) as kind, group_id, max(total) as total, 0 as received,
+    webhook_inbox.time_of(max(held_id)) as last_part_at
+  from webhook_inbox.held_parts p join webhook_inbox.held h on h.id = held_id
+  where h.body is not null and dismissed_at is null and kind is not null
+    and (select true from webhook_inbox.groups where key = p.group_key) is null
+  group by group_key, group_id)`;
+
 export async function readGroups(
   sql: Sql,
   scope: GroupScope,
   limit: number,
 ): Promise<(GroupRecord & { cursor: string })[]> {
-  // Unfinished groups are in two indexes, by whether they were ever complete.
-  const select = (which: string) =>
-    `(select g, key, last_part_at from webhook_inbox.groups g
+  const select = (groups: string, which: string, g = 'g') =>
+    `(select ${g} as g, key, last_part_at from ${groups} g
       where ${which} and ($1::uuid is null or key = $1)
         and ($2::bigint[] is null or key = any (array(select group_key from webhook_inbox.group_members where event_id = any ($2))))
         and ($3::text is null or hashtextextended(lower(group_id collate "C"), 0) = hashtextextended(lower($3 collate "C"), 0))
         and ($4::bigint is null or (last_part_at, key) < ('epoch'::timestamptz + $4 * interval '1 microsecond', $5::uuid))
       order by last_part_at desc, key desc limit $6)`;
-  const found = scope.unfinished
-    ? ['null', 'not null'].map((was) =>
-        select(`complete_event_id is ${was} and received < total and erased_at is null`),
-      )
-    : [select('true')];
+  // Unfinished groups are in two indexes, by whether they were ever complete.
+  const conditions = scope.unfinished
+    ? ['null', 'not null'].map((was) => `complete_event_id is ${was} and received < total and erased_at is null`)
+    : ['true'];
+  const found = conditions.map((which) => select('webhook_inbox.groups', which));
+  if (!scope.partId && !scope.memberIds)
+    found.push(select(ONLY_HELD, 'true', 'jsonb_populate_record(null::webhook_inbox.groups, to_jsonb(g))'));
   const { rows } = await sql.query(
     `select key, (g).source, (g).kind, (g).group_id as "groupId", (g).total::float8, (g).received::float8,
        last_part_at as "lastPartAt",

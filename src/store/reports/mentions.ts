@@ -1,5 +1,6 @@
 import { fn } from '../../generated/sql.js';
 import type { Sql } from '../db/database.js';
+import { CUT } from '../db/fold.js';
 import { fromStored, toStored } from '../db/text.js';
 
 const MAX_NAMES = 20;
@@ -16,7 +17,8 @@ export interface Mention {
 }
 
 const namesIn = (id: string, document: string) =>
-  `array(select coalesce(sent, folded) from webhook_inbox.refs where id = ${id} and document = ${document} limit ${MAX_NAMES})`;
+  `array(select coalesce(sent, folded) from webhook_inbox.refs where id = ${id} and document = ${document}
+     and not starts_with(folded, '${CUT}') limit ${MAX_NAMES})`;
 
 const toMention = ({ id, text, names, shared }: Mention): Mention => ({
   id,

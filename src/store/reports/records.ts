@@ -24,9 +24,9 @@ export interface EventRecord {
   notBefore: Date | null;
 }
 
-/** An emitted event's dedupe key is the name of its type, a colon, and its key. */
+/** The dedupe key is `name:key` for an emit, and `name@uuid:key` for a timer. A group's own event has `name#…`, and no key. */
 export const emittedKeyOf = (type: string, dedupeKey: string): string | null =>
-  type.startsWith('app:') ? dedupeKey.slice(dedupeKey.indexOf(':') + 1) : null;
+  (type.startsWith('app:') && /^[^:#]+:(.*)$/s.exec(dedupeKey)?.[1]) || null;
 
 export async function readEvents(sql: Sql, ids: string[]): Promise<EventRecord[]> {
   const { rows } = await sql.query<EventRecord>(
@@ -104,15 +104,17 @@ export interface AttemptRecord {
   error: string | null;
   message: string | null;
   frames: string[];
+  /** The last JSON lines that a failed attempt wrote to `ctx.log`. */
+  log: string | null;
 }
 
 export async function readAttempts(sql: Sql, eventId: string): Promise<AttemptRecord[]> {
   const { rows } = await sql.query<AttemptRecord>(
     `select ${SHOWN_NAME} as handler, attempt, outcome, finished_at as "finishedAt", duration_ms as "durationMs", error, message,
-       coalesce(frames, '{}') as frames
+       coalesce(frames, '{}') as frames, log
      from webhook_inbox.attempts join webhook_inbox.handlers h on h.name = handler where event_id = $1
      union all
-     select ${SHOWN_NAME}, attempts, 'done', finished_at, duration_ms, null, null, '{}' from webhook_inbox.handlers h, lateral (
+     select ${SHOWN_NAME}, attempts, 'done', finished_at, duration_ms, null, null, '{}', null from webhook_inbox.handlers h, lateral (
        select * from webhook_inbox.done_jobs where handler = h.name and event_id = $1 and ended_as is null
          and type = (select type from webhook_inbox.events where id = $1) limit 1) d
      order by 4`,
@@ -123,6 +125,7 @@ export async function readAttempts(sql: Sql, eventId: string): Promise<AttemptRe
     error: maybeStored(row.error),
     message: maybeStored(row.message),
     frames: row.frames.map(fromStored),
+    log: maybeStored(row.log),
   }));
 }
 
@@ -189,4 +192,25 @@ export async function readBody(sql: Sql, id: string, maxBytes = 2 ** 30): Promis
     [id, maxBytes],
   );
   return rows[0]?.body ?? undefined;
+}
+
+export interface EventBody {
+  id: string;
+  source: string;
+  /** The event's type without its source. */
+  name: string;
+  body: Buffer;
+}
+
+/** The stored bodies of these events, the smallest first, up to `maxBytes` in all. */
+export async function readBodies(sql: Sql, ids: string[], maxBytes: number): Promise<EventBody[]> {
+  if (ids.length === 0) return [];
+  const { rows } = await sql.query(
+    `select id, source, type, body from (
+       select id, source, type, body, sum(size) over (order by size, id) as bytes
+       from webhook_inbox.events where id = any ($1) and body is not null) sized
+     where bytes <= $2`,
+    [ids, maxBytes],
+  );
+  return rows.map(({ type, ...row }) => ({ ...row, name: fromStored(type).slice(row.source.length + 1) }));
 }

@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { differenceOf } from '../../../src/admin/dashboard/difference.js';
-import { indentJson } from '../../../src/sources/json-text.js';
+import { passagesOf } from '../../../src/admin/dashboard/passages.js';
+import { readableJson } from '../../../src/admin/readable-json.js';
 import { startInbox } from '../../support/inbox.js';
 import { portalBody } from '../../support/sender.js';
 import { HAS_BROWSER, useBrowser } from './browser.js';
@@ -13,8 +14,8 @@ async function changes(before, after) {
 
 test('formatting changes only the white space of JSON, and stays small for any depth', () => {
   const value = { a: [1, { b: 'x, "y": [z]\\' }, [], {}], c: null };
-  expect(indentJson(JSON.stringify(value, null, '\t'))).toBe(JSON.stringify(value, null, 2));
-  expect(indentJson('['.repeat(50_000)).length).toBeLessThan(50_000 * 60);
+  expect(readableJson(JSON.stringify(value, null, '\t'))).toBe(JSON.stringify(value, null, 2));
+  expect(readableJson('['.repeat(50_000)).length).toBeLessThan(50_000 * 60);
 });
 
 test.each([
@@ -58,7 +59,32 @@ test('bodies that are deep or broken can be compared and shown', async () => {
   const deep = (leaf) => `${'['.repeat(50_000)}${leaf}${']'.repeat(50_000)}`;
   expect(await changes(deep(1), deep(2))).toHaveLength(1);
   expect(await changes('{"a":[1,{"b":"cut', '{"a":[1,{"b":"cu')).toEqual([['$.a[1].b', '"cut', '"cu']]);
-  expect(indentJson('{"a":[}}}two words "cut')).toBe('{\n  "a": [}\n}\n} two words "cut');
+  expect(readableJson('{"a":[}}}two words "cut')).toBe('{\n  "a": [}\n}\n} two words "cut');
+});
+
+test('a payload shows the characters that escapes stand for, unless they would act or hide', () => {
+  const sent = String.raw`{"a":"M\u00fcller \ud83d\udcc4","b":"one\r\n\"c\": 1\\n","c":"\u001b\u202e\u200b\u00a0\ud800"}`;
+  expect(readableJson(sent).split('\n')).toEqual([
+    '{',
+    '  "a": "Müller 📄",',
+    '  "b": "one',
+    String.raw`      \"c\": 1\\n",`,
+    String.raw`  "c": "\u001b\u202e\u200b\u00a0\ud800"`,
+    '}',
+  ]);
+});
+
+test('the passages of two texts give both texts back, and split no character', () => {
+  const text = fc
+    .array(fc.constantFrom('a', ' ', '📄', '📅', 'the same words'), { maxLength: 30 })
+    .map((each) => each.join(''));
+  const property = fc.property(text, text, (before, after) => {
+    const passages = passagesOf(before, after);
+    const joined = (side) => passages.map((passage) => passage.same + passage[side]).join('');
+    expect([joined('before'), joined('after')]).toEqual([before, after]);
+    expect(passages.flatMap(Object.values).every((piece) => piece.isWellFormed())).toBe(true);
+  });
+  fc.assert(property, { seed: 1, numRuns: 1_000 });
 });
 
 describe.runIf(HAS_BROWSER)('in a browser', { tags: 'slow' }, () => {
@@ -88,6 +114,33 @@ describe.runIf(HAS_BROWSER)('in a browser', { tags: 'slow' }, () => {
     const text = await (await page.request.get(link)).text();
     expect(/.*vendor.*/.exec(text)?.[0]).toBe('      "vendor": "Müller & Söhne"');
     expect(JSON.parse(text).records).toHaveLength(30_000);
+  });
+
+  test('a difference marks white space, invisible characters, and every change in a long string', async () => {
+    const filler = (from) => Array.from({ length: 300 }, (_, n) => `word${from + n}`).join(' ');
+    const text = (amount, account) => `${filler(0)} pay ${amount} ${filler(300)} to ${account} ${filler(600)}`;
+    const inbox = await startInbox();
+    await inbox.send({ eventId: 'same', a: 'Acme Ltd', b: 'DE89', c: 'é', d: 'x y', e: text(1, 'Jo') });
+    await inbox.send({
+      eventId: 'same',
+      a: 'Acme  Ltd ',
+      b: 'DE\u200b89',
+      c: 'e\u0301',
+      d: 'x\u00a0y',
+      e: text(9, 'Al'),
+    });
+    const [{ id }] = await inbox.api.items('/held');
+    const { page, row } = await signIn(inbox, `/held/${id}`);
+    const marked = (path) => row(path).locator('ins mark').allTextContents();
+
+    expect(await Promise.all(['$.a', '$.b', '$.c', '$.d', '$.e'].map(marked))).toEqual([
+      ['␣Ltd␣'],
+      ['\\u200b'],
+      ['e\\u0301'],
+      ['\\u00a0'],
+      ['9', 'Al'],
+    ]);
+    expect((await page.locator('ins').last().innerText()).length).toBeLessThan(500);
   });
 
   test('the plain text keeps digits, shows markup and control characters as text, and needs a sign-in', async () => {

@@ -1,34 +1,63 @@
 import { printable } from '../../../telemetry/printable.js';
 import { formatCount, plural } from '../../format.js';
-import type { Change, Difference } from '../difference.js';
+import { escapeOf, revealInvisible, spell } from '../../readable-json.js';
+import type { Difference } from '../difference.js';
+import { type Passage, passagesOf } from '../passages.js';
 import { Table } from './parts.js';
 
-const MAX_VALUE_LENGTH = 600;
+const MAX_CHANGED_LENGTH = 600;
+const MAX_SAME_LENGTH = 100;
 
-/** A long value is shown from shortly before its first difference from the `other` value. */
-function Value({
-  text,
-  other = '',
-  as: Tag,
-}: {
-  text: string | undefined;
-  other?: string | undefined;
-  as: 'del' | 'ins';
-}) {
-  if (text === undefined) return <span class="faint">absent</span>;
-  let same = 0;
-  while (same < text.length && text[same] === other[same]) same++;
-  const start = text.length > MAX_VALUE_LENGTH ? Math.max(0, same - 40) : 0;
-  const end = start + MAX_VALUE_LENGTH;
-  return <Tag>{`${start > 0 ? '…' : ''}${printable(text.slice(start, end))}${end < text.length ? '…' : ''}`}</Tag>;
+/** Cuts the middle out of a long text, and says how much is missing. */
+function Shortened({ text, max }: { text: string; max: number }) {
+  if (text.length <= max + 40) return <>{text}</>;
+  return (
+    <>
+      {text.slice(0, max / 2).toWellFormed()}
+      <span class="faint">{` … ${plural(text.length - max, 'character')} … `}</span>
+      {text.slice(-max / 2).toWellFormed()}
+    </>
+  );
 }
+
+/** A changed space would show nothing, and an accent that is a character of its own looks like the composed letter. */
+const revealChanged = (text: string) =>
+  text
+    .replace(/^\p{M}+|(?<=\p{sc=Latin})\p{M}+/gu, escapeOf)
+    .replace(/^ +| +$| {2,}/g, (spaces) => '␣'.repeat(spaces.length));
+
+function Value({ passages, side }: { passages: Passage[]; side: 'before' | 'after' }) {
+  const Tag = side === 'before' ? 'del' : 'ins';
+  if (!passages.some((passage) => passage.same || passage[side])) return <span class="faint">absent</span>;
+  return (
+    <Tag>
+      {passages.map((passage) => (
+        <>
+          <Shortened text={passage.same} max={MAX_SAME_LENGTH} />
+          {passage[side] && (
+            <mark>
+              <Shortened text={revealChanged(passage[side])} max={MAX_CHANGED_LENGTH} />
+            </mark>
+          )}
+        </>
+      ))}
+    </Tag>
+  );
+}
+
+const spelled = (value = '') => (value[0] === '"' ? spell(value) : revealInvisible(value));
 
 export function Changes({ difference: { count, fields } }: { difference: Difference }) {
   if (count === 0)
-    return <p class="card">The values are the same. Only white space, escapes or the order of keys differ.</p>;
+    return (
+      <p class="card">
+        The values are the same. Only the white space between values, escapes or the order of keys differ.
+      </p>
+    );
   const rows = fields.flatMap(({ pattern, count, examples }) =>
-    examples.map((change, index): Change & { more: string | false } => ({
-      ...change,
+    examples.map(({ path, before, after }, index) => ({
+      path,
+      passages: passagesOf(spelled(before), spelled(after)),
       more:
         count > examples.length &&
         index === examples.length - 1 &&
@@ -50,12 +79,12 @@ export function Changes({ difference: { count, fields } }: { difference: Differe
         columns={{
           Path: ({ path, more }) => (
             <>
-              <span class="id">{printable(path)}</span>
+              <span class="id">{revealInvisible(path)}</span>
               {more && <small>{printable(more)}</small>}
             </>
           ),
-          Original: ({ before, after }) => <Value as="del" text={before} other={after} />,
-          'Held copy': ({ before, after }) => <Value as="ins" text={after} other={before} />,
+          Original: ({ passages }) => <Value passages={passages} side="before" />,
+          'Held copy': ({ passages }) => <Value passages={passages} side="after" />,
         }}
       />
     </>

@@ -1,18 +1,29 @@
 import type { AttemptRecord, JobRecord } from '../../../store/reports/records.js';
 import { printable, printableLines } from '../../../telemetry/printable.js';
-import { formatCount, formatSize, plural } from '../../format.js';
-import type { EventDetail, EventSummary } from '../../operations/events.js';
+import { formatAge, formatCount, formatSize } from '../../format.js';
+import { formatLog } from '../../format-log.js';
+import type { EventDetail } from '../../operations/events.js';
 import type { Subject } from '../../operations/links.js';
 import { ActionsTaken } from './audit.js';
 import { Action, Link } from './controls.js';
-import { eventColumns } from './events.js';
+import { Descendants } from './descendants.js';
 import { JobLine } from './job-actions.js';
 import { Layout } from './layout.js';
-import { Badge, Empty, EventLink, Facts, HeldLink, namedValues, Table, Time } from './parts.js';
+import { Badge, Empty, EventLink, Facts, HeldLink, Lines, namedValues, Time } from './parts.js';
 import { Payload, type PayloadView } from './payload.js';
 import { linkTo } from './visit.js';
 
-function Attempt({ attempt, outcome, finishedAt, durationMs, error, message, frames }: AttemptRecord) {
+function Attempt({
+  attempt,
+  outcome,
+  finishedAt,
+  durationMs,
+  error,
+  message,
+  frames,
+  log,
+  isLast,
+}: AttemptRecord & { isLast: boolean }) {
   return (
     <li>
       <div class="line">
@@ -30,6 +41,12 @@ function Attempt({ attempt, outcome, finishedAt, durationMs, error, message, fra
           <pre>{printableLines(frames.join('\n'))}</pre>
         </details>
       )}
+      {log && (
+        <details open={isLast}>
+          <summary>Log</summary>
+          <pre>{printableLines(formatLog(log).join('\n'))}</pre>
+        </details>
+      )}
     </li>
   );
 }
@@ -41,7 +58,7 @@ function Job({ job, attempts }: { job: JobRecord; attempts: AttemptRecord[] }) {
       {attempts.length > 0 && (
         <ol>
           {attempts.map((attempt) => (
-            <Attempt {...attempt} />
+            <Attempt {...attempt} isLast={attempt === attempts.at(-1)} />
           ))}
         </ol>
       )}
@@ -60,8 +77,14 @@ function EventFacts({ event, subject }: { event: EventDetail; subject: Subject |
     <Facts
       facts={{
         Event: <span class="id">{event.id}</span>,
+        Key: event.key !== null && <span class="id">{printable(event.key)}</span>,
+        "Sender's outcome": event.senderOutcome && <Lines text={event.senderOutcome} />,
         Received: <Time at={event.receivedAt} exact />,
-        'Timer runs out': notBefore && <Time at={notBefore} exact />,
+        'Timer runs out': notBefore && (
+          <span>
+            <Time at={notBefore} exact /> <span class="faint">{formatAge(notBefore)}</span>
+          </span>
+        ),
         'Dedupe key': <span class="id">{printable(event.dedupeKey)}</span>,
         Size: formatSize(event.size),
         'Erased by': event.erasedBy,
@@ -84,14 +107,12 @@ interface EventProps {
   event: EventDetail;
   /** What one of the inbox's own events is about. */
   subject: Subject | null;
-  /** The first of the events that its jobs emitted. */
-  emitted: EventSummary[];
+  emitted?: unknown;
   payload: PayloadView;
 }
 
-export function EventPage({ event, subject, emitted, payload }: EventProps) {
-  const { id, jobs, attempts, childCount, erasedBy } = event;
-  const { Event, Type, Jobs } = eventColumns();
+export function EventPage({ event, subject, payload }: EventProps) {
+  const { id, jobs, attempts, erasedBy } = event;
   const buttons = (
     <>
       <Link class="button" to={linkTo('/find', { text: id })}>
@@ -122,15 +143,7 @@ export function EventPage({ event, subject, emitted, payload }: EventProps) {
               )}
             </Empty>
           )}
-          {childCount > 0 && (
-            <>
-              <h2>
-                Emitted {plural(childCount, 'event')}
-                {childCount > emitted.length && `, of which these are the first ${emitted.length}`}
-              </h2>
-              <Table rows={emitted} columns={{ Event, Type, Jobs }} />
-            </>
-          )}
+          <Descendants event={event} />
           <ActionsTaken actions={event.actions} />
         </section>
         <Payload title="Payload" size={event.size} {...payload} />

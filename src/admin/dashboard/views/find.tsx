@@ -1,22 +1,21 @@
 import type { HeldRecord } from '../../../store/reports/records.js';
 import { printable } from '../../../telemetry/printable.js';
 import { formatIssue } from '../../format.js';
-import { describeGaps, describeLink } from '../../format-timeline.js';
+import { describeGaps, describeLeftOut, describeLink } from '../../format-timeline.js';
 import { describeAudit } from '../../format-verbs.js';
-import type { EventSummary } from '../../operations/events.js';
 import type { Timeline, TimelineItem } from '../../operations/find.js';
 import { Link } from './controls.js';
 import { groupColumns } from './groups.js';
 import { JobLine } from './job-actions.js';
 import { Layout } from './layout.js';
-import { Badge, Empty, EventLink, HeldLink, Table, Time } from './parts.js';
+import { Badge, EmittedKey, Empty, EventLink, HeldLink, Lines, Table, Time } from './parts.js';
 import { linkTo } from './visit.js';
 
 interface EntryProps {
   why: string;
 }
 
-function EventEntry({ event, why }: EntryProps & { event: EventSummary }) {
+function EventEntry({ event, senderOutcome, leftOut, why }: EntryProps & Extract<TimelineItem, { kind: 'event' }>) {
   return (
     <div class="card" id={event.id}>
       <div class="line">
@@ -25,10 +24,21 @@ function EventEntry({ event, why }: EntryProps & { event: EventSummary }) {
         {event.erasedBy && <Badge state="erased" />}
         {event.jobs.length === 0 && <span class="faint">no jobs</span>}
       </div>
+      <EmittedKey of={event.key} />
       <small>{why}</small>
+      {senderOutcome && (
+        <div>
+          <span class="faint">Sender's outcome:</span> <Lines text={senderOutcome} />
+        </div>
+      )}
       {event.jobs.map((job) => (
         <JobLine job={job} withError />
       ))}
+      {leftOut > 0 && (
+        <div class="faint">
+          {describeLeftOut(leftOut)} <Link to={`/events/${event.id}/descendants`}>Show all</Link>
+        </div>
+      )}
     </div>
   );
 }
@@ -54,7 +64,11 @@ function Entry({ item }: { item: TimelineItem }) {
     return (
       <p>
         <strong>{printable(actor)}</strong> {printable(describeAudit(item.action))}
-        {reason && <span class="faint">: {printable(reason)}</span>}
+        {reason && (
+          <span class="faint">
+            : <Lines text={reason} />
+          </span>
+        )}
         <small class="line">
           Of the above:{' '}
           {item.subjectIds.slice(0, 5).map((id) => (
@@ -67,11 +81,12 @@ function Entry({ item }: { item: TimelineItem }) {
     );
   }
   const why = printable(describeLink(item.link));
-  return item.kind === 'event' ? <EventEntry event={item.event} why={why} /> : <HeldEntry held={item.held} why={why} />;
+  return item.kind === 'event' ? <EventEntry {...item} why={why} /> : <HeldEntry held={item.held} why={why} />;
 }
 
 export function FindPage({ timeline }: { timeline: Timeline }) {
   const { text, items, groups, shared } = timeline;
+  const isMiss = timeline.unsearched !== null;
   const slowSearch = (
     <>
       Search the whole bodies of <Link to={linkTo('/events', { containing: text })}>events</Link> or of{' '}
@@ -80,6 +95,7 @@ export function FindPage({ timeline }: { timeline: Timeline }) {
   );
   return (
     <Layout title={printable(text)}>
+      {isMiss && <Empty title="No indexed file name or id matches">{slowSearch}</Empty>}
       {describeGaps(timeline).map((gap) => (
         <p class="warning">{gap}</p>
       ))}
@@ -100,11 +116,7 @@ export function FindPage({ timeline }: { timeline: Timeline }) {
           ))}
         </p>
       )}
-      {items.length > 0 ? (
-        <p class="faint">Is something missing? {slowSearch}</p>
-      ) : (
-        <Empty title="No delivery has this file name or id">{slowSearch}</Empty>
-      )}
+      {!isMiss && <p class="faint">Is something missing? {slowSearch}</p>}
     </Layout>
   );
 }

@@ -68,7 +68,7 @@ export function GroupPage({ group }: { group: GroupDetail }) {
           Index {index} has come, but is held as <HeldLink id={heldId} />. It joins the group when it is released.
         </p>
       ))}
-      <h2>Parts that have come</h2>
+      {group.received > 0 && <h2>Parts that have come</h2>}
       <Paged
         page={group.parts}
         columns={{

@@ -1,5 +1,5 @@
 import type { ComponentChildren } from 'preact';
-import { printable } from '../../../telemetry/printable.js';
+import { printable, printableLines } from '../../../telemetry/printable.js';
 import { formatAge, formatCount, formatTime } from '../../format.js';
 import { Link } from './controls.js';
 
@@ -53,6 +53,9 @@ export function EmittedKey({ of: key }: { of: string | null }) {
     </small>
   );
 }
+
+/** Text that may have several lines, such as an error's message or an operator's reason. */
+export const Lines = ({ text }: { text: string }) => <span class="lines">{printableLines(text.trim())}</span>;
 
 export function Empty({ title, children }: { title: string; children: ComponentChildren }) {
   return (

@@ -1,6 +1,6 @@
-import { indentJson } from '../../../sources/json-text.js';
 import { printableLines } from '../../../telemetry/printable.js';
 import { formatSize } from '../../format.js';
+import { readableJson } from '../../readable-json.js';
 import { Link } from './controls.js';
 import { useVisit } from './visit.js';
 
@@ -35,7 +35,7 @@ export function Payload({ title, size, body }: PayloadView & { title: string; si
         </p>
       )}
       {body ? (
-        <pre class="card">{printableLines(indentJson(body.toString('utf8', 0, PREVIEW_BYTES)))}</pre>
+        <pre class="card">{printableLines(readableJson(body.toString('utf8', 0, PREVIEW_BYTES)))}</pre>
       ) : (
         <p class="card empty">The body is no longer stored here.</p>
       )}
