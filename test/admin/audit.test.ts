@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { connect, createServer } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
+import { describeAudit } from '../../src/admin/format-verbs.ts';
 import { gate, recorder, startInbox } from '../support/inbox.js';
 import { listenOnLoopback } from '../support/net.js';
 import { portalBody, TOKEN } from '../support/sender.js';
@@ -47,6 +48,37 @@ test('the audit says who did what, to how many and why, and is found by what it 
   expect(await inbox.api.items(`/audit?id=${other.id}`)).toEqual([]);
 });
 
+test("the audit's handler filter finds the actions that named no handler, and an erasure's record has all it took", async () => {
+  const split = { on: 'portal:*', handle: (_, { emit }) => [1, 2].map((key) => emit('app:row', {}, { key })) };
+  const inbox = await startInbox({ handlers: { split, post: recorder('app:*') } });
+  await inbox.api('/handlers/post/pause', {});
+  await inbox.send();
+  await eventually(async () => (await inbox.api.items('/jobs?handler=post')).length === 2);
+  await inbox.api('/cancel', {});
+  await inbox.api('/replay', { state: 'cancelled' });
+  await inbox.api('/erase', { source: 'portal', force: true });
+
+  expect((await inbox.api.items('/audit?handler=post')).map(describeAudit)).toEqual([
+    'erased 1 stored body and 2 emitted events, and ended 2 jobs of post',
+    'replayed 2 cancelled jobs of post',
+    'cancelled 2 unfinished jobs of post',
+    'paused post',
+  ]);
+  expect(await inbox.api.items('/audit?handler=split')).toEqual([]);
+});
+
+test('an export that reuses an action id for other events gets a record of its own', async () => {
+  const inbox = await startInbox();
+  for (const customer of ['kim', 'bob', 'bob']) await inbox.send({ customer });
+  const { seenAt, count } = (await inbox.api('/export/count?containing=bob')).body;
+  const query = `${inbox.adminUrl}/api/export?actionId=${randomUUID()}&seenAt=${seenAt}&containing=`;
+  for (const text of ['kim', 'bob', 'bob'])
+    await (await fetch(query + text, { headers: { authorization: `Bearer ${TOKEN}` } })).text();
+
+  expect(await inbox.api.items('/audit')).toMatchObject([{ count }, { count: 1 }]);
+  expect(count).toBe(2);
+});
+
 test('a change whose record cannot be written is not made', async () => {
   const inbox = await startInbox({ handlers: { handler: recorder() } });
   await inbox.sql('alter table webhook_inbox.audit add check (false)');
@@ -67,7 +99,9 @@ test('an action that was cut short is on record as such, and goes on under its i
   await inbox.api('/replay', request);
   expect(await inbox.api.items('/audit?action=replay')).toMatchObject([{ count: 1_000, finished: false }]);
   expect((await allSteps(inbox, '/replay', request)).map(({ count }) => count)).toEqual([1_000, 116]);
-  expect(await inbox.api.items('/audit?action=replay')).toMatchObject([{ count: 1_116, finished: true }]);
+  expect(await inbox.api.items('/audit?action=replay')).toMatchObject([
+    { count: 1_116, jobs: { handler: 1_116 }, finished: true },
+  ]);
   expect((await allSteps(inbox, '/cancel', {})).map(({ count }) => count)).toEqual([1_000, 116]);
 });
 

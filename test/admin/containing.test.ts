@@ -125,3 +125,23 @@ test.runIf(ON_POSTGRES)(
     expect(await keysWith(texts[0])).toEqual(['0', 'larger than a read']);
   },
 );
+
+test('an action counts the other spellings that it leaves, and an erasure of held deliveries takes no event', async () => {
+  const inbox = await startInbox();
+  for (const customer of ['Müller', 'MÜLLER', 'Muller']) await inbox.send({ customer });
+  await inbox.post('portal', 'Müller, and not JSON');
+  const request = { containing: 'Müller' };
+
+  expect((await inbox.api('/erase', { ...request, dryRun: true })).body).toMatchObject({ count: 2, otherSpellings: 2 });
+  expect((await inbox.api('/export/count?containing=Müller')).body).toMatchObject({
+    count: 2,
+    held: 1,
+    otherSpellings: 2,
+  });
+  expect((await inbox.api('/dismiss', { containing: 'müller', held: true })).body).toMatchObject({
+    count: 0,
+    otherSpellings: 1,
+  });
+  expect((await inbox.api('/erase', { ...request, held: true })).body).toMatchObject({ count: 1, otherSpellings: 0 });
+  expect(await inbox.api.items('/events?containing=Müller')).toHaveLength(3);
+});

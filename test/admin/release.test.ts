@@ -10,6 +10,8 @@ const { keys: presetKeys } = newKeys();
 const keys = { ...KEYS, stripe: presetKeys.stripe, shopify: presetKeys.shopify };
 const NEVER = z.object({ never: z.string() });
 
+import { startErp } from './seed.js';
+
 test("release puts an invalid delivery through today's schemas", async () => {
   const strict = { ...talonic(), events: { 'job.started': z.object({ data: z.object({ job: z.string() }) }) } };
   const before = await startInbox({ sources: { talonic: strict } });
@@ -148,4 +150,24 @@ test.runIf(ON_POSTGRES)('catch-up does not make an extraction that was held and 
 
   await inbox.settled();
   expect(all.events.map(({ payload }) => payload.data.extraction_id)).toEqual(['ext_2']);
+});
+
+test("a release's preview foresees the copies that have come since, and stores no event", async () => {
+  const required = ['total'];
+  const post = recorder('erp:*');
+  const inbox = await startErp(required, { handlers: { post } });
+  for (const id of ['corrected', 'resent', 'twin']) await inbox.send({ id });
+  await inbox.send({ id: 'twin', note: 'second' });
+  await inbox.send({ id: 'corrected', total: 5 });
+  required.pop();
+  await inbox.send({ id: 'resent' });
+
+  const preview = (await inbox.api('/release', { dryRun: true })).body;
+  const foreseen = { count: 2, duplicates: 1, leftCount: 2, left: [{ code: 'conflict' }, { code: 'conflict' }] };
+  expect(preview).toMatchObject(foreseen);
+  expect(await inbox.api.items('/held?kind=invalid')).toHaveLength(4);
+  expect(await inbox.api.items('/events?source=erp')).toHaveLength(2);
+  expect((await inbox.api('/release', { seenAt: preview.seenAt })).body).toMatchObject(foreseen);
+  await inbox.settled();
+  expect(post.events.map(({ payload }) => payload.id).sort()).toEqual(['corrected', 'resent', 'twin']);
 });

@@ -1,3 +1,32 @@
+import { defineSource, hexSignature, z } from 'webhook-inbox';
+import { startInbox } from '../support/inbox.js';
+import { KEYS } from '../support/sender.js';
+
+/** An inbox with the source `erp`. A payload is invalid if it lacks a field in `required`, which a test may change. */
+export async function startErp(required, options) {
+  const envelope = z.looseObject({ id: z.string() }).superRefine((payload, context) => {
+    for (const name of required) if (!(name in payload)) context.addIssue({ code: 'custom', message: `lacks ${name}` });
+  });
+  const erp = defineSource({
+    secretEnv: 'ERP_SECRET',
+    signature: hexSignature('x-signature'),
+    envelope,
+    typeOf: ({ type = 'invoice' }) => type,
+    dedupeKey: ({ id }) => id,
+    events: {},
+  });
+  const inbox = await startInbox({ sources: { erp }, keys: { erp: KEYS.portal }, ...options });
+  return { ...inbox, send: (payload) => inbox.post('erp', JSON.stringify(payload)) };
+}
+
+/** Sends `count` deliveries, numbered from 0. */
+export async function sendMany(inbox, count, fieldsOf = () => ({})) {
+  for (let from = 0; from < count; from += 50) {
+    const numbers = Array.from({ length: Math.min(50, count - from) }, (_, offset) => from + offset);
+    await Promise.all(numbers.map((n) => inbox.send(fieldsOf(n))));
+  }
+}
+
 /** Stores `count` portal events, numbered by `n` in their payloads, without jobs. Far quicker than sending them. */
 export function seedEvents(inbox, count) {
   return inbox.sql(

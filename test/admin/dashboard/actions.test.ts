@@ -86,14 +86,15 @@ describe.runIf(HAS_BROWSER)('in a browser', { tags: 'slow' }, () => {
   test('a double click on Pause changes no other handler, a notice moves nothing, and the keyboard is enough', async () => {
     const inbox = await startInbox({ handlers: { pay: recorder(), save: recorder() } });
     await inbox.api('/handlers/pay/pause', {});
-    const { page, press, button, shows, row } = await signIn(inbox, '/');
+    const { page, press, button, follow, shows, row } = await signIn(inbox, '/');
     const paused = async () => (await inbox.api('/status')).body.handlers.map((handler) => handler.paused);
-    const place = await button('Pause', row('save')).boundingBox();
 
     await clickTwice(page, button('Pause', row('save')), () => button('Pause save').waitFor());
     await press('Pause save');
     await shows('Paused save');
-    expect((await button('Resume', row('save')).boundingBox()).y).toBe(place.y);
+    const place = await button('Resume', row('save')).boundingBox();
+    await Promise.all([page.waitForEvent('load'), follow('Refresh')]);
+    expect(await button('Resume', row('save')).boundingBox()).toEqual(place);
     expect(await paused()).toEqual([true, true]);
 
     for (let tabs = 0; tabs < 40 && (await page.evaluate('document.activeElement.textContent')) !== 'Resume'; tabs++)

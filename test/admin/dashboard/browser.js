@@ -21,6 +21,8 @@ export function operatorAt(page) {
     press: (name, within) => button(name, within).click(),
     follow: (name) => page.getByRole('link', { name, exact: true }).first().click(),
     shows: (text) => page.getByText(text).first().waitFor(),
+    /** The labels of the buttons beside the page's heading. */
+    offered: () => page.locator('main > .heading button').allInnerTexts(),
     row: (text) => page.getByRole('row').filter({ hasText: text }),
     async enterToken(token = TOKEN) {
       await page.getByLabel('Admin token').fill(token);

@@ -96,6 +96,25 @@ test("the manual's example lets in operators and no other user", async () => {
 describe.runIf(HAS_BROWSER)('in a browser', { tags: 'slow' }, () => {
   const { open } = useBrowser();
 
+  test("once the app's session has ended, a button leads to the app's sign-in on another origin", async () => {
+    const { inbox } = await createHosted();
+    await inbox.start();
+    const signInPage = await startMock((_request, response) => response.end('Who are you?'));
+    let isSignedIn = true;
+    const app = express5().use(
+      (_request, response, next) => (isSignedIn ? next() : response.redirect(signInPage.url)),
+      inbox.admin({ actor: () => 'ada' }),
+    );
+    const { page, press, button, shows } = await open((await startMock(app)).url, '/');
+    await press('Pause');
+    await button('Pause save').waitFor();
+
+    isSignedIn = false;
+    await press('Pause save');
+    await shows('Who are you?');
+    expect(page.url()).toBe(`${signInPage.url}/`);
+  });
+
   test('the mounted dashboard stays under its path, acts as the signed-in user and refuses forged forms', async () => {
     const { inbox, host } = await createHosted();
     await inbox.start();
@@ -108,6 +127,7 @@ describe.runIf(HAS_BROWSER)('in a browser', { tags: 'slow' }, () => {
       const base = '/teams/7/inbox';
       const { page, press, follow, shows, row } = await open(url, base);
       await shows('Only operators may use this inbox.');
+      expect(await page.locator('main').innerText()).not.toMatch(/not signed in/i);
       await page.context().addCookies([{ name: 'user', value: 'ada', url }]);
 
       for (const path of ['', '/events', `/events/${eventId}`, '/jobs', `/find?text=${eventId}`]) {

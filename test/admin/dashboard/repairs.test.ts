@@ -18,7 +18,7 @@ describe.runIf(HAS_BROWSER)('in a browser', { tags: 'slow' }, () => {
     await shows('pending: its handler is not running');
 
     await page.goto('/');
-    await shows(/old has 1 job waiting since .*, which no process will take/);
+    await shows('No process will take 1 job of old.');
     await press('Forget');
     await press('Forget old');
     await shows('Forgot old, and cancelled 1 job.');

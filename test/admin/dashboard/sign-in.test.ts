@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { recorder, startInbox } from '../../support/inbox.js';
 import { TOKEN } from '../../support/sender.js';
 import { ON_POSTGRES } from '../../support/storage.js';
-import { HAS_BROWSER, useBrowser } from './browser.js';
+import { HAS_BROWSER, operatorAt, useBrowser } from './browser.js';
 
 const submit = ({ adminUrl }, path, fields, cookie = '') =>
   fetch(adminUrl + path, {
@@ -83,6 +83,19 @@ describe.runIf(HAS_BROWSER)('in a browser', { tags: 'slow' }, () => {
     await press('Pause save');
     await shows('Paused save');
     expect(await inbox.api.items('/audit')).toMatchObject([{ actor: 'ada', action: 'pause' }]);
+  });
+
+  test('signing out works from a tab of an earlier session, but not without its form', async () => {
+    const inbox = await startInbox();
+    const older = await signIn(inbox, '/');
+    const newer = operatorAt(await older.page.context().newPage());
+    await inbox.sql('delete from webhook_inbox.dashboard_sessions');
+    await newer.page.goto('/');
+    await newer.enterToken();
+    expect((await newer.page.request.post('/sign-out', { form: { csrf: 'guess' } })).status()).toBe(403);
+
+    await Promise.all([older.page.waitForEvent('load'), older.press('Sign out')]);
+    expect((await newer.page.reload()).status()).toBe(401);
   });
 
   test('two inboxes on one host do not sign each other in or out, even with one token', async () => {
