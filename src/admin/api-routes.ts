@@ -7,6 +7,7 @@ import { auditListRule, listAudit, readClock, stampRule } from './operations/aud
 import { BULK, bulkRule } from './operations/bulk.js';
 import { catchUpRule, catchUpStep } from './operations/catch-up.js';
 import { deadListRule, listDead } from './operations/dead.js';
+import { descendantListRule, listDescendants } from './operations/descendants.js';
 import { emissionRule, emit, readEmission } from './operations/emit.js';
 import { listEvents, listJobs, showEvent } from './operations/events.js';
 import { countExport, exportRule } from './operations/export.js';
@@ -78,6 +79,17 @@ const READING: Route[] = [
       output: wire.EventDetail,
     },
     (admin, { id }) => showEvent(admin, id),
+  ),
+  route(
+    {
+      name: 'listDescendants',
+      method: 'get',
+      path: '/events/:id/descendants',
+      summary: 'list what an event led to, failures first',
+      input: descendantListRule,
+      output: wire.EventPage,
+    },
+    listDescendants,
   ),
   rawRoute(
     {

@@ -33,6 +33,7 @@ test('the OpenAPI description has every route, and real requests and answers mat
   const inputs = {
     find: { text: 'doc' },
     getEvent: { id: eventId },
+    listDescendants: { id: eventId },
     getEventBody: { id: eventId },
     getHeld: { id: held.id },
     getHeldBody: { id: held.id },

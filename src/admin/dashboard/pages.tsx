@@ -12,13 +12,13 @@ import { VERB_NAMES } from '../format-verbs.js';
 import { auditListRule, listAudit, showAction } from '../operations/audit.js';
 import type { Admin } from '../operations/context.js';
 import { deadListRule, listDead } from '../operations/dead.js';
-import { listEvents, listJobs, showEvent, summarise } from '../operations/events.js';
+import { descendantListRule, listDescendants } from '../operations/descendants.js';
+import { listEvents, listJobs, showEvent } from '../operations/events.js';
 import { type Filter, listRule } from '../operations/filter.js';
 import { findRule, findTimeline } from '../operations/find.js';
 import { groupListRule, groupRule, listGroups, showGroup } from '../operations/groups.js';
 import { listHandlerNames } from '../operations/handlers.js';
 import { listHeld } from '../operations/held.js';
-import { subjectOf } from '../operations/links.js';
 import { watched } from '../operations/outage.js';
 import { showHeldNow } from '../operations/recheck.js';
 import type { Page } from '../operations/search.js';
@@ -30,6 +30,7 @@ import { queryOf, render, urlOf } from './render.js';
 import { ActionPage, AuditPage } from './views/audit.js';
 import { periodOf } from './views/chart.js';
 import { DeadPage } from './views/dead.js';
+import { DescendantsPage } from './views/descendants.js';
 import { EventPage } from './views/event.js';
 import { EventsPage } from './views/events.js';
 import { filtersOf } from './views/filters.js';
@@ -114,15 +115,11 @@ export function createPages(admin: Admin): Router {
   ));
   page('/events/:id', async (request) => {
     const event = await showEvent(admin, idOf(request));
-    const emitted = (await summarise(admin, event.childIds)).reverse();
-    return (
-      <EventPage
-        event={event}
-        subject={await subjectOf(admin, event)}
-        emitted={emitted}
-        payload={await payloadOf(request)}
-      />
-    );
+    return <EventPage event={event} subject={event.subject} payload={await payloadOf(request)} />;
+  });
+  page('/events/:id/descendants', async (request) => {
+    const input = parseInput(descendantListRule.strip(), { ...queryOf(request), ...request.params });
+    return <DescendantsPage id={input.id} page={await listDescendants(admin, input)} />;
   });
   page('/held/:id', async (request) => {
     const held = await showHeldNow(admin, idOf(request));

@@ -61,7 +61,7 @@ describe.runIf(HAS_BROWSER)('in a browser', { tags: 'slow' }, () => {
     await shows('pending: rate limit');
     await page.goto(`/events/${eventId}`);
     await shows('Emitted 3 events');
-    await row('app:remind').getByRole('link').click();
+    await row('app:remind').getByRole('link').first().click();
     await shows('Timer runs out');
     await follow(eventId);
     await shows('Emitted 3 events');
@@ -93,7 +93,7 @@ describe.runIf(HAS_BROWSER)('in a browser', { tags: 'slow' }, () => {
       /document.ingested.*matches Invoice-1042.pdf.*no such vendor.*extraction.failed.*admin dismissed 1 dead job.*new scan/s,
     );
     await find('never-sent.pdf');
-    await shows('No delivery has this file name or id');
+    await shows('No indexed file name or id matches');
     await follow('events');
     await shows('Nothing matches');
 

@@ -7,7 +7,7 @@ import { type Choices, Filters, NoMatch, useFilters } from './filters.js';
 import { Layout } from './layout.js';
 import { detailsOf, OutcomeDetails } from './outcome.js';
 import { type Listing, Paged } from './paged.js';
-import { Empty, Facts, Table, Time } from './parts.js';
+import { Empty, Facts, Lines, Table, Time } from './parts.js';
 import { linkTo, ownPath, useVisit } from './visit.js';
 
 const columns = {
@@ -20,7 +20,7 @@ const columns = {
         {name}: {name === 'id' ? <Link to={linkTo('/find', { text: value })}>{value}</Link> : printable(value)}
       </small>
     )),
-  Why: ({ reason }: AuditRecord) => reason && printable(reason),
+  Why: ({ reason }: AuditRecord) => reason && <Lines text={reason} />,
 };
 
 export function AuditPage({ page, choices }: { page: Listing<AuditRecord>; choices: Choices }) {

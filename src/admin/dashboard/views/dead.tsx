@@ -4,7 +4,7 @@ import { Action, Link } from './controls.js';
 import { type Choices, Filters, NoMatch, useFilters } from './filters.js';
 import { Layout } from './layout.js';
 import { type Listing, Paged, useHasRows } from './paged.js';
-import { CountLink, EmittedKey, Empty, Time } from './parts.js';
+import { CountLink, EmittedKey, Empty, Lines, Time } from './parts.js';
 import { linkTo } from './visit.js';
 
 const jobsOf = ({ handler, error, messageHash }: DeadGroup) => ({ state: 'dead', handler, error, messageHash });
@@ -26,7 +26,9 @@ export function DeadPage({ page, choices }: { page: Listing<DeadGroup>; choices:
         columns={{
           Error: ({ error, message, latestEventId, latestEventKey, count }) => (
             <>
-              <Link to={`/events/${latestEventId}`}>{printable((message || error).slice(0, 300))}</Link>
+              <Link to={`/events/${latestEventId}`}>
+                <Lines text={(message || error).slice(0, 300)} />
+              </Link>
               {message && <small>{printable(error)}</small>}
               {count === 1 && <EmittedKey of={latestEventKey} />}
             </>

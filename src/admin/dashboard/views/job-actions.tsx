@@ -1,9 +1,8 @@
 import type { JobState as State } from '../../../store/jobs/states.js';
 import type { JobRecord } from '../../../store/reports/records.js';
-import { printable } from '../../../telemetry/printable.js';
 import { Action } from './controls.js';
 import { JobState } from './job-state.js';
-import { Time } from './parts.js';
+import { Lines, Time } from './parts.js';
 import type { Fields } from './visit.js';
 
 type Verb = 'replay' | 'retry' | 'cancel' | 'dismiss';
@@ -61,7 +60,11 @@ export function JobLine({ job, withError }: { job: JobRecord; withError?: boolea
             due <Time at={dueAt} />
           </span>
         )}
-        {withError && error && <span class="faint">{printable((message || error).slice(0, 200))}</span>}
+        {withError && error && (
+          <span class="faint">
+            <Lines text={(message || error).slice(0, 200)} />
+          </span>
+        )}
       </div>
       <JobActions job={job} />
     </div>

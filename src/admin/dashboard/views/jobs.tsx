@@ -6,7 +6,7 @@ import { BulkJobActions, JobActions } from './job-actions.js';
 import { JobState } from './job-state.js';
 import { Layout } from './layout.js';
 import { type Listing, Paged, useHasRows } from './paged.js';
-import { EmittedKey, Empty, EventLink, Time } from './parts.js';
+import { EmittedKey, Empty, EventLink, Lines, Time } from './parts.js';
 
 export function JobsPage({ page, choices }: { page: Listing<JobRecord>; choices: Choices }) {
   const filters = useFilters();
@@ -38,7 +38,7 @@ export function JobsPage({ page, choices }: { page: Listing<JobRecord>; choices:
           'Last error': ({ error, message }) =>
             error && (
               <>
-                {printable((message || error).slice(0, 200))}
+                <Lines text={(message || error).slice(0, 200)} />
                 {message && <small>{printable(error)}</small>}
               </>
             ),
