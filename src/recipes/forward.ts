@@ -8,7 +8,7 @@ import { retryAfterMs } from '../runtime/retry-after.js';
 import { UserError } from '../runtime/user-error.js';
 import { isForm } from '../sources/body.js';
 import type { EventOf, InboxEvent, TypePattern } from '../sources/event-types.js';
-import { politeWaitMs, type Recipe, recipe, required, withStatus } from './recipe.js';
+import { httpUrlOf, politeWaitMs, type Recipe, recipe, required, withStatus } from './recipe.js';
 
 /** The options of {@link forward}. It also takes a handler's fields, such as `concurrency`. */
 export interface ForwardOptions<On extends TypePattern> extends HandlerOptions<EventOf<On>> {
@@ -41,10 +41,7 @@ function keyOf(option: string, secret: string | undefined): Buffer {
 }
 
 function check({ url, secret, previousSecret }: Pick<ForwardOptions<string>, 'url' | 'secret' | 'previousSecret'>) {
-  const target = URL.parse(required('forward', 'url', url));
-  if (!target || !/^https?:$/.test(target.protocol) || target.username || target.password) {
-    throw new UserError('The url of forward must start with http:// or https://, and hold no user name.');
-  }
+  const target = httpUrlOf('forward', 'url', url);
   const keys = [keyOf('secret', secret)];
   if (tidy(previousSecret)) keys.push(keyOf('previousSecret', previousSecret));
   return { target, keys };
