@@ -95,7 +95,3 @@ export function* indentedPieces(json: string, spell = (token: string) => token):
     if (opens(first)) depth++;
   }
 }
-
-/** Indents a JSON object or array. Any other text is returned as it is. */
-export const indentJson = (text: string): string =>
-  opens(text.trimStart()[0]) ? [...indentedPieces(text.trimStart())].join('') : text;

@@ -83,8 +83,8 @@ test.each([
 });
 
 test('your refs are kept when the built-in refs cannot be read', () => {
-  const thin = '{"id":"evt_1","type":"v1.billing.meter.no_meter_found"}';
-  expect(read(stripe({ refs: ({ id }) => [id] }), thin).refs).toEqual(['evt_1']);
+  const withoutData = '{"event":"run.failed","loan":"L-1"}';
+  expect(read(talonic({ refs: ({ loan }) => [loan] }), withoutData).refs).toEqual(['L-1']);
 });
 
 const withFields = (fields) => () => registryWith({ mine: { ...portal(), ...fields } });

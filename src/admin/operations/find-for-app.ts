@@ -14,13 +14,14 @@ const fieldsOf = <Shape extends z.ZodRawShape, Name extends keyof Shape>(
   ...names: Name[]
 ) => z.object(Object.fromEntries(names.map((name) => [name, shape[name]])) as Pick<Shape, Name>);
 
-const Job = fieldsOf(wire.Job, 'handler', 'state', 'attempts', 'dueAt', 'finishedAt', 'error');
+const Job = fieldsOf(wire.Job, 'handler', 'state', 'attempts', 'dueAt', 'wait', 'finishedAt', 'error');
 const Event = fieldsOf(
   wire.Event,
   'id',
   'source',
   'type',
   'dedupeKey',
+  'key',
   'receivedAt',
   'size',
   'erasedBy',
@@ -41,7 +42,7 @@ const Held = fieldsOf(
 );
 const Done = fieldsOf(Action, 'id', 'actor', 'action', 'handler');
 
-const AppTimeline = fieldsOf(wire.Timeline, 'text', 'truncated', 'groups', 'shared', 'unindexed').extend({
+const AppTimeline = fieldsOf(wire.Timeline, 'text', 'truncated', 'groups', 'shared', 'unindexed', 'unsearched').extend({
   items: z.array(
     z.discriminatedUnion('kind', [
       z.object({ kind: z.literal('event'), at: time, event: Event, link: wire.Link }),
