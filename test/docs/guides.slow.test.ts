@@ -62,11 +62,18 @@ test('a tunnel: doctor accepts the address, and stores nothing', async () => {
   expect(await service.api.items('/events')).toEqual([]);
 });
 
-test('alerts: the chat hears of the held delivery', async () => {
-  const { url, calls } = await startOtherService();
-  const { project, service } = await follow('alerts', { variables: { CHAT_URL: url } });
-  await tablesAfter(1, project, service);
-  expect(calls).toMatchObject([{ body: { text: expect.stringMatching(/^inbox:delivery.held .*"source":"portal"/) } }]);
+test('alerts: the chat and the mail service hear of the held delivery', async () => {
+  const [chat, mail] = [await startOtherService(), await startOtherService()];
+  // The page adds the second handler after its only delivery, so this test sends another.
+  const { project, service } = await follow('alerts', { variables: { CHAT_URL: chat.url, MAIL_URL: mail.url } });
+  const text = expect.stringContaining('The source `portal` has 1 new held delivery: `invalid`.');
+  await eventually(() => chat.calls.length === 1);
+  expect(chat.calls).toMatchObject([{ body: { text } }]);
+
+  await service.kill('SIGTERM');
+  await post((await project.serve()).url, 'portal', 'not JSON either');
+  await eventually(() => mail.calls.length === 1);
+  expect(mail.calls).toMatchObject([{ body: { subject: 'webhook-inbox: 1 problem needs attention', text } }]);
 });
 
 test('a workflow: every invoice reaches the ERP, even if its number is repeated or missing', async () => {

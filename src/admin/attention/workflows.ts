@@ -1,24 +1,18 @@
 // Work that has stopped between two steps, with no job to show for it.
 import { suggest } from '../../runtime/user-error.js';
-import {
-  MAX_COUNTED_GROUPS,
-  RECENT_DAYS,
-  type TimedOutGroups,
-  type UnhandledType,
-} from '../../store/reports/stalled.js';
+import { RECENT_DAYS, type TimedOutGroups, type UnhandledType } from '../../store/reports/stalled.js';
 import { commandLine } from '../command-line.js';
 import { plural } from '../format.js';
 import { type Concern, sinceText } from './concern.js';
 import type { Findings } from './findings.js';
 
 function timedOut({ source, count, since }: TimedOutGroups): Concern {
-  const groups = `${count < MAX_COUNTED_GROUPS ? '' : 'at least '}${plural(count, 'group')}`;
   return {
     kind: 'timed_out',
     level: 'warning',
     source,
     since,
-    text: `${source} has ${groups} that timed out with parts missing${sinceText(since)}.`,
+    text: `${source} has ${plural(count, 'group')} that timed out with parts missing${sinceText(since)}.`,
     fix: `See which parts are missing, and have them sent again. A group leaves this list when it is complete, or ${RECENT_DAYS} days after its timeout.`,
     command: commandLine('groups', '--state', 'unfinished'),
   };

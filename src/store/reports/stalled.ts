@@ -2,14 +2,12 @@
 import type { Sql } from '../db/database.js';
 
 export const RECENT_DAYS = 7;
-export const MAX_COUNTED_GROUPS = 1_000;
 const MAX_TYPES = 20;
 
 export interface TimedOutGroups {
   source: string;
-  /** Up to `MAX_COUNTED_GROUPS`. */
   count: number;
-  /** When the first of the counted groups timed out. */
+  /** When the first of the groups timed out. */
   since: Date;
 }
 
@@ -24,12 +22,11 @@ export async function readTimedOutGroups(
     `select source, incomplete_event_id from webhook_inbox.groups
      where complete_event_id is ${completed} and received < total and erased_at is null and source = any ($1)
        and last_part_at > now() - make_interval(days => $2, secs => $3)
-       and incomplete_event_id > (select webhook_inbox.id_at(now() - make_interval(days => $2)))
-     order by last_part_at limit $4`;
+       and incomplete_event_id > (select webhook_inbox.id_at(now() - make_interval(days => $2)))`;
   const { rows } = await sql.query(
-    `select source, least(count(*), $4)::int as count, webhook_inbox.time_of(min(incomplete_event_id)) as since
+    `select source, count(*)::int as count, webhook_inbox.time_of(min(incomplete_event_id)) as since
      from ((${timedOut('null')}) union all (${timedOut('not null')})) found group by source order by source`,
-    [sources, RECENT_DAYS, timeoutSeconds, MAX_COUNTED_GROUPS],
+    [sources, RECENT_DAYS, timeoutSeconds],
   );
   return rows;
 }

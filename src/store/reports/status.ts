@@ -67,9 +67,12 @@ export async function readHandlerStatus(sql: Sql): Promise<HandlerStatus[]> {
          least(min(not_before), webhook_inbox.time_of(min(event_id) filter (where not_before is null))) as since
        from webhook_inbox.jobs where handler = any (array(select name from webhook_inbox.handlers)) and state < 'dead'
        group by 1, 2, 3, 4
+     ), dead as materialized (
+       select handler, count(*)::int, min(due_at) as first_at, max(due_at) as last_at
+       from webhook_inbox.jobs where handler = any (array(select name from webhook_inbox.handlers)) and state = 'dead' group by 1
      )
      select ${SHOWN_NAME} as name, h.replayable, h.failing_since as "failingSince", p.*, pause.actor as "pausedBy",
-       p.paused and pause.actor is null and (isfinite(h.paused_until) or d.count > 0) as "pausedItself",
+       p.paused and pause.actor is null and (isfinite(h.paused_until) or d.count is not null) as "pausedItself",
        case when p."pausedUntil" is not null then u.deferred_since
          when p.paused then coalesce(webhook_inbox.time_of(pause.id), d.last_at) end as "pausedAt",
        array(select distinct unnest(types) from webhook_inbox.subscriptions where handler = h.name order by 1) as types,
@@ -77,7 +80,7 @@ export async function readHandlerStatus(sql: Sql): Promise<HandlerStatus[]> {
        (select rate_limit from webhook_inbox.subscriptions where handler = h.name
         order by running_until > now() desc nulls last, started_at desc limit 1) as "rateLimit",
        u.pending > 0 and ${RATE_LIMITED} as "rateLimited",
-       u.scheduled, u.pending, u.running, d.count as dead, u.unserved,
+       u.scheduled, u.pending, u.running, coalesce(d.count, 0) as dead, u.unserved,
        case when h.deadlocked_at > now() - interval '1 hour' then h.deadlocked_at end as "deadlockedAt",
        d.first_at as "oldestDeadAt", u."nextScheduledAt", u."oldestPendingAt"
      from webhook_inbox.handlers h
@@ -93,13 +96,12 @@ export async function readHandlerStatus(sql: Sql): Promise<HandlerStatus[]> {
          min(since) filter (where is_timer) as "nextScheduledAt",
          min(since) filter (where not is_timer and not is_running) as "oldestPendingAt", min(deferred_since) as deferred_since
        from unfinished c where c.handler = h.name) u
-     cross join lateral (
-       select count(*)::int, min(due_at) as first_at, max(due_at) as last_at from webhook_inbox.jobs
-       where handler = h.name and state = 'dead') d
+     left join dead d on d.handler = h.name
      left join lateral (
        select * from ((${lastAction('pause')}) union all (${lastAction('resume')})) actions order by id desc limit 1
      ) pause on pause.action = 'pause'
-     where u.scheduled + u.pending + u.running + d.count > 0 or exists (select from webhook_inbox.subscriptions where handler = h.name)
+     where u.scheduled + u.pending + u.running > 0 or d.count > 0
+       or exists (select from webhook_inbox.subscriptions where handler = h.name)
      order by 1`,
   );
   return rows.map(({ name, pausedBy, ...rest }) => ({
