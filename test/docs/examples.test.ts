@@ -17,6 +17,7 @@ test('the recipes work as shown', async () => {
   const project = await makeProject(examplesOf('docs/reference/recipes.md'), {
     TALONIC_API_KEY: 'key',
     TALONIC_URL: url,
+    CHAT_URL: url,
     FORWARD_URL: url,
     FORWARD_SECRET: 'c2VjcmV0'.repeat(4),
   });

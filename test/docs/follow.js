@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import { CLI, ROOT } from '../support/child.js';
-import { launchForTest, makeProject } from '../support/project.js';
+import { CLI, ROOT, ready } from '../support/child.js';
+import { launchForTest, logged, makeProject } from '../support/project.js';
 import { writeFiles } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
 import { blocksOf, fileNameOf, linkPackages, textOf } from './pages.js';
@@ -50,9 +50,10 @@ function patternOf(shown) {
 /**
  * Does what a reader of the page does, in a project from `init`. It saves each `ts` block, and runs each `sh` block against the
  * service. A `text` block after the commands is their output, and prose that says "logs `x`" is checked against the log.
- * `variables` are the environment's, and `files` are saved first.
+ * `variables` are the environment's, and `files` are saved first. With `watch`, the service restarts by itself after each saved
+ * block, as under `npm run dev`.
  */
-export async function followPage(page, { variables = {}, files = {} } = {}) {
+export async function followPage(page, { variables = {}, files = {}, watch = false } = {}) {
   const text = textOf(page);
   // The environment would win over what the page puts in .env.
   const setByPage = [...text.matchAll(/^echo ["'](\w+)=/gm)].map(([, name]) => [name, undefined]);
@@ -66,9 +67,9 @@ export async function followPage(page, { variables = {}, files = {} } = {}) {
   let startedWith;
   async function serveCurrentFiles() {
     const current = JSON.stringify([saved, readFileSync(join(project.cwd, '.env'), 'utf8')]);
-    if (current === startedWith) return;
+    if (current === startedWith || (watch && service)) return;
     await service?.kill('SIGTERM');
-    service = await project.serve();
+    service = await project.serve({}, watch ? ['--watch'] : []);
     startedWith = current;
   }
 
@@ -97,7 +98,9 @@ export async function followPage(page, { variables = {}, files = {} } = {}) {
   for (const [at, [, language, block, prose]] of blocks.entries()) {
     if (language === 'ts') {
       saved[fileNameOf(block)] = block;
+      const starts = service && logged(service, 'ready').length;
       writeFiles(project.cwd, { [fileNameOf(block)]: block });
+      if (watch && service) await ready(service, starts + 1);
     }
     if (language === 'sh') await run(block, blocks[at + 1]?.[1] === 'text' ? blocks[at + 1][2] : undefined);
     for (const [, message] of prose.matchAll(/\s(?:logs|logged)\s`(?!ready)(.+?)`/g))

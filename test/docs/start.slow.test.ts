@@ -7,10 +7,14 @@ import { blocksOf, tablesAfter, textOf } from './pages.js';
 
 test('the tutorial works step by step, on the embedded database and with no secrets set', async () => {
   const variables = Object.fromEntries([...Object.keys(SECRETS), 'DATABASE_URL'].map((name) => [name, undefined]));
-  const { project, service } = await followPage('docs/start/tutorial.md', { variables });
+  const { project, service } = await followPage('docs/start/tutorial.md', { variables, watch: true });
 
   expect(logged(service, 'converted a total')).toMatchObject([{ dollars: 1600.625 }]);
-  expect(logged(service, 'saved invoices')).toEqual([]);
+  expect(logged(service, 'saved invoices')).toHaveLength(2);
+  expect(logged(service, 'attempt failed')[0].error).toMatchObject({
+    message: 'No exchange rate for EUR.',
+    frames: [expect.stringContaining('convert-totals.ts:11:')],
+  });
   const [, token] = /^ADMIN_TOKEN=(\w+)/m.exec(readFileSync(`${project.cwd}/.env`, 'utf8'));
   const jobs = await call(`${service.adminUrl}/api/jobs`, { headers: { authorization: `Bearer ${token}` } });
   expect(jobs.body.items.map(({ handler, state }) => `${handler} ${state}`).sort()).toEqual([
