@@ -69,7 +69,9 @@ const LINK_WORDS: Record<Link['by'], string> = {
   about: 'subject of',
 };
 
-export const describeLink = ({ by, text }: Link) => `${LINK_WORDS[by]} ${text}`;
+/** No job emits one of the inbox's own events. */
+export const describeLink = ({ by, text }: Link, source?: string) =>
+  `${by === 'emitted' && source === 'inbox' ? 'caused by' : LINK_WORDS[by]} ${text}`;
 
 interface Gaps {
   truncated: boolean;

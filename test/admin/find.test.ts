@@ -136,7 +136,7 @@ test.runIf(ON_POSTGRES)(
     const run = (...args) => runCli(['find', ...args], { cwd: tempFolder(), env: { ...SECRETS, ADMIN_URL: adminUrl } });
     const { stdout } = await run('a.pdf', '--bodies');
     expect(stdout).toMatch(
-      /extraction.complete +\d+ +matches a.pdf\n +save: done\n.*app:saved +\d+ +emitted by \d+\n +key: one\n +post: dead \(ERP said .*no\)\n.*job.dead.*\n.*\n.*admin: .*\n[\s\S]*ERP is back\n.*job.dead.*\n.*\n\nOther .*\n.*job.created/,
+      /extraction.complete +\d+ +matches a.pdf\n +save: done\n.*app:saved +\d+ +emitted by \d+\n +key: one\n +post: dead \(ERP said .*no\)\n.*job.dead.*caused by \d+\n.*\n.*admin: .*\n[\s\S]*ERP is back\n.*job.dead.*\n.*\n\nOther .*\n.*job.created/,
     );
     expect(stdout).not.toContain('\u001b');
     expect(await run('nothing.pdf')).toMatchObject({

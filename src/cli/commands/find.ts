@@ -33,7 +33,7 @@ function linesOf(item: Sent<TimelineItem>): string[] {
   }
   const { id, type, key, erasedBy, jobs } = item.event;
   return [
-    `${type}${erasedBy ? ' (erased)' : ''}  ${id}  ${describeLink(item.link)}`,
+    `${type}${erasedBy ? ' (erased)' : ''}  ${id}  ${describeLink(item.link, item.event.source)}`,
     ...(key === null ? [] : [`key: ${printable(key)}`]),
     ...(item.senderOutcome ? [`sender's outcome: ${item.senderOutcome}`] : []),
     ...(jobs.length > 0 ? jobs.map(jobLineOf) : ['no jobs']),

@@ -80,7 +80,7 @@ function Entry({ item }: { item: TimelineItem }) {
       </p>
     );
   }
-  const why = printable(describeLink(item.link));
+  const why = printable(describeLink(item.link, item.kind === 'event' ? item.event.source : undefined));
   return item.kind === 'event' ? <EventEntry {...item} why={why} /> : <HeldEntry held={item.held} why={why} />;
 }
 
