@@ -23,7 +23,10 @@ async function measure(client, operation) {
   };
   await client.query('begin');
   const before = await count();
-  const result = await operation({ database: { admin: client }, registry: registryWith(), settings: {} });
+  // The counts last only until the transaction ends, so an operation's own transaction becomes a part of this one.
+  const query = (text, values) => (/^(begin|commit)\b/.test(text) ? { command: 'COMMIT' } : client.query(text, values));
+  const pool = { query, connect: () => ({ query, release() {} }) };
+  const result = await operation({ database: { admin: pool }, registry: registryWith(), settings: {} });
   const after = await count();
   await client.query('commit');
   return { ...result, read: after.read - before.read, pages: after.pages - before.pages };

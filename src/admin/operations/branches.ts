@@ -1,11 +1,12 @@
 // Adds descendants to a timeline. Below an event that covers several documents, it follows only the wanted document's branch.
 import { describeStored } from '../../sources/interpret.js';
+import type { SourceRegistry } from '../../sources/registry.js';
+import type { Sql } from '../../store/db/database.js';
 import { isFileName } from '../../store/db/fold.js';
 import { Lineage } from '../../store/events/lineage.js';
 import { splitRefs } from '../../store/events/refs.js';
 import { readBodies } from '../../store/reports/records.js';
 import { type Child, readChildren, readRuns, readWithoutParent } from '../../store/reports/relatives.js';
-import type { Admin } from './context.js';
 import { RunRows } from './run-rows.js';
 import { MAX_DELIVERIES, type TimelineBuilder } from './timeline-builder.js';
 
@@ -37,13 +38,15 @@ function verdictOf(weights: Map<number, number>, wanted: Set<number>): Verdict {
 export class Branches {
   /** By event: how many of the events that it emitted are not about the wanted document, as far as can be told. */
   readonly leftOut = new Map<string, number>();
-  readonly #admin: Admin;
+  readonly #sql: Sql;
+  readonly #registry: SourceRegistry;
   readonly #builder: TimelineBuilder;
   readonly #followed = new Set<string>();
   readonly #forks = new Map<string, Fork>();
 
-  constructor(admin: Admin, builder: TimelineBuilder) {
-    this.#admin = admin;
+  constructor(sql: Sql, registry: SourceRegistry, builder: TimelineBuilder) {
+    this.#sql = sql;
+    this.#registry = registry;
     this.#builder = builder;
   }
 
@@ -64,18 +67,17 @@ export class Branches {
   }
 
   async #findForks(all: string[]): Promise<void> {
-    const { database, registry } = this.#admin;
     const { links, reachedBy, askedFor, names } = this.#builder;
     const ids = all.filter((id) => !askedFor.has(id));
     if (ids.length === 0) return;
-    const runIds = await readRuns(database.admin, ids);
+    const runIds = await readRuns(this.#sql, ids);
     const indirect = ids.filter((id) => ['parent', 'group'].includes(links.get(id)?.by as string));
     const byName = { rows: new RunRows('', [[...names]]), wanted: new Set([0]) };
     for (const id of [...runIds, ...indirect]) this.#forks.set(id, byName);
 
     const documentIds = new Set([...names].filter((name) => !isFileName(name)));
-    for (const { id, source: sourceName, name, body } of await readBodies(database.admin, runIds, MAX_BYTES_READ)) {
-      const source = registry.get(sourceName);
+    for (const { id, source: sourceName, name, body } of await readBodies(this.#sql, runIds, MAX_BYTES_READ)) {
+      const source = this.#registry.get(sourceName);
       if (!source) continue;
       const described = describeStored(source, body, name);
       const { documents } = splitRefs(described);
@@ -86,7 +88,7 @@ export class Branches {
   }
 
   async #followAll(ids: string[]): Promise<void> {
-    const sql = this.#admin.database.admin;
+    const sql = this.#sql;
     const ofGroups = new Set<string>();
     await new Lineage().walk(sql, ids, {
       async load(found) {
@@ -106,8 +108,7 @@ export class Branches {
   async #followForks(ids: string[]): Promise<void> {
     if (this.#builder.truncated) return;
     const byParent = new Map(ids.map((id) => [id, [] as Child[]]));
-    for (const child of await readChildren(this.#admin.database.admin, ids, MAX_BYTES_READ))
-      byParent.get(child.parentId)?.push(child);
+    for (const child of await readChildren(this.#sql, ids, MAX_BYTES_READ)) byParent.get(child.parentId)?.push(child);
     for (const [id, children] of byParent) this.#chooseAmong(id, children);
   }
 

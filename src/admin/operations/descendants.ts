@@ -14,6 +14,7 @@ import { notFound } from '../problem.js';
 import type { Admin } from './context.js';
 import { idRule, limitRule, textRule } from './filter.js';
 import type { Page } from './search.js';
+import { inReading } from './steps.js';
 import { type EventSummary, summarise } from './summaries.js';
 
 const MAX_DESCENDANTS = 100_000;
@@ -61,25 +62,25 @@ async function readDescendants(sql: Sql, id: string): Promise<{ events: EventInS
   return { events: ids.length > 0 ? await readEventStates(sql, ids) : [], truncated };
 }
 
-async function summariseInOrder(admin: Admin, events: EventInState[]): Promise<EventSummary[]> {
+async function summariseInOrder(sql: Sql, events: EventInState[]): Promise<EventSummary[]> {
   const ids = events.map(({ id }) => id);
-  const summaries = new Map((await summarise(admin, ids)).map((event) => [event.id, event]));
+  const summaries = new Map((await summarise(sql, ids)).map((event) => [event.id, event]));
   return ids.map((id) => summaries.get(id) as EventSummary);
 }
 
-export async function countDescendants(admin: Admin, id: string): Promise<Descendants> {
-  const { events, truncated } = await readDescendants(admin.database.admin, id);
+export async function countDescendants(sql: Sql, id: string): Promise<Descendants> {
+  const { events, truncated } = await readDescendants(sql, id);
   const counts = new Map<string, Descendants['counts'][number]>();
   for (const { type, state } of events) {
     const count = (counts.get(`${state} ${type}`)?.count ?? 0) + 1;
     counts.set(`${state} ${type}`, { type, state, count });
   }
-  const heldIds = await readHeldEmits(admin.database.admin, [id, ...events.map((event) => event.id)]);
+  const heldIds = await readHeldEmits(sql, [id, ...events.map((event) => event.id)]);
   return {
     total: events.length,
     truncated,
     counts: [...counts.values()],
-    first: await summariseInOrder(admin, events.slice(0, MAX_LISTED)),
+    first: await summariseInOrder(sql, events.slice(0, MAX_LISTED)),
     heldCount: heldIds.length,
     heldIds: heldIds.slice(0, MAX_LISTED),
   };
@@ -92,13 +93,15 @@ export async function listDescendants(
   admin: Admin,
   { id, type, state, limit, cursor = '' }: z.output<typeof descendantListRule>,
 ): Promise<Page<EventSummary>> {
-  const sql = admin.database.admin;
-  if ((await readEvents(sql, [id])).length === 0) throw notFound(`There is no event ${id}.`);
-  const rest = (await readDescendants(sql, id)).events.filter(
-    (event) => event.type === (type ?? event.type) && event.state === (state ?? event.state) && placeOf(event) > cursor,
-  );
-  return {
-    items: await summariseInOrder(admin, rest.slice(0, limit)),
-    nextCursor: rest.length > limit ? placeOf(rest[limit - 1] as EventInState) : null,
-  };
+  if ((await readEvents(admin.database.admin, [id])).length === 0) throw notFound(`There is no event ${id}.`);
+  return inReading(admin, async (sql) => {
+    const rest = (await readDescendants(sql, id)).events.filter(
+      (event) =>
+        event.type === (type ?? event.type) && event.state === (state ?? event.state) && placeOf(event) > cursor,
+    );
+    return {
+      items: await summariseInOrder(sql, rest.slice(0, limit)),
+      nextCursor: rest.length > limit ? placeOf(rest[limit - 1] as EventInState) : null,
+    };
+  });
 }

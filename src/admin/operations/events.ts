@@ -17,6 +17,7 @@ import { type Filter, isAboutJobs } from './filter.js';
 import { subjectOf } from './links.js';
 import { type Finder, findPage, type Page } from './search.js';
 import { readSenderOutcomes } from './sender-outcomes.js';
+import { inReading } from './steps.js';
 import { type EventSummary, summarise } from './summaries.js';
 
 export { type EventSummary, summarise };
@@ -53,7 +54,7 @@ async function summarisePage(admin: Admin, find: Finder, filter: Filter, limit: 
   if (filter.kind) throw badRequest('Only held deliveries have a kind.', 'kind');
   const page = await findPage(admin.database.admin, find, filter, limit, 'any');
   const ids = page.items.map(({ id }) => id);
-  return { page, events: await summarise(admin, ids) };
+  return { page, events: await inReading(admin, (sql) => summarise(sql, ids)) };
 }
 
 export async function listEvents(admin: Admin, filter: Filter, limit: number): Promise<Page<EventSummary>> {
@@ -86,19 +87,18 @@ export async function listJobs(admin: Admin, filter: Filter, limit: number): Pro
 }
 
 export async function showEvent(admin: Admin, id: string): Promise<EventDetail> {
-  const sql = admin.database.admin;
-  const [event] = await summarise(admin, [id]);
+  const [event] = await summarise(admin.database.admin, [id]);
   if (!event) throw notFound(`There is no event ${id}.`);
-  return {
+  return inReading(admin, async (sql) => ({
     ...event,
-    senderOutcome: (await readSenderOutcomes(admin, [event])).get(id) ?? null,
-    descendants: await countDescendants(admin, id),
+    senderOutcome: (await readSenderOutcomes(sql, admin.registry, [event])).get(id) ?? null,
+    descendants: await countDescendants(sql, id),
     attempts: await readAttempts(sql, id),
     groups: await readGroups(sql, { partId: id }, 10),
-    subject: await subjectOf(admin, event),
+    subject: await subjectOf(sql, event),
     actions: await readActionsOn(sql, [id]),
     ...(await readEventLinks(sql, id)),
-  };
+  }));
 }
 
 export async function bodyOf({ database }: Admin, id: string): Promise<Buffer> {

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { DOCUMENT_EXTENSIONS } from '../../sources/file-names.js';
+import type { SourceRegistry } from '../../sources/registry.js';
 import type { Sql } from '../../store/db/database.js';
 import { timeOf } from '../../store/db/ids.js';
 import { type Backlog, readBacklog, takeQueued } from '../../store/events/backfill.js';
@@ -19,6 +20,7 @@ import { idRule } from './filter.js';
 import { groupsNamed } from './groups.js';
 import { subjectOf } from './links.js';
 import { readSenderOutcomes } from './sender-outcomes.js';
+import { inReading } from './steps.js';
 import { MAX_DELIVERIES, TimelineBuilder } from './timeline-builder.js';
 import { unquote } from './typed-text.js';
 
@@ -64,10 +66,10 @@ export interface Unsearched {
   sourcesWithoutRefs: string[];
 }
 
-async function readUnsearched({ database, registry, settings }: Admin): Promise<Unsearched> {
+async function readUnsearched(sql: Sql, { registry, settings }: Admin): Promise<Unsearched> {
   return {
-    unverified: (await countUnverified(database.admin, {})).count,
-    erasedBodies: await hasErasedBodies(database.admin, settings.retentionDays),
+    unverified: (await countUnverified(sql, {})).count,
+    erasedBodies: await hasErasedBodies(sql, settings.retentionDays),
     sourcesWithoutRefs: [...registry].filter(([, source]) => !source.refs).map(([name]) => name),
   };
 }
@@ -80,9 +82,8 @@ async function catchUpIndex({ database, registry }: Admin): Promise<Backlog | nu
 }
 
 /** Adds what has this text as its own id or dedupe key, and what that came from. Returns the keys of groups it names. */
-async function addNamed(admin: Admin, builder: TimelineBuilder, text: string): Promise<string[]> {
-  const sql = admin.database.admin;
-  const ids = await readNamed(sql, idRule.safeParse(text).data, [...admin.registry.keys(), 'app', 'inbox'], text);
+async function addNamed(sql: Sql, registry: SourceRegistry, builder: TimelineBuilder, text: string): Promise<string[]> {
+  const ids = await readNamed(sql, idRule.safeParse(text).data, [...registry.keys(), 'app', 'inbox'], text);
   if (ids.length === 0) return [];
   const groupKeys: string[] = [];
   for (const id of ids) {
@@ -91,7 +92,7 @@ async function addNamed(admin: Admin, builder: TimelineBuilder, text: string): P
   }
   for (const event of await readEvents(sql, ids)) {
     if (event.key) builder.names.add(event.key);
-    const subject = await subjectOf(admin, event);
+    const subject = await subjectOf(sql, event);
     if (subject?.kind === 'group') groupKeys.push(subject.id);
     else if (subject && builder.add(subject.id, { by: 'about', text: event.id })) builder.askedFor.add(subject.id);
   }
@@ -131,15 +132,15 @@ async function addConsequences(
 }
 
 async function readItems(
-  admin: Admin,
+  sql: Sql,
+  registry: SourceRegistry,
   { ids, links }: TimelineBuilder,
   { leftOut }: Branches,
 ): Promise<TimelineItem[]> {
-  const sql = admin.database.admin;
   const items = new Map<string, TimelineItem>();
   const about = (id: string) => ({ at: timeOf(id), link: links.get(id) as Link });
-  const events = await summarise(admin, ids);
-  const outcomes = await readSenderOutcomes(admin, events);
+  const events = await summarise(sql, ids);
+  const outcomes = await readSenderOutcomes(sql, registry, events);
   for (const event of events) {
     const { id } = event;
     items.set(id, {
@@ -160,27 +161,32 @@ async function readItems(
   return [...items].sort(([a], [b]) => Number(BigInt(a) - BigInt(b))).map(([, item]) => item);
 }
 
-/** Every event and held delivery about a file name or an id, in time order. */
-export async function findTimeline(admin: Admin, input: z.output<typeof findRule>): Promise<Timeline> {
-  const sql = admin.database.admin;
-  const text = unquote(input.text) ?? '';
-  // The backlog is read before the search. Read after it, the backlog could hide a delivery that the search missed.
-  const unindexed = await catchUpIndex(admin);
+async function readTimeline(sql: Sql, admin: Admin, typed: string): Promise<Omit<Timeline, 'unindexed'>> {
+  const text = unquote(typed) ?? '';
   const builder = new TimelineBuilder(sql);
 
   const named = await groupsNamed(sql, text, {}, MAX_GROUPS);
-  for (const key of await addNamed(admin, builder, text)) named.push(...(await readGroups(sql, { key }, 1)));
+  for (const key of await addNamed(sql, admin.registry, builder, text))
+    named.push(...(await readGroups(sql, { key }, 1)));
   const mentions = await readOwnMentions(sql, builder.ids);
-  mentions.push(...(await builder.addMatches([text, input.text, ...named.map(({ groupId }) => groupId)])));
+  mentions.push(...(await builder.addMatches([text, typed, ...named.map(({ groupId }) => groupId)])));
   // People leave a file's extension off.
   if (builder.links.size === 0)
     mentions.push(...(await builder.addMatches(DOCUMENT_EXTENSIONS.map((each) => `${text}.${each}`))));
 
   await builder.follow(mentions);
   await builder.addRelatives(builder.ids, (ids) => readOrigins(sql, ids));
-  const branches = new Branches(admin, builder);
+  const branches = new Branches(sql, admin.registry, builder);
   const groups = await addConsequences(sql, builder, branches, named);
-  const items = await readItems(admin, builder, branches);
-  const unsearched = items.length === 0 && groups.length === 0 ? await readUnsearched(admin) : null;
-  return { text, items, truncated: builder.truncated, groups, shared: [...builder.shared], unindexed, unsearched };
+  const items = await readItems(sql, admin.registry, builder, branches);
+  const unsearched = items.length === 0 && groups.length === 0 ? await readUnsearched(sql, admin) : null;
+  return { text, items, truncated: builder.truncated, groups, shared: [...builder.shared], unsearched };
+}
+
+/** Every event and held delivery about a file name or an id, in time order. */
+export async function findTimeline(admin: Admin, { text }: z.output<typeof findRule>): Promise<Timeline> {
+  // The backlog is read before the search. Read after it, the backlog could hide a delivery that the search missed.
+  const unindexed = await catchUpIndex(admin);
+  // Postgres overrates the cost of these queries, and would spend up to a second on compiling them with JIT.
+  return { ...(await inReading(admin, (sql) => readTimeline(sql, admin, text))), unindexed };
 }

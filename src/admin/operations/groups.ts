@@ -62,7 +62,7 @@ export async function showGroup(admin: Admin, { key, cursor }: z.output<typeof g
   const found = await readPartIds(sql, key, cursor, PAGE_SIZE + 1);
   const parts = found.slice(0, PAGE_SIZE);
   const systemIds = (await readSystemEvents(sql, [key], PAGE_SIZE)).map(({ id }) => id);
-  const events = await summarise(admin, [...parts.map(({ eventId }) => eventId), ...systemIds]);
+  const events = await summarise(sql, [...parts.map(({ eventId }) => eventId), ...systemIds]);
   const items = parts.map(({ eventId, ...place }) => ({
     ...place,
     ...(events.find(({ id }) => id === eventId) as EventSummary),

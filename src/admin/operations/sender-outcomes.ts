@@ -1,7 +1,8 @@
 import type { Source } from '../../sources/define.js';
 import { describeStored } from '../../sources/interpret.js';
+import type { SourceRegistry } from '../../sources/registry.js';
+import type { Sql } from '../../store/db/database.js';
 import { type EventRecord, readBodies } from '../../store/reports/records.js';
-import type { Admin } from './context.js';
 
 const MAX_LENGTH = 500;
 // This process may also be taking deliveries, which must not wait while it parses many large bodies.
@@ -19,11 +20,12 @@ function outcomeIn(source: Source, body: Buffer, name: string): string | undefin
 
 /** What the senders say of their own work, by event id. */
 export async function readSenderOutcomes(
-  { database, registry }: Admin,
+  sql: Sql,
+  registry: SourceRegistry,
   events: EventRecord[],
 ): Promise<Map<string, string | undefined>> {
   const wanted = events.filter(({ source }) => registry.get(source)?.outcomeOf).map(({ id }) => id);
-  const bodies = await readBodies(database.admin, wanted, MAX_BYTES_PARSED);
+  const bodies = await readBodies(sql, wanted, MAX_BYTES_PARSED);
   return new Map(
     bodies.map(({ id, source, name, body }) => [id, outcomeIn(registry.get(source) as Source, body, name)]),
   );
