@@ -5,7 +5,11 @@
 -- Who removed an event's body.
 create type webhook_inbox.eraser as enum (
   'retention',
-  'operator'
+  'operator',
+  -- A later call replaced the timer before it was due.
+  'schedule',
+  -- The timer was called off before it was due.
+  'unschedule'
 );
 
 -- The stored states of a job that is not finished. Users see the first four as `pending`, or as `scheduled` for a timer.
@@ -102,20 +106,6 @@ begin
   return null;
 end $function$;
 
--- Stores what an app emits. It calls `accept` of a running build, since the app may have another version.
-create function webhook_inbox.accept_from_app(deliveries jsonb, bodies bytea)
- RETURNS json
- LANGUAGE plpgsql
-AS $function$
-declare
-  answer json;
-begin
-  execute format('select webhook_inbox.%I($1, $2, ''[]'', 0)',
-    'accept_' || (select hash from webhook_inbox.function_sets order by used_at desc limit 1))
-  into answer using deliveries, bodies;
-  return answer;
-end $function$;
-
 -- A trigger. It removes an attempt's log when its message is erased.
 create function webhook_inbox.drop_log()
  RETURNS trigger
@@ -138,6 +128,25 @@ begin
   update webhook_inbox.jobs set message_hash = webhook_inbox.hash_key(coalesce(new.message, ''))
   where event_id between new.event_id and new.event_id and handler || '' = new.handler and state::text = 'dead';
   return null;
+end $function$;
+
+-- Stores what an app emits or schedules. It calls a function of a running build, since the app may have another version.
+create function webhook_inbox.call_from_app(routine text, deliveries jsonb, bodies bytea)
+ RETURNS json
+ LANGUAGE plpgsql
+AS $function$
+declare
+  installed name := (
+    select proname from webhook_inbox.function_sets
+    join pg_proc on proname = (routine || '_' || hash)::name and pronamespace = 'webhook_inbox'::regnamespace
+    where pronargs - pronargdefaults = 2 order by used_at desc limit 1);
+  answer json;
+begin
+  if installed is null then
+    raise 'webhook-inbox 0.3.0 or later must be running on this database. Start it, or run: webhook-inbox migrate';
+  end if;
+  execute format('select webhook_inbox.%I($1, $2)', installed) into answer using deliveries, bodies;
+  return answer;
 end $function$;
 
 -- The migrations that have finished.
@@ -169,7 +178,7 @@ create table webhook_inbox.events (
   type text collate "C" not null,
   dedupe_key text not null,
   body_hash bytea not null,
-  -- Null once retention or an operator has erased the body.
+  -- Null once the body is removed. `erased_by` says why.
   body bytea,
   -- Only the headers that the source lists, and a signed query.
   headers json,
@@ -258,6 +267,12 @@ create table webhook_inbox.handlers (
   failing_since timestamptz,
   -- When `inbox:handler.failing` was last made for the handler.
   failing_alerted_at timestamptz,
+  cron text,
+  time_zone text,
+  -- No tick is made for this time or an earlier time.
+  ticked_until timestamptz,
+  -- `{ concurrency, rateLimit }`, if the handler has partitions.
+  partition jsonb,
   constraint handlers_pkey PRIMARY KEY (name)
 );
 
@@ -296,7 +311,7 @@ create table webhook_inbox.jobs (
   type text collate "C" not null,
   -- A random token for the running attempt. Every write of that attempt checks it.
   claim uuid,
-  -- The hash of the job's serial key.
+  -- The hash of the job's serial key. For a handler with partitions: the hash of the partition in which the job waits.
   serial_key uuid,
   -- When the job first threw `RetryLater`.
   deferred_since timestamptz,
@@ -314,6 +329,8 @@ create table webhook_inbox.jobs (
   run_again boolean not null default false,
   -- While the job is dead: the hash of its last error's message. Dead jobs are counted by it.
   message_hash uuid,
+  -- The hash of the partition in which the job runs, or last ran.
+  partition_key uuid,
   constraint claimed_while_running CHECK ((claim IS NOT NULL) = (state = 'running'::webhook_inbox.job_state)),
   constraint jobs_pkey PRIMARY KEY (event_id, handler),
   constraint keyed_states_have_a_key CHECK (serial_key IS NOT NULL OR (state <> ALL (ARRAY['front'::webhook_inbox.job_state, 'behind'::webhook_inbox.job_state])))
@@ -363,7 +380,7 @@ CREATE INDEX attempts_leased ON webhook_inbox.attempts USING btree (handler, cla
 CREATE TRIGGER drop_log BEFORE UPDATE OF message ON webhook_inbox.attempts FOR EACH ROW WHEN (new.message IS NULL) EXECUTE FUNCTION webhook_inbox.drop_log();
 CREATE TRIGGER note_last_message AFTER INSERT ON webhook_inbox.attempts FOR EACH ROW WHEN (new.outcome = ANY (ARRAY['dead'::text, 'crashed'::text])) EXECUTE FUNCTION webhook_inbox.note_last_message();
 
--- Sets of deliveries that belong together.
+-- Sets of events that belong together. A join is a group whose source is 'app'.
 create table webhook_inbox.groups (
   key uuid not null,
   source text not null,
@@ -380,12 +397,17 @@ create table webhook_inbox.groups (
   announcements integer not null default 0,
   -- Set while one of the parts is erased by an operator. The group then gets no timeout event.
   erased_at timestamptz,
+  -- For a join whose `of` is a list: the name of each index.
+  part_names text[],
+  -- For a join that has its own `timeoutMs`.
+  timeout interval,
   constraint groups_pkey PRIMARY KEY (key)
 );
 CREATE INDEX groups_by_time ON webhook_inbox.groups USING btree (last_part_at, key);
 CREATE INDEX groups_open ON webhook_inbox.groups USING btree (last_part_at, key) WHERE complete_event_id IS NULL;
 CREATE INDEX groups_reopened ON webhook_inbox.groups USING btree (last_part_at, key) WHERE complete_event_id IS NOT NULL AND received < total;
 CREATE INDEX groups_by_id ON webhook_inbox.groups USING btree (hashtextextended(lower(group_id COLLATE "C"), 0::bigint));
+CREATE INDEX groups_by_deadline ON webhook_inbox.groups USING btree (((last_part_at AT TIME ZONE 'UTC'::text) + timeout)) WHERE timeout IS NOT NULL AND received < total AND incomplete_event_id IS NULL;
 
 -- The best event for each index of a group.
 create table webhook_inbox.group_parts (
@@ -646,6 +668,26 @@ create table webhook_inbox.extraction_tries (
   constraint extraction_tries_pkey PRIMARY KEY (document, number),
   constraint extraction_tries_state_check CHECK (state = ANY (ARRAY['open'::text, 'failed'::text, 'accepted'::text]))
 );
+
+-- The latest timer that `schedule` set for each type and key. Calls for one timer take turns by locking its row.
+create table webhook_inbox.timers (
+  -- The hash of the type and the key.
+  key uuid not null,
+  event_id bigint,
+  constraint timers_pkey PRIMARY KEY (key)
+);
+
+-- Calls that count against a partition's rate limit until `per_ms` after `started_by`.
+create table webhook_inbox.partition_permits (
+  handler text collate "C" not null,
+  partition_key uuid not null,
+  started_by timestamptz not null,
+  claim uuid not null,
+  calls integer not null,
+  expires_at timestamptz not null,
+  constraint partition_permits_pkey PRIMARY KEY (handler, partition_key, started_by, claim)
+);
+CREATE INDEX partition_permits_by_expiry ON webhook_inbox.partition_permits USING btree (expires_at);
 
 -- Every stored type. It skips through the index from one type to the next, where DISTINCT would read every event.
 create view webhook_inbox.event_types as

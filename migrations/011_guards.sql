@@ -31,19 +31,6 @@ alter table webhook_inbox.handlers add column deadlocked_at timestamptz;
 alter table webhook_inbox.subscriptions add column rate_limit jsonb;
 
 -- step
--- For an app that emits in its own transaction. The app may have another version than the service, so it cannot know
--- the hash that the names of the service's functions end in. Every build's `accept` must take these arguments.
-create function webhook_inbox.accept_from_app(deliveries jsonb, bodies bytea) returns json language plpgsql as $$
-declare
-  answer json;
-begin
-  execute format('select webhook_inbox.%I($1, $2, ''[]'', 0)',
-    'accept_' || (select hash from webhook_inbox.function_sets order by used_at desc limit 1))
-  into answer using deliveries, bodies;
-  return answer;
-end $$;
-
--- step
 -- Set if the body held the text that an erasure searched for. That erasure spared the event's siblings. With this mark,
 -- a later erasure of the same text spares them too. It is 16 bits of the text's hash, too few to identify a person.
 alter table webhook_inbox.events add column erased_for_text smallint;

@@ -3,7 +3,8 @@
 --
 -- The busy paths are SQL functions, so that each takes one round trip and Postgres caches its plans. Named statements
 -- would cache plans too, but they break behind PgBouncer.
-create function webhook_inbox.accept(deliveries jsonb, bodies bytea, offers jsonb, lease_seconds int, lock_wait text default null)
+create function webhook_inbox.accept(deliveries jsonb, bodies bytea, offers jsonb default '[]', lease_seconds int default 0,
+  lock_wait text default null)
 returns json language plpgsql
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set lock_timeout = '5s' as $$
@@ -14,6 +15,7 @@ declare
   types text[];
   not_befores timestamptz[];
   has_refs boolean;
+  has_joins boolean;
   separated jsonb;
   made json;
   parts jsonb;
@@ -27,10 +29,11 @@ begin
   loop
     with batch as materialized (
       select d.*, ids[d.n] as id, webhook_inbox.hash_key(d.source || ':' || d.key) as key_hash,
-        clock_timestamp() + make_interval(secs => d."delayMs" / 1000) as not_before
+        case when d.at is not null then greatest(to_timestamp(d.at / 1000), clock_timestamp())
+          else clock_timestamp() + make_interval(secs => d."delayMs" / 1000) end as not_before
       from jsonb_to_recordset(deliveries) as d (n int, source text, type text collate "C", key text, start int, size int,
         headers text, parts jsonb, "parentId" bigint, depth smallint, "delayMs" float8, trace text, "contentHash" text,
-        "indexLater" boolean, refs jsonb, "arrivedAt" float8)
+        "indexLater" boolean, refs jsonb, "arrivedAt" float8, at float8, "join" jsonb)
     ), inserted as (
       insert into webhook_inbox.events (id, key_hash, size, source, type, dedupe_key, body_hash, body, headers, parent_id, depth, not_before,
         trace, content_hash, indexed, arrived_at)
@@ -41,13 +44,13 @@ begin
       from (select * from batch where key is not null order by key_hash, n) sorted
       on conflict (key_hash) do nothing returning id
     ), marked as materialized (
-      select case when id in (select id from inserted) then id else stored[n] end as id, source, type, not_before, batch.parts, refs
+      select case when id in (select id from inserted) then id else stored[n] end as id, source, type, not_before, batch.parts, refs, "join"
       from batch
     )
-    select array_agg(id), array_agg(type), array_agg(not_before), bool_or(id is not null and refs is not null),
+    select array_agg(id), array_agg(type), array_agg(not_before), bool_or(id is not null and refs is not null), bool_or("join" is not null),
       (select jsonb_agg(part || jsonb_build_object('source', source, 'eventId', id))
        from marked, jsonb_array_elements(marked.parts) part where id is not null)
-    into stored, types, not_befores, has_refs, parts from marked;
+    into stored, types, not_befores, has_refs, has_joins, parts from marked;
 
     exit when array_position(stored, null) is null;
     separated := webhook_inbox.separate_repeats(deliveries);
@@ -66,6 +69,9 @@ begin
   end if;
   if parts is not null then
     made_system_events := webhook_inbox.add_parts(parts) or made_system_events;
+  end if;
+  if has_joins then
+    made_system_events := webhook_inbox.join_parts(deliveries) or made_system_events;
   end if;
   return json_build_object('ids', ids::text[], 'jobs', made, 'others', coalesce(others, '[]'), 'madeSystemEvents', made_system_events);
 end $$;

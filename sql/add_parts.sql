@@ -1,5 +1,7 @@
--- Puts new events into their groups. Returns whether that made a system event.
-create function webhook_inbox.add_parts(parts jsonb) returns boolean language plpgsql as $$
+-- Puts new events into their groups. Returns whether that made a system event. make_complete_events explains
+-- `depths` and `spared`.
+create function webhook_inbox.add_parts(parts jsonb, depths jsonb default '{}', spared bigint[] default '{}')
+returns boolean language plpgsql as $$
 declare
   touched uuid[];
   -- Groups that got a new part, for a new index or in place of another.
@@ -42,5 +44,5 @@ begin
       changed := changed || contender.group_key;
     end if;
   end loop;
-  return webhook_inbox.make_complete_events(touched, changed);
+  return webhook_inbox.make_complete_events(touched, changed, depths, spared);
 end $$;

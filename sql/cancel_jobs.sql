@@ -21,9 +21,9 @@ begin
       from gone where recorded
     ), interrupted as (
       -- The handler of a running job goes on until it notices. So the attempt's row takes over the lease and the serial
-      -- key, and claim_jobs starts no job with that key until the attempt has ended.
+      -- key or partition. No other job takes its place until the attempt has ended.
       insert into webhook_inbox.attempts (event_id, handler, attempt, outcome, finished_at, claim, serial_key, leased_until)
-      select event_id, handler, attempts + 1, 'cancelled', clock_timestamp(), claim, serial_key, due_at
+      select event_id, handler, attempts + 1, 'cancelled', clock_timestamp(), claim, coalesce(serial_key, partition_key), due_at
       from gone where state = 'running'
     )
     select handler, array_agg(event_id) as ids, array_agg(distinct serial_key) filter (where serial_key is not null) as keys

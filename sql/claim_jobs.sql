@@ -16,21 +16,13 @@ declare
   due_times float8[];
   histories json[];
 begin
-  if (select paused_until > now() from webhook_inbox.handlers where name = of_handler) then return; end if;
-  -- If a crash of Postgres lost this claim, the job could be claimed again while its first attempt is still running.
-  perform webhook_inbox.commit_durably();
-  -- If the caller freezes while it is sent a large answer, this statement must not keep the jobs locked for ever.
-  perform set_config('tcp_user_timeout', (lease_seconds * 1000 + 3000)::text, true);
+  if not webhook_inbox.begin_claim(of_handler, lease_seconds) then return; end if;
 
   foreach wanted in array states loop
-    select array_agg(row_id), array_agg(event_id), array_agg(floor(date_part('epoch', due_at) * 1000)),
-      -- Null for a job on its first run, which most are.
-      array_agg(case when attempts + crashes > 0 or num_nonnulls(serial_key, deferred_since, batch_limit, not_before) > 0 then
-        json_build_object('attempts', attempts, 'crashes', crashes, 'hasSerialKey', serial_key is not null, 'batchLimit', batch_limit,
-          'deferredSince', date_part('epoch', deferred_since) * 1000, 'delayed', not_before is not null) end)
+    select array_agg(row_id), array_agg(event_id), array_agg(floor(date_part('epoch', due_at) * 1000)), array_agg(history)
     into row_ids, event_ids, due_times, histories
     from (
-      select ctid as row_id, * from webhook_inbox.jobs
+      select ctid as row_id, event_id, due_at, webhook_inbox.job_history(j, serial_key, null) as history from webhook_inbox.jobs j
       where handler = of_handler and state = wanted and due_at between from_due_at and now() and type ~ pattern
         -- Until an older job's serial key is computed, nobody knows whether this job must wait for the older job.
         and (not in_order or (webhook_inbox.first_due_at(event_id, not_before) < (select without_key.due_at

@@ -17,6 +17,7 @@ begin
   -- `merged` gets each unbroken stretch of events whose idempotency keys were made from the name `other`.
   update webhook_inbox.handlers k set
     paused_until = greatest(k.paused_until, o.paused_until),
+    ticked_until = greatest(k.ticked_until, o.ticked_until),
     other_names = k.other_names || o.other_names || o.name::text,
     -- The first stretch that has an event counts. So the stretches of an earlier merge go last.
     merged = o.merged || coalesce((

@@ -17,6 +17,11 @@ begin
   -- A group that was once whole without a 0 counts from 1.
   lowest := case when has_total or g.complete_event_id is not null then 1 else 0 end;
   highest := case when has_zero and not has_total then g.total - 1 else g.total end;
+  if g.source = 'app' then
+    -- A join always counts from 0.
+    lowest := 0;
+    highest := g.total - 1;
+  end if;
   -- The total is the sender's, and may be huge.
   return array(
     select generate_series(lowest, least(highest, g.received + at_most))

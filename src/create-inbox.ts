@@ -2,9 +2,9 @@ import type { Router } from 'express';
 import { type AdminOptions, createAdminRouter } from './admin/mounted.js';
 import { type AppTimeline, findForApp } from './admin/operations/find-for-app.js';
 import { embeddedProblems, readSettings, type SettingName, type Settings, throwIfMistaken } from './config.js';
-import { type EmitDb, toAppTransaction } from './handlers/app-transaction.js';
+import { type AppCalls, createAppCalls } from './handlers/app-calls.js';
+import type { EmitDb } from './handlers/app-transaction.js';
 import { checkHandlerList, type HandlerList } from './handlers/check.js';
-import type { EmitOptions } from './handlers/define.js';
 import { createHostAppHandlers, type NodeHandler } from './intake/http/host-app.js';
 import { createMutex } from './runtime/async.js';
 import { tidy } from './runtime/pasted-text.js';
@@ -12,11 +12,9 @@ import { unknownOptions } from './runtime/unknown-options.js';
 import { UserError } from './runtime/user-error.js';
 import { type Service, type ServiceConfig, startService } from './service.js';
 import type { Source } from './sources/define.js';
-import type { AppPayload, AppType } from './sources/event-types.js';
 import { type KeysOption, keysFromOptions } from './sources/keys.js';
 import { registryWith } from './sources/registry.js';
 import { openDatabase } from './store/db/open.js';
-import { emitEvent } from './store/events/emitted.js';
 import { createLog, type Logger } from './telemetry/log.js';
 
 const SETTING_OPTIONS = [
@@ -58,7 +56,7 @@ export type InboxOptions = { [Name in keyof SettingOptions]?: Settings[Name] | u
 export type { EmitDb };
 
 /** An inbox inside your own app. */
-export interface Inbox {
+export interface Inbox extends AppCalls {
   /**
    * Serves `POST /webhooks/<source>`, as Express middleware or as a request handler of `node:http`. Other requests go
    * on to `next`, or get 404 if there is no `next`. It needs the body's bytes. So call it before any body parser, or
@@ -86,18 +84,6 @@ export interface Inbox {
   start(): Promise<void>;
   /** Gives running jobs `shutdownSeconds` to finish, requeues the other jobs and closes the connections. */
   stop(): Promise<void>;
-  /**
-   * Stores an event for your handlers. By default the event commits at once. With `db`, it commits together with your
-   * own transaction, and `start()` is not needed. `db` is the pg client on which you began that transaction, not a pool.
-   *
-   * @example
-   * await inbox.emit('app:loan.opened', { loanId }, { key: loanId, db: client });
-   */
-  emit<Type extends AppType>(
-    type: Type,
-    payload: AppPayload<Type>,
-    options: EmitOptions & { key: string | number; db?: EmitDb },
-  ): Promise<{ status: 'accepted' | 'duplicate'; eventId: string }>;
   /**
    * Returns the timeline of a file name or an id, as the command `find` does. It leaves out payloads, headers, issues
    * and error messages. It does not check who asks, so your app must.
@@ -177,12 +163,7 @@ export function createInbox(options: InboxOptions): Inbox {
     admin: (adminOptions) => createAdminRouter(() => service?.admin, adminOptions),
     start: () => mutex(start),
     stop: () => mutex(stop),
-    async emit(type, payload, options) {
-      const sql = options?.db === undefined ? service?.database.intake : toAppTransaction(options.db);
-      if (!sql) throw new UserError('The inbox is not running. Call emit() after start(), or give it a db.');
-      const { status, eventId } = await emitEvent(sql, { ...options, type, payload }, config.settings.maxBodyBytes);
-      return { status: status === 'accepted' ? status : 'duplicate', eventId: eventId as string };
-    },
+    ...createAppCalls(() => service?.database.intake, config.settings.maxBodyBytes),
     async find(text) {
       if (!service) throw new UserError('The inbox is not running. Call find() after start().');
       return findForApp(service.admin, text);

@@ -1,9 +1,12 @@
 import * as z from 'zod';
+import { tidy } from '../runtime/pasted-text.js';
 import { unknownOptions } from '../runtime/unknown-options.js';
 import { messageOf, suggest, throwIfAny, UserError } from '../runtime/user-error.js';
 import { INBOX_TYPES, listedTypes, type SourceRegistry, suggestType } from '../sources/registry.js';
 import { toStored } from '../store/db/text.js';
 import { APP_TYPE } from '../store/events/emitted.js';
+import type { PartitionLimits } from '../store/jobs/partitions.js';
+import { type CronRule, cronProblems, TICK } from './cron.js';
 import type { AnyHandler, BatchHandler, Handler, HandlerOptions } from './define.js';
 import { TYPE_PATTERN, toRegExp } from './patterns.js';
 import { CHECK_OPTIONS } from './recipe-hooks.js';
@@ -23,6 +26,8 @@ export interface CheckedHandler {
   /** Set if it has `handleBatch`. */
   batchSize: number | undefined;
   hasSerialKey: boolean;
+  partition: PartitionLimits | undefined;
+  cron: CronRule | undefined;
   code: Handler | BatchHandler;
 }
 
@@ -46,6 +51,7 @@ const positive = (max: number) => z.int(`must be a whole number from 1 to ${max}
 const PATTERN_RULE = 'must be an event type such as "portal:extraction", a prefix ending in *, or a list of these';
 const APP_TYPE_RULE = 'names a type that cannot be emitted. After "app:" come only letters, digits, ".", "-" and "_"';
 const canBeEmitted = (type: string) => !type.startsWith('app:') || APP_TYPE.test(type.replace(/\*$/, 'x'));
+const TICK_RULE = `cannot name ${TICK}, because only a cron handler gets ticks. In place of on, write cron: '0 2 * * *'`;
 const RATE_RULE = 'must be { max, perMs }, two whole numbers above 0, as in { max: 5, perMs: 1000 }';
 const nameRule = z.string('must be 1 to 100 printable characters').regex(/^\P{C}{1,100}$/u);
 const rateRule = z.strictObject(
@@ -53,11 +59,27 @@ const rateRule = z.strictObject(
   RATE_RULE,
 );
 
+const partitionRule = z.strictObject(
+  { key: method, concurrency: positive(1_000_000).optional(), rateLimit: rateRule.optional() },
+  'must be { key, concurrency, rateLimit }, as in { key: (event) => event.payload.customerId, concurrency: 2 }',
+);
+
 const fields = {
   on: z.preprocess(
     (on) => [on].flat(),
-    z.array(z.string(PATTERN_RULE).regex(TYPE_PATTERN).refine(canBeEmitted, APP_TYPE_RULE), PATTERN_RULE).min(1),
+    z
+      .array(
+        z
+          .string(PATTERN_RULE)
+          .regex(TYPE_PATTERN)
+          .refine(canBeEmitted, APP_TYPE_RULE)
+          .refine((type) => type !== TICK, TICK_RULE),
+        PATTERN_RULE,
+      )
+      .min(1),
   ),
+  cron: z.undefined("cannot go together with on. Keep one of the two, as in { cron: '0 2 * * *', handle }").optional(),
+  timeZone: z.undefined('works only with cron').optional(),
   handle: method,
   handleBatch: method.optional(),
   batchSize: positive(10_000).optional(),
@@ -68,6 +90,7 @@ const fields = {
   timeoutMs: positive(MAX_TIMER_MS).default(5 * 60_000),
   concurrency: positive(10_000).default(10),
   serialKey: method.optional(),
+  partition: partitionRule.optional(),
   replayable: z.boolean('must be true or false').default(true),
   setup: method.optional(),
   rateLimit: rateRule.optional(),
@@ -80,10 +103,31 @@ const singleRule = z.object({
 const batchRule = z.object({
   ...fields,
   handle: z.undefined('cannot go together with handleBatch. Keep one of the two').optional(),
+  partition: z.undefined('cannot go together with handleBatch. Use handle, or remove partition').optional(),
+});
+const cronRule = singleRule.extend({
+  on: z
+    .undefined()
+    .optional()
+    .transform(() => [TICK]),
+  cron: z
+    .string("must be a cron expression, such as '0 2 * * *'")
+    .transform((text) => tidy(text)?.replace(/\s+/g, ' ') ?? ''),
+  timeZone: z.string("must be the name of a time zone, such as 'America/New_York'").trim().default('UTC'),
+  handleBatch: z.undefined('cannot go together with cron. Use handle').optional(),
 });
 
+function ruleFor(code: { on?: unknown; cron?: unknown; handleBatch?: unknown }) {
+  if (code.on === undefined && code.cron !== undefined) return cronRule;
+  return code.handleBatch === undefined ? singleRule : batchRule;
+}
+
+/** A partition's fields are named in full, as in `partition.key`. */
+const nameOf = ([field, inner]: PropertyKey[]) =>
+  field === 'partition' && inner ? `partition.${String(inner)}` : String(field);
+
 function check({ origin, defaultName, value }: Candidate): CheckedHandler {
-  if (typeof value !== 'object' || value === null || !('on' in value || 'handle' in value)) {
+  if (typeof value !== 'object' || value === null || !('on' in value || 'cron' in value || 'handle' in value)) {
     throw new UserError(`${origin} is not a handler. It needs: export default defineHandler({ on, handle }).`);
   }
   const code = value as Handler | BatchHandler;
@@ -92,10 +136,15 @@ function check({ origin, defaultName, value }: Candidate): CheckedHandler {
     const hint = key in fields || key.length < 6 ? '' : suggest(key, Object.keys(fields));
     return hint ? [`${key} is not a field of a handler.${hint}`] : [];
   });
-  const parsed = (code.handleBatch === undefined ? singleRule : batchRule).safeParse(
-    Object.create(code, { name: { value: code.name ?? defaultName } }),
-  );
-  const wrong = parsed.error?.issues.map(({ path, message }) => `${String(path[0])} ${message}.`) ?? [];
+  const parsed = ruleFor(code).safeParse(Object.create(code, { name: { value: code.name ?? defaultName } }));
+  const wrong = parsed.error?.issues.map(({ path, message }) => `${nameOf(path)} ${message}.`) ?? [];
+  const { cron: expression, timeZone = 'UTC' } = parsed.data ?? {};
+  const cron = expression === undefined ? undefined : { expression, timeZone };
+  if (cron) wrong.push(...cronProblems(cron));
+  if (code.partition && code.serialKey)
+    wrong.push(
+      'partition cannot go together with serialKey. Keep serialKey if the order matters, and else keep partition.',
+    );
   throwIfAny([...wrong, ...misspelt], `The handler in ${origin} has mistakes`);
   try {
     (code as { [CHECK_OPTIONS]?(): void })[CHECK_OPTIONS]?.();
@@ -111,6 +160,7 @@ function check({ origin, defaultName, value }: Candidate): CheckedHandler {
     concurrency,
     replayable,
     rateLimit,
+    partition,
     batchSize = DEFAULT_BATCH_SIZE,
   } = parsed.data as NonNullable<typeof parsed.data>;
   return {
@@ -125,6 +175,8 @@ function check({ origin, defaultName, value }: Candidate): CheckedHandler {
     rateLimit,
     batchSize: code.handleBatch && batchSize,
     hasSerialKey: code.serialKey !== undefined,
+    partition: partition && { concurrency: partition.concurrency, rateLimit: partition.rateLimit },
+    cron,
     code,
   };
 }
@@ -180,7 +232,7 @@ export function unknownFieldWarnings(handlers: CheckedHandler[]): string[] {
  * typos.
  */
 export function unlistedTypeWarnings(handlers: CheckedHandler[], registry: SourceRegistry): string[] {
-  const listed = [...listedTypes(registry), ...INBOX_TYPES];
+  const listed = [...listedTypes(registry), ...INBOX_TYPES, TICK];
   const known = [...listed, ...[...registry.keys()].map((source) => `${source}:`)];
   // A source that lists no events takes any name.
   const open = [

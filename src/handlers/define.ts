@@ -1,6 +1,9 @@
 import type pg from 'pg';
 import type { Logger } from 'pino';
-import type { AppPayload, AppType, EventOf, InboxEvent, TypePattern } from '../sources/event-types.js';
+import type { AppPayload, AppType, EventOf, InboxEvent, TickEvent, TypePattern } from '../sources/event-types.js';
+import type { EmitOptions, PartitionOptions, ScheduleOptions } from './workflow-options.js';
+
+export type * from './workflow-options.js';
 
 /** A way to send SQL. A `pg` client has this shape. */
 export interface Db {
@@ -15,17 +18,6 @@ export interface Db {
     sql: string,
     values?: readonly unknown[],
   ): Promise<{ rows: Row[]; rowCount: number | null }>;
-}
-
-/** How an emitted event is deduped, and when its jobs run. */
-export interface EmitOptions {
-  /**
-   * The dedupe key. If you emit the same type and `key` again, no second event is created. Keys never expire.
-   * In `handle`, the default is the job's `idempotencyKey`. Everywhere else you must give a key.
-   */
-  key?: string | number;
-  /** How long the event's jobs wait before they run, up to ten years. The default is 0. */
-  delayMs?: number;
 }
 
 /** What the contexts of `handle` and `handleBatch` have in common. */
@@ -56,8 +48,23 @@ export interface HandlerContext extends CallContext {
    */
   emit<Type extends AppType>(type: Type, payload: AppPayload<Type>, options?: EmitOptions): void;
   /**
-   * In a handler of `inbox:group.*`, yields the group's parts in index order. By default it yields the best event for
-   * each index. With `all: true` it yields every event.
+   * Sets the one timer for this type and key, and replaces an earlier timer that is not yet due. The call commits together
+   * with the job. In a replay of a job that was done before, it does nothing.
+   *
+   * @example
+   * schedule('app:loan.quiet', { loanId }, { key: loanId, delayMs: 600_000 });
+   */
+  schedule<Type extends AppType>(type: Type, payload: AppPayload<Type>, options: ScheduleOptions): void;
+  /**
+   * Calls off the timer for this type and key, if it is not yet due. It commits as `schedule` does.
+   *
+   * @example
+   * unschedule('app:loan.chase', loanId);
+   */
+  unschedule(type: AppType, key: string | number): void;
+  /**
+   * In a handler of `inbox:group.*` or of a join's event, yields the group's parts in index order. By default it yields
+   * the best event for each index. With `all: true` it yields every event.
    *
    * @example
    * for await (const part of parts()) statuses.push(part.payload.status);
@@ -80,6 +87,24 @@ export interface BatchContext extends CallContext {
     payload: AppPayload<Type>,
     options: EmitOptions & { key: string | number; from: Pick<InboxEvent, 'id'> },
   ): void;
+  /**
+   * Sets the one timer for this type and key. `from` is the batch's event that led to the call.
+   *
+   * @example
+   * schedule('app:loan.quiet', { loanId }, { key: loanId, delayMs: 600_000, from: event });
+   */
+  schedule<Type extends AppType>(
+    type: Type,
+    payload: AppPayload<Type>,
+    options: ScheduleOptions & { from: Pick<InboxEvent, 'id'> },
+  ): void;
+  /**
+   * Calls off the timer for this type and key, if it is not yet due. `from` is the batch's event that led to the call.
+   *
+   * @example
+   * unschedule('app:loan.chase', loanId, { from: event });
+   */
+  unschedule(type: AppType, key: string | number, options: { from: Pick<InboxEvent, 'id'> }): void;
 }
 
 /** What `onError` is told about an attempt. */
@@ -122,6 +147,13 @@ export interface HandlerOptions<Event = InboxEvent> {
    * the job waits for no other job. By default jobs have no serial key, and run in any order.
    */
   serialKey?(event: Event): string | number | null | undefined;
+  /**
+   * Splits the jobs by a key, so that one key's backlog does not delay other keys. Each key can have its own limits.
+   * It cannot go together with `serialKey` or `handleBatch`. By default all jobs are in one queue.
+   *
+   * @example { key: (event) => event.payload.customerId, concurrency: 2 }
+   */
+  partition?: PartitionOptions<Event>;
   /** With `false`, an operator cannot run a done job again. Set it on a handler that pays. The default is `true`. */
   replayable?: boolean;
   /** Runs at each start, before any job, in one replica at a time. Use it to create the handler's tables. */
@@ -158,12 +190,41 @@ export interface BatchHandler<On extends string = string> extends HandlerOptions
   handle?: undefined;
 }
 
+/** A handler that runs at set times. */
+export interface CronHandler extends HandlerOptions<TickEvent> {
+  /**
+   * When to run: a cron expression with five fields, or six with the seconds first.
+   *
+   * @example '0 2 * * *'
+   */
+  cron: string;
+  /** The time zone of `cron`, such as `America/New_York`. The default is UTC. */
+  timeZone?: string;
+  /** Handles one tick, once across all replicas. If it throws, the job is tried again later. */
+  handle(event: TickEvent, context: HandlerContext): unknown;
+  /** A handler has `on` or `cron`, but not both. */
+  on?: undefined;
+}
+
 /** A handler of any events. */
-export type AnyHandler = HandlerOptions<never> & { on: string | readonly string[] } & (
+export type AnyHandler = HandlerOptions<never> &
+  ({ on: string | readonly string[] } | { cron: string; timeZone?: string }) &
+  (
     | { handle(event: never, context: HandlerContext): unknown }
     | { handleBatch(events: never[], context: BatchContext): unknown; batchSize?: number }
   );
 
+/**
+ * Defines a handler that runs at set times. It only adds types, so a plain object works too.
+ *
+ * @example
+ * export default defineHandler({
+ *   cron: '0 2 * * *',
+ *   timeZone: 'America/New_York',
+ *   handle: ({ payload }) => sendReport(payload.scheduledAt),
+ * });
+ */
+export function defineHandler(handler: CronHandler): CronHandler;
 /**
  * Defines a handler that gets several events in each call. It only adds types, so a plain object works too.
  *

@@ -5,11 +5,13 @@ import type { Database } from '../store/db/database.js';
 import { dropOldCounts } from '../store/events/activity.js';
 import { timeOutGroups } from '../store/events/groups.js';
 import { expireEvents, expireHeld } from '../store/events/retention.js';
+import { dropExpiredPermits } from '../store/jobs/partitions.js';
 import { withAdminLock } from '../store/jobs/replay.js';
 import type { Logger } from '../telemetry/log.js';
 import { startIndexer } from './indexer.js';
 
 const BATCH = 500;
+const PERMITS_PER_BATCH = 5_000;
 const HOUR_MS = 3_600_000;
 
 /** Every ten minutes, or ten times in the retention period if that is more often. */
@@ -37,10 +39,14 @@ export function startMaintenance(deps: {
 }): Loop[] {
   const { database, settings, log } = deps;
   const { groupTimeoutSeconds, retentionDays } = settings;
-  const timeOutSome = async () => (await timeOutGroups(database.queue, groupTimeoutSeconds, BATCH)) === BATCH;
+  const expireSome = async () => {
+    const groups = await timeOutGroups(database.queue, groupTimeoutSeconds, BATCH);
+    const permits = await dropExpiredPermits(database.queue, PERMITS_PER_BATCH);
+    return groups === BATCH || permits === PERMITS_PER_BATCH;
+  };
   return [
     startIndexer(deps),
-    repeat('time out groups', Math.min(groupTimeoutSeconds * 250, 10_000), log, timeOutSome),
+    repeat('expire groups and permits', Math.min(groupTimeoutSeconds * 250, 10_000), log, expireSome),
     repeat(
       'apply retention',
       retentionDays ? retentionEveryMs(retentionDays) : HOUR_MS,

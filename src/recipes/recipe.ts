@@ -31,6 +31,7 @@ const HANDLER_OPTIONS = Object.keys({
   concurrency: true,
   rateLimit: true,
   serialKey: true,
+  partition: true,
   replayable: true,
   setup: true,
   onError: true,

@@ -107,6 +107,15 @@ export interface GroupPayload {
   received: number;
 }
 
+/** The payload of a join's events: `app:<kind>.complete`, `app:<kind>.changed` and `app:<kind>.incomplete`. */
+export interface JoinPayload extends GroupPayload {
+  /** Only in `incomplete`: the names of the parts that have not come. If `of` is a count, these are the lowest 10,000 numbers. */
+  missing?: (string | number)[];
+}
+
+/** What a cron handler gets. `scheduledAt` is the time that the expression named, in ISO 8601 and UTC. */
+export type TickEvent = InboxEvent<'inbox:tick', { scheduledAt: string }>;
+
 interface InboxPayloads {
   'inbox:group.complete': GroupPayload;
   'inbox:group.changed': GroupPayload;

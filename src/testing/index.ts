@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { BULK, runBulk, type Verb } from '../admin/operations/bulk.js';
 import { listJobs } from '../admin/operations/events.js';
 import { parseInput } from '../admin/problem.js';
@@ -13,11 +12,12 @@ import type { Database } from '../store/db/database.js';
 import { openEmbedded } from '../store/db/embedded.js';
 import { openScratchDatabase } from '../store/db/open.js';
 import { type Emission, emitEvent } from '../store/events/emitted.js';
-import { timeOutGroups } from '../store/events/groups.js';
-import { endWaits, hasWorkNow, makeSystemEvent, resetRateLimits } from '../store/jobs/testing.js';
+import { scheduleEvent, unscheduleEvent } from '../store/events/timers.js';
+import { makeSystemEvent } from '../store/jobs/testing.js';
 import { createLog } from '../telemetry/log.js';
 import { ownSampleOf } from './own-events.js';
 import { PUBLIC_URL, type TestAnswer, TestSender, withChanges } from './sender.js';
+import { TestTime } from './time.js';
 import type { TestFilter, TestInbox, TestInboxOptions, TestJob } from './types.js';
 
 export type { TestAnswer, TestFilter, TestInbox, TestInboxOptions, TestJob };
@@ -58,7 +58,7 @@ export async function createTestInbox(options: TestInboxOptions): Promise<TestIn
   const { receiver } = service.intake;
   const admin = { database, settings, registry, sourcesWithSigningKey: undefined };
   const sql = database.admin;
-  let skipsRateLimits = false;
+  const time = new TestTime(service.worker, sql, settings.groupTimeoutSeconds);
   let stopped: Promise<void> | undefined;
 
   async function emit(emission: Emission): Promise<TestAnswer> {
@@ -72,6 +72,13 @@ export async function createTestInbox(options: TestInboxOptions): Promise<TestIn
     return count;
   }
 
+  async function listAllJobs(): Promise<TestJob[]> {
+    const { items } = await listJobs(admin, {}, ALL);
+    return items.reverse().map(({ handler, eventId, type, state, attempts, error, message }) => ({
+      ...{ handler, eventId, type, state, attempts, error, message },
+    }));
+  }
+
   return {
     db,
     async deliver(type, changes, headers, query) {
@@ -82,27 +89,15 @@ export async function createTestInbox(options: TestInboxOptions): Promise<TestIn
       return { status: 'accepted' };
     },
     deliverRaw: (source, body, headers, query) => sender.send(receiver, source, Buffer.from(body), headers, query),
-    emit: (type, payload, { key = randomUUID(), delayMs } = {}) => emit({ type, payload, key, delayMs }),
+    emit: (type, payload, { key = randomUUID(), ...options } = {}) => emit({ ...options, type, payload, key }),
+    schedule: (type, payload, options) =>
+      scheduleEvent(sql, { ...options, type, payload }, settings.maxBodyBytes, service.worker.clock.aheadMs),
+    unschedule: (type, key) => unscheduleEvent(sql, { type, key }),
     replay: (filter = {}) => operate('replay', filter),
     erase: (filter) => operate('erase', filter),
-    async drain() {
-      for (;;) {
-        if (skipsRateLimits) await resetRateLimits(sql);
-        if (!(await hasWorkNow(sql, skipsRateLimits))) break;
-        await service.worker.poll();
-        await sleep(5);
-      }
-      skipsRateLimits = false;
-      const { items } = await listJobs(admin, {}, ALL);
-      return items.reverse().map(({ handler, eventId, type, state, attempts, error, message }) => ({
-        ...{ handler, eventId, type, state, attempts, error, message },
-      }));
-    },
-    async skipWaits() {
-      skipsRateLimits = true;
-      await endWaits(sql);
-      await timeOutGroups(sql, -1, ALL);
-    },
+    drain: () => time.runDueJobs().then(listAllJobs),
+    advance: (ms) => time.advance(ms).then(listAllJobs),
+    skipWaits: () => time.skipWaits(),
     stop: () => (stopped ??= service.stop()),
   };
 }

@@ -1,5 +1,5 @@
 import type { HandlerList } from '../handlers/check.js';
-import type { Db, EmitOptions } from '../handlers/define.js';
+import type { Db, EmitOptions, ScheduleOptions } from '../handlers/define.js';
 import type { Source } from '../sources/define.js';
 import type { AppPayload, AppType, TypePattern } from '../sources/event-types.js';
 import type { JobState } from '../store/jobs/states.js';
@@ -142,12 +142,38 @@ export interface TestInbox {
    */
   emit<Type extends AppType>(type: Type, payload: AppPayload<Type>, options?: EmitOptions): Promise<TestAnswer>;
   /**
+   * Sets a timer, as your app's `inbox.schedule()` does.
+   *
+   * @example
+   * await inbox.schedule('app:loan.chase', { loanId: 'L-1' }, { key: 'L-1', delayMs: 86_400_000 });
+   */
+  schedule<Type extends AppType>(
+    type: Type,
+    payload: AppPayload<Type>,
+    options: ScheduleOptions,
+  ): Promise<{ eventId: string; replaced: boolean }>;
+  /**
+   * Calls off a timer, as your app's `inbox.unschedule()` does.
+   *
+   * @example
+   * await inbox.unschedule('app:loan.chase', 'L-1');
+   */
+  unschedule(type: AppType, key: string | number): Promise<{ removed: boolean }>;
+  /**
    * Waits until no job is running or can start. Returns every job so far, oldest event first.
    *
    * @example
    * expect(await inbox.drain()).toMatchObject([{ state: 'done' }]);
    */
   drain(): Promise<TestJob[]>;
+  /**
+   * Moves the inbox's clock by `ms`, and runs the timers, retries, cron ticks and group timeouts of that time in their order.
+   * Returns what `drain()` returns. It does not move `Date.now()`.
+   *
+   * @example
+   * await inbox.advance(10 * 60_000);
+   */
+  advance(ms: number): Promise<TestJob[]>;
   /**
    * Ends the retry delays, pauses, timers and group timeouts that are running. Lifts rate limits for the next `drain()`.
    *

@@ -12,6 +12,8 @@ export interface WorkerDeps {
   completer: Completer;
   emitWriter: EmitWriter;
   unanswered: UnansweredClaims;
+  /** Only the test inbox moves this clock. */
+  clock: { aheadMs: number };
   log: Logger;
   /** Whether the log may show error messages, which can quote a payload. */
   logsMessages: boolean;

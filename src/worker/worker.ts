@@ -18,6 +18,7 @@ import { runSetups } from './execute/setup.js';
 import { prepareDirectDispatch } from './fetch/direct-dispatch.js';
 import { Poller } from './fetch/poller.js';
 import { Producer } from './fetch/producer.js';
+import { Ticker } from './fetch/ticker.js';
 import { CrashIsolator } from './recovery/crash-isolator.js';
 import { leaseRenewal } from './recovery/lease-renewal.js';
 import { rescueExpiredLeases } from './recovery/rescuer.js';
@@ -42,6 +43,9 @@ export interface WorkerOptions {
 
 /** Runs this process's handlers. */
 export class Worker {
+  /** Only the test inbox moves this clock. */
+  readonly clock = { aheadMs: 0 };
+  readonly ticker: Ticker;
   readonly #handlers: CheckedHandler[];
   readonly #deps: WorkerDeps;
   readonly #producers: Producer[] = [];
@@ -56,6 +60,7 @@ export class Worker {
     this.#handlers = handlers;
     this.#deps = {
       database,
+      clock: this.clock,
       log,
       logsMessages,
       tracksCalls: isWatched(),
@@ -64,9 +69,10 @@ export class Worker {
       completer: new Completer(database, log, metrics, leaseSeconds, logsMessages),
       connections: new Connections(database, handlers.length),
       unanswered: new UnansweredClaims(leaseSeconds),
-      emitWriter: new EmitWriter(database.queue, this.dispatch, () => this.#wakeFor('app'), log),
+      emitWriter: new EmitWriter(database.queue, this.dispatch, () => this.#wakeFor('app:'), log),
     };
     this.#poller = new Poller(this.#producers, database.queue);
+    this.ticker = new Ticker(this.#producers, database.queue);
     this.#isolator = new CrashIsolator(this.#producers, this.#deps);
     startAtZero(metrics.attempts, {
       handler: handlers.map(({ name }) => name),
@@ -119,11 +125,18 @@ export class Worker {
 
   /** Wakes the handlers that have jobs due. */
   async poll(): Promise<void> {
-    await this.#isolator.isolate(await this.#poller.poll());
+    const { suspects, now } = await this.#poller.poll();
+    await this.ticker.tick(now + this.clock.aheadMs);
+    await this.#isolator.isolate(suspects);
   }
 
   readonly dispatch: Dispatcher = async (deliveries, commit) => {
-    const { offers, settle } = prepareDirectDispatch(this.#producers, deliveries, () => this.#wakeFor('inbox'));
+    const { offers, settle } = prepareDirectDispatch(this.#producers, deliveries, () => {
+      this.#wakeFor('inbox:');
+      // A part makes only its join's events `complete` and `changed`.
+      for (const kind of new Set(deliveries.map(({ emitted }) => emitted?.join?.kind)))
+        if (kind) this.#wakeFor(`app:${kind}.c`);
+    });
     let committed: Commit | undefined;
     try {
       committed = await commit({ offers, leaseSeconds: this.#deps.leaseSeconds });
@@ -137,10 +150,12 @@ export class Worker {
     }
   };
 
-  /** Events of this source were just stored, and their handlers need not wait for a poll. */
-  #wakeFor(source: 'app' | 'inbox'): void {
+  /** Events whose types start with `prefix` were just stored, and their handlers need not wait for a poll. */
+  #wakeFor(prefix: string): void {
+    const matches = (type: string) =>
+      type.startsWith(prefix) || (type.endsWith('*') && type !== '*' && prefix.startsWith(type.slice(0, -1)));
     for (const producer of this.#producers) {
-      if (producer.handler.types.some((type) => type.startsWith(`${source}:`))) producer.wake();
+      if (!producer.handler.cron && producer.handler.types.some(matches)) producer.wake();
     }
   }
 

@@ -53,7 +53,7 @@ test('a new database has none of the functions that only 0.1.0 called', async ()
     where pronamespace = 'webhook_inbox'::regnamespace and proname not like '%${FUNCTION_SET}' order by 1`);
 
   expect(unhashed.map(({ proname }) => proname)).toEqual([
-    ...['accept_from_app', 'drop_log', 'drop_refs', 'first_due_at', 'group_key', 'hash_key', 'id_at'],
+    ...['call_from_app', 'drop_log', 'drop_refs', 'first_due_at', 'group_key', 'hash_key', 'id_at'],
     ...['new_id', 'note_last_message', 'queue_for_indexing', 'serial_lock', 'time_of'],
   ]);
 });

@@ -3,6 +3,7 @@ import { messageOf } from '../../runtime/user-error.js';
 import { parseBody, tooManyValues } from '../../sources/body.js';
 import type { Receipt } from '../../store/events/deliveries.js';
 import { emitEvent } from '../../store/events/emitted.js';
+import { scheduleEvent, unscheduleEvent } from '../../store/events/timers.js';
 import { badRequest, Problem } from '../problem.js';
 import type { Admin } from './context.js';
 import { watched } from './outage.js';
@@ -14,14 +15,34 @@ const field = (description: string, type?: string | string[]) =>
     .optional()
     .meta({ description, ...(type && { type }) });
 
+const type = field('"app:" and a name, as in "app:invoice.due".', 'string');
+const payload = field('Any JSON value.');
+const refs = field('Up to 100 ids and file names by which `find` knows the event.', 'array');
+const timerKey = field('Each type and key has one timer.', ['string', 'integer']);
+
 export const emissionRule = z
   .strictObject({
-    type: field('"app:" and a name, as in "app:invoice.due".', 'string'),
-    payload: field('Any JSON value.'),
+    type,
+    payload,
     key: field('If you emit the same type and key again, no second event is created.', ['string', 'integer']),
     delayMs: field("How long the event's jobs wait before they are due.", 'number'),
+    group: field('Makes the event a part of a join: { kind, id, part, of, timeoutMs }.', 'object'),
+    refs,
   })
   .meta({ required: ['type', 'payload', 'key'] });
+
+export const schedulingRule = z
+  .strictObject({
+    type,
+    payload,
+    key: timerKey,
+    delayMs: field('How long until the timer fires. Give this or `at`.', 'number'),
+    at: field('When the timer fires, as an ISO 8601 time with its zone. Give this or `delayMs`.', 'string'),
+    refs,
+  })
+  .meta({ required: ['type', 'payload', 'key'] });
+
+export const unschedulingRule = z.strictObject({ type, key: timerKey }).meta({ required: ['type', 'key'] });
 
 /** Reads the body as intake does, so that no number loses its digits and no body can use up the heap. */
 export function readEmission(body: Buffer = Buffer.alloc(0)): unknown {
@@ -36,10 +57,18 @@ export function readEmission(body: Buffer = Buffer.alloc(0)): unknown {
   try {
     return parseBody(body);
   } catch (error) {
-    throw badRequest(`${messageOf(error)} Send { type, payload, key, delayMs }.`);
+    throw badRequest(`${messageOf(error)} Send a JSON object, such as { type, payload, key, delayMs }.`);
   }
 }
 
 export function emit(admin: Admin, emission: z.output<typeof emissionRule>): Promise<Receipt> {
   return watched(admin, () => emitEvent(admin.database.intake, emission, admin.settings.maxBodyBytes));
+}
+
+export function schedule(admin: Admin, call: z.output<typeof schedulingRule>): ReturnType<typeof scheduleEvent> {
+  return watched(admin, () => scheduleEvent(admin.database.intake, call, admin.settings.maxBodyBytes));
+}
+
+export function unschedule(admin: Admin, call: z.output<typeof unschedulingRule>): ReturnType<typeof unscheduleEvent> {
+  return watched(admin, () => unscheduleEvent(admin.database.intake, call));
 }

@@ -4,7 +4,8 @@ import type { Sql } from '../db/database.js';
 import { toStored } from '../db/text.js';
 import { isCaughtUp } from './catch-up.js';
 import { toPartRows } from './groups.js';
-import { refFields } from './refs.js';
+import type { JoinPart } from './joins.js';
+import { refFields, type toRefRows } from './refs.js';
 
 export interface Delivery {
   source: string;
@@ -15,7 +16,20 @@ export interface Delivery {
   /** For a delivery that was first kept as unverified: when it arrived, in milliseconds since 1970. */
   arrivedAt?: number;
   /** For an event that a job or the user's app emitted. */
-  emitted?: { parentId?: string | undefined; depth?: number | undefined; delayMs?: number | undefined };
+  emitted?: Emitted;
+}
+
+export interface Emitted {
+  parentId?: string | undefined;
+  depth?: number | undefined;
+  delayMs?: number | undefined;
+  /** In place of `delayMs`: when the event's jobs are due, in milliseconds since 1970. */
+  at?: number | undefined;
+  /** The indexer cannot read these from the payload, so they are always written with the event. */
+  refs?: ReturnType<typeof toRefRows> | undefined;
+  join?: JoinPart | undefined;
+  /** Set for a call of `schedule` or `unschedule`. `handler` is the stored name of the job's handler. */
+  timer?: { key: string; handler: string | undefined; removes: boolean } | undefined;
 }
 
 /** A process's offer to run a handler's jobs for the first `upto` deliveries of a batch. */
@@ -61,7 +75,7 @@ interface Accepted extends Omit<Commit, 'receipts'> {
 
 function toRow({ source, body, parsed, trace, arrivedAt, emitted }: Delivery, n: number, start: number) {
   const valid = 'issues' in parsed ? undefined : parsed;
-  const { refs, indexLater } = refFields(parsed);
+  const { refs, indexLater } = emitted?.refs ? { refs: emitted.refs, indexLater: undefined } : refFields(parsed);
   const catchUpId = parsed.catchUpId && toStored(parsed.catchUpId);
   // One shape for every row. JSON leaves out what is undefined.
   return {
@@ -85,12 +99,16 @@ function toRow({ source, body, parsed, trace, arrivedAt, emitted }: Delivery, n:
     parentId: emitted?.parentId,
     depth: emitted?.depth,
     delayMs: emitted?.delayMs,
+    at: emitted?.at,
+    join: emitted?.join,
+    timer: emitted?.timer,
   };
 }
 
 const NO_CLAIMS: Claims = { offers: [], leaseSeconds: 0 };
 
-export function acceptArguments(deliveries: Delivery[], { offers, leaseSeconds }: Claims = NO_CLAIMS): unknown[] {
+/** The first two arguments of `accept`. */
+export function describeDeliveries(deliveries: Delivery[]): [string, Buffer] {
   let start = 1;
   const described = deliveries.map((delivery, index) => {
     const row = toRow(delivery, index + 1, start);
@@ -99,7 +117,11 @@ export function acceptArguments(deliveries: Delivery[], { offers, leaseSeconds }
   });
   // One binary parameter, because pg would send an array of them as hex.
   const bodies = Buffer.concat(deliveries.map(({ body }) => body));
-  return [JSON.stringify(described), bodies, JSON.stringify(offers), leaseSeconds];
+  return [JSON.stringify(described), bodies];
+}
+
+export function acceptArguments(deliveries: Delivery[], { offers, leaseSeconds }: Claims = NO_CLAIMS): unknown[] {
+  return [...describeDeliveries(deliveries), JSON.stringify(offers), leaseSeconds];
 }
 
 const mayRepeatUnderAnotherKey = ({ parsed }: Delivery) =>

@@ -4,7 +4,17 @@ import { activeTraceparent } from '../../telemetry/tracing.js';
 import type { Sql } from '../db/database.js';
 import { fromStored } from '../db/text.js';
 import { type Completion, completionArguments } from '../jobs/finish.js';
-import { acceptArguments, type Claims, type Commit, type Delivery, type Receipt, runAccept } from './deliveries.js';
+import {
+  acceptArguments,
+  type Claims,
+  type Commit,
+  type Delivery,
+  describeDeliveries,
+  type Receipt,
+  runAccept,
+} from './deliveries.js';
+import { isJoinMismatch, MAX_DELAY_MS, toJoinPart } from './joins.js';
+import { toRefRows } from './refs.js';
 
 /** As a user gave it, so nothing is checked yet. */
 export interface Emission {
@@ -12,12 +22,15 @@ export interface Emission {
   payload?: unknown;
   key?: unknown;
   delayMs?: unknown;
+  at?: unknown;
+  group?: unknown;
+  refs?: unknown;
 }
 
 const SOURCE = 'app';
 export const APP_TYPE = /^app:([\w.-]{1,200})$/;
 const MAX_KEY_LENGTH = 800;
-const MAX_DELAY_MS = 10 * 365 * 86_400_000;
+const MAX_REFS = 100;
 // An event's weight is its bytes, plus this much for its row.
 const ROW_WEIGHT = 2 ** 10;
 export const STATEMENT_WEIGHT = 2 ** 20;
@@ -35,7 +48,8 @@ function refuseLosses(this: Record<string, unknown>, name: string, value: unknow
   throw new Error(`${name ? `"${name}"` : 'it'} is ${what}`);
 }
 
-function toBody(type: string, payload: unknown, maxBytes: number): Buffer {
+/** Fixes the bytes of a payload, so that later changes to the payload do not reach the event. */
+export function toBody(type: string, payload: unknown, maxBytes = DEFAULT_MAX_BYTES): Buffer {
   let body: Buffer;
   try {
     body = Buffer.from(JSON.stringify(payload, refuseLosses));
@@ -51,29 +65,64 @@ function toBody(type: string, payload: unknown, maxBytes: number): Buffer {
   );
 }
 
-/** Checks an emission and fixes its bytes, so that later changes to the payload do not reach it. */
-export function toDelivery({ type, payload, key, delayMs = 0 }: Emission, maxBytes = DEFAULT_MAX_BYTES): Delivery {
+/** Checks the type and the key. `name` is the type without "app:". */
+export function checkIdentity(
+  { type, key }: Emission,
+  verb: 'emit' | 'schedule' | 'unschedule',
+): { type: string; name: string; key: string } {
   const name = typeof type === 'string' && APP_TYPE.exec(type)?.[1];
   if (!name) {
     const given = typeof type === 'string' ? `"${type.slice(0, 80)}"` : `a type that is ${typeof type}`;
     throw new UserError(
-      `Cannot emit ${given}. A type is "app:" and then letters, digits, ".", "-" or "_", as in "app:invoice.saved".`,
+      `Cannot ${verb} ${given}. A type is "app:" and then letters, digits, ".", "-" or "_", as in "app:invoice.saved".`,
     );
   }
   const text = typeof key === 'string' || Number.isSafeInteger(key) ? String(key) : '';
   if (text.length === 0 || text.length > MAX_KEY_LENGTH) {
     throw new UserError(
-      `Emitting ${type} needs a key: a whole number, or a string of 1 to ${MAX_KEY_LENGTH} characters, that tells it from others of its type.`,
+      `${verb === 'emit' ? 'Emitting' : 'The timer'} ${type} needs a key: a whole number, or a string of 1 to ${MAX_KEY_LENGTH} characters, that tells it from others of its type.`,
     );
   }
-  if (typeof delayMs !== 'number' || !Number.isFinite(delayMs) || delayMs > MAX_DELAY_MS)
-    throw new UserError(`The delayMs of ${type} must be a number of milliseconds, of at most ten years.`);
+  return { type, name, key: text };
+}
+
+export function checkDelay(type: string, delayMs: unknown): number {
+  if (typeof delayMs === 'number' && Number.isFinite(delayMs) && delayMs <= MAX_DELAY_MS) return delayMs;
+  throw new UserError(`The delayMs of ${type} must be a number of milliseconds, of at most ten years.`);
+}
+
+/** All refs of an emitted event name one document. A ref that is empty is left out, since a payload may lack a field. */
+export function checkRefs(type: string, refs: unknown = [], ...more: string[]): ReturnType<typeof toRefRows> {
+  const isRef = (ref: unknown) =>
+    ref == null || Number.isFinite(ref) || (typeof ref === 'string' && ref.length <= MAX_KEY_LENGTH);
+  if (!Array.isArray(refs) || refs.length > MAX_REFS || !refs.every(isRef)) {
+    throw new UserError(
+      `The refs of ${type} must be a list of up to ${MAX_REFS} ids or file names, each of up to ${MAX_KEY_LENGTH} characters.`,
+    );
+  }
+  return toRefRows({ refs: [[...new Set([...refs, ...more].map((ref) => String(ref ?? '')))].filter(Boolean)] });
+}
+
+/** Checks an emission, and makes the delivery that `accept` stores. */
+export function toDelivery(emission: Emission, maxBytes?: number): Delivery {
+  const { type, name, key } = checkIdentity(emission, 'emit');
+  const { payload, delayMs: given = 0, at, group, refs } = emission;
+  const delayMs = checkDelay(type, given);
+  if (at !== undefined) throw new UserError(`The emit of ${type} cannot have "at". Use schedule(), or give delayMs.`);
+  if (group !== undefined && delayMs > 0)
+    throw new UserError(`${type} cannot have both group and delayMs. Set a timer, and emit the part from its handler.`);
   return {
     source: SOURCE,
     body: toBody(type, payload, maxBytes),
-    parsed: { type, dedupeKey: `${name}:${text}`, payload: undefined },
-    // A deadline that has passed gives a negative delay, and is due now.
-    emitted: { delayMs: delayMs > 0 ? delayMs : undefined },
+    parsed: { type, dedupeKey: `${name}:${key}`, payload: undefined },
+    emitted: {
+      // A deadline that has passed gives a negative delay, and is due now.
+      delayMs: delayMs > 0 ? delayMs : undefined,
+      refs: refs === undefined ? undefined : checkRefs(type, refs),
+      join: group === undefined ? undefined : toJoinPart(type, group),
+      parentId: undefined,
+      depth: undefined,
+    },
   };
 }
 
@@ -83,8 +132,12 @@ export function toDelivery({ type, payload, key, delayMs = 0 }: Emission, maxByt
  */
 export async function emitEvent(sql: Sql, emission: Emission, maxBytes?: number): Promise<Receipt> {
   const delivery = { ...toDelivery(emission, maxBytes), trace: activeTraceparent() };
-  const values = acceptArguments([delivery]).slice(0, 2);
-  return (await runAccept(sql, 'webhook_inbox.accept_from_app($1::text::jsonb, $2)', values)).receipts[0] as Receipt;
+  const call = `webhook_inbox.call_from_app('accept', $1::text::jsonb, $2)`;
+  try {
+    return (await runAccept(sql, call, describeDeliveries([delivery]))).receipts[0] as Receipt;
+  } catch (error) {
+    throw isJoinMismatch(error) ? new UserError(messageOf(error)) : error;
+  }
 }
 
 export const weightOf = (deliveries: Delivery[]): number =>
@@ -110,10 +163,12 @@ export function completeWithEmitted(
   sql: Sql,
   jobs: Completion[],
   emitted: Delivery[],
+  timerCalls: Delivery[],
   claims: Claims,
 ): Promise<Commit> {
-  return runAccept(sql, `${fn.complete_with_emitted}($1, $2, $3, $4, $5, $6, $7, $8, $9)`, [
+  return runAccept(sql, `${fn.complete_with_emitted}($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`, [
     ...acceptArguments(emitted, claims),
+    ...describeDeliveries(timerCalls),
     ...completionArguments(jobs),
   ]);
 }

@@ -21,6 +21,7 @@ export interface Member {
   isPart: boolean;
   /** Absent if it was erased. */
   event: StoredEvent | undefined;
+  erasedByOperator: boolean;
 }
 
 /** The next few parts, or with `all` the next few events, by index and then by age. */
@@ -30,7 +31,7 @@ export async function readMembers(
   all: boolean,
   after: Member | undefined,
 ): Promise<Member[]> {
-  const { rows } = await sql.query<EventRow & { index: string; is_part: boolean }>(
+  const { rows } = await sql.query<EventRow & { index: string; is_part: boolean; by_operator: boolean | null }>(
     `with next as materialized (
        select *, row_number() over (order by index, event_id) as n from (
          (select index, event_id, true as is_part from webhook_inbox.group_parts
@@ -42,7 +43,9 @@ export async function readMembers(
           order by index, event_id limit $7)
          order by index, event_id limit $7) members
      )
-     select index, is_part, e.* from next join ${fn.read_events}(array(select event_id from next order by n), $8) e using (n)
+     select index, is_part, e.*,
+       case when body is null then (select erased_by = 'operator' from webhook_inbox.events where id = e.id) end as by_operator
+     from next join ${fn.read_events}(array(select event_id from next order by n), $8) e using (n)
      order by n`,
     [
       group.source,
@@ -60,26 +63,39 @@ export async function readMembers(
     eventId: row.id,
     isPart: row.is_part,
     event: row.body ? toEvent(row) : undefined,
+    erasedByOperator: row.by_operator ?? false,
   }));
 }
 
+/** SQL: the row of `groups` waits for a part, and has not timed out. */
+export const AWAITS_TIMEOUT = 'received < total and incomplete_event_id is null and erased_at is null';
+
 /**
  * Makes the timeout event of up to `limit` groups that have waited too long for a part. Returns how many groups it
- * changed.
+ * changed. `timeoutSeconds` is for the groups that have no timeout of their own.
  */
 export async function timeOutGroups(sql: Sql, timeoutSeconds: number, limit: number): Promise<number> {
-  // Unfinished groups are in two indexes, so this query runs once for each. An erasure by 0.1.0 did not mark the group.
-  const overdue = (completed: string) =>
-    `select key, ${fn.has_erased_part}(key) as erased from webhook_inbox.groups
-     where complete_event_id is ${completed} and received < total and incomplete_event_id is null and erased_at is null
-       and last_part_at < now() - make_interval(secs => $1)
-     order by last_part_at limit $2 for update skip locked`;
+  // Unfinished groups are in three indexes, so this query runs once for each. An erasure by 0.1.0 did not mark the group.
+  const overdue = (condition: string, since: string, before: string) =>
+    `select key, source <> 'app' and ${fn.has_erased_part}(key) as erased from webhook_inbox.groups
+     where ${condition} and ${AWAITS_TIMEOUT} and ${since} < ${before} order by ${since} limit $2 for update skip locked`;
+  const byDefault = (completed: string) =>
+    overdue(
+      `complete_event_id is ${completed} and timeout is null`,
+      'last_part_at',
+      'now() - make_interval(secs => $1)',
+    );
+  const byOwnTimeout = overdue(
+    'timeout is not null',
+    `(last_part_at at time zone 'UTC') + timeout`,
+    `now() at time zone 'UTC'`,
+  );
   const { rowCount } = await sql.query(
-    `with never_whole as (${overdue('null')}), grown as (${overdue('not null')}),
-       overdue as materialized (table never_whole union all table grown limit $2)
+    `with never_whole as (${byDefault('null')}), grown as (${byDefault('not null')}), joins as (${byOwnTimeout}),
+       overdue as materialized (table never_whole union all table grown union all table joins limit $2)
      update webhook_inbox.groups g set erased_at = case when overdue.erased then now() end,
        announcements = announcements + 1,
-       incomplete_event_id = case when not overdue.erased then ${fn.make_group_event}('group.incomplete', g) end
+       incomplete_event_id = case when not overdue.erased then ${fn.make_group_event}('incomplete', g) end
      from overdue where g.key = overdue.key and g.key = any (array(select key from overdue))`,
     [timeoutSeconds, limit],
   );
@@ -88,7 +104,8 @@ export async function timeOutGroups(sql: Sql, timeoutSeconds: number, limit: num
 
 /**
  * For an operator's erasure. Each group that has one of these events as a part is marked as erased, and the jobs of its
- * timeout event are cancelled. Call this before taking a serial lock, because intake locks groups first.
+ * timeout event are cancelled. In a join, an erased part still counts, so a join is only locked.
+ * Call this before taking a serial lock, because intake locks groups first.
  */
 export async function eraseFromGroups(sql: Sql, eventIds: string[]): Promise<void> {
   const locked = await sql.query(
@@ -100,7 +117,7 @@ export async function eraseFromGroups(sql: Sql, eventIds: string[]): Promise<voi
   await sql.query(
     `with marked as (
        update webhook_inbox.groups set erased_at = now()
-       where key = any (array(select group_key from webhook_inbox.group_parts where event_id = any ($1)))
+       where key = any (array(select group_key from webhook_inbox.group_parts where event_id = any ($1))) and source <> 'app'
        returning incomplete_event_id
      )
      select ${fn.cancel_timeout_jobs}(incomplete_event_id) from marked where incomplete_event_id is not null`,

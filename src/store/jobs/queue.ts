@@ -18,6 +18,8 @@ export interface JobHistory {
   crashes: number;
   /** It has a serial key. */
   hasSerialKey: boolean;
+  /** The hash of the partition in which it runs. */
+  partitionKey: string | null;
   /** When it first threw `RetryLater`, in milliseconds. */
   deferredSince: number | null;
   /** The largest batch that it may be in, if one of its batches has failed. */
@@ -30,10 +32,14 @@ export const NO_HISTORY: JobHistory = {
   attempts: 0,
   crashes: 0,
   hasSerialKey: false,
+  partitionKey: null,
   deferredSince: null,
   batchLimit: null,
   delayed: false,
 };
+
+/** Another job may be waiting for this job to end. */
+export const holdsKey = ({ hasSerialKey, partitionKey }: JobHistory): boolean => hasSerialKey || partitionKey !== null;
 
 export interface ClaimedJob {
   event: StoredEvent;
@@ -60,14 +66,27 @@ export interface ClaimRequest {
   leaseSeconds: number;
 }
 
+export const toClaimedJob = (row: EventRow & { due_ms: number; history: JobHistory | null }): ClaimedJob => ({
+  event: toEvent(row),
+  history: row.history ?? NO_HISTORY,
+  dueAt: row.due_ms,
+});
+
 /** Takes jobs from the first of `states` that has any due. */
 export async function claimJobs(sql: Sql, { id, pattern }: Subscriber, request: ClaimRequest): Promise<ClaimedJob[]> {
   const { states, fromDueAt, inOrder, claim, maxJobs, maxBytes, leaseSeconds } = request;
-  const { rows } = await sql.query<EventRow & { due_ms: number; history: JobHistory | null }>(
-    `select * from ${fn.claim_jobs}($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
-    [id, pattern, states, fromDueAt, inOrder, claim, maxJobs, maxBytes, leaseSeconds],
-  );
-  return rows.map((row) => ({ event: toEvent(row), history: row.history ?? NO_HISTORY, dueAt: row.due_ms }));
+  const { rows } = await sql.query(`select * from ${fn.claim_jobs}($1, $2, $3, $4, $5, $6, $7, $8, $9)`, [
+    id,
+    pattern,
+    states,
+    fromDueAt,
+    inOrder,
+    claim,
+    maxJobs,
+    maxBytes,
+    leaseSeconds,
+  ]);
+  return rows.map(toClaimedJob);
 }
 
 export interface DueWork {

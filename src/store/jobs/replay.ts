@@ -31,6 +31,14 @@ async function lockJobs(sql: Sql, jobs: JobKey[]): Promise<string[]> {
   return rows.map((row) => row.row_id);
 }
 
+/** Waits for a `schedule` or `unschedule` that is withdrawing one of these timers, and makes later calls wait. */
+async function lockTimers(sql: Sql, jobs: JobKey[]): Promise<void> {
+  await sql.query(
+    'select from webhook_inbox.events where id = any ($1) and not_before is not null order by id for share',
+    [jobs.map(({ id }) => id)],
+  );
+}
+
 // Each function below checks the jobs' state again, and returns the jobs that it changed.
 
 export async function replayDead(sql: Sql, jobs: JobKey[]): Promise<JobKey[]> {
@@ -54,11 +62,13 @@ export async function replayEnded(sql: Sql, jobs: JobKey[]): Promise<JobKey[]> {
      returning event_id as id, handler`,
     [await lockJobs(sql, jobs)],
   );
+  await lockTimers(sql, jobs);
   const ended = await sql.query(`select * from ${fn.replay_ended}($1, $2)`, columnsOf(jobs));
   return [...ended.rows, ...running.rows];
 }
 
 export async function replayMissed(sql: Sql, jobs: JobKey[]): Promise<JobKey[]> {
+  await lockTimers(sql, jobs);
   const { rows } = await sql.query(
     `insert into webhook_inbox.jobs (event_id, handler, type, not_before, due_at, requeued_at)
      select event_id, name, type, not_before, ${DUE_AT}, clock_timestamp()
@@ -78,6 +88,11 @@ export async function retryJobs(sql: Sql, jobs: JobKey[]): Promise<JobKey[]> {
        requeued_at = clock_timestamp()
      where ctid = any ($1::tid[]) and state::text in ${PENDING} and due_at > now() returning event_id as id, handler`,
     [await lockJobs(sql, jobs)],
+  );
+  // A timer from `schedule` has now fired, so that a later call cannot take its body from under the job.
+  await sql.query(
+    `update webhook_inbox.events set not_before = now() where id = any ($1) and not_before > now() and dedupe_key ~ '^[^:]+@'`,
+    [rows.map(({ id }) => id)],
   );
   return rows;
 }

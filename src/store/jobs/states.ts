@@ -30,8 +30,9 @@ export const SHOWN_STATE = `case when j.state in ${PENDING}
 
 /**
  * SQL: the event `e` has no job of this handler, in any state, and so is missed if the handler subscribes to it.
+ * A tick belongs to one handler, and is never missed.
  * As subqueries these stay lookups in an index, where `not exists` may be planned as a scan of the whole table.
  */
-export const hasNoJob = (handler: string) => `
-  (select true from webhook_inbox.done_jobs where handler = ${handler} and type = e.type and event_id = e.id) is null
+export const hasNoJob = (handler: string) => `e.type <> 'inbox:tick'
+  and (select true from webhook_inbox.done_jobs where handler = ${handler} and type = e.type and event_id = e.id) is null
   and (select true from ${fn.jobs_of}(e.id) where handler || '' = ${handler} limit 1) is null`;

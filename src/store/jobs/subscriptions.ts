@@ -1,5 +1,6 @@
 import { fn } from '../../generated/sql.js';
 import type { Sql } from '../db/database.js';
+import { type PartitionLimits, resetChangedPartitions } from './partitions.js';
 
 /** A stretch of events that a handler handled under another stored name. */
 export interface MergedName {
@@ -31,24 +32,21 @@ export interface Subscription {
   batchSize: number | undefined;
   hasSerialKey: boolean;
   rateLimit: { max: number; perMs: number } | undefined;
+  partition: PartitionLimits | undefined;
+  cron: { expression: string; timeZone: string } | undefined;
 }
 
 const toJson = (subscriptions: Subscription[]) =>
-  JSON.stringify(subscriptions, [
-    'id',
-    'name',
-    'formerly',
-    'types',
-    'pattern',
-    'maxAttempts',
-    'replayable',
-    'batchSize',
-    'hasSerialKey',
-    'rateLimit',
-    // This list also filters the fields of `rateLimit`.
-    'max',
-    'perMs',
-  ]);
+  JSON.stringify(
+    subscriptions.map((each) => {
+      const { id, name, formerly, types, pattern, maxAttempts, replayable, batchSize, hasSerialKey } = each;
+      const { rateLimit, partition, cron } = each;
+      return {
+        ...{ id, name, formerly, types, pattern, maxAttempts, replayable, batchSize, hasSerialKey },
+        ...{ rateLimit, partition, ...cron },
+      };
+    }),
+  );
 
 export async function readStoredHandlers(sql: Sql): Promise<StoredHandler[]> {
   const { rows } = await sql.query(
@@ -65,15 +63,21 @@ export async function mergeHandler(sql: Sql, kept: string, other: string): Promi
 }
 
 export async function registerHandlers(sql: Sql, subscriptions: Subscription[]): Promise<void> {
+  await resetChangedPartitions(sql, subscriptions);
   await sql.query(
-    `insert into webhook_inbox.handlers as h (name, current_name, other_names, max_attempts, replayable, batch_size, has_serial_key)
-     select id, nullif(name, id), array_remove(formerly || name, id), "maxAttempts", replayable, "batchSize", "hasSerialKey"
+    `insert into webhook_inbox.handlers as h (name, current_name, other_names, max_attempts, replayable, batch_size, has_serial_key,
+       partition, cron, time_zone, ticked_until)
+     select id, nullif(name, id), array_remove(formerly || name, id), "maxAttempts", replayable, "batchSize", "hasSerialKey",
+       partition, expression, "timeZone", case when expression is not null then now() end
      from jsonb_to_recordset($1) as s (id text, name text, formerly text[], "maxAttempts" int, replayable boolean,
-       "batchSize" int, "hasSerialKey" boolean)
+       "batchSize" int, "hasSerialKey" boolean, partition jsonb, expression text, "timeZone" text)
      order by id
      on conflict (name) do update set
        current_name = excluded.current_name, max_attempts = excluded.max_attempts, batch_size = excluded.batch_size,
-       has_serial_key = excluded.has_serial_key,
+       has_serial_key = excluded.has_serial_key, partition = excluded.partition, cron = excluded.cron, time_zone = excluded.time_zone,
+       -- The times before an expression was registered are not missed.
+       ticked_until = case when (h.cron, h.time_zone) = (excluded.cron, excluded.time_zone) then h.ticked_until
+         else greatest(h.ticked_until, excluded.ticked_until) end,
        other_names = array(select distinct unnest(h.other_names || excluded.other_names))`,
     [toJson(subscriptions)],
   );

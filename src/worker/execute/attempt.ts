@@ -2,10 +2,13 @@ import { performance } from 'node:perf_hooks';
 import { clearTimeout, setTimeout } from 'node:timers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type pg from 'pg';
+import { PermanentError } from '../../handlers/errors.js';
 import type { IdentifiedHandler } from '../../handlers/identity.js';
+import { messageOf } from '../../runtime/user-error.js';
 import type { InboxEvent } from '../../sources/event-types.js';
 import type { Sql } from '../../store/db/database.js';
 import type { Delivery } from '../../store/events/deliveries.js';
+import { isJoinMismatch } from '../../store/events/joins.js';
 import { readFate } from '../../store/jobs/leases.js';
 import { lostItsJob } from '../../store/jobs/transaction.js';
 import type { Logger } from '../../telemetry/log.js';
@@ -93,7 +96,7 @@ export class Attempt implements RunningAttempt, Call {
         : code.handle(this.events[0] as InboxEvent, new JobContext(this)));
       if (this.#phase === 'ended') return;
       if (!this.#transaction && !this.#emits) return this.#end(RETURNED);
-      await this.#commit(this.#emits?.deliveries ?? []);
+      await this.#commit(this.#emits?.toCommit() ?? []);
       this.#end({ kind: 'committed' });
     } catch (error) {
       this.#end(this.#phase === 'committing' && lostItsJob(error) ? { kind: 'lost' } : this.#failure(error));
@@ -122,6 +125,9 @@ export class Attempt implements RunningAttempt, Call {
 
   /** If no connection was free, the job is not at fault, whatever error the handler then threw. */
   #failure(error: unknown): JobResult {
+    // A part that does not fit its join would be refused again at each retry.
+    if (this.#phase === 'committing' && isJoinMismatch(error))
+      return { kind: 'threw', error: new PermanentError(messageOf(error)) };
     return this.#transaction?.connection === 'refused' ? { kind: 'unconnected' } : { kind: 'threw', error };
   }
 
@@ -220,7 +226,7 @@ export class Attempt implements RunningAttempt, Call {
   }
 
   #startEmits(): Emits {
-    this.#emits ??= new Emits(this.handler, this.#deps.maxBodyBytes, this.span?.traceparent);
+    this.#emits ??= new Emits(this.handler, this.jobs, this.#deps, this.span?.traceparent);
     return this.#emits;
   }
 

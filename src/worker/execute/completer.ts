@@ -10,8 +10,8 @@ import { FailureStreaks } from './failure-streaks.js';
 
 const RETRY_MS = 500;
 const MAX_JOBS = 1_000;
-// No job waits for the completion of a job without a serial key. So those completions gather for this long between
-// commits.
+// No job waits for the completion of a job without a serial key or partition. So those completions gather for this long
+// between commits.
 const REST_MS = 15;
 
 const LINES = {
@@ -44,7 +44,7 @@ export interface FailureDetails {
  */
 export class Completer {
   readonly streaks = new FailureStreaks();
-  readonly #serial: Batcher<Completion, void>;
+  readonly #awaited: Batcher<Completion, void>;
   readonly #others: Batcher<Completion, void>;
   readonly #updates: Batcher<JobUpdate, void>;
   readonly #database: Database;
@@ -60,7 +60,7 @@ export class Completer {
     this.#log = log;
     this.#metrics = metrics;
     this.#patienceMs = leaseSeconds * 1000;
-    this.#serial = this.#batcher(completeJobs, 0);
+    this.#awaited = this.#batcher(completeJobs, 0);
     this.#others = this.#batcher(completeJobs, REST_MS);
     this.#updates = this.#batcher(applyOutcomes, 0);
   }
@@ -87,8 +87,9 @@ export class Completer {
     this.streaks.succeeded(id);
   }
 
-  complete(job: Completion): Promise<void> {
-    return (job.hasSerialKey ? this.#serial : this.#others).add(job).catch((error) => this.#giveUp(job, error));
+  /** `isAwaited` says that another job may be waiting for this job's serial key or partition. */
+  complete(job: Completion, isAwaited: boolean): Promise<void> {
+    return (isAwaited ? this.#awaited : this.#others).add(job).catch((error) => this.#giveUp(job, error));
   }
 
   record(update: JobUpdate): Promise<void> {

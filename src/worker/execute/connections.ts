@@ -1,5 +1,8 @@
+import { performance } from 'node:perf_hooks';
 import type pg from 'pg';
 import type { Database } from '../../store/db/database.js';
+
+const LATELY_MS = 10_000;
 
 interface Waiter {
   handler: string;
@@ -8,7 +11,8 @@ interface Waiter {
 
 /**
  * Shares the handlers' pool fairly. A handler that has a connection gets another only if one is left for each handler
- * that has none. So a few busy handlers cannot take every connection.
+ * that has none and has lately wanted one. So a few busy handlers cannot take every connection, but they can use the
+ * connections that nobody else needs. One more connection stays free for a handler that starts to query.
  */
 export class Connections {
   readonly #pool: pg.Pool;
@@ -16,6 +20,8 @@ export class Connections {
   readonly #handlerCount: number;
   readonly #taken = new Map<string, number>();
   readonly #waiting = new Set<Waiter>();
+  /** The handlers that have no connection, each with the time at which it last had or wanted one. The oldest is first. */
+  readonly #lately = new Map<string, number>();
   #total = 0;
 
   constructor({ handlers, handlerSlots }: Database, handlerCount: number) {
@@ -35,7 +41,10 @@ export class Connections {
       if (!wanted()) throw new Error('The attempt ended while it waited for a database connection.');
     };
     if (this.#admits(handler)) this.#count(handler, 1);
-    else await new Promise<void>((admit) => this.#waiting.add({ handler, admit }));
+    else {
+      if (!this.#taken.has(handler)) this.#noteWithoutOne(handler);
+      await new Promise<void>((admit) => this.#waiting.add({ handler, admit }));
+    }
     try {
       throwIfUnwanted();
       return await (this.#slots?.begin(begin, this.#taken.get(handler) === 1, throwIfUnwanted) ?? this.#pool.connect());
@@ -56,15 +65,32 @@ export class Connections {
   }
 
   #admits(handler: string): boolean {
-    const withoutOne = this.#handlerCount - this.#taken.size;
-    const keptBack = this.#taken.has(handler) ? Math.min(withoutOne, this.#size >> 1) : 0;
-    return this.#total + keptBack < this.#size;
+    return this.#total + (this.#taken.has(handler) ? this.#keptBack() : 0) < this.#size;
+  }
+
+  #keptBack(): number {
+    const since = performance.now() - LATELY_MS;
+    for (const [handler, at] of this.#lately) {
+      if (at > since) break;
+      this.#lately.delete(handler);
+    }
+    return Math.min(this.#lately.size + 1, this.#handlerCount - this.#taken.size, this.#size >> 1);
+  }
+
+  #noteWithoutOne(handler: string): void {
+    this.#lately.delete(handler);
+    this.#lately.set(handler, performance.now());
   }
 
   #count(handler: string, change: 1 | -1): void {
     const count = (this.#taken.get(handler) ?? 0) + change;
-    if (count === 0) this.#taken.delete(handler);
-    else this.#taken.set(handler, count);
+    if (count === 0) {
+      this.#taken.delete(handler);
+      this.#noteWithoutOne(handler);
+    } else {
+      this.#taken.set(handler, count);
+      this.#lately.delete(handler);
+    }
     this.#total += change;
   }
 

@@ -28,11 +28,21 @@ const CALL = Symbol('call');
 const eventOf = (call: Call) => (call.jobs[0] as Job).event;
 
 // Written field by field, because adding a field to a spread object takes V8 a microsecond.
-const toEmit = (type: string, payload: unknown, options: Emission | undefined, from: StoredEvent): Emit => ({
+const toEmit = (
+  verb: Emit['verb'],
+  type: string,
+  payload: unknown,
+  options: Emission | undefined,
+  from: StoredEvent,
+): Emit => ({
+  verb,
   type,
   payload,
   key: options?.key,
   delayMs: options?.delayMs,
+  at: options?.at,
+  group: options?.group,
+  refs: options?.refs,
   from,
 });
 
@@ -77,6 +87,8 @@ class Context implements CallContext {
 export class JobContext extends Context implements HandlerContext {
   readonly attempt: number;
   readonly emit: HandlerContext['emit'];
+  readonly schedule: HandlerContext['schedule'];
+  readonly unschedule: HandlerContext['unschedule'];
   readonly parts: HandlerContext['parts'];
   declare readonly idempotencyKey: string;
 
@@ -84,7 +96,9 @@ export class JobContext extends Context implements HandlerContext {
     // A replay must see the name that the first run saw, since handlers key their rows on it.
     super(call, JOB_FIELDS, storedNameFor(call.handler, eventOf(call)));
     this.attempt = (call.jobs[0] as Job).history.attempts + 1;
-    this.emit = (type, payload, options) => call.emit(toEmit(type, payload, options, eventOf(call)));
+    this.emit = (type, payload, options) => call.emit(toEmit('emit', type, payload, options, eventOf(call)));
+    this.schedule = (type, payload, options) => call.emit(toEmit('schedule', type, payload, options, eventOf(call)));
+    this.unschedule = (type, key) => call.emit(toEmit('unschedule', type, null, { key }, eventOf(call)));
     this.parts = (options) =>
       partsOf(eventOf(call), () => call.outside ?? insideOf(call), options) as AsyncIterable<never>;
   }
@@ -103,6 +117,8 @@ const insideOf = (call: Call) => ({ query: (text: string, values: unknown[]) => 
 export class JobsContext extends Context implements BatchContext {
   readonly idempotencyKeyOf: BatchContext['idempotencyKeyOf'];
   readonly emit: BatchContext['emit'];
+  readonly schedule: BatchContext['schedule'];
+  readonly unschedule: BatchContext['unschedule'];
 
   constructor(call: Call) {
     super(call, CALL_FIELDS, call.handler.id);
@@ -115,6 +131,10 @@ export class JobsContext extends Context implements BatchContext {
     };
     this.idempotencyKeyOf = (event) => idempotencyKeyOf(call.handler, own(event, 'the argument of idempotencyKeyOf'));
     this.emit = (type, payload, options) =>
-      call.emit(toEmit(type, payload, options, own(options?.from, "emit's option from")));
+      call.emit(toEmit('emit', type, payload, options, own(options?.from, "emit's option from")));
+    this.schedule = (type, payload, options) =>
+      call.emit(toEmit('schedule', type, payload, options, own(options?.from, "schedule's option from")));
+    this.unschedule = (type, key, options) =>
+      call.emit(toEmit('unschedule', type, null, { key }, own(options?.from, "unschedule's option from")));
   }
 }

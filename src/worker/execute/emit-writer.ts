@@ -3,6 +3,7 @@ import { Batcher } from '../../runtime/batcher.js';
 import { messageOf } from '../../runtime/user-error.js';
 import { commitDeliveries, type Delivery, type Dispatcher } from '../../store/events/deliveries.js';
 import { completeWithEmitted, inStatements, STATEMENT_WEIGHT, weightOf } from '../../store/events/emitted.js';
+import { isTimerCall, moveTimers } from '../../store/events/timers.js';
 import type { Completion } from '../../store/jobs/finish.js';
 import type { Logger } from '../../telemetry/log.js';
 import type { JobTransaction } from './job-transaction.js';
@@ -11,8 +12,14 @@ const MAX_CALLS = 500;
 
 export interface EndedCall {
   jobs: Completion[];
+  /** Its events, and its calls of `schedule` and `unschedule`. */
   emitted: Delivery[];
 }
+
+const split = (all: Delivery[]) => ({
+  emitted: all.filter((each) => !isTimerCall(each)),
+  timerCalls: all.filter(isTimerCall),
+});
 
 /** Commits what calls emit together with the completion of their jobs, and hands the new jobs to this process. */
 export class EmitWriter {
@@ -29,8 +36,8 @@ export class EmitWriter {
     this.#shared = new Batcher({
       async send(calls) {
         const jobs = calls.flatMap((call) => call.jobs);
-        const emitted = calls.flatMap((call) => call.emitted);
-        await dispatch(emitted, (claims) => completeWithEmitted(pool, jobs, emitted, claims));
+        const { emitted, timerCalls } = split(calls.flatMap((call) => call.emitted));
+        await dispatch(emitted, (claims) => completeWithEmitted(pool, jobs, emitted, timerCalls, claims));
         return calls.map(() => true);
       },
       blamesAnItem: () => false,
@@ -55,22 +62,27 @@ export class EmitWriter {
     });
   }
 
-  async commit(transaction: JobTransaction, { jobs, emitted }: EndedCall): Promise<void> {
+  async commit(transaction: JobTransaction, call: EndedCall): Promise<void> {
     const sql = transaction.endHandler();
-    if (emitted.length === 0) return transaction.commit(jobs);
+    if (call.emitted.length === 0) return transaction.commit(call.jobs);
+    const { emitted, timerCalls } = split(call.emitted);
+    const finish = async () => {
+      for (const calls of inStatements(timerCalls)) await moveTimers(sql, calls);
+      await transaction.commit(call.jobs);
+    };
     const statements = inStatements(emitted);
     // Dispatch reserves room in other handlers' queues and starts leases. So it is used only if the commit follows at
     // once.
     if (statements.length === 1 && transaction.hasBegun) {
       await this.#dispatch(emitted, async (claims) => {
         const commit = await commitDeliveries(sql, emitted, claims);
-        await transaction.commit(jobs);
+        await finish();
         return commit;
       });
     } else {
       for (const deliveries of statements) await commitDeliveries(sql, deliveries);
-      await transaction.commit(jobs);
-      this.#wake();
+      await finish();
+      if (emitted.length > 0) this.#wake();
     }
   }
 }

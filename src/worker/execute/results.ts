@@ -3,6 +3,7 @@ import type { FailedAttempt } from '../../handlers/define.js';
 import type { IdentifiedHandler } from '../../handlers/identity.js';
 import { retryDelayMs } from '../../handlers/retry-delay.js';
 import type { JobOutcome, JobUpdate } from '../../store/jobs/finish.js';
+import { holdsKey } from '../../store/jobs/queue.js';
 import { describeError, errorForLog } from '../../telemetry/describe-error.js';
 import type { Logger } from '../../telemetry/log.js';
 import type { WorkerDeps } from '../deps.js';
@@ -106,7 +107,7 @@ function record(attempt: Attempt, result: JobResult, ms: number, deps: WorkerDep
   switch (result.kind) {
     case 'returned': {
       completer.countDone(handler, jobs.length);
-      const complete = (job: Job) => completer.complete(completionOf(job, ms));
+      const complete = (job: Job) => completer.complete(completionOf(job, ms), holdsKey(job.history));
       return { outcome: 'done', recorded: jobs.length === 1 ? complete(first) : Promise.all(jobs.map(complete)) };
     }
     case 'committed':
@@ -123,10 +124,10 @@ function record(attempt: Attempt, result: JobResult, ms: number, deps: WorkerDep
         'attempt stopped: its job was taken over or cancelled',
       );
       // The requeue frees the other jobs of a batch, and the serial key of a cancelled job. It leaves a job that another
-      // process has taken. A serial key must stay taken for as long as the handler's code runs.
+      // process has taken. A serial key or a partition's slot must stay taken for as long as the handler's code runs.
       return {
         outcome: 'lost',
-        recorded: first.history.hasSerialKey
+        recorded: holdsKey(first.history)
           ? attempt.stopped().then(() => recordRequeue(jobs, deps))
           : recordRequeue(jobs, deps),
       };

@@ -57,6 +57,8 @@ export class LocalQueue {
   }
 
   get #lookahead(): number {
+    // A partition's rate limit counts a call from its claim, so the call must start at once.
+    if (this.#handler.partition?.rateLimit) return 0;
     const calls = Math.floor((this.#concurrency * LOOKAHEAD_MS) / this.#typicalMs);
     return Math.min(MAX_LOOKAHEAD_JOBS, calls * this.batchSize);
   }
@@ -103,24 +105,25 @@ export class LocalQueue {
   /**
    * `askedAt` is when the jobs were asked for, and a pause may have begun since. Jobs that were claimed `atInsert`
    * count as leased from `askedAt`, because their commit can stall after it has started their leases.
+   * After `startBy`, the jobs are requeued.
    */
-  take(jobs: Job[], askedAt: number, atInsert: boolean): void {
+  take(jobs: Job[], askedAt: number, atInsert: boolean, startBy = Infinity): void {
     const now = performance.now();
     this.requeueStale(now);
     for (const job of jobs) {
       this.#addLeased(job, atInsert ? askedAt : now);
       this.#queue.push(job);
     }
-    if (!this.open || askedAt < this.#reopenedAt) this.#requeueAll();
+    if (!this.open || askedAt < this.#reopenedAt || now > startBy) this.#requeueAll();
     this.#startQueued(now);
   }
 
   /** Starts one call although the queue is closed. The jobs that do not fit in that call are requeued. */
-  runNow(jobs: Job[]): void {
+  runNow(jobs: Job[], startBy: number): void {
     for (const job of jobs) this.#addLeased(job, performance.now());
-    const size = this.#sizeOfCall(jobs);
+    const size = performance.now() > startBy ? 0 : this.#sizeOfCall(jobs);
     if (size < jobs.length) this.#requeue(jobs.slice(size));
-    this.#start(jobs.slice(0, size));
+    if (size > 0) this.#start(jobs.slice(0, size));
   }
 
   requeueStale(now = performance.now()): void {
@@ -206,7 +209,9 @@ export class LocalQueue {
     for (const job of jobs) this.#bytes -= job.event.body.length;
     const forget = () => {
       for (const job of jobs) this.leased.delete(job);
-      this.#onRoom(madeWorkDue ? earliestOf(jobs.map(({ eventId }) => eventId)) : undefined);
+      if (madeWorkDue) this.#onRoom(earliestOf(jobs.map(({ eventId }) => eventId)));
+      // A partition that was at its concurrency has kept its place in the queue.
+      else this.#onRoom(this.#handler.partition?.concurrency ? Infinity : undefined);
     };
     if (recorded) void recorded.then(forget);
     else forget();

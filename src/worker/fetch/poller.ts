@@ -19,8 +19,11 @@ export class Poller {
     this.#sql = sql;
   }
 
-  /** Wakes the producers that have jobs due. Returns those that have a suspect due, each with its count of crashes. */
-  async poll(): Promise<Map<Producer, number>> {
+  /**
+   * Wakes the producers that have jobs due. Returns those that have a suspect due, each with its count of crashes, and
+   * the database's time in milliseconds.
+   */
+  async poll(): Promise<{ suspects: Map<Producer, number>; now: number }> {
     for (const { queue, position } of this.#producers) {
       queue.requeueStale();
       position.beginPoll();
@@ -48,6 +51,6 @@ export class Poller {
         else producer.wake();
       }
     }
-    return suspects;
+    return { suspects, now };
   }
 }

@@ -12,6 +12,7 @@ import { type ClaimRequest, claimJobs } from '../../store/jobs/queue.js';
 import type { WorkerDeps } from '../deps.js';
 import { type Job, toJob } from '../job.js';
 import { LocalQueue } from './local-queue.js';
+import { PartitionClaims } from './partition-claims.js';
 import { QueuePosition, START } from './position.js';
 import { RateLimiter } from './rate-limiter.js';
 import { keyOldestJobs } from './serial-keys.js';
@@ -19,6 +20,8 @@ import { keyOldestJobs } from './serial-keys.js';
 const MAX_JOBS_PER_CLAIM = 1_000;
 // Bodies come back as hex, at twice their size.
 const MAX_BYTES_PER_CLAIM = 8 * 2 ** 20;
+
+const NOTHING_CLAIMED = { jobs: [], more: false, startBy: Infinity };
 
 export interface Reservation {
   offer: ClaimOffer;
@@ -33,6 +36,9 @@ export class Producer {
   readonly position = new QueuePosition();
   readonly #deps: WorkerDeps;
   readonly #limiter: RateLimiter | undefined;
+  readonly #partitions: PartitionClaims | undefined;
+  /** Each job must get a serial key or a partition before it can be claimed. */
+  readonly #needsKeys: boolean;
   readonly #types: RegExp;
   #reserved = 0;
   #reservedBytes = 0;
@@ -43,11 +49,13 @@ export class Producer {
   #scheduled = false;
 
   constructor(handler: IdentifiedHandler, deps: WorkerDeps) {
-    const { id, rateLimit } = handler;
+    const { id, rateLimit, partition } = handler;
     this.handler = handler;
     this.#deps = deps;
     this.#types = new RegExp(handler.pattern);
     this.#limiter = rateLimit && new RateLimiter(id, rateLimit, deps.database.queue, () => this.wake());
+    this.#partitions = partition && new PartitionClaims(handler, partition, deps.database.queue, () => this.wake());
+    this.#needsKeys = handler.hasSerialKey || partition !== undefined;
     this.queue = new LocalQueue(handler, deps, this.#limiter, (dueAt) => {
       if (dueAt !== undefined) {
         this.position.rewindTo(dueAt);
@@ -69,13 +77,13 @@ export class Producer {
   /** Says that jobs may be due. */
   wake(): void {
     this.#claimWanted = true;
-    this.#keyingWanted = this.handler.hasSerialKey;
+    this.#keyingWanted = this.#needsKeys;
     this.#schedule();
   }
 
   /** Sets room aside for this handler's first jobs in a batch that is about to be committed. */
   reserve(deliveries: Delivery[]): Reservation | undefined {
-    if (this.handler.hasSerialKey || this.#limiter) return undefined;
+    if (this.#needsKeys || this.#limiter) return undefined;
     const room = this.queue.room - this.#reserved;
     const roomInBytes = this.queue.roomInBytes - this.#reservedBytes;
     let upto = 0;
@@ -102,24 +110,24 @@ export class Producer {
   /** Starts one call of up to `maxJobs` suspects although the queue is closed. `prepare` runs between claim and start. */
   async runSuspects(maxJobs: number, prepare: (jobs: Job[]) => Promise<void>): Promise<Job[]> {
     const arrived = this.#setAside(maxJobs, 0);
-    const { jobs } = await this.#claim(['suspect'], maxJobs, MAX_BYTES_PER_CLAIM);
+    const { jobs, startBy } = await this.#claim(['suspect'], maxJobs, MAX_BYTES_PER_CLAIM);
     for (const job of jobs) job.suspect = true;
     if (jobs.length > 0) {
       await prepare(jobs);
-      this.queue.runNow(jobs);
+      this.queue.runNow(jobs, startBy);
     }
     arrived([]);
     return jobs;
   }
 
-  #setAside(count: number, bytes: number, { atInsert = false } = {}): (jobs: Job[]) => void {
+  #setAside(count: number, bytes: number, { atInsert = false } = {}): (jobs: Job[], startBy?: number) => void {
     const askedAt = performance.now();
     this.#reserved += count;
     this.#reservedBytes += bytes;
-    return (jobs) => {
+    return (jobs, startBy) => {
       this.#reserved -= count;
       this.#reservedBytes -= bytes;
-      this.queue.take(jobs, askedAt, atInsert);
+      this.queue.take(jobs, askedAt, atInsert, startBy);
       this.#schedule();
     };
   }
@@ -144,8 +152,8 @@ export class Producer {
     this.#claimWanted = false;
     const deliver = this.#setAside(maxJobs, maxBytes);
     // A handler that has dropped its serialKey still has to finish the jobs that were given one.
-    const states: ClaimRequest['states'] = this.handler.hasSerialKey ? ['front'] : ['ready', 'front'];
-    const done = this.#claim(states, maxJobs, maxBytes).then(async ({ jobs, more }) => {
+    const states: ClaimRequest['states'] = this.#needsKeys ? ['front'] : ['ready', 'front'];
+    const done = this.#claim(states, maxJobs, maxBytes).then(async ({ jobs, more, startBy }) => {
       this.#claiming = undefined;
       if (more) {
         // The database finds the next jobs while these run.
@@ -153,38 +161,43 @@ export class Producer {
         this.#claimIfRoom();
         await nextTurn();
       }
-      deliver(jobs);
+      deliver(jobs, startBy);
+      void this.#partitions?.reportStarts(jobs);
     });
     this.#claiming = { maxJobs, done };
   }
 
-  /** `more` says that the claim got all that it asked for. If the claim fails, the next poll asks again. */
+  /** `more` says that more jobs may be due. If the claim fails, the next poll asks again. */
   async #claim(
     states: ClaimRequest['states'],
     wanted: number,
     maxBytes: number,
-  ): Promise<{ jobs: Job[]; more: boolean }> {
+  ): Promise<{ jobs: Job[]; more: boolean; startBy: number }> {
     const { database, leaseSeconds } = this.#deps;
     const { batchSize } = this.queue;
     const claim = randomUUID();
     try {
       const calls = await this.#limiter?.acquire(Math.ceil(wanted / batchSize));
-      if (calls === 0) return { jobs: [], more: false };
+      if (calls === 0) return NOTHING_CLAIMED;
       const maxJobs = Math.min(wanted, (calls ?? wanted) * batchSize);
       const fromDueAt = states[0] === 'suspect' ? START : this.position.fromDueAt;
       const inOrder = this.handler.hasSerialKey;
       const request = { states, fromDueAt, inOrder, claim, maxJobs, maxBytes, leaseSeconds };
-      const claimed = await claimJobs(database.queue, this.handler, request);
+      const { claimed, startBy } = this.#partitions
+        ? await this.#partitions.claim(request)
+        : { claimed: await claimJobs(database.queue, this.handler, request), startBy: Infinity };
 
       const last = claimed.at(-1);
       if (last && states[0] === 'ready' && !last.history.hasSerialKey) this.position.claimed(fromDueAt, last.dueAt);
       const bytes = claimed.reduce((sum, { event }) => sum + event.body.length, 0);
       const jobs = claimed.map(({ event, history }) => toJob(this.handler.id, claim, event, history));
-      return { jobs, more: jobs.length === wanted || bytes >= maxBytes };
+      // A claim gives each partition only its share, so a short claim does not show that no job is left.
+      const more = this.#partitions ? jobs.length > 0 : jobs.length === wanted || bytes >= maxBytes;
+      return { jobs, more, startBy };
     } catch (error) {
       this.#deps.unanswered.add(claim, states[0] === 'suspect');
       this.#report(error);
-      return { jobs: [], more: false };
+      return NOTHING_CLAIMED;
     }
   }
 

@@ -4,10 +4,14 @@ import { clearTimeout, setTimeout } from 'node:timers';
 import type { Sql } from '../../store/db/database.js';
 import { recordCalls, takePermit } from '../../store/jobs/rate-limits.js';
 
-// How long a permit lasts: enough to claim the jobs and start them. If the process crashes, its calls count this much
-// longer.
-const VALID_MS = 2_000;
 const MAX_TIMER_MS = 60_000;
+
+/**
+ * How long the next permit lasts, given how long the last request took. It must be enough to claim the jobs and start
+ * them, also where queries wait for a connection, as on the embedded database. If the process crashes, the permit's calls
+ * count this much longer.
+ */
+export const permitLifeMs = (lastRequestMs: number): number => Math.max(2_000, Math.ceil(4 * lastRequestMs));
 
 interface Permit {
   id: string;
@@ -29,7 +33,7 @@ export class RateLimiter {
   #permits: Permit[] = [];
   #reporting = false;
   #refusedUntil = 0;
-  #validMs = VALID_MS;
+  #validMs = permitLifeMs(0);
   #timer: NodeJS.Timeout | undefined;
 
   /** `onFree` is called when calls that were refused may be granted. */
@@ -62,9 +66,7 @@ export class RateLimiter {
       wanted,
       validMs: this.#validMs,
     });
-    // If queries have to wait for a connection, as on the embedded database, a permit must last through the claim's
-    // wait too.
-    this.#validMs = Math.max(VALID_MS, Math.ceil(4 * (performance.now() - askedAt)));
+    this.#validMs = permitLifeMs(performance.now() - askedAt);
     if (granted > 0) this.#permits.push({ id, expiresAt, left: granted, started: 0, unused: 0, lastStartAt: 0 });
     clearTimeout(this.#timer);
     const pauseMs = Math.min(Math.ceil(waitMs ?? 0), MAX_TIMER_MS);

@@ -10,11 +10,14 @@ import { outcomeOfDeath } from '../outcomes.js';
 const MAX_JOBS = 500;
 const MAX_BYTES = 8 * 2 ** 20;
 
+/** A partition's waiting jobs are queued as the jobs of one serial key are. */
 function serialKeyOf({ code }: IdentifiedHandler, event: InboxEvent): string | null {
-  const key = code.serialKey?.(event);
+  const key = code.partition ? code.partition.key(event) : code.serialKey?.(event);
   if (key == null) return null;
   if (typeof key === 'string' || typeof key === 'number') return String(key);
-  throw new TypeError('serialKey must return a string, a number or nothing, and cannot be async.');
+  throw new TypeError(
+    `${code.partition ? 'partition.key' : 'serialKey'} must return a string, a number or nothing, and cannot be async.`,
+  );
 }
 
 /**

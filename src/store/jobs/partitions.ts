@@ -1,0 +1,68 @@
+import { fn } from '../../generated/sql.js';
+import type { Sql } from '../db/database.js';
+import { type ClaimedJob, type ClaimRequest, type Subscriber, toClaimedJob } from './queue.js';
+
+/** What applies to each partition of a handler. */
+export interface PartitionLimits {
+  concurrency?: number | undefined;
+  rateLimit?: { max: number; perMs: number } | undefined;
+}
+
+/** Takes jobs of the partitions whose turn it is. With a rate limit, their calls must start within `validMs`. */
+export async function claimPartitioned(
+  sql: Sql,
+  { id, pattern }: Subscriber,
+  { states, fromDueAt, claim, maxJobs, maxBytes, leaseSeconds }: ClaimRequest,
+  { concurrency, rateLimit }: PartitionLimits,
+  validMs: number,
+): Promise<ClaimedJob[]> {
+  const { rows } = await sql.query(
+    `select * from ${fn.claim_partitioned}($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)`,
+    [
+      ...[id, pattern, states[0], fromDueAt, claim, maxJobs, maxBytes, leaseSeconds],
+      ...[concurrency, rateLimit?.max, rateLimit?.perMs, validMs],
+    ],
+  );
+  return rows.map(toClaimedJob);
+}
+
+/** Records that the calls of a claim have started by now, so that they stop counting `perMs` from now. */
+export async function recordPartitionStarts(sql: Sql, handler: string, claim: string, keys: string[]): Promise<void> {
+  await sql.query(
+    `update webhook_inbox.partition_permits set started_by = now()
+     where handler = $1 and partition_key = any ($3) and started_by > now() and claim = $2`,
+    [handler, claim, keys],
+  );
+}
+
+/** Deletes up to `limit` calls that no longer count against a rate limit, and returns how many. */
+export async function dropExpiredPermits(sql: Sql, limit: number): Promise<number> {
+  const { rowCount } = await sql.query(
+    `delete from webhook_inbox.partition_permits where ctid = any (array(
+       select ctid from webhook_inbox.partition_permits where expires_at < now() order by expires_at limit $1 for update skip locked))`,
+    [limit],
+  );
+  return rowCount ?? 0;
+}
+
+/**
+ * Takes the keys from the waiting jobs of each handler whose stored limits differ from these. Otherwise a partition
+ * would wait for a rate limit that is gone, and a handler without partitions would run each of them one job at a time.
+ */
+export async function resetChangedPartitions(
+  sql: Sql,
+  handlers: { id: string; partition: PartitionLimits | undefined }[],
+): Promise<void> {
+  const { rows } = await sql.query(
+    `select name, pg_advisory_xact_lock(webhook_inbox.serial_lock(name)) from (
+       select name from webhook_inbox.handlers h join jsonb_to_recordset($1) as given (id text, partition jsonb) on name = id
+       where h.partition is not null and h.partition is distinct from given.partition order by name) changed`,
+    [JSON.stringify(handlers.map(({ id, partition }) => ({ id, partition })))],
+  );
+  if (rows.length === 0) return;
+  await sql.query(
+    `update webhook_inbox.jobs set state = 'ready', serial_key = null, due_at = webhook_inbox.first_due_at(event_id, not_before)
+     where handler = any ($1) and state in ('front', 'behind')`,
+    [rows.map(({ name }) => name)],
+  );
+}
