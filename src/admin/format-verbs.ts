@@ -115,8 +115,21 @@ export function describeFailure({ message, changed, done }: ChangeFailure): stri
   return changed ? `${message} This try changed nothing.` : message;
 }
 
-export const describeOtherSpellings = (count: number) =>
+const describeOtherSpellings = (count: number) =>
   `Not included: ${plural(count, 'match', 'matches')} with the text in another letter case or with other accents. An action takes only the exact spelling, so repeat it for each spelling that you mean.`;
+
+/** A line for each thing to know beside an export's count. */
+export function exportDetails({
+  held,
+  system,
+  otherSpellings,
+}: Record<'held' | 'system' | 'otherSpellings', number>): string[] {
+  return [
+    held > 0 && `Among them: ${heldDeliveries(held)}.`,
+    system > 0 && `Among them: ${plural(system, 'system event')}.`,
+    otherSpellings > 0 && describeOtherSpellings(otherSpellings),
+  ].filter((line) => line !== false);
+}
 
 const MAX_ERRORS = 5;
 

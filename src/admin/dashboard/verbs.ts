@@ -1,6 +1,6 @@
 import { readEvents } from '../../store/reports/records.js';
 import { plural } from '../format.js';
-import { capitalise, describeOtherSpellings, describeRelease, VERB_NAMES, VERBS } from '../format-verbs.js';
+import { capitalise, describeRelease, exportDetails, VERB_NAMES, VERBS } from '../format-verbs.js';
 import type { Stamp } from '../operations/audit.js';
 import { BULK, runBulk, type Verb } from '../operations/bulk.js';
 import type { Admin } from '../operations/context.js';
@@ -95,12 +95,8 @@ function bulkAction(admin: Admin, verb: Verb): Action {
 
 /** An export is only asked for here. Its answer is a file, and not a page. */
 export async function askExport(admin: Admin, fields: Fields, seenAt: Date): Promise<Question | Refusal> {
-  const { count, held, system, otherSpellings } = await countExport(admin, parseInput(filterRule, fields), seenAt);
-  const lines = [
-    held > 0 && `Among them: ${plural(held, 'held delivery', 'held deliveries')}.`,
-    system > 0 && `Among them: ${plural(system, 'system event')}.`,
-    otherSpellings > 0 && describeOtherSpellings(otherSpellings),
-  ].filter((line) => line !== false);
+  const { count, ...counts } = await countExport(admin, parseInput(filterRule, fields), seenAt);
+  const lines = exportDetails(counts);
   if (count === 0) return { text: 'There is nothing to export.', details: { lines } };
   return {
     label: `Export ${plural(count, 'event')}`,

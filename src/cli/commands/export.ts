@@ -1,14 +1,29 @@
 import { once } from 'node:events';
+import type * as z from 'zod';
 import { plural } from '../../admin/format.js';
+import { exportDetails } from '../../admin/format-verbs.js';
+import type * as wire from '../../admin/wire/index.js';
 import { UserError } from '../../runtime/user-error.js';
 import { printableLines } from '../../telemetry/printable.js';
 import { AdminClient } from '../client/admin-client.js';
-import { note } from '../output.js';
+import { note, print } from '../output.js';
 
 const NEW_LINE = 0x0a;
 
-export async function exportEvents(id: string | undefined, filters: Record<string, string>): Promise<void> {
-  const pieces = await new AdminClient().stream('/export', { ...filters, id });
+/** Any other option is a filter. */
+type ExportOptions = { dryRun?: boolean; reason?: string };
+
+export async function exportEvents(
+  id: string | undefined,
+  { dryRun, reason, ...filters }: ExportOptions,
+): Promise<void> {
+  const client = new AdminClient();
+  if (dryRun) {
+    const counted = await client.get<z.output<typeof wire.ExportCount>>('/export/count', { ...filters, id });
+    print(`This would export ${plural(counted.count, 'event')}.`);
+    return exportDetails(counted).forEach(note);
+  }
+  const pieces = await client.stream('/export', { ...filters, id, reason });
   const decoder = new TextDecoder();
   let count = 0;
   try {

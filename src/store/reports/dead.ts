@@ -2,7 +2,7 @@ import type { Sql } from '../db/database.js';
 import { fromStored, toStored } from '../db/text.js';
 import { columnsOf, type JobKey } from '../jobs/states.js';
 import { SHOWN_NAME } from './handlers.js';
-import { errorHolds, hashOf, LAST_MESSAGE } from './listings.js';
+import { errorHolds, LAST_MESSAGE } from './listings.js';
 import { readEvents } from './records.js';
 
 /** The dead jobs of one handler that have the same error and the same message. */
@@ -36,7 +36,7 @@ export async function readDeadGroups(
        where $2::text is null or ${errorHolds('j.error', LAST_MESSAGE, '$2')} offset $3 limit $4
      )
      select ${SHOWN_NAME} as handler, error, coalesce(${LAST_MESSAGE}, '') as message,
-       coalesce(message_hash, ${hashOf(LAST_MESSAGE)}) as "messageHash", count, event_id as "latestEventId", died_at as "lastDiedAt"
+       message_hash as "messageHash", count, event_id as "latestEventId", died_at as "lastDiedAt"
      from page j join webhook_inbox.handlers h on h.name = j.handler order by count desc, event_id desc, j.handler`,
     [handler, message && toStored(message), offset, limit],
   );

@@ -43,8 +43,8 @@ function walk({ oldestFirst, after, fromId }: Scope) {
 export const LAST_MESSAGE = `(select message from webhook_inbox.attempts a
   where a.event_id = j.event_id and a.handler = j.handler and a.error is not null order by position desc limit 1)`;
 
-/** SQL: a short name for a message of any length. */
-export const hashOf = (message: string) => `webhook_inbox.hash_key(coalesce(${message}, ''))`;
+/** SQL: a short name for that message. A dead job has it in the column `message_hash`. */
+const LAST_MESSAGE_HASH = `webhook_inbox.hash_key(coalesce(${LAST_MESSAGE}, ''))`;
 
 /** SQL: an error or its message holds `text`, in any case. They are joined as listings show them. */
 export const errorHolds = (error: string, message: string, text: string) =>
@@ -121,24 +121,24 @@ export async function findJobs(sql: Sql, scope: Scope, limit: number): Promise<P
   const anyOf = (...wanted: JobState[]) => wanted.some((state) => states.includes(state));
   const matching = (
     errorColumn: string,
-    knownHash: string,
+    hash: string,
   ) => `j.event_id between $2 and $3 and (j.event_id <> $4 or j.handler ${beyond} $5)
     and ($17::bigint[] is null or j.event_id = any ($17))
     and ($9::text is null or ${errorColumn} = $9)
     and ($10::text is null or ${errorColumn} is not null and ${errorHolds(errorColumn, LAST_MESSAGE, '$10')})
-    and ($11::uuid is null or ${errorColumn} is not null and coalesce(${knownHash}, ${hashOf(LAST_MESSAGE)}) = $11)`;
+    and ($11::uuid is null or ${errorColumn} is not null and ${hash} = $11)`;
   const { rows } = await sql.query(
     `select event_id as id, handler from (
        (select event_id, handler from webhook_inbox.jobs j
         where $14 and type = any ($1) and ($7::text is null or handler = $7) and ${STATE_WHEN_SEEN} = any ($8)
-          and ${matching('error', `case when state = 'dead' then message_hash end`)} and (state <> 'dead' or due_at <= $12) and (not $13 or due_at > now())
+          and ${matching('error', scope.state === 'dead' ? 'message_hash' : LAST_MESSAGE_HASH)} and (state <> 'dead' or due_at <= $12) and (not $13 or due_at > now())
           and (requeued_at > $12) is not true ${unchangedByAttempts(scope)}
         order by event_id ${order}, handler ${order} limit $6)
        union all
        select d.event_id, h.name from webhook_inbox.handlers h, unnest($1::text[]) as t (type), lateral (
          select event_id from webhook_inbox.done_jobs j
          where handler = h.name and type = t.type and ($16 or ended_as is not null) and coalesce(ended_as, 'done') = any ($8)
-           and ${matching('last_error', 'null')} and finished_at <= $12
+           and ${matching('last_error', LAST_MESSAGE_HASH)} and finished_at <= $12
          order by event_id ${order} limit $6) d
        where $15 and ($7::text is null or h.name = $7)
      ) found order by event_id ${order}, handler ${order} limit $6`,

@@ -95,6 +95,7 @@ describe.runIf(HAS_BROWSER)('in a browser', { tags: 'slow' }, () => {
     await press('Erase 5 stored bodies');
     await page.getByRole('heading', { name: 'Erased 5 stored bodies' }).waitFor();
     expect(await left.innerText()).toMatch(/^Left out: 110, of which these are 100.*dead job of save/s);
+    await left.getByText('97 more ids').click();
     expect(await left.getByRole('link').count()).toBe(100);
     await left.getByRole('link').last().click();
     await shows('cust_7');

@@ -27,7 +27,7 @@ export function DeadPage({ page, choices }: { page: Listing<DeadGroup>; choices:
           Error: ({ error, message, latestEventId, latestEventKey, count }) => (
             <>
               <Link to={`/events/${latestEventId}`}>
-                <Lines text={(message || error).slice(0, 300)} />
+                <Lines text={(message || error).slice(0, 600)} />
               </Link>
               {message && <small>{printable(error)}</small>}
               {count === 1 && <EmittedKey of={latestEventKey} />}

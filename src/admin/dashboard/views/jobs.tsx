@@ -38,7 +38,7 @@ export function JobsPage({ page, choices }: { page: Listing<JobRecord>; choices:
           'Last error': ({ error, message }) =>
             error && (
               <>
-                <Lines text={(message || error).slice(0, 200)} />
+                <Lines text={(message || error).slice(0, 600)} />
                 {message && <small>{printable(error)}</small>}
               </>
             ),

@@ -1,8 +1,8 @@
-import { printable } from '../../../telemetry/printable.js';
-import { formatCount } from '../../format.js';
+import type { VNode } from 'preact';
+import { formatCount, plural } from '../../format.js';
 import { type Asked, bulkDetails } from '../../format-verbs.js';
 import type { Outcome, Verb } from '../../outcome.js';
-import { EventLink, HeldLink } from './parts.js';
+import { EventLink, HeldLink, Lines } from './parts.js';
 
 /** What an action would do or has done, beside its count. */
 export interface Details {
@@ -16,6 +16,24 @@ export const detailsOf = (outcome: Outcome, verb: Verb, asked: Asked): Details =
   left: { left: outcome.left, leftCount: outcome.leftCount, areHeld: verb === 'release' },
 });
 
+const SHOWN_AT_FIRST = 3;
+
+/** A long list must not push the page's buttons out of sight. */
+function FirstFew({ noun, children }: { noun: string; children: VNode[] }) {
+  const rest = children.slice(SHOWN_AT_FIRST);
+  return (
+    <>
+      <div class="line">{children.slice(0, SHOWN_AT_FIRST)}</div>
+      {rest.length > 0 && (
+        <details>
+          <summary>{plural(rest.length, `more ${noun}`)}</summary>
+          <div class="line">{rest}</div>
+        </details>
+      )}
+    </>
+  );
+}
+
 function Left({ left, leftCount, areHeld }: NonNullable<Details['left']>) {
   const RecordLink = areHeld ? HeldLink : EventLink;
   const reasons = [...new Set(left.map(({ why }) => why))];
@@ -25,14 +43,18 @@ function Left({ left, leftCount, areHeld }: NonNullable<Details['left']>) {
         Left out: {formatCount(leftCount)}
         {leftCount > left.length && `, of which these are ${left.length}`}
       </strong>
-      <div class="reasons">
+      <FirstFew noun="reason">
         {reasons.map((reason) => (
           <div>
-            <p>{printable(reason)}</p>
-            <div class="line">{left.map(({ id, why }) => why === reason && <RecordLink id={id} />)}</div>
+            <p>
+              <Lines text={reason} />
+            </p>
+            <FirstFew noun="id">
+              {left.flatMap(({ id, why }) => (why === reason ? <RecordLink id={id} /> : []))}
+            </FirstFew>
           </div>
         ))}
-      </div>
+      </FirstFew>
     </section>
   );
 }
@@ -43,7 +65,9 @@ export function OutcomeDetails({ lines, left }: Details) {
       {lines.length > 0 && (
         <ul>
           {lines.map((line) => (
-            <li>{printable(line)}</li>
+            <li>
+              <Lines text={line} />
+            </li>
           ))}
         </ul>
       )}
