@@ -76,7 +76,7 @@ test('send names the event, a duplicate and a conflict, and --fresh makes a new 
   const first = await send('talonic', 'a.json');
   const id = await newest('/events');
   expect(first).toBe(`200 {"status":"accepted"}\nStored as event ${id}.\n`);
-  expect(await send('talonic', 'a.json')).toContain(`already, as event ${id}`);
+  expect(await send('talonic', 'a.json')).toContain(`duplicate of event ${id}`);
   expect(await send('talonic', 'edited.json')).toMatch(
     new RegExp(`Event ${id} .*held as a conflict.*--fresh.*show ${await newest('/held')}`, 's'),
   );

@@ -25,7 +25,7 @@ function unhandled({ type, since }: UnhandledType, subscribed: string[]): Concer
     type,
     since,
     text: `${type} has been emitted${sinceText(since)}, and no handler subscribes to it.${suggest(type, subscribed)}`,
-    fix: 'Correct the type in the emit, or in the "on" of a handler. That handler gets the earlier events through: webhook-inbox replay --state missed --handler <name>',
+    fix: 'Correct the type in the emit, or in the "on" of a handler. To give that handler the earlier events, run: webhook-inbox replay --state missed --handler <name>',
   };
 }
 

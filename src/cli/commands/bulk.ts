@@ -27,11 +27,11 @@ function explain(error: ChangeFailure): never {
   throw new UserError(withForceHint(done ? describeFailure({ name, message, done, changed }) : message));
 }
 
-async function nothingToDo(client: AdminClient, verb: Verb, id: string): Promise<UserError> {
+async function nothingToDo(client: AdminClient, verb: Verb, id: string, handler?: string): Promise<UserError> {
   const runsJobs = verb === 'replay' || verb === 'retry';
   const jobs = runsJobs ? await jobsOfEvent(client, id) : [];
   const advice = jobs.length > 0 ? `\n${adviceForAll(jobs)}` : ` See: ${commandLine('show', id)}`;
-  return new UserError(`There is nothing to ${verb} under the id ${id}.${advice}`);
+  return new UserError(`There is nothing to ${verb} under the id ${id}${handler ? ` for ${handler}` : ''}.${advice}`);
 }
 
 /** Counts, asks, and then does the work in steps. */
@@ -63,7 +63,7 @@ export async function bulk(verb: Verb, id: string | undefined, options: BulkOpti
 
   const { count, emitted, spared, shared, orphaned, interrupted, handlers, leftCount, left, sealed } = outcome;
   const foundAny = count + emitted + leftCount > 0;
-  if (!foundAny && id && !dryRun) throw await nothingToDo(client, verb, id);
+  if (!foundAny && id && !dryRun) throw await nothingToDo(client, verb, id, options.handler);
   const done = foundAny ? `${past} ${describe(outcome)}.` : `There is nothing to ${verb}.`;
   const counts = Object.entries({ emitted, spared, shared, orphaned, interrupted }).filter(([, value]) => value > 0);
   const result = {

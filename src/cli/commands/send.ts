@@ -53,7 +53,7 @@ function readFresh(file: string, registry: SourceRegistry, type: string, headers
 function describeReceipt({ status, eventId, heldId }: Receipt, howToRenew: string): string {
   if (status === 'accepted') return `Stored as event ${eventId}.`;
   if (!eventId) return heldId ? `Held as delivery ${heldId}.` : 'The inbox has held the same delivery before.';
-  if (!heldId) return `The inbox has this delivery already, as event ${eventId}. No handler runs. ${howToRenew}`;
+  if (!heldId) return `This is a duplicate of event ${eventId}. No handler runs. ${howToRenew}`;
   return (
     `Event ${eventId} has the same dedupe key and other content, so this copy is held as a conflict. No handler runs.\n` +
     `${howToRenew} To see the held copy: ${commandLine('show', heldId)}`
