@@ -8,7 +8,15 @@ import { BULK, bulkRule } from './operations/bulk.js';
 import { catchUpRule, catchUpStep } from './operations/catch-up.js';
 import { deadListRule, listDead } from './operations/dead.js';
 import { descendantListRule, listDescendants } from './operations/descendants.js';
-import { emissionRule, emit, readEmission } from './operations/emit.js';
+import {
+  emissionRule,
+  emit,
+  readEmission,
+  schedule,
+  schedulingRule,
+  unschedule,
+  unschedulingRule,
+} from './operations/emit.js';
 import { listEvents, listJobs, showEvent } from './operations/events.js';
 import { countExport, exportRule } from './operations/export.js';
 import { filterRule, idRule, listRule } from './operations/filter.js';
@@ -310,6 +318,29 @@ const CHANGING: Route[] = [
       read: ({ body }) => readEmission(body),
     },
     emit,
+  ),
+  route(
+    {
+      name: 'schedule',
+      method: 'post',
+      path: '/schedule',
+      summary: 'set the one timer for a type and key',
+      input: schedulingRule,
+      output: wire.Scheduled,
+      read: ({ body }) => readEmission(body),
+    },
+    schedule,
+  ),
+  route(
+    {
+      name: 'unschedule',
+      method: 'post',
+      path: '/unschedule',
+      summary: 'call off a timer that is not yet due',
+      input: unschedulingRule,
+      output: wire.Unscheduled,
+    },
+    unschedule,
   ),
 ];
 

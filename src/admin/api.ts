@@ -22,7 +22,9 @@ export function bearerActor(tokens: Tokens): Authenticate {
 }
 
 // Room for the fields around an emitted payload.
-const EMISSION_BYTES = 16_384;
+const EMISSION_BYTES = 512 * 1024;
+/** The routes whose body has a payload. They parse the body themselves, so that no number loses its digits. */
+export const WITH_PAYLOAD = /^\/(?:emit|schedule)\/?$/i;
 
 export function createApiRouter(admin: Admin & { log: Logger }, authenticate: Authenticate): Router {
   const { maxBodyBytes } = admin.settings;
@@ -30,7 +32,7 @@ export function createApiRouter(admin: Admin & { log: Logger }, authenticate: Au
     response.locals.actor = await authenticate(request);
     next();
   });
-  api.use('/emit', raw({ type: () => true, limit: maxBodyBytes + EMISSION_BYTES }));
+  api.use(WITH_PAYLOAD, raw({ type: () => true, limit: maxBodyBytes + EMISSION_BYTES }));
   api.use(json({ type: () => true }));
   for (const { method, path, handle } of ROUTES)
     api[method](path, (request, response) => handle(admin, request, response));

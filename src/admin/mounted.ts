@@ -1,7 +1,7 @@
 import { parse } from 'node:querystring';
 import { type Request, type RequestHandler, type Response, Router } from 'express';
 import { UserError } from '../runtime/user-error.js';
-import { createApiRouter } from './api.js';
+import { createApiRouter, WITH_PAYLOAD } from './api.js';
 import type { AdminDeps } from './app.js';
 import { isRead, urlOf } from './dashboard/render.js';
 import { createDashboard } from './dashboard/routes.js';
@@ -68,7 +68,7 @@ function undoHostParsers(request: Request): void {
   const { body } = request;
   if (body === undefined || !request.readableEnded) return;
   const isUnparsed = typeof body === 'string' || Buffer.isBuffer(body);
-  if (/^\/emit\/?$/i.test(request.path)) {
+  if (WITH_PAYLOAD.test(request.path)) {
     request.body = Buffer.from(isUnparsed ? body : JSON.stringify(body, refuseRounded));
   } else if (isUnparsed) {
     try {

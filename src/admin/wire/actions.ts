@@ -114,6 +114,15 @@ export const Receipt = z.object({
   heldId: id.optional().describe('Set when the key was used before with another payload, and this payload is held.'),
 });
 
+export const Scheduled = z.object({
+  eventId: id,
+  replaced: flag.describe('An earlier timer with this type and key was not yet due. That timer never runs.'),
+});
+
+export const Unscheduled = z.object({
+  removed: flag.describe('False if there is no such timer, or if it is already due.'),
+});
+
 export const Failure = z.object({
   error: z.object({
     code: text,

@@ -1,11 +1,14 @@
 import { fn } from '../../generated/sql.js';
 import type { Sql } from '../db/database.js';
+import { IS_JOIN_EVENT } from './joins.js';
 
 /** What an erasure must know of an event or a held delivery. */
 export interface Erasable {
   id: string;
   /** Null for a held delivery. */
   type: string | null;
+  /** The inbox made the event for a join. */
+  isJoinEvent: boolean;
   hasBody: boolean;
   erasedByOperator: boolean;
   /** If the body held the text that an erasure searched for: the mark of that text. */
@@ -19,16 +22,16 @@ export interface Erasable {
 
 export async function readErasable(sql: Sql, ids: string[]): Promise<Erasable[]> {
   const { rows } = await sql.query(
-    `select id, type, has_body as "hasBody", erased_by = 'operator' is true as "erasedByOperator",
+    `select id, type, is_join_event as "isJoinEvent", has_body as "hasBody", erased_by = 'operator' is true as "erasedByOperator",
        erased_for_text as "erasedForText",
        (select true from webhook_inbox.group_parts where event_id = found.id limit 1) is not null as "isPart",
        (select true from webhook_inbox.refs where id = found.id and document = 2 limit 1) is not null as "namesSeveralDocuments",
        (select coalesce(json_agg(json_build_object('handler', handler, 'isTimer', not_before > now() is true)), '[]')
         from ${fn.jobs_of}(found.id)) as jobs
      from (
-       select id, type, erased_by is null as has_body, erased_by, erased_for_text from webhook_inbox.events where id = any ($1)
+       select id, type, ${IS_JOIN_EVENT} as is_join_event, erased_by is null as has_body, erased_by, erased_for_text from webhook_inbox.events where id = any ($1)
        union all
-       select id, null, body is not null, null, null from webhook_inbox.held where id = any ($1)) found`,
+       select id, null, false, body is not null, null, null from webhook_inbox.held where id = any ($1)) found`,
     [ids],
   );
   return rows;
