@@ -18,6 +18,8 @@ WORKDIR /app
 COPY --from=build /app/node_modules node_modules
 COPY --from=build /app/dist dist
 COPY . .
+# For `npx webhook-inbox`. With `bin` in package.json, npx would change the mode of that file, which only root may do.
+RUN npm pkg delete bin && ln -s ../../dist/cli/main.js node_modules/.bin/webhook-inbox
 USER node
 EXPOSE 3000
 HEALTHCHECK --start-period=30s CMD ["node", "-e", "const { PORT, TLS_CERT_FILE } = process.env; require(TLS_CERT_FILE ? 'https' : 'http').get({ host: '127.0.0.1', port: PORT || 3000, path: '/healthz', rejectUnauthorized: false }, (answer) => process.exit(answer.statusCode === 200 ? 0 : 1))"]

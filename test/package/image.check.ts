@@ -50,6 +50,7 @@ describe.runIf(ON_POSTGRES)('built with buildah on a stand-in for the Node image
     expect(findings).not.toContain('The image will not');
     expect(await run('npx', '--offline', 'webhook-inbox', 'events')).toMatchObject({
       code: 0,
+      stderr: '',
       stdout: expect.stringContaining('talonic:run.completed'),
     });
 

@@ -61,7 +61,7 @@ function failureOf({ variable, name, url }: Target, { status, code, message }: P
   if (code === 'not_found')
     return `Proxy: ${url} reached an inbox, but no receiver's route.\nKeep the path as it is, and send it to a process whose ROLE is not worker.`;
   if (code === 'body_consumed')
-    return 'Service: a body parser reads the bytes first.\nCall app.use(inbox.router) before any body parser.';
+    return 'Service: a body parser reads the bytes first.\nGive the request to the inbox before any body parser or middleware that reads it.';
   if (code === NO_HANDLERS_YET.code) return `Service: it answers 503 to every delivery.\n${NO_HANDLERS_YET.advice}`;
   if (code) return `Service: it answered ${status} ${code}. ${message}\nIts log has the cause.`;
   if (status === 0) return `Connection: ${url} gave no answer (${message}).\nCheck the proxy's log.`;
