@@ -1,4 +1,5 @@
 // How the dashboard and the commands both put jobs, groups and timelines into words.
+import type { EventRecord } from '../store/reports/records.js';
 import type { Wait } from '../store/reports/waits.js';
 import { formatAge, formatCount, formatTime, plural } from './format.js';
 import type { Received } from './sent.js';
@@ -8,6 +9,8 @@ const WAIT_WORDS: Record<Exclude<Wait['reason'], 'timer'>, string> = {
   'not running': 'its handler is not running',
   paused: 'its handler is paused',
   'serial key': 'serial key',
+  partition: 'partition',
+  'partition rate limit': "its partition's rate limit",
   retry: 'retry',
   deferred: 'its handler asked to wait',
   'crash isolation': 'runs alone after crashes',
@@ -31,15 +34,29 @@ export function describeJob(job: Waiting): string {
   return parts.filter(Boolean).join(', ');
 }
 
+/** What became of an event that has no body any more. */
+export const describeRemoval = (erasedBy: NonNullable<EventRecord['erasedBy']>) =>
+  (({ retention: 'erased', operator: 'erased', schedule: 'replaced', unschedule: 'called off' }) as const)[erasedBy];
+
+/** Who removed the body, and whether the event is a timer that will never run. */
+export function describeEraser(erasedBy: EventRecord['erasedBy']): {
+  erasedBy: string | null;
+  withdrawn: string | null;
+} {
+  if (!erasedBy || describeRemoval(erasedBy) === 'erased') return { erasedBy, withdrawn: null };
+  return { erasedBy: null, withdrawn: `${describeRemoval(erasedBy)} by ${erasedBy}(), so it never runs` };
+}
+
 interface Lacking {
   total: number;
   received: number;
   missing: number[];
+  partNames: string[] | null;
   held: { index: number }[];
 }
 
-/** Such as "7 (held), 9-11". Empty if nothing is missing. */
-export function describeMissing({ total, received, missing, held }: Lacking): string {
+/** Such as "7 (held), 9-11", or the names of a join's parts. Empty if nothing is missing. */
+export function describeMissing({ total, received, missing, partNames, held }: Lacking): string {
   const isHeld = (index: number) => held.some((each) => each.index === index);
   const runs: [from: number, to: number][] = [];
   for (const index of missing) {
@@ -47,7 +64,9 @@ export function describeMissing({ total, received, missing, held }: Lacking): st
     if (last?.[1] === index - 1 && !isHeld(index) && !isHeld(index - 1)) last[1] = index;
     else runs.push([index, index]);
   }
-  const list = runs.map(([from, to]) => (from < to ? `${from}-${to}` : isHeld(from) ? `${from} (held)` : from));
+  const list = partNames
+    ? missing.map((index) => partNames[index])
+    : runs.map(([from, to]) => (from < to ? `${from}-${to}` : isHeld(from) ? `${from} (held)` : from));
   const unlisted = total - received - missing.length;
   if (unlisted > 0) return `${list.join(', ')} and ${formatCount(unlisted)} more`;
   return unlisted < 0 && missing[0] === 0 && missing.at(-1) === total

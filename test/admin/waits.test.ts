@@ -80,3 +80,26 @@ test.runIf(ON_POSTGRES)(
     );
   },
 );
+
+test("a job says that it waits for its partition's slots or rate limit, and a retry there is still a retry", {
+  tags: 'slow',
+}, async () => {
+  const { open, opened } = gate();
+  const partition = (limits) => ({ on: 'portal:*', partition: { key: () => 'one', ...limits } });
+  const inbox = await startInbox({
+    logLevel: 'silent',
+    handlers: {
+      full: { ...partition({ concurrency: 1 }), handle: () => opened },
+      limited: { ...partition({ rateLimit: { max: 1, perMs: HOUR } }), handle() {} },
+      failing: throwing(new Error('down'), { ...partition({ concurrency: 1 }), retryDelayMs: () => HOUR }),
+    },
+  });
+  for (const n of [1, 2, 3]) await inbox.send({ n });
+  const [, second, first] = await inbox.api.items('/events?source=portal');
+
+  const behind = ({ id }) => `^pending: partition, behind ${id}`;
+  await expectJobs(inbox, 'full', [/^running/, behind(first), behind(first)]);
+  await expectJobs(inbox, 'limited', [/^done/, /its partition's rate limit, due in/, behind(second)]);
+  await expectJobs(inbox, 'failing', Array(3).fill(/^pending: retry/));
+  open();
+});

@@ -130,7 +130,7 @@ export class Branches {
       if (builder.links.has(id) || type === 'inbox:delivery.held') continue;
       const verdict = verdictOf(weights, wanted);
       // An alert about the run's own job, and the only event of a type, concern the whole run.
-      const isForAll = type === 'inbox:job.dead' || (verdict === 'unknown' && countByType.get(type) === 1);
+      const isForAll = type?.startsWith('inbox:') || (verdict === 'unknown' && countByType.get(type) === 1);
       if (verdict === 'own' || verdict === 'shared' || isForAll) {
         if (builder.add(id, { by: 'emitted', text: parentId }) && verdict !== 'own')
           this.#forks.set(id, { rows, wanted });

@@ -30,7 +30,7 @@ export const descendantListRule = z.strictObject({
   limit: limitRule,
   cursor: z
     .string()
-    .regex(/^\d_\d{1,19}$/, 'must come from an earlier answer')
+    .regex(/^\d\d_\d{19}$/, 'must come from an earlier answer')
     .optional(),
 });
 
@@ -86,7 +86,8 @@ export async function countDescendants(sql: Sql, id: string): Promise<Descendant
   };
 }
 
-const placeOf = ({ id, state }: EventInState) => `${EVENT_STATES.indexOf(state)}_${id.padStart(19, '0')}`;
+const placeOf = ({ id, state }: EventInState) =>
+  `${String(EVENT_STATES.indexOf(state)).padStart(2, '0')}_${id.padStart(19, '0')}`;
 
 /** Failures come first. */
 export async function listDescendants(

@@ -7,7 +7,7 @@ import { type Backlog, readBacklog, takeQueued } from '../../store/events/backfi
 import { indexStored } from '../../store/events/indexing.js';
 import { type AuditRecord, readActionsOn } from '../../store/reports/audit.js';
 import { hasErasedBodies } from '../../store/reports/blind-spots.js';
-import { type GroupRecord, readGroups, readSystemEvents } from '../../store/reports/groups.js';
+import { type GroupRecord, readGroups, readPartIds, readSystemEvents } from '../../store/reports/groups.js';
 import { countUnverified } from '../../store/reports/intake.js';
 import { readOwnMentions } from '../../store/reports/mentions.js';
 import { type HeldRecord, readEvents, readHeld } from '../../store/reports/records.js';
@@ -27,6 +27,8 @@ import { unquote } from './typed-text.js';
 export type { Link };
 
 const MAX_GROUPS = 20;
+/** The other half of a timeline is left for what the parts came from and led to. */
+const MAX_JOIN_PARTS = MAX_DELIVERIES / 2;
 /** If at most this many deliveries wait for the indexer, `find` indexes them before it searches. */
 const MAX_INDEXED_FIRST = 20;
 
@@ -100,6 +102,16 @@ async function addNamed(sql: Sql, registry: SourceRegistry, builder: TimelineBui
   return groupKeys;
 }
 
+/** A sender's parts have their group's id among their refs. A join's parts do not, because an emit writes no refs unless asked to. */
+async function addJoinParts(sql: Sql, builder: TimelineBuilder, named: GroupRecord[]): Promise<void> {
+  for (const { key, groupId } of named.filter(({ source }) => source === 'app')) {
+    const parts = await readPartIds(sql, key, -1, MAX_JOIN_PARTS + 1);
+    if (parts.length > MAX_JOIN_PARTS) builder.truncated = true;
+    for (const { eventId, otherIds } of parts.slice(0, MAX_JOIN_PARTS))
+      for (const id of [eventId, ...otherIds]) builder.add(id, { by: 'match', text: groupId });
+  }
+}
+
 async function addGroups(sql: Sql, builder: TimelineBuilder, named: GroupRecord[]): Promise<GroupRecord[]> {
   const joined = await readGroups(sql, { memberIds: builder.ids }, MAX_GROUPS);
   const groups = new Map([...named, ...joined].map((group) => [group.key, group]));
@@ -168,6 +180,7 @@ async function readTimeline(sql: Sql, admin: Admin, typed: string): Promise<Omit
   const named = await groupsNamed(sql, text, {}, MAX_GROUPS);
   for (const key of await addNamed(sql, admin.registry, builder, text))
     named.push(...(await readGroups(sql, { key }, 1)));
+  await addJoinParts(sql, builder, named);
   const mentions = await readOwnMentions(sql, builder.ids);
   mentions.push(...(await builder.addMatches([text, typed, ...named.map(({ groupId }) => groupId)])));
   // People leave a file's extension off.

@@ -30,7 +30,7 @@ export const groupRule = z.strictObject({
 
 export interface GroupDetail extends GroupRecord {
   parts: Page<EventSummary & { index: number; otherIds: string[] }>;
-  /** The group's `inbox:group.*` events, newest first. */
+  /** The events that the inbox made for the group, newest first. */
   announcements: EventSummary[];
 }
 

@@ -1,4 +1,5 @@
 import type { Sql } from '../../store/db/database.js';
+import { isJoinEvent } from '../../store/events/joins.js';
 import { type EventRecord, readBody } from '../../store/reports/records.js';
 
 export interface Subject {
@@ -7,14 +8,15 @@ export interface Subject {
   id: string;
 }
 
-/** What an `inbox:` event is about. */
+/** What an `inbox:` event or a join's own event is about. */
 export async function subjectOf(
   sql: Sql,
-  { id, type, dedupeKey }: Pick<EventRecord, 'id' | 'type' | 'dedupeKey'>,
+  { id, source, type, dedupeKey }: Pick<EventRecord, 'id' | 'source' | 'type' | 'dedupeKey'>,
 ): Promise<Subject | null> {
+  if (isJoinEvent({ source, dedupeKey })) return { kind: 'group', id: dedupeKey.split(/[#:]/)[1] as string };
   const key = dedupeKey.split(':')[1] as string;
   if (type.startsWith('inbox:group.')) return { kind: 'group', id: key };
   if (type === 'inbox:delivery.held') return { kind: 'held', id: key };
-  const body = type === 'inbox:job.dead' && (await readBody(sql, id));
+  const body = ['inbox:job.dead', 'inbox:handler.failing'].includes(type) && (await readBody(sql, id));
   return body ? { kind: 'event', id: JSON.parse(body.toString()).eventId } : null;
 }

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { JOB_STATES } from '../../store/jobs/states.js';
 import { EVENT_STATES } from '../../store/reports/descendants.js';
+import { ERASERS } from '../../store/reports/records.js';
 import { WAIT_REASONS } from '../../store/reports/waits.js';
 import { Action } from './actions.js';
 import { count, flag, headers, Issue, id, pageOf, query, text, time } from './fields.js';
@@ -34,7 +35,10 @@ export const Event = z.object({
   key: emittedKey,
   receivedAt: time,
   size: count,
-  erasedBy: z.enum(['retention', 'operator']).nullable(),
+  erasedBy: z
+    .enum(ERASERS)
+    .nullable()
+    .describe('Who removed the body. `schedule` replaced this timer, and `unschedule` called it off.'),
   parentId: id.nullable().describe('The event that caused this event.'),
   notBefore: time.nullable().describe("When a timer's jobs are first due."),
   jobs: z.array(Job),
@@ -77,15 +81,17 @@ export const Group = z.object({
   received: count,
   state: z.enum(['waiting', 'complete', 'incomplete', 'erased']),
   lastPartAt: time,
-  eventId: id.nullable().describe("The group's latest `inbox:group.*` event."),
+  eventId: id.nullable().describe("The group's latest event, such as `inbox:group.complete`."),
   missing: z.array(count).describe('The lowest 100 indexes that have not come.'),
+  partNames: z.array(text).nullable().describe('For a join whose `of` is a list: the name of each index.'),
+  timesOutAt: time.nullable().describe('For a waiting join that has its own `timeoutMs`.'),
   held: z.array(z.object({ index: count, heldId: id })),
   cursor: text.optional(),
 });
 
 export const GroupDetail = Group.extend({
   parts: pageOf(Event.extend({ index: count, eventId: id.optional(), otherIds: z.array(id) })),
-  announcements: z.array(Event).describe("The group's `inbox:group.*` events, newest first."),
+  announcements: z.array(Event).describe('The events that the inbox made for the group, newest first.'),
 });
 
 const senderOutcome = text.nullable().describe('What the sender says of its own work. It comes from the payload.');
@@ -113,7 +119,7 @@ export const EventDetail = Event.extend({
   subject: z
     .object({ kind: z.enum(['group', 'event', 'held']), id: text })
     .nullable()
-    .describe('What an `inbox:` event is about.'),
+    .describe("What an `inbox:` event or a join's own event is about."),
 });
 
 export const EventPage = pageOf(Event);

@@ -1,5 +1,11 @@
 import { formatIssue, formatTime } from '../../admin/format.js';
-import { describeGaps, describeJob, describeLeftOut, describeLink } from '../../admin/format-timeline.js';
+import {
+  describeGaps,
+  describeJob,
+  describeLeftOut,
+  describeLink,
+  describeRemoval,
+} from '../../admin/format-timeline.js';
 import { describeAudit } from '../../admin/format-verbs.js';
 import type { EventSummary } from '../../admin/operations/events.js';
 import type { Timeline, TimelineItem } from '../../admin/operations/find.js';
@@ -33,7 +39,7 @@ function linesOf(item: Sent<TimelineItem>): string[] {
   }
   const { id, type, key, erasedBy, jobs } = item.event;
   return [
-    `${type}${erasedBy ? ' (erased)' : ''}  ${id}  ${describeLink(item.link, item.event.source)}`,
+    `${type}${erasedBy ? ` (${describeRemoval(erasedBy)})` : ''}  ${id}  ${describeLink(item.link, item.event.source)}`,
     ...(key === null ? [] : [`key: ${printable(key)}`]),
     ...(item.senderOutcome ? [`sender's outcome: ${item.senderOutcome}`] : []),
     ...(jobs.length > 0 ? jobs.map(jobLineOf) : ['no jobs']),

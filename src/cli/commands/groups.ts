@@ -1,4 +1,4 @@
-import { formatCount, formatTime } from '../../admin/format.js';
+import { formatAge, formatCount, formatTime } from '../../admin/format.js';
 import { describeMissing } from '../../admin/format-timeline.js';
 import type { Sent } from '../../admin/sent.js';
 import type { GroupRecord } from '../../store/reports/groups.js';
@@ -8,7 +8,7 @@ import type { Columns } from '../output.js';
 export const groupColumns: Columns<Sent<GroupRecord>> = {
   GROUP: ({ groupId }) => groupId,
   KIND: ({ source, kind }) => `${source} ${kind}`,
-  STATE: ({ state }) => state,
+  STATE: ({ state, timesOutAt }) => (timesOutAt ? `${state}, times out ${formatAge(timesOutAt)}` : state),
   PARTS: ({ received, total }) => `${formatCount(received)} of ${formatCount(total)}`,
   'LAST PART': ({ lastPartAt }) => formatTime(lastPartAt),
   MISSING: (group) => describeMissing(group) || undefined,

@@ -3,6 +3,7 @@ import { formatAge, formatCount, formatIssue, formatSize, formatTime } from '../
 import { formatLog } from '../../admin/format-log.js';
 import {
   describeDescendants,
+  describeEraser,
   describeEventState,
   describeJob,
   describeUncounted,
@@ -71,6 +72,7 @@ function printDescendants(event: EventDetail): void {
 }
 
 function printEvent(event: EventDetail): void {
+  const { erasedBy, withdrawn } = describeEraser(event.erasedBy);
   printFacts({
     Event: event.id,
     Type: event.type,
@@ -79,14 +81,14 @@ function printEvent(event: EventDetail): void {
     Received: formatTime(event.receivedAt),
     'Dedupe key': event.dedupeKey,
     Size: formatSize(event.size),
-    'Erased by': event.erasedBy,
+    'Erased by': erasedBy,
     'Part of': event.groups
       .map(({ kind, groupId, received, total }) => `${kind} group ${groupId} (${received} of ${total})`)
       .join(', '),
     Conflicts: event.conflictIds.join(', '),
     About: event.subject && `${event.subject.kind} ${event.subject.id}`,
     'Came from': event.parentId,
-    Timer: event.notBefore && `${formatTime(event.notBefore)} (${formatAge(event.notBefore)})`,
+    Timer: withdrawn ?? (event.notBefore && `${formatTime(event.notBefore)} (${formatAge(event.notBefore)})`),
   });
   for (const [name, value] of Object.entries(event.headers)) printFacts({ Header: `${name}: ${value}` });
   printQuery(event);

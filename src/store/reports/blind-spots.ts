@@ -6,7 +6,7 @@ export async function hasErasedBodies(sql: Sql, retentionDays: number | undefine
     `select exists (select from webhook_inbox.audit where action = 'erase' and count > 0)
        or exists (
          select from (select id, erased_by from webhook_inbox.events order by id limit 20) oldest
-         where erased_by is not null or webhook_inbox.time_of(id) < now() - $1 * interval '1 day') as erased`,
+         where erased_by in ('retention', 'operator') or webhook_inbox.time_of(id) < now() - $1 * interval '1 day') as erased`,
     [retentionDays],
   );
   return rows[0].erased;

@@ -2,7 +2,10 @@ import type { Sql } from '../db/database.js';
 import { fromStored } from '../db/text.js';
 import { SHOWN_STATE } from '../jobs/states.js';
 
-/** An event has the state of its most urgent job. `retrying` is a pending job that has failed, and `none` is no job. */
+/**
+ * An event has the state of its most urgent job. `retrying` is a pending job that has failed, `withdrawn` is a timer that
+ * was replaced or called off, and `none` is any other event without a job.
+ */
 export const EVENT_STATES = [
   'dead',
   'retrying',
@@ -12,6 +15,7 @@ export const EVENT_STATES = [
   'cancelled',
   'dismissed',
   'done',
+  'withdrawn',
   'none',
 ] as const;
 export type EventState = (typeof EVENT_STATES)[number];
@@ -25,8 +29,8 @@ export interface EventInState {
 /** The most urgent come first, and then the oldest. */
 export async function readEventStates(sql: Sql, ids: string[]): Promise<EventInState[]> {
   const { rows } = await sql.query<{ id: string; type: string; rank: number }>(
-    `with found as materialized (select id, type from webhook_inbox.events where id = any ($1)), states as (
-       select id, type, 'none' as state from found
+    `with found as materialized (select id, type, erased_by from webhook_inbox.events where id = any ($1)), states as (
+       select id, type, case when erased_by in ('schedule', 'unschedule') then 'withdrawn' else 'none' end as state from found
        union all
        select event_id, type, case when state not in ('dead', 'running') and error is not null then 'retrying' else ${SHOWN_STATE} end
        from webhook_inbox.jobs j where event_id = any ($1)

@@ -18,6 +18,10 @@ export interface GroupRecord {
   eventId: string | null;
   /** The lowest 100 indexes that have not come, with both ends while the numbering is unknown. */
   missing: number[];
+  /** For a join whose `of` is a list: the name of each index. */
+  partNames: string[] | null;
+  /** For a waiting join that has its own `timeoutMs`. */
+  timesOutAt: Date | null;
   /** The missing indexes that a held delivery would fill. */
   held: { index: number; heldId: string }[];
 }
@@ -68,7 +72,8 @@ export async function readGroups(
     found.push(select(ONLY_HELD, 'true', 'jsonb_populate_record(null::webhook_inbox.groups, to_jsonb(g))'));
   const { rows } = await sql.query(
     `select key, (g).source, (g).kind, (g).group_id as "groupId", (g).total::float8, (g).received::float8,
-       last_part_at as "lastPartAt",
+       last_part_at as "lastPartAt", (g).part_names as "partNames",
+       case when (g).received < (g).total and (g).incomplete_event_id is null then last_part_at + (g).timeout end as "timesOutAt",
        case when (g).erased_at is not null then 'erased' when (g).received >= (g).total then 'complete'
          when (g).incomplete_event_id is not null then 'incomplete' else 'waiting' end as state,
        greatest((g).complete_event_id, (g).changed_event_id, (g).incomplete_event_id) as "eventId",
@@ -92,7 +97,12 @@ export async function readGroups(
       MAX_MISSING,
     ],
   );
-  return rows.map((row) => ({ ...row, kind: fromStored(row.kind), groupId: fromStored(row.groupId) }));
+  return rows.map((row) => ({
+    ...row,
+    kind: fromStored(row.kind),
+    groupId: fromStored(row.groupId),
+    partNames: row.partNames?.map(fromStored) ?? null,
+  }));
 }
 
 export interface PartIds {
@@ -113,7 +123,7 @@ export async function readPartIds(sql: Sql, key: string, afterIndex: number, lim
   return rows;
 }
 
-/** The newest `inbox:group.*` events of these groups. */
+/** The newest events that the inbox made for these groups. */
 export async function readSystemEvents(
   sql: Sql,
   keys: string[],

@@ -8,6 +8,9 @@ import { readHandlerRecords, SHOWN_NAME } from './handlers.js';
 import { LAST_MESSAGE } from './listings.js';
 import { OWN_WAIT, type Wait, waitOf } from './waits.js';
 
+/** Who removed a body. `schedule` and `unschedule` remove the body of the timer that they replace or call off. */
+export const ERASERS = ['retention', 'operator', 'schedule', 'unschedule'] as const;
+
 export interface EventRecord {
   id: string;
   source: string;
@@ -17,7 +20,7 @@ export interface EventRecord {
   key: string | null;
   receivedAt: Date;
   size: number;
-  erasedBy: 'retention' | 'operator' | null;
+  erasedBy: (typeof ERASERS)[number] | null;
   /** The event whose job emitted it, or for an `inbox:` event, caused it. */
   parentId: string | null;
   /** For a timer, when its jobs are first due. */

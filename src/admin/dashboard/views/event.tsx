@@ -2,6 +2,7 @@ import type { AttemptRecord, JobRecord } from '../../../store/reports/records.js
 import { printable, printableLines } from '../../../telemetry/printable.js';
 import { formatAge, formatCount, formatSize } from '../../format.js';
 import { formatLog } from '../../format-log.js';
+import { describeEraser, describeRemoval } from '../../format-timeline.js';
 import type { EventDetail } from '../../operations/events.js';
 import type { Subject } from '../../operations/links.js';
 import { ActionsTaken } from './audit.js';
@@ -73,6 +74,7 @@ function SubjectLink({ kind, id }: Subject) {
 
 function EventFacts({ event, subject }: { event: EventDetail; subject: Subject | null }) {
   const { groups, conflictIds, parentId, notBefore } = event;
+  const { erasedBy, withdrawn } = describeEraser(event.erasedBy);
   return (
     <Facts
       facts={{
@@ -80,14 +82,15 @@ function EventFacts({ event, subject }: { event: EventDetail; subject: Subject |
         Key: event.key !== null && <span class="id">{printable(event.key)}</span>,
         "Sender's outcome": event.senderOutcome && <Lines text={event.senderOutcome} />,
         Received: <Time at={event.receivedAt} exact />,
-        'Timer runs out': notBefore && (
+        Timer: withdrawn,
+        'Timer runs out': notBefore && !withdrawn && (
           <span>
             <Time at={notBefore} exact /> <span class="faint">{formatAge(notBefore)}</span>
           </span>
         ),
-        'Dedupe key': <span class="id">{printable(event.dedupeKey)}</span>,
+        'Dedupe key': event.dedupeKey && <span class="id">{printable(event.dedupeKey)}</span>,
         Size: formatSize(event.size),
-        'Erased by': event.erasedBy,
+        'Erased by': erasedBy,
         About: subject && <SubjectLink {...subject} />,
         [event.source === 'inbox' ? 'Caused by' : 'Emitted by']: parentId && <EventLink id={parentId} />,
         'Part of':
@@ -107,7 +110,6 @@ interface EventProps {
   event: EventDetail;
   /** What one of the inbox's own events is about. */
   subject: Subject | null;
-  emitted?: unknown;
   payload: PayloadView;
 }
 
@@ -135,7 +137,7 @@ export function EventPage({ event, subject, payload }: EventProps) {
           {jobs.length === 0 && (
             <Empty title="This event has no jobs">
               {erasedBy ? (
-                'It was erased.'
+                `It was ${describeRemoval(erasedBy)}.`
               ) : (
                 <>
                   A handler added later gets it through <code>webhook-inbox replay --state missed --handler NAME</code>

@@ -1,7 +1,7 @@
 import type { HeldRecord } from '../../../store/reports/records.js';
 import { printable } from '../../../telemetry/printable.js';
 import { formatIssue } from '../../format.js';
-import { describeGaps, describeLeftOut, describeLink } from '../../format-timeline.js';
+import { describeGaps, describeLeftOut, describeLink, describeRemoval } from '../../format-timeline.js';
 import { describeAudit } from '../../format-verbs.js';
 import type { Timeline, TimelineItem } from '../../operations/find.js';
 import { Link } from './controls.js';
@@ -21,7 +21,7 @@ function EventEntry({ event, senderOutcome, leftOut, why }: EntryProps & Extract
       <div class="line">
         <h3>{printable(event.type)}</h3>
         <EventLink id={event.id} />
-        {event.erasedBy && <Badge state="erased" />}
+        {event.erasedBy && <Badge state={describeRemoval(event.erasedBy)} />}
         {event.jobs.length === 0 && <span class="faint">no jobs</span>}
       </div>
       <EmittedKey of={event.key} />

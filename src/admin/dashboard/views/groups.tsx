@@ -19,6 +19,17 @@ const Progress = ({ received, total }: GroupRecord) => (
   </span>
 );
 
+const State = ({ state, timesOutAt }: GroupRecord) => (
+  <>
+    <Badge state={state} />
+    {timesOutAt && (
+      <small>
+        times out <Time at={timesOutAt} />
+      </small>
+    )}
+  </>
+);
+
 export const groupColumns = {
   Group: (group: GroupRecord) => (
     <Link class="id" to={`/groups/${group.key}`}>
@@ -27,8 +38,8 @@ export const groupColumns = {
   ),
   Kind: ({ source, kind }: GroupRecord) => `${source} ${kind}`,
   Parts: (group: GroupRecord) => <Progress {...group} />,
-  'Missing indexes': (group: GroupRecord) => describeMissing(group),
-  State: ({ state }: GroupRecord) => <Badge state={state} />,
+  Missing: (group: GroupRecord) => printable(describeMissing(group)),
+  State: (group: GroupRecord) => <State {...group} />,
   'Last part': ({ lastPartAt }: GroupRecord) => <Time at={lastPartAt} />,
 };
 
@@ -58,8 +69,8 @@ export function GroupPage({ group }: { group: GroupDetail }) {
         facts={{
           Kind: `${group.source} ${group.kind}`,
           Parts: <Progress {...group} />,
-          'Missing indexes': describeMissing(group),
-          State: <Badge state={group.state} />,
+          Missing: printable(describeMissing(group)),
+          State: <State {...group} />,
           'Last part': <Time at={group.lastPartAt} exact />,
         }}
       />
@@ -72,7 +83,7 @@ export function GroupPage({ group }: { group: GroupDetail }) {
       <Paged
         page={group.parts}
         columns={{
-          Index: ({ index }) => index,
+          [group.partNames ? 'Part' : 'Index']: ({ index }) => printable(group.partNames?.[index] ?? String(index)),
           Event: (part) => (
             <>
               {Event(part)}
@@ -90,7 +101,7 @@ export function GroupPage({ group }: { group: GroupDetail }) {
       />
       {group.announcements.length > 0 && (
         <>
-          <h2>System events</h2>
+          <h2>The group's own events</h2>
           <Table rows={group.announcements} columns={{ Event, Type, Received, Jobs }} />
         </>
       )}
