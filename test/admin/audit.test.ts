@@ -77,6 +77,13 @@ test('an export that reuses an action id for other events gets a record of its o
 
   expect(await inbox.api.items('/audit')).toMatchObject([{ count }, { count: 1 }]);
   expect(count).toBe(2);
+
+  const open = query.replace(seenAt, '2999-01-01');
+  for (const customer of ['zoë', 'zoë']) {
+    await inbox.send({ customer });
+    await (await fetch(open + customer, { headers: { authorization: `Bearer ${TOKEN}` } })).text();
+  }
+  expect((await inbox.api.items('/audit')).map((record) => record.count)).toEqual([2, 1, 2, 1]);
 });
 
 test('a change whose record cannot be written is not made', async () => {

@@ -48,6 +48,8 @@ test('the OpenAPI description has every route, and real requests and answers mat
     forgetHandler: { name: 'gone' },
     catchUp: { source: 'talonic', since: '2025-01-01' },
     emit: { type: 'app:paid', key: 7, payload: {} },
+    schedule: { type: 'app:chase', key: 7, payload: {}, delayMs: 60_000 },
+    unschedule: { type: 'app:chase', key: 7 },
   };
 
   const called = [];

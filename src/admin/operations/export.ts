@@ -51,10 +51,12 @@ export async function countExport(admin: Admin, filter: Filter, seenAt: Date) {
 /** Events and held deliveries that have their body, oldest first, as JSON lines. Each piece is on record before it is given out. */
 export async function* exportEvents(admin: Admin, asked: Filter, stamp: Stamp): AsyncGenerator<string> {
   const sql = admin.database.admin;
-  const { seenAt, handler } = await watched(admin, async () => ({
-    seenAt: stamp.seenAt ?? (await readClock(admin)),
+  const { now, handler } = await watched(admin, async () => ({
+    now: await readClock(admin),
     handler: asked.handler && (await findHandler(sql, asked.handler)).storedName,
   }));
+  // With a time in the future, each repeat would give out newer events under the first record.
+  const seenAt = stamp.seenAt && stamp.seenAt < now ? stamp.seenAt : now;
   const filter = asOf(asked, seenAt);
   // A repeat must get the file too, because a browser drops the first request of a double click. So only a repeat of the
   // very same export may share its record. Otherwise a used action id would give out other events off the record.

@@ -69,6 +69,18 @@ describe.runIf(HAS_BROWSER)('in a browser', { tags: 'slow' }, () => {
     await shows('post: pending: its handler is paused');
   });
 
+  test('the list of events shows ticks, and tells a timer that was replaced or called off from an erased event', async () => {
+    const inbox = await startInbox({ handlers: { often: { cron: '* * * * * *', handle() {} } } });
+    const timer = { type: 'app:chase', key: 7 };
+    for (const payload of [1, 2]) await inbox.api('/schedule', { ...timer, payload, delayMs: 3_600_000 });
+    await inbox.api('/unschedule', timer);
+    await eventually(async () => (await inbox.api.items('/events?type=tick')).length > 0);
+    const { row, shows } = await signIn(inbox, '/events');
+
+    await shows('inbox:tick');
+    expect(await row('app:chase').locator('[data-label=Size]').allInnerTexts()).toEqual(['called off', 'replaced']);
+  });
+
   test('the forms say how they read times, and tabs and system events show once they are of use', async () => {
     const inbox = await startInbox({ handlers: { save: failing('bad') } });
     const { page, follow, shows } = await signIn(inbox, '/events');

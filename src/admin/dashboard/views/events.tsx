@@ -1,5 +1,6 @@
 import { printable } from '../../../telemetry/printable.js';
 import { formatSize } from '../../format.js';
+import { describeErased } from '../../format-erased.js';
 import { describeJobState } from '../../format-timeline.js';
 import type { EventSummary } from '../../operations/events.js';
 import { Action, Link } from './controls.js';
@@ -19,7 +20,8 @@ export const eventColumns = () => ({
     </>
   ),
   Received: ({ receivedAt }: EventSummary) => <Time at={receivedAt} exact />,
-  Size: ({ size, erasedBy }: EventSummary) => (erasedBy ? <Badge state="erased" /> : formatSize(size)),
+  Size: ({ size, erasedBy }: EventSummary) =>
+    erasedBy ? <Badge state="erased">{describeErased(erasedBy)}</Badge> : formatSize(size),
   Jobs: ({ jobs }: EventSummary) =>
     jobs.length === 0 ? (
       <span class="faint">none</span>
