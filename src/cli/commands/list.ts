@@ -1,7 +1,6 @@
 import type * as z from 'zod';
 import { formatAge, formatCount, formatIssue, formatSize, formatTime } from '../../admin/format.js';
-import { describeErased } from '../../admin/format-erased.js';
-import { describeJobState } from '../../admin/format-timeline.js';
+import { describeJobState, describeRemoval } from '../../admin/format-timeline.js';
 import { describeAudit } from '../../admin/format-verbs.js';
 import type * as wire from '../../admin/wire/index.js';
 import { type ListOptions, list } from '../client/listing.js';
@@ -13,7 +12,7 @@ export function events(options: ListOptions): Promise<void> {
     ID: ({ id }) => id,
     RECEIVED: ({ receivedAt }) => formatTime(receivedAt),
     TYPE: ({ type, key }) => withKey(type, key),
-    SIZE: ({ size, erasedBy }) => (erasedBy ? describeErased(erasedBy) : formatSize(size)),
+    SIZE: ({ size, erasedBy }) => (erasedBy ? describeRemoval(erasedBy) : formatSize(size)),
     FROM: ({ parentId }) => parentId,
     JOBS: ({ jobs }) => jobs.map((job) => `${job.handler}: ${describeJobState(job)}`).join(', ') || 'none',
   });

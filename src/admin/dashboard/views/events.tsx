@@ -1,7 +1,6 @@
 import { printable } from '../../../telemetry/printable.js';
 import { formatSize } from '../../format.js';
-import { describeErased } from '../../format-erased.js';
-import { describeJobState } from '../../format-timeline.js';
+import { describeJobState, describeRemoval } from '../../format-timeline.js';
 import type { EventSummary } from '../../operations/events.js';
 import { Action, Link } from './controls.js';
 import { type Choices, Filters, NoMatch, useFilters } from './filters.js';
@@ -21,7 +20,7 @@ export const eventColumns = () => ({
   ),
   Received: ({ receivedAt }: EventSummary) => <Time at={receivedAt} exact />,
   Size: ({ size, erasedBy }: EventSummary) =>
-    erasedBy ? <Badge state="erased">{describeErased(erasedBy)}</Badge> : formatSize(size),
+    erasedBy ? <Badge state="erased">{describeRemoval(erasedBy)}</Badge> : formatSize(size),
   Jobs: ({ jobs }: EventSummary) =>
     jobs.length === 0 ? (
       <span class="faint">none</span>
