@@ -10,18 +10,20 @@ import { post, talonicBody } from '../support/sender.js';
 import { ON_POSTGRES, tempFolder } from '../support/storage.js';
 import { API_KEY, startTalonicApi } from '../support/talonic-api.js';
 import { eventually } from '../support/wait.js';
-import { examplesOf, linkPackages, tablesAfter } from './pages.js';
+import { examplesOf, linkPackages, tablesAfter, tablesOf } from './pages.js';
 
 const PAYABLE = examplesOf('docs/guides/accounts-payable.md');
 
-test.each(['accounts-payable', 'lender'])("the %s guide's own tests pass, with no environment", async (guide) => {
+const GUIDES = { 'accounts-payable': 3, lender: 3, timers: 1, cron: 1, joins: 1, partitions: 1 };
+
+test.each(Object.entries(GUIDES))("the %s guide's own tests pass, with no environment", async (guide, count) => {
   const cwd = tempFolder(examplesOf(`docs/guides/${guide}.md`));
   linkPackages(cwd);
-  const vitest = launchForTest(`${ROOT}node_modules/.bin/vitest`, ['run', '--testTimeout=60000'], {
+  const vitest = launchForTest(`${ROOT}node_modules/.bin/vitest`, ['run', '--testTimeout=60000', '--hookTimeout=60000'], {
     cwd,
     env: { NO_COLOR: '1' },
   });
-  expect(await vitest.exited).toMatchObject({ code: 0, stdout: expect.stringContaining('3 passed') });
+  expect(await vitest.exited).toMatchObject({ code: 0, stdout: expect.stringContaining(`${count} passed (${count})`) });
 });
 
 test('saving, posting and reminding take under 40 lines', () => {
@@ -30,48 +32,26 @@ test('saving, posting and reminding take under 40 lines', () => {
   expect(lines.length).toBeLessThan(40);
 });
 
-test('a lender gets one filing of a whole set, an alert for one that stalls, and the report', async () => {
-  const heard = [];
-  const { url } = await startMock(async (request, response) => {
-    if (request.method === 'POST') heard.push(await json(request));
-    response.end('the report');
-  });
-  const files = examplesOf('docs/guides/lender.md');
-  // The one change to the guide: this file server is on loopback, which the recipe refuses by default.
-  files['handlers/reports.ts'] = files['handlers/reports.ts'].replace(
-    "'reports'",
-    "'reports', allowHttp: true, allowAddresses: ['127.0.0.1']",
-  );
-  const project = await makeProject(files, {
-    FORWARD_URL: url,
-    FORWARD_SECRET: 'c2VjcmV0'.repeat(4),
-    GROUP_TIMEOUT_SECONDS: '4',
-  });
+test('a lender files each whole loan once, from shuffled and repeated results, and keeps one timer for each loan', async () => {
+  const project = await makeProject(examplesOf('docs/guides/lender.md'));
   const service = await project.serve();
-  const forms = Array.from({ length: 12 }, (_, n) => `form-${n}`);
-  const parts = ['classification', 'extraction'].flatMap((kind) =>
-    forms.map((_id, n) => ({
-      _id,
-      eventId: `${kind}-${n}`,
-      [`${kind}GroupId`]: 'zip',
-      [`${kind}GroupIndex`]: n + 1,
-      [`${kind}GroupTotal`]: 12,
+  const documents = ['returns', 'statement', 'fee'];
+  const loans = Array.from({ length: 8 }, (_, n) => `L-${n}`);
+  const results = loans.flatMap((loanId, n) =>
+    documents.slice(n === 0 ? 1 : 0).map((document) => ({
+      _id: document,
+      eventId: `${loanId}-${document}`,
+      metadata: { loanId, document, broker: `broker-${n % 2}` },
     })),
   );
-  const [shuffled] = fc.sample(fc.shuffledSubarray([...parts, ...parts], { minLength: 48 }), { seed: 7, numRuns: 1 });
+  const twice = [...results, ...results];
+  const [shuffled] = fc.sample(fc.shuffledSubarray(twice, { minLength: twice.length }), { seed: 7, numRuns: 1 });
 
   await Promise.all(shuffled.map(service.send));
-  await service.send({ extractionGroupId: 'stalled', extractionGroupIndex: 1, extractionGroupTotal: 3 });
-  await service.send({ downloadUrl: `${url}/report.pdf?signature=x` });
-
-  const sql = await tablesAfter(5, project, service);
-  expect(await sql('select * from applications')).toEqual([{ id: 'zip', forms }]);
-  expect(heard.sort((a, b) => a.type.localeCompare(b.type))).toMatchObject([
-    { type: 'app:application.filed', data: { id: 'zip' } },
-    { type: 'inbox:group.incomplete', data: { groupId: 'stalled', received: 1, total: 3 } },
-  ]);
-  const reports = join(project.cwd, 'reports');
-  expect(readdirSync(reports).map((name) => readFileSync(join(reports, name), 'utf8'))).toEqual(['the report']);
+  await eventually(async () => (await service.api.items('/jobs?state=done')).length === results.length + 7, 40_000);
+  expect(await service.api.items('/jobs?state=scheduled')).toMatchObject(loans.map(() => ({ type: 'app:loan.quiet' })));
+  const sql = await tablesOf(project, service);
+  expect(await sql('select * from loan_files order by id')).toEqual(loans.slice(1).map((id) => ({ id, results: documents })));
 });
 
 /** The guide as a project, with one mock for the ERP, the mailer and the bank. `onCall` runs before it answers. */
