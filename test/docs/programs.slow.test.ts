@@ -1,5 +1,3 @@
-import { readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
@@ -19,10 +17,14 @@ const GUIDES = { 'accounts-payable': 3, lender: 3, timers: 1, cron: 1, joins: 1,
 test.each(Object.entries(GUIDES))("the %s guide's own tests pass, with no environment", async (guide, count) => {
   const cwd = tempFolder(examplesOf(`docs/guides/${guide}.md`));
   linkPackages(cwd);
-  const vitest = launchForTest(`${ROOT}node_modules/.bin/vitest`, ['run', '--testTimeout=60000', '--hookTimeout=60000'], {
-    cwd,
-    env: { NO_COLOR: '1' },
-  });
+  const vitest = launchForTest(
+    `${ROOT}node_modules/.bin/vitest`,
+    ['run', '--testTimeout=60000', '--hookTimeout=60000'],
+    {
+      cwd,
+      env: { NO_COLOR: '1' },
+    },
+  );
   expect(await vitest.exited).toMatchObject({ code: 0, stdout: expect.stringContaining(`${count} passed (${count})`) });
 });
 
@@ -51,7 +53,9 @@ test('a lender files each whole loan once, from shuffled and repeated results, a
   await eventually(async () => (await service.api.items('/jobs?state=done')).length === results.length + 7, 40_000);
   expect(await service.api.items('/jobs?state=scheduled')).toMatchObject(loans.map(() => ({ type: 'app:loan.quiet' })));
   const sql = await tablesOf(project, service);
-  expect(await sql('select * from loan_files order by id')).toEqual(loans.slice(1).map((id) => ({ id, results: documents })));
+  expect(await sql('select * from loan_files order by id')).toEqual(
+    loans.slice(1).map((id) => ({ id, results: documents })),
+  );
 });
 
 /** The guide as a project, with one mock for the ERP, the mailer and the bank. `onCall` runs before it answers. */

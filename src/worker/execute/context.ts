@@ -9,6 +9,7 @@ import type { Sql } from '../../store/db/database.js';
 import type { Emission } from '../../store/events/emitted.js';
 import type { StoredEvent } from '../../store/events/stored-event.js';
 import type { Job } from '../job.js';
+import { withCallersStack } from './callers-stack.js';
 import type { Emit } from './emits.js';
 import { toQuery } from './job-pool.js';
 import { partsOf } from './parts.js';
@@ -77,7 +78,7 @@ class Context implements CallContext {
 
   constructor(call: Call, fields: typeof CALL_FIELDS, handler: string) {
     this[CALL] = call;
-    this.db = { query: (text, values) => call.query(toQuery(text, values)) } as Db;
+    this.db = { query: (text, values) => withCallersStack(call.query(toQuery(text, values))) } as Db;
     this.handler = handler;
     for (const { name, property } of fields) Object.defineProperty(this, name, property);
   }
