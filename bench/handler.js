@@ -32,6 +32,10 @@ const emitting = (name) => ({
 
 const BY_WORK = {
   serial: (name) => ({ ...light(name), serialKey: (event) => event.payload.metadata.customer }),
+  partition: (name) => ({
+    ...light(name),
+    partition: { key: (event) => event.payload.metadata.customer, concurrency: 2 },
+  }),
   insert: inserting('db'),
   pool: inserting('pg'),
   batch: batching,

@@ -9,9 +9,10 @@ import { ADMIN } from './solo/admin.js';
 import { CLIFFS } from './solo/cliffs.js';
 import { FEATURES } from './solo/features.js';
 import { GROWTH } from './solo/growth.js';
+import { WORKFLOWS } from './solo/workflows.js';
 
 // Measurements of the inbox against itself. Each returns rows of a label and a figure.
-const SOLO = { ...CLIFFS, ...FEATURES, ...GROWTH, ...ADMIN };
+const SOLO = { ...CLIFFS, ...FEATURES, ...WORKFLOWS, ...GROWTH, ...ADMIN };
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

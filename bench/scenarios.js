@@ -145,6 +145,11 @@ const OTHERS = {
   three: { title: 'Three handlers per event', prepare: underLoad({ work: 'three' }) },
   groups: { title: 'Parts of groups of 12', prepare: underLoad({ shape: 'parts' }) },
   serial: { title: 'Serial keys over 1,000 keys', prepare: underLoad({ work: 'serial' }) },
+  partition: {
+    title: 'Two calls at a time for each of 1,000 keys',
+    prepare: underLoad({ work: 'partition' }),
+    contenders: PEERS.slice(0, 2),
+  },
   runs: { title: 'Talonic runs of 50 rows', prepare: underLoad({ shape: 'runs' }) },
   pretty: { title: 'Pretty-printed, non-ASCII', prepare: underLoad({ shape: 'pretty' }) },
   mixed: { title: 'Mixed 1 KB, 50 KB and 2 MB', prepare: underLoad({ shape: 'mixed' }) },

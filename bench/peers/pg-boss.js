@@ -18,6 +18,8 @@ if (WRITES) await boss.getDb().executeSql(CREATE_TABLE);
 // A job whose id exists is not inserted again.
 const jobOf = (key, data) => ({ data, id: hash('md5', key) });
 
+const groupOf = (payload) => WORK === 'partition' && { group: { id: String(payload.metadata.customer) } };
+
 async function write(name, payloads, db) {
   if (WORK !== 'fanout' || name === 'rows') return db.executeSql(INSERT_MANY, columnsOf(payloads));
   return boss.insert(
@@ -29,6 +31,7 @@ async function write(name, payloads, db) {
 
 function optionsOf(name) {
   if (name === 'slow') return { ...FAST, batchSize: 10, localConcurrency: 1 };
+  if (WORK === 'partition') return { ...FAST, groupConcurrency: 2 };
   return { ...FAST, transactional: WRITES, ...(WORK === 'fanout' && name === 'first' && { batchSize: 20 }) };
 }
 
@@ -43,7 +46,7 @@ for (const name of process.env.ROLE === 'receiver' ? [] : HANDLERS) {
 
 serve({
   addOne: ({ key, payload }) =>
-    Promise.all(SUBSCRIBED.map((name) => boss.send(name, payload, { id: hash('md5', key) }))),
+    Promise.all(SUBSCRIBED.map((name) => boss.send(name, payload, { id: hash('md5', key), ...groupOf(payload) }))),
   async addMany(events) {
     for (const name of SUBSCRIBED)
       await boss.insert(
