@@ -60,7 +60,7 @@ test('a project with all ten presets starts, and handles a delivery from each un
   ).toEqual([...TYPES].sort());
   expect(await project.run(['send', 'twilio:batch', '--url', service.url])).toMatchObject({
     code: 0,
-    stdout: '200 {"status":"accepted"}\n',
+    stdout: expect.stringMatching(/^200 {"status":"accepted"}\nStored as event \d+\.\n$/),
   });
   expect(await project.run(['send', 'sendgrid:batch', '--url', service.url])).toMatchObject({
     code: 1,
