@@ -15,7 +15,7 @@ const ofDeliveries = (command: Command) =>
 const ofJobs = (command: Command) =>
   command
     .option('--handler <name>', 'with a job of this handler')
-    .option('--message <text>', 'with a job whose last error message holds this text');
+    .option('--message <text>', 'with a job whose last error or its message holds this text');
 
 const filtered = (command: Command) =>
   ofJobs(ofDeliveries(command))
@@ -73,10 +73,11 @@ export function addClientCommands(program: Command): void {
   timed(listing('audit', 'list who did what, when, to how many, and why'))
     .option('--actor <name>', 'by this operator or token')
     .option('--action <command>', 'such as replay')
-    .option('--handler <name>', 'that named this handler')
+    .option('--handler <name>', 'that named this handler, or changed its jobs')
     .option('--id <id>', 'that changed this event or held delivery');
   ofKind(filtered(recorded(program.command('export').description('write events and held deliveries as JSON lines'))))
     .argument('[id]', 'only this event')
+    .option('--dry-run', 'only count')
     .action(async (id, options) => (await import('./commands/export.js')).exportEvents(id, options));
 
   program.commandsGroup('Change a running service:');
@@ -101,5 +102,6 @@ export function addClientCommands(program: Command): void {
   ofKind(bulk('erase'))
     .option('--force', 'also events with unfinished or dead jobs, which are cancelled')
     .option('--with-emitted', 'also emitted events that lack the text, where others of their type hold it')
+    .option('--held', 'only held deliveries, dismissed or not')
     .option('--unverified', 'only deliveries that match no signing key');
 }

@@ -1,7 +1,7 @@
 import { commandLine } from '../../admin/command-line.js';
 import { formatCount } from '../../admin/format.js';
 import { bulkDetails, describeFailure, VERBS } from '../../admin/format-verbs.js';
-import { type ChangeFailure, type Outcome, runSteps, type Step, type Verb } from '../../admin/outcome.js';
+import { type ChangeFailure, hasWork, type Outcome, runSteps, type Step, type Verb } from '../../admin/outcome.js';
 import { UserError } from '../../runtime/user-error.js';
 import { AdminClient, ApiError } from '../client/admin-client.js';
 import { type ChangeOptions, confirm } from '../client/confirm.js';
@@ -56,16 +56,19 @@ export async function bulk(verb: Verb, id: string | undefined, options: BulkOpti
     ...(outcome.spared > 0 && outcome === found ? ['To erase those too, add --with-emitted.'] : []),
   ];
 
-  const hasWork = found && found.count + found.emitted > 0;
-  const shown = hasWork && !dryRun ? detailsOf(found) : [];
-  if (hasWork && !dryRun) await confirm(`This will ${verb} ${describe(found)}.`, shown);
-  const outcome = found && (dryRun || !hasWork) ? found : await run(false, found);
+  const asks = found && hasWork(found) && !dryRun;
+  const shown = asks ? detailsOf(found) : [];
+  if (asks) await confirm(`This will ${verb} ${describe(found)}.`, shown);
+  const outcome = found && !asks ? found : await run(false, found);
 
   const { count, emitted, spared, shared, orphaned, interrupted, handlers, leftCount, left, sealed } = outcome;
+  const { duplicates, otherSpellings } = outcome;
   const foundAny = count + emitted + leftCount > 0;
   if (!foundAny && id && !dryRun) throw await nothingToDo(client, verb, id, options.handler);
   const done = foundAny ? `${past} ${describe(outcome)}.` : `There is nothing to ${verb}.`;
-  const counts = Object.entries({ emitted, spared, shared, orphaned, interrupted }).filter(([, value]) => value > 0);
+  const counts = Object.entries({ emitted, spared, shared, orphaned, interrupted, duplicates, otherSpellings }).filter(
+    ([, value]) => value > 0,
+  );
   const result = {
     count,
     dryRun,
