@@ -98,6 +98,7 @@ groups:
           (
             max by (handler) (webhook_inbox_oldest_job_age_seconds) > 1800
             unless max by (handler) (max_over_time(webhook_inbox_handler_rate_limited[10m])) == 1
+            unless max by (handler) (max_over_time(webhook_inbox_rate_limited_partitions[10m])) > 0
           )
           or max by (handler) (webhook_inbox_oldest_job_age_seconds) > 21600
         for: 5m

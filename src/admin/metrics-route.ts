@@ -8,7 +8,8 @@ import { readStatus, type Status } from './operations/status.js';
 // Well under Prometheus's default scrape timeout, so that an outage shows as a 0 rather than as a missing scrape.
 const READ_MS = 4_000;
 
-type Table<Row> = [name: string, help: string, value: (row: Row) => number | boolean][];
+/** A row for which `value` gives nothing has no series. */
+type Table<Row> = [name: string, help: string, value: (row: Row) => number | boolean | undefined][];
 
 const BY_HANDLER: Table<Status['handlers'][number]> = [
   ['backlog_jobs', 'Pending jobs.', (h) => h.pending],
@@ -27,6 +28,17 @@ const BY_HANDLER: Table<Status['handlers'][number]> = [
   ],
   ['handler_paused', 'Whether the handler is paused.', (h) => h.paused],
   ['handler_rate_limited', "Whether jobs wait for the handler's rate limit.", (h) => h.rateLimited],
+  ['waiting_partitions', 'Partitions whose jobs wait for their turn.', (h) => h.partition?.waiting],
+  [
+    'rate_limited_partitions',
+    "Partitions whose jobs wait for the partition's rate limit.",
+    (h) => h.partition?.rateLimited,
+  ],
+  [
+    'last_tick_timestamp_seconds',
+    "When a cron handler's latest tick was made. 0 before its first tick.",
+    (h) => (h.cron ? (h.cron.lastTickAt?.getTime() ?? 0) / 1000 : undefined),
+  ],
 ];
 
 const BY_SOURCE: Table<Status['sources'][number]> = [
@@ -63,7 +75,10 @@ function storedMetrics(status: Status | undefined): Registry {
   function add<Row extends { name: string }>(table: Table<Row>, label: string, rows: Row[]): void {
     for (const [name, help, valueIn] of table) {
       const series = metric(name, help, label);
-      for (const row of rows) series.labels(row.name).inc(Number(valueIn(row)));
+      for (const row of rows) {
+        const value = valueIn(row);
+        if (value !== undefined) series.labels(row.name).inc(Number(value));
+      }
     }
   }
 

@@ -125,7 +125,9 @@ test.runIf(ON_POSTGRES)(
 );
 
 async function busyInbox() {
-  const inbox = await startInbox({ handlers: { doomed: doomed('*'), waiting: recorder() } });
+  const inbox = await startInbox({
+    handlers: { doomed: doomed('*'), waiting: recorder('*', { partition: { key: () => 'a' } }) },
+  });
   await inbox.api('/handlers/waiting/pause', {});
   for (const eventId of ['a', 'a']) await inbox.send({ eventId });
   await inbox.post('portal', 'held');

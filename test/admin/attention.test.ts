@@ -2,22 +2,16 @@ import { expect, test } from 'vitest';
 import { PermanentError, RetryLater } from 'webhook-inbox';
 import { recorder, startInbox, throwing } from '../support/inbox.js';
 import { makeProject, runCli } from '../support/project.js';
-import { portalBody, SECRETS, sign, TOKEN } from '../support/sender.js';
+import { portalBody, SECRETS, sign } from '../support/sender.js';
 import { ON_POSTGRES, tempFolder } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
+import { overviewOf, statusOf } from './status.js';
 
 const SLOW = { tags: 'slow' };
 const TIME = expect.stringMatching(/^\d{4}-.*Z$/);
-const statusOf = async (inbox) => (await inbox.api('/status')).body;
 const concernsOf = async (inbox, kind) => (await statusOf(inbox)).attention.filter((each) => each.kind === kind);
 const listed = (inbox, kind) => eventually(async () => (await concernsOf(inbox, kind))[0]);
 const unlisted = (inbox, kind) => eventually(async () => (await concernsOf(inbox, kind)).length === 0);
-
-async function overviewOf({ adminUrl }) {
-  const form = { method: 'POST', body: new URLSearchParams({ token: TOKEN }), redirect: 'manual' } as const;
-  const cookie = (await fetch(`${adminUrl}/sign-in`, form)).headers.getSetCookie()[0].split(';')[0];
-  return (await fetch(adminUrl, { headers: { cookie } })).text();
-}
 
 test('a failing handler is in the status and the metrics, until an attempt succeeds', SLOW, async () => {
   let isBroken = true;

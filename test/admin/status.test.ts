@@ -5,8 +5,7 @@ import { runCli } from '../support/project.js';
 import { TOKEN } from '../support/sender.js';
 import { tempFolder } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
-
-const statusOf = async (inbox) => (await inbox.api('/status')).body;
+import { overviewOf, statusOf } from './status.js';
 
 test('status says when jobs wait for a rate limit', async () => {
   const inbox = await startInbox({ handlers: { erp: recorder('*', { rateLimit: { max: 1, perMs: 14_400_000 } }) } });
@@ -37,7 +36,5 @@ test('status and the overview name a deadlock', async () => {
   const notice = 'A call of totals failed with a deadlock';
   const env = { ADMIN_URL: inbox.adminUrl, ADMIN_TOKEN: TOKEN };
   expect((await runCli(['status'], { cwd: tempFolder(), env })).stdout).toContain(notice);
-  const form = { method: 'POST', body: new URLSearchParams({ token: TOKEN }), redirect: 'manual' } as const;
-  const cookie = (await fetch(`${inbox.adminUrl}/sign-in`, form)).headers.getSetCookie()[0].split(';')[0];
-  expect(await (await fetch(inbox.adminUrl, { headers: { cookie } })).text()).toContain(notice);
+  expect(await overviewOf(inbox)).toContain(notice);
 });

@@ -95,6 +95,10 @@ const CASES = [
     { ...ofHandler('oldest_job_age_seconds', '25200x60'), ...ofHandler('handler_rate_limited', '1x60') },
     'JobsWaiting',
   ],
+  [
+    "jobs wait for their partition's rate limit",
+    { ...ofHandler('oldest_job_age_seconds', '0+60x60'), ...ofHandler('rate_limited_partitions', '3x60') },
+  ],
   ['a handler is failing', ofHandler('handler_failing', lately(1)), 'HandlerFailing'],
   ['it failed for a minute', ofHandler('handler_failing', '0x58 1 0')],
   ['timers are set', ofHandler('scheduled_jobs', '1000x60')],

@@ -1,7 +1,7 @@
 // What the list of concerns is made from.
 import type { IntakeStatus } from '../../store/reports/intake.js';
 import type { TimedOutGroups, UnhandledType } from '../../store/reports/stalled.js';
-import type { HandlerStatus, LostDeliveries } from '../../store/reports/status.js';
+import type { CronStatus, HandlerStatus, LostDeliveries } from '../../store/reports/status.js';
 
 export interface SourceSummary {
   name: string;
@@ -15,8 +15,12 @@ export interface SourceSummary {
   refusals: Record<string, number>;
 }
 
+export interface HandlerSummary extends HandlerStatus {
+  cron: (CronStatus & { nextAt: Date | null }) | null;
+}
+
 export interface Tables {
-  handlers: HandlerStatus[];
+  handlers: HandlerSummary[];
   sources: SourceSummary[];
   intake: IntakeStatus;
   /** When this receiver started, if it answers 503 because no process has ever registered a handler. */

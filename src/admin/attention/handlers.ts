@@ -34,14 +34,19 @@ function dead({ name: handler, dead, oldestDeadAt: since }: HandlerStatus): Conc
   };
 }
 
-function unserved({ name: handler, unserved, oldestPendingAt: since }: HandlerStatus): Concern | undefined {
-  if (unserved === 0) return undefined;
+function unserved({ name: handler, unserved, oldestPendingAt, cron, processes }: HandlerStatus): Concern | undefined {
+  // Only a process that runs a cron handler makes its ticks, so without one no job waits.
+  const missesTicks = cron && processes === 0;
+  if (unserved === 0 && !missesTicks) return undefined;
+  const since = missesTicks ? cron.lastTickAt : oldestPendingAt;
   return {
     kind: 'unserved',
     level: 'problem',
     handler,
     since,
-    text: `No process will take ${plural(unserved, 'job')} of ${handler}. Its jobs have waited${sinceText(since)}.`,
+    text: missesTicks
+      ? `No process runs the cron handler ${handler}, so it has had no tick${sinceText(since)}.`
+      : `No process will take ${plural(unserved, 'job')} of ${handler}. Its jobs have waited${sinceText(since)}.`,
     fix: `Start a worker that has this handler. If the handler is gone for good, forget it: ${commandLine('forget', handler)}`,
   };
 }
@@ -69,7 +74,7 @@ function paused(status: HandlerStatus): Concern | undefined {
   };
 }
 
-function late({ name: handler, state, pending, oldestPendingAt: since }: HandlerStatus): Concern | undefined {
+function late({ name: handler, state, pending, behindSince: since }: HandlerStatus): Concern | undefined {
   // In any other state, another concern says why the jobs wait.
   const isLimited = state === 'rate limited';
   if (!(isLimited || state === 'active') || !since || Date.now() - since.getTime() < LATE_MS) return undefined;

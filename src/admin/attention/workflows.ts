@@ -6,13 +6,14 @@ import { plural } from '../format.js';
 import { type Concern, sinceText } from './concern.js';
 import type { Findings } from './findings.js';
 
-function timedOut({ source, count, since }: TimedOutGroups): Concern {
+function timedOut({ source, type, count, since }: TimedOutGroups): Concern {
   return {
     kind: 'timed_out',
     level: 'warning',
     source,
+    type,
     since,
-    text: `${source} has ${plural(count, 'group')} that timed out with parts missing${sinceText(since)}.`,
+    text: `${source} has ${plural(count, 'group')} that timed out with parts missing${sinceText(since)}.${type ? ` No handler subscribes to ${type}.` : ''}`,
     fix: `See which parts are missing, and have them sent again. A group leaves this list when it is complete, or ${RECENT_DAYS} days after its timeout.`,
     command: commandLine('groups', '--state', 'unfinished'),
   };

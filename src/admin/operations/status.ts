@@ -1,10 +1,16 @@
+import { nextTickAfter } from '../../handlers/cron.js';
 import type { Sql } from '../../store/db/database.js';
 import { hasAnyHandler } from '../../store/events/activity.js';
 import { readIntakeStatus } from '../../store/reports/intake.js';
-import { readTimedOutGroups, readUnhandledTypes } from '../../store/reports/stalled.js';
-import { readHandlerStatus, readLostDeliveries, readSourceStatus } from '../../store/reports/status.js';
+import { readTimedOutGroups, readTimedOutJoins, readUnhandledTypes } from '../../store/reports/stalled.js';
+import {
+  type HandlerStatus,
+  readHandlerStatus,
+  readLostDeliveries,
+  readSourceStatus,
+} from '../../store/reports/status.js';
 import type { Concern } from '../attention/concern.js';
-import type { SourceSummary, Tables } from '../attention/findings.js';
+import type { HandlerSummary, SourceSummary, Tables } from '../attention/findings.js';
 import { needsAttention } from '../attention/index.js';
 import type { Admin } from './context.js';
 
@@ -15,6 +21,11 @@ export interface Status extends Tables {
 const STARTED_AT = new Date(performance.timeOrigin);
 
 type Reader = Pick<Admin, 'settings' | 'registry' | 'sourcesWithSigningKey'>;
+
+const withNextTick = ({ cron, ...handler }: HandlerStatus): HandlerSummary => ({
+  ...handler,
+  cron: cron && { ...cron, nextAt: nextTickAfter(cron, new Date()) },
+});
 
 async function readSources(sql: Sql, { registry, sourcesWithSigningKey }: Reader): Promise<SourceSummary[]> {
   return (await readSourceStatus(sql, [...registry.keys()])).map(({ name, recent, ...rest }) => {
@@ -28,7 +39,7 @@ export async function readStatusFrom(sql: Sql, reader: Reader): Promise<Status> 
   const { settings, registry } = reader;
   const awaitsHandlers = settings.role === 'receiver' && !(await hasAnyHandler(sql));
   const tables = {
-    handlers: await readHandlerStatus(sql),
+    handlers: (await readHandlerStatus(sql)).map(withNextTick),
     sources: await readSources(sql, reader),
     intake: await readIntakeStatus(sql, registry),
     awaitingHandlersSince: awaitsHandlers ? STARTED_AT : null,
@@ -36,7 +47,10 @@ export async function readStatusFrom(sql: Sql, reader: Reader): Promise<Status> 
   const attention = needsAttention({
     ...tables,
     lostDeliveries: await readLostDeliveries(sql),
-    timedOutGroups: await readTimedOutGroups(sql, [...registry.keys()], settings.groupTimeoutSeconds),
+    timedOutGroups: [
+      ...(await readTimedOutGroups(sql, settings.groupTimeoutSeconds)),
+      ...(await readTimedOutJoins(sql)),
+    ],
     unhandledTypes: await readUnhandledTypes(sql),
   });
   return { attention, ...tables };

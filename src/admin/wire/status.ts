@@ -2,6 +2,8 @@ import * as z from 'zod';
 import { HANDLER_STATES } from '../../store/reports/status.js';
 import { count, flag, text, time } from './fields.js';
 
+const RateLimit = z.object({ max: count, perMs: count });
+
 export const HandlerStatus = z.object({
   name: text,
   state: z.enum(HANDLER_STATES).describe('If several states apply, the first in this list.'),
@@ -14,7 +16,7 @@ export const HandlerStatus = z.object({
   pausedBy: text.nullable().describe('The operator who paused the handler.'),
   pausedItself: flag,
   pausedUntil: time.nullable().describe('Set when the handler paused itself with `RetryLater`.'),
-  rateLimit: z.object({ max: count, perMs: count }).nullable(),
+  rateLimit: RateLimit.nullable(),
   rateLimited: flag,
   scheduled: count,
   nextScheduledAt: time.nullable(),
@@ -25,6 +27,16 @@ export const HandlerStatus = z.object({
   unserved: count.describe('Pending and running jobs that no running process subscribes to.'),
   deadlockedAt: time.nullable().describe('When a call last failed with a deadlock, if that was in the last hour.'),
   oldestPendingAt: time.nullable(),
+  behindSince: time.nullable().describe("As `oldestPendingAt`, without the wait for a partition's limits."),
+  cron: z.object({ expression: text, timeZone: text, nextAt: time.nullable(), lastTickAt: time.nullable() }).nullable(),
+  partition: z
+    .object({
+      concurrency: count.nullable(),
+      rateLimit: RateLimit.nullable(),
+      waiting: count.describe('How many partitions have jobs that wait for their turn.'),
+      rateLimited: count.describe("How many of those wait for the partition's rate limit."),
+    })
+    .nullable(),
 });
 
 export const SourceStatus = z.object({

@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { formatCount } from '../../admin/format.js';
 import { messageOf, UserError } from '../../runtime/user-error.js';
 import type { Receipt } from '../../store/events/deliveries.js';
+import { isJoinEvent } from '../../store/events/joins.js';
 import type { AdminClient } from '../client/admin-client.js';
 import type { Post } from '../client/sender.js';
 import { note, print, progress } from '../output.js';
@@ -16,6 +17,16 @@ const lineRule = z
     // An export by 0.2.0 has no `parentId`.
     parentId: z.string().nullish(),
     notBefore: z.coerce.date().nullish(),
+    joins: z
+      .array(
+        z.looseObject({
+          timeoutMs: z
+            .number()
+            .nullish()
+            .transform((ms) => ms ?? undefined),
+        }),
+      )
+      .nullish(),
     headers: z.record(z.string(), z.string()).default({}),
     body: z.string().optional(),
     bodyBase64: z.base64().optional(),
@@ -78,10 +89,19 @@ async function deliver({ post }: Target, { type, headers, body, bodyBase64 = '' 
 }
 
 /** Emits under the same key, so that the app's own resend is still a duplicate. A timer keeps its due time. */
-async function emit(client: AdminClient, { type, dedupeKey, notBefore, body = '' }: Line): Promise<string> {
-  const key = dedupeKey.slice(dedupeKey.indexOf(':') + 1);
+async function emit(client: AdminClient, { type, dedupeKey, notBefore, joins, body = '' }: Line): Promise<string> {
+  // An emit's dedupe key is `name:key`, and the dedupe key of a timer from `schedule` is `name@call:key`.
+  const [, call, key] = /^[^:@]*(?:@([^:]*))?:(.*)$/s.exec(dedupeKey) ?? [];
   const delayMs = notBefore ? notBefore.getTime() - Date.now() : undefined;
-  return (await client.post<Receipt>('/emit', { type, key, delayMs, payload: JSON.parse(body) })).status;
+  const event = { type, key, delayMs, payload: JSON.parse(body) };
+  if (call && delayMs && delayMs > 0)
+    return (await client.post<{ replaced: boolean }>('/schedule', event)).replaced ? 'duplicate' : 'accepted';
+  // A timer's key can fire many times, so a timer that has fired is deduped by its call.
+  if (call) event.key = call;
+  const [group, ...otherGroups] = joins ?? [];
+  const { status } = await client.post<Receipt>('/emit', { ...event, group });
+  for (const other of otherGroups) await client.post('/emit', { ...event, group: other });
+  return status;
 }
 
 /** Sends one line at a time, so that the events keep their order. */
@@ -108,6 +128,7 @@ export async function sendExport(path: string, target: Target): Promise<void> {
     idsInFile.add(id);
     if (type.startsWith('inbox:')) return 'skipped';
     if (type.startsWith('app:')) {
+      if (isJoinEvent({ source: 'app', dedupeKey })) return 'skipped';
       if (parentId) return idsInFile.has(parentId) ? 'skipped' : noteGap('noParent');
       if (parentId === undefined || !dedupeKey) return noteGap('noOrigin');
       admin ??= target.admin?.();

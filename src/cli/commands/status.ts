@@ -1,6 +1,6 @@
 import { concernText } from '../../admin/attention/concern.js';
 import { formatAge, formatCount } from '../../admin/format.js';
-import { describeState } from '../../admin/format-handler.js';
+import { describeCron, describePartitions, describeState } from '../../admin/format-handler.js';
 import type { Received } from '../../admin/sent.js';
 import type { Status } from '../../admin/wire/index.js';
 import { UserError } from '../../runtime/user-error.js';
@@ -26,6 +26,10 @@ export async function status({ json }: OutputOptions): Promise<void> {
       DEAD: ({ dead }) => formatCount(dead),
     });
   }
+  const notes = handlers.flatMap((handler) =>
+    [describeCron(handler), describePartitions(handler)].flatMap((text) => (text ? `${handler.name}: ${text}` : [])),
+  );
+  if (notes.length > 0) print(`\n${notes.join('\n')}`);
   print();
   printTable(sources, {
     SOURCE: ({ name, off }) => (off ? `${name} (no key set)` : name),

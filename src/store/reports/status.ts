@@ -6,6 +6,22 @@ import { RATE_LIMITED, SHOWN_NAME } from './handlers.js';
 /** If several states apply to a handler, it has the first of them. */
 export const HANDLER_STATES = ['not running', 'paused', 'failing', 'rate limited', 'active'] as const;
 
+export interface CronStatus {
+  expression: string;
+  timeZone: string;
+  /** When its latest tick was made. */
+  lastTickAt: Date | null;
+}
+
+export interface PartitionStatus {
+  concurrency: number | null;
+  rateLimit: { max: number; perMs: number } | null;
+  /** How many partitions have jobs that wait for their turn. */
+  waiting: number;
+  /** How many of those wait for the partition's rate limit. */
+  rateLimited: number;
+}
+
 export interface HandlerStatus {
   name: string;
   state: (typeof HANDLER_STATES)[number];
@@ -40,6 +56,10 @@ export interface HandlerStatus {
   deadlockedAt: Date | null;
   /** When the event of its oldest pending job arrived, or its timer ran out. */
   oldestPendingAt: Date | null;
+  /** The same, but without the time that jobs wait for the limits of their partition. */
+  behindSince: Date | null;
+  cron: CronStatus | null;
+  partition: PartitionStatus | null;
 }
 
 function stateOf(status: Omit<HandlerStatus, 'state'>): HandlerStatus['state'] {
@@ -62,13 +82,13 @@ export async function readHandlerStatus(sql: Sql): Promise<HandlerStatus[]> {
   // Dead jobs can pile up for months. They are counted on their own, because that needs only the index.
   const { rows } = await sql.query(
     `with unfinished as materialized (
-       select handler, type, state = 'running' as is_running, state <> 'running' and not_before > now() is true as is_timer,
-         count(*), min(deferred_since) as deferred_since,
+       select handler, type, state, state <> 'running' and not_before > now() is true as is_timer, due_at > now() as is_later,
+         count(*), min(deferred_since) as deferred_since, min(due_at) as due_at, max(event_id) as last_id,
          least(min(not_before), webhook_inbox.time_of(min(event_id) filter (where not_before is null))) as since
        from webhook_inbox.jobs where handler = any (array(select name from webhook_inbox.handlers)) and state < 'dead'
-       group by 1, 2, 3, 4
+       group by 1, 2, 3, 4, 5
      ), dead as materialized (
-       select handler, count(*)::int, min(due_at) as first_at, max(due_at) as last_at
+       select handler, count(*)::int, min(due_at) as first_at, max(due_at) as last_at, max(event_id) as last_id
        from webhook_inbox.jobs where handler = any (array(select name from webhook_inbox.handlers)) and state = 'dead' group by 1
      )
      select ${SHOWN_NAME} as name, h.replayable, h.failing_since as "failingSince", p.*, pause.actor as "pausedBy",
@@ -82,19 +102,32 @@ export async function readHandlerStatus(sql: Sql): Promise<HandlerStatus[]> {
        u.pending > 0 and ${RATE_LIMITED} as "rateLimited",
        u.scheduled, u.pending, u.running, coalesce(d.count, 0) as dead, u.unserved,
        case when h.deadlocked_at > now() - interval '1 hour' then h.deadlocked_at end as "deadlockedAt",
-       d.first_at as "oldestDeadAt", u."nextScheduledAt", u."oldestPendingAt"
+       d.first_at as "oldestDeadAt", u."nextScheduledAt", u."oldestPendingAt",
+       case when coalesce(h.partition ->> 'concurrency', h.partition ->> 'rateLimit') is null then u."oldestPendingAt"
+         else u.turn_since end as "behindSince",
+       case when h.partition is not null then json_build_object('concurrency', h.partition -> 'concurrency',
+         'rateLimit', h.partition -> 'rateLimit', 'waiting', u.partitions, 'rateLimited', u.limited_partitions) end as partition,
+       h.cron, h.time_zone as "timeZone",
+       case when h.cron is not null then webhook_inbox.time_of(greatest(u.last_id, d.last_id, (
+         select max(event_id) from webhook_inbox.done_jobs where handler = h.name and type = 'inbox:tick'))) end as "lastTickAt"
      from webhook_inbox.handlers h
      cross join lateral (
        select h.paused_until > now() as paused,
          case when h.paused_until > now() and isfinite(h.paused_until) then h.paused_until end as "pausedUntil") p
      cross join lateral (
        select coalesce(sum(count) filter (where is_timer), 0)::int as scheduled,
-         coalesce(sum(count) filter (where not is_timer and not is_running), 0)::int as pending,
-         coalesce(sum(count) filter (where is_running), 0)::int as running,
+         coalesce(sum(count) filter (where not is_timer and state <> 'running'), 0)::int as pending,
+         coalesce(sum(count) filter (where state = 'running'), 0)::int as running,
          coalesce(sum(count) filter (where not is_timer and not exists (
            select from webhook_inbox.subscriptions where handler = h.name and running_until > now() and c.type ~ pattern)), 0)::int as unserved,
          min(since) filter (where is_timer) as "nextScheduledAt",
-         min(since) filter (where not is_timer and not is_running) as "oldestPendingAt", min(deferred_since) as deferred_since
+         min(since) filter (where not is_timer and state <> 'running') as "oldestPendingAt",
+         -- A partition's first job stands in the queue for the partition, from its due time on.
+         min(case state when 'front' then due_at else since end)
+           filter (where not is_timer and state not in ('running', 'behind') and not (state = 'front' and is_later)) as turn_since,
+         coalesce(sum(count) filter (where state = 'front' and not is_timer), 0) as partitions,
+         coalesce(sum(count) filter (where state = 'front' and not is_timer and is_later), 0) as limited_partitions,
+         min(deferred_since) as deferred_since, max(last_id) as last_id
        from unfinished c where c.handler = h.name) u
      left join dead d on d.handler = h.name
      left join lateral (
@@ -104,11 +137,12 @@ export async function readHandlerStatus(sql: Sql): Promise<HandlerStatus[]> {
        or exists (select from webhook_inbox.subscriptions where handler = h.name)
      order by 1`,
   );
-  return rows.map(({ name, pausedBy, ...rest }) => ({
+  return rows.map(({ name, pausedBy, cron, timeZone, lastTickAt, ...rest }) => ({
     name,
     state: stateOf(rest),
     ...rest,
     pausedBy: pausedBy && fromStored(pausedBy),
+    cron: cron && { expression: cron, timeZone, lastTickAt },
   }));
 }
 

@@ -1,8 +1,8 @@
-import type { CountAt, HandlerStatus } from '../../../store/reports/status.js';
-import type { SourceSummary } from '../../attention/findings.js';
+import type { CountAt } from '../../../store/reports/status.js';
+import type { HandlerSummary, SourceSummary } from '../../attention/findings.js';
 import { explainRefusal } from '../../attention/sources.js';
 import { formatCount } from '../../format.js';
-import { describeState } from '../../format-handler.js';
+import { describeCron, describePartitions, describeState } from '../../format-handler.js';
 import type { Status } from '../../operations/status.js';
 import { Attention } from './attention.js';
 import { Chart, type Period } from './chart.js';
@@ -18,7 +18,7 @@ export const FirstEvent = () => (
   </Empty>
 );
 
-function Handlers({ handlers }: { handlers: HandlerStatus[] }) {
+function Handlers({ handlers }: { handlers: HandlerSummary[] }) {
   if (handlers.length === 0) {
     return (
       <Empty title="No handler has registered">
@@ -31,10 +31,11 @@ function Handlers({ handlers }: { handlers: HandlerStatus[] }) {
     <Table
       rows={handlers}
       columns={{
-        Handler: ({ name, types }) => (
+        Handler: (handler) => (
           <>
-            <Link to={linkTo('/jobs', { handler: name })}>{name}</Link>
-            <small>{types.join(', ')}</small>
+            <Link to={linkTo('/jobs', { handler: handler.name })}>{handler.name}</Link>
+            <small>{describeCron(handler) ?? handler.types.join(', ')}</small>
+            {handler.partition && <small>{describePartitions(handler)}</small>}
           </>
         ),
         State: (handler) => <Badge state={handler.state}>{describeState(handler)}</Badge>,

@@ -1,0 +1,24 @@
+import { expect, test } from 'vitest';
+import { startInbox } from '../support/inbox.js';
+import { runCli } from '../support/project.js';
+import { SECRETS } from '../support/sender.js';
+import { tempFolder, writeFiles } from '../support/storage.js';
+
+async function copy(from, to) {
+  const cwd = tempFolder();
+  const cli = (...args) => runCli(args, { cwd, env: { ...SECRETS, ADMIN_URL: from.adminUrl } });
+  writeFiles(cwd, { 'all.jsonl': (await cli('export')).stdout });
+  const sent = await cli('send', 'all.jsonl', '--url', to.url, '--admin-url', to.adminUrl);
+  expect(sent).toMatchObject({ code: 0, stderr: expect.not.stringContaining('did not become') });
+}
+
+test("an export brings back the app's timers: fired ones once, and a waiting one so that it can be called off", async () => {
+  const [from, to] = [await startInbox(), await startInbox()];
+  const timer = { type: 'app:chase', key: 'loan:7' };
+  for (const [n, delayMs] of [0, 0, 3_600_000].entries())
+    await from.api('/schedule', { ...timer, payload: { n }, delayMs });
+  for (const _ of [1, 2]) await copy(from, to);
+
+  expect((await to.api.items('/events')).filter(({ erasedBy }) => !erasedBy)).toHaveLength(3);
+  expect((await to.api('/unschedule', timer)).body).toEqual({ removed: true });
+});
