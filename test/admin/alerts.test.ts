@@ -21,14 +21,19 @@ test('deaths and held deliveries reach handlers, without their messages and with
   const [{ eventId }] = await inbox.settled();
   await inbox.post('portal', 'private text');
 
-  expect((await inbox.settled()).filter(({ state }) => state === 'dead')).toHaveLength(4);
+  expect((await inbox.settled()).filter(({ state }) => state === 'dead')).toHaveLength(6);
   expect(alerts.events.map(({ type, payload }) => [type, payload])).toEqual([
     [
       'inbox:job.dead',
       { handler: 'doomed', eventId, eventType: 'portal:extraction', attempts: 1, errorName: 'PermanentError' },
     ],
     ['inbox:delivery.held', { source: 'portal', heldId: (await inbox.api.items('/held'))[0].id, reason: 'invalid' }],
+    [
+      'inbox:handler.failing',
+      { handler: 'doomed', eventId: expect.any(String), eventType: 'inbox:delivery.held', errorName: 'PermanentError' },
+    ],
     ['inbox:job.dead', expect.objectContaining({ eventType: 'inbox:delivery.held' })],
+    ['inbox:job.dead', expect.objectContaining({ eventType: 'inbox:handler.failing' })],
   ]);
 });
 
