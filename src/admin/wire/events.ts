@@ -67,6 +67,7 @@ export const Held = z.object({
   headers,
   query,
   originalId: id.nullable().describe('For a conflict, the event that has the same dedupe key.'),
+  key: text.nullable().describe('For an emitted conflict, the key that it was emitted with.'),
   releasedAs: id.nullable(),
   parentId: id.nullable(),
   changedAt: time.nullable().describe('When the delivery was dismissed, or found to be a conflict.'),

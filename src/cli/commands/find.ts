@@ -26,6 +26,8 @@ export function jobLineOf(job: Sent<EventSummary>['jobs'][number]): string {
   return `${job.handler}: ${describeJob(job)}${cause ? ` (${cause})` : ''}`;
 }
 
+const keyLines = (key: string | null) => (key === null ? [] : [`key: ${printable(key)}`]);
+
 /** A heading, and the lines under it. */
 function linesOf(item: Sent<TimelineItem>): string[] {
   if (item.kind === 'action') {
@@ -34,13 +36,17 @@ function linesOf(item: Sent<TimelineItem>): string[] {
     return [`${actor}: ${describeAudit(item.action)}`, ...details];
   }
   if (item.kind === 'held') {
-    const { id, source, state, reason, issues } = item.held;
-    return [`${state} ${source} delivery (${reason})  ${id}  ${describeLink(item.link)}`, ...issues.map(formatIssue)];
+    const { id, source, key, state, reason, issues } = item.held;
+    return [
+      `${state} ${source} delivery (${reason})  ${id}  ${describeLink(item.link)}`,
+      ...keyLines(key),
+      ...issues.map(formatIssue),
+    ];
   }
   const { id, type, key, erasedBy, jobs } = item.event;
   return [
     `${type}${erasedBy ? ` (${describeRemoval(erasedBy)})` : ''}  ${id}  ${describeLink(item.link, item.event.source)}`,
-    ...(key === null ? [] : [`key: ${printable(key)}`]),
+    ...keyLines(key),
     ...(item.senderOutcome ? [`sender's outcome: ${item.senderOutcome}`] : []),
     ...(jobs.length > 0 ? jobs.map(jobLineOf) : ['no jobs']),
     ...(item.leftOut > 0 ? [`${describeLeftOut(item.leftOut)} See: webhook-inbox show ${id}`] : []),

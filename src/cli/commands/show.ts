@@ -107,6 +107,7 @@ function printHeld(held: Held): void {
     Delivery: held.id,
     State: `${held.state} (${held.reason})`,
     Source: held.source,
+    Key: held.key,
     Received: formatTime(held.receivedAt),
     Size: formatSize(held.size),
     Original: held.originalId,

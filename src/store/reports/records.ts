@@ -143,6 +143,8 @@ export interface HeldRecord {
   headers: Headers;
   query: Query;
   originalId: string | null;
+  /** For an emitted conflict, the key that it was emitted with. */
+  key: string | null;
   releasedAs: string | null;
   /** The event whose job emitted it. */
   parentId: string | null;
@@ -161,7 +163,10 @@ export async function readHeld(sql: Sql, ids: string[]): Promise<HeldRecord[]> {
      from webhook_inbox.held where id = any ($1) order by id desc`,
     [ids],
   );
-  return rows.map((row) => ({ ...row, ...splitStoredHeaders(row.headers) }));
+  const originalIds = rows.flatMap(({ source, originalId }) => (source === 'app' && originalId) || []);
+  const originals = originalIds.length > 0 ? await readEvents(sql, originalIds) : [];
+  const keys = new Map(originals.map(({ id, key }) => [id, key]));
+  return rows.map((row) => ({ ...row, ...splitStoredHeaders(row.headers), key: keys.get(row.originalId) ?? null }));
 }
 
 export interface EventLinks {

@@ -52,6 +52,7 @@ function HeldEntry({ held, why }: EntryProps & { held: HeldRecord }) {
         <HeldLink id={held.id} />
         <Badge state={held.state} />
       </div>
+      <EmittedKey of={held.key} />
       <small>{why}</small>
       {issue && printable(formatIssue(issue))}
     </div>
