@@ -58,12 +58,11 @@ export async function storedTypes(sql: Sql, source?: string): Promise<string[]> 
   return rows.map((row) => row.type);
 }
 
-/** The stored `inbox:` types that no handler subscribes to. A tick needs no subscription to reach its handler. */
+/** The stored `inbox:` types that no handler subscribes to. */
 export async function unhandledSystemTypes(sql: Sql): Promise<string[]> {
   const { rows } = await sql.query(
     `select type from webhook_inbox.event_types
-     where starts_with(type, 'inbox:') and type <> 'inbox:tick'
-       and not exists (select from webhook_inbox.subscriptions where type ~ pattern)`,
+     where starts_with(type, 'inbox:') and not exists (select from webhook_inbox.subscriptions where type ~ pattern)`,
   );
   return rows.map((row) => row.type);
 }
