@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { startInbox } from '../support/inbox.js';
+import { recorder, startInbox } from '../support/inbox.js';
 import { runCli } from '../support/project.js';
 import { SECRETS } from '../support/sender.js';
 import { tempFolder, writeFiles } from '../support/storage.js';
@@ -21,4 +21,20 @@ test("an export brings back the app's timers: fired ones once, and a waiting one
 
   expect((await to.api.items('/events')).filter(({ erasedBy }) => !erasedBy)).toHaveLength(3);
   expect((await to.api('/unschedule', timer)).body).toEqual({ removed: true });
+});
+
+test("an export brings back the app's parts in their joins, which complete once", async () => {
+  const joined = recorder(['app:loan.*', 'app:run.*']);
+  const [from, to] = [await startInbox(), await startInbox({ handlers: { joined } })];
+  const of = ['März "1"', 'fee'];
+  const emit = (key, group) => from.api('/emit', { type: 'app:part', payload: {}, key, group });
+  for (const part of of) await emit(part, { kind: 'loan', id: 'L "1"', part, of, timeoutMs: 3_600_000 });
+  await emit('fee', { kind: 'run', id: 7, part: 0, of: 1 });
+  for (const _ of [1, 2]) await copy(from, to);
+
+  await to.settled();
+  expect(joined.events.map(({ type, payload }) => `${type} ${payload.groupId}`).sort()).toEqual([
+    'app:loan.complete L "1"',
+    'app:run.complete 7',
+  ]);
 });

@@ -14,15 +14,26 @@ export interface ExportRow {
   held: 'invalid' | 'conflict' | null;
   parentId: string | null;
   notBefore: Date | null;
+  /** For an event that the user's app emitted into joins: the option `group` for each join. */
+  joins: object[] | null;
   headers: Headers;
   body: Buffer;
 }
+
+/** SQL: `joins` for the row `sized`. Stored text is the inside of a JSON string. */
+const JOINS = `select json_agg(json_build_object(
+    'kind', kind, 'id', format('"%s"', group_id)::json,
+    'part', coalesce(('"' || part_names[index + 1] || '"')::json, to_json(index)),
+    'of', coalesce(('["' || array_to_string(part_names, '","') || '"]')::json, to_json(total)),
+    'timeoutMs', extract(epoch from timeout) * 1000))
+  from webhook_inbox.group_members join webhook_inbox.groups on key = group_key where event_id = sized.id`;
 
 /** The oldest of these deliveries that still have their body, as many as make up `maxBytes`. */
 export async function readForExport(sql: Sql, ids: string[], maxBytes: number): Promise<ExportRow[]> {
   const { rows } = await sql.query<ExportRow>(
     `select id, source, type, dedupe_key as "dedupeKey", webhook_inbox.time_of(id) as "receivedAt", held,
-       parent_id as "parentId", not_before as "notBefore", coalesce(headers, '{}') as headers, body
+       parent_id as "parentId", not_before as "notBefore", coalesce(headers, '{}') as headers, body,
+       case when source = 'app' and parent_id is null then (${JOINS}) end as joins
      from (
        select *, sum(size) over (order by id) - size as bytes_before from (
          select id, source, type, dedupe_key, null as held, parent_id, not_before, headers, size, body
