@@ -1,4 +1,4 @@
-import { readEvents } from '../../store/reports/records.js';
+import { readEvents, readHeld } from '../../store/reports/records.js';
 import { plural } from '../format.js';
 import { capitalise, describeRelease, exportDetails, VERB_NAMES, VERBS } from '../format-verbs.js';
 import type { Stamp } from '../operations/audit.js';
@@ -56,6 +56,9 @@ function alternativesTo(verb: Verb, { held, containing, state }: BulkRequest, { 
   ].flatMap((alternative) => alternative || []);
 }
 
+const readSubject = async ({ database }: Admin, id: string) =>
+  (await readEvents(database.admin, [id]))[0] ?? (await readHeld(database.admin, [id]))[0];
+
 function bulkAction(admin: Admin, verb: Verb): Action {
   const { past, object, effect, isFinal, startsJobs } = VERBS[verb];
   return {
@@ -70,7 +73,7 @@ function bulkAction(admin: Admin, verb: Verb): Action {
         effect: marksOnly ? 'Nothing is released. You can then compare each conflict with its event.' : effect(request),
         final: isFinal?.(request, outcome) ?? false,
         filters: fields,
-        event: request.id ? (await readEvents(admin.database.admin, [request.id]))[0] : undefined,
+        subject: request.id ? await readSubject(admin, request.id) : undefined,
         details,
         objection,
         alternatives: alternativesTo(verb, request, outcome),

@@ -48,7 +48,7 @@ export function held(options: ListOptions): Promise<void> {
   return list<z.output<typeof wire.Held>>('/held', 'held deliveries', options, {
     ID: ({ id }) => id,
     RECEIVED: ({ receivedAt }) => formatTime(receivedAt),
-    SOURCE: ({ source }) => source,
+    SOURCE: ({ source, key }) => withKey(source, key),
     KIND: ({ reason }) => reason,
     DETAIL: ({ originalId, issues }) =>
       originalId

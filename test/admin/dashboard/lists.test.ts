@@ -67,6 +67,13 @@ describe.runIf(HAS_BROWSER)('in a browser', { tags: 'slow' }, () => {
     await shows('Replayed 1 dead job.');
     await page.goto('/events');
     await shows('post: pending: its handler is paused');
+
+    await inbox.api('/emit', { type: 'app:row', key: 'invoice-27', payload: { changed: true } });
+    await page.goto('/held');
+    await row('key invoice-27').getByRole('link').first().click();
+    await press('Release as a new event');
+    await button('Release 1 held delivery').waitFor();
+    expect(await page.locator('.dialog').innerText()).toMatch(/Held delivery from app \d+\s+key invoice-27/);
   });
 
   test('the list of events shows ticks, and tells a timer that was replaced or called off from an erased event', async () => {

@@ -1,9 +1,9 @@
-import type { EventRecord } from '../../../store/reports/records.js';
+import type { EventRecord, HeldRecord } from '../../../store/reports/records.js';
 import { printable } from '../../../telemetry/printable.js';
 import { Form, Link } from './controls.js';
 import { Layout } from './layout.js';
 import { type Details, OutcomeDetails } from './outcome.js';
-import { EmittedKey, EventLink } from './parts.js';
+import { EmittedKey, EventLink, HeldLink } from './parts.js';
 import { type Fields, linkTo, ownPath, pathOf, useVisit } from './visit.js';
 
 export interface Question {
@@ -13,8 +13,8 @@ export interface Question {
   details?: Details;
   /** What it was selected by. */
   filters?: Record<string, string>;
-  /** The event that it is about, if it is about only one. */
-  event?: EventRecord | undefined;
+  /** The event or held delivery that it is about, if it is about only one. */
+  subject?: EventRecord | HeldRecord | undefined;
   /** It cannot be undone. */
   final?: boolean;
   /** Why it takes force, if it does. */
@@ -23,17 +23,18 @@ export interface Question {
   alternatives?: { label: string; fields: Fields }[];
 }
 
-function Selection({ filters = {}, event }: Pick<Question, 'filters' | 'event'>) {
+function Selection({ filters = {}, subject }: Pick<Question, 'filters' | 'subject'>) {
   const selection = Object.entries(filters)
-    .filter(([name]) => !['held', 'force', 'messageHash', event && 'id'].includes(name))
+    .filter(([name]) => !['held', 'force', 'messageHash', subject && 'id'].includes(name))
     .map(([name, value]) => `${name}: ${value}`)
     .join(', ');
   return (
     <>
-      {event && (
+      {subject && (
         <div>
-          {printable(event.type)} <EventLink id={event.id} />
-          <EmittedKey of={event.key} />
+          {'type' in subject ? `${printable(subject.type)} ` : `Held delivery from ${subject.source} `}
+          {'type' in subject ? <EventLink id={subject.id} /> : <HeldLink id={subject.id} />}
+          <EmittedKey of={subject.key} />
         </div>
       )}
       {selection && <small>Selected by {printable(selection)}</small>}

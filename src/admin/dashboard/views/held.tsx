@@ -9,7 +9,7 @@ import { Action, Link } from './controls.js';
 import { type Choices, Filters, NoMatch, useFilters } from './filters.js';
 import { Layout } from './layout.js';
 import { type Listing, Paged, useHasRows } from './paged.js';
-import { Badge, Empty, EventLink, Facts, HeldLink, namedValues, Time } from './parts.js';
+import { Badge, EmittedKey, Empty, EventLink, Facts, HeldLink, namedValues, Time } from './parts.js';
 import { Payload, type PayloadView } from './payload.js';
 import { linkTo } from './visit.js';
 
@@ -39,7 +39,12 @@ export function HeldListPage({ page, choices }: { page: Listing<HeldRecord>; cho
       <Paged
         page={page}
         columns={{
-          Delivery: ({ id }) => <HeldLink id={id} />,
+          Delivery: ({ id, key }) => (
+            <>
+              <HeldLink id={id} />
+              <EmittedKey of={key} />
+            </>
+          ),
           Source: ({ source }) => source,
           Received: ({ receivedAt }) => <Time at={receivedAt} exact />,
           Reason: ({ reason }) => <Badge state={reason} />,
@@ -103,6 +108,7 @@ export function HeldPage({ held, payload, difference, actions, readable }: HeldP
           Delivery: <span class="id">{id}</span>,
           State: <Badge state={state} />,
           Source: held.source,
+          Key: held.key !== null && <span class="id">{printable(held.key)}</span>,
           Received: <Time at={held.receivedAt} exact />,
           Size: formatSize(held.size),
           'Same dedupe key as': originalId && <EventLink id={originalId} />,
