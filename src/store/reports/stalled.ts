@@ -6,7 +6,7 @@ export const RECENT_DAYS = 7;
 const MAX_TYPES = 20;
 
 /** SQL: the lowest id that is recent. */
-const RECENT_ID = `(select webhook_inbox.id_at(now() - interval '${RECENT_DAYS} days'))`;
+const RECENT_ID = `webhook_inbox.id_at(now() - interval '${RECENT_DAYS} days')`;
 
 /** SQL: the `app:` types that no handler subscribes to. */
 const UNSUBSCRIBED = `select type from webhook_inbox.event_types t
@@ -27,7 +27,7 @@ export async function readTimedOutGroups(sql: Sql, timeoutSeconds: number): Prom
   const timedOut = (completed: string) =>
     `select source, incomplete_event_id from webhook_inbox.groups
      where complete_event_id is ${completed} and received < total and erased_at is null and source <> 'app'
-       and last_part_at > now() - make_interval(days => ${RECENT_DAYS}, secs => $1) and incomplete_event_id > ${RECENT_ID}`;
+       and last_part_at > now() - make_interval(days => ${RECENT_DAYS}, secs => $1) and incomplete_event_id > (select ${RECENT_ID})`;
   const { rows } = await sql.query(
     `select source, count(*)::int, webhook_inbox.time_of(min(incomplete_event_id)) as since
      from ((${timedOut('null')}) union all (${timedOut('not null')})) found group by source order by source`,
@@ -41,13 +41,16 @@ export async function readTimedOutGroups(sql: Sql, timeoutSeconds: number): Prom
  * A join may have any timeout, so this starts from the timeout events. Their dedupe keys have the join's key after "#".
  */
 export async function readTimedOutJoins(sql: Sql): Promise<TimedOutGroups[]> {
+  // In one query, the planner would expect many such types, and compile the query for longer than it takes to run.
+  const { rows: types } = await sql.query(`${UNSUBSCRIBED} and type like '%.incomplete' limit ${MAX_TYPES}`);
+  if (types.length === 0) return [];
   const { rows } = await sql.query(
-    `select 'app' as source, t.type, found.* from (${UNSUBSCRIBED} and type like '%.incomplete') t, lateral (
-       select count(*)::int, webhook_inbox.time_of(min(id)) as since from webhook_inbox.events e
-       where (type, id) > (t.type, ${RECENT_ID}) and type <= t.type and case when ${IS_JOIN_EVENT} then (
-         select incomplete_event_id = e.id and received < total from webhook_inbox.groups
-         where key = left(split_part(e.dedupe_key, '#', 2), 36)::uuid) end) found
-     where found.count > 0`,
+    `select 'app' as source, type, count(*)::int, webhook_inbox.time_of(min(id)) as since from webhook_inbox.events e
+     where type = any ($1) and id > ${RECENT_ID} and case when ${IS_JOIN_EVENT} then (
+       select incomplete_event_id = e.id and received < total from webhook_inbox.groups
+       where key = left(split_part(e.dedupe_key, '#', 2), 36)::uuid) end
+     group by type order by type`,
+    [types.map(({ type }) => type)],
   );
   return rows;
 }

@@ -78,23 +78,27 @@ const lastAction = (action: 'pause' | 'resume') =>
    where h.paused_until = 'infinity' and action between '${action}' and '${action}' and handler || '' = h.name
    order by action desc, id desc limit 1`;
 
+/** SQL: the first or the last job of the row `h` of `handlers` that has died. */
+const deadJob = (order: 'asc' | 'desc') =>
+  `select due_at, event_id from webhook_inbox.jobs where handler = h.name and state = 'dead' order by due_at ${order} limit 1`;
+
 export async function readHandlerStatus(sql: Sql): Promise<HandlerStatus[]> {
   // Dead jobs can pile up for months. They are counted on their own, because that needs only the index.
   const { rows } = await sql.query(
     `with unfinished as materialized (
-       select handler, type, state, state <> 'running' and not_before > now() is true as is_timer, due_at > now() as is_later,
+       select handler, type, state, state <> 'running' and not_before > now() is true as is_timer, state = 'front' and due_at > now() as is_later,
          count(*), min(deferred_since) as deferred_since, min(due_at) as due_at, max(event_id) as last_id,
          least(min(not_before), webhook_inbox.time_of(min(event_id) filter (where not_before is null))) as since
        from webhook_inbox.jobs where handler = any (array(select name from webhook_inbox.handlers)) and state < 'dead'
        group by 1, 2, 3, 4, 5
      ), dead as materialized (
-       select handler, count(*)::int, min(due_at) as first_at, max(due_at) as last_at, max(event_id) as last_id
+       select handler, count(*)::int
        from webhook_inbox.jobs where handler = any (array(select name from webhook_inbox.handlers)) and state = 'dead' group by 1
      )
      select ${SHOWN_NAME} as name, h.replayable, h.failing_since as "failingSince", p.*, pause.actor as "pausedBy",
        p.paused and pause.actor is null and (isfinite(h.paused_until) or d.count is not null) as "pausedItself",
        case when p."pausedUntil" is not null then u.deferred_since
-         when p.paused then coalesce(webhook_inbox.time_of(pause.id), d.last_at) end as "pausedAt",
+         when p.paused then coalesce(webhook_inbox.time_of(pause.id), last_dead.due_at) end as "pausedAt",
        array(select distinct unnest(types) from webhook_inbox.subscriptions where handler = h.name order by 1) as types,
        (select count(*) from webhook_inbox.subscriptions where handler = h.name and running_until > now())::int as processes,
        (select rate_limit from webhook_inbox.subscriptions where handler = h.name
@@ -102,13 +106,13 @@ export async function readHandlerStatus(sql: Sql): Promise<HandlerStatus[]> {
        u.pending > 0 and ${RATE_LIMITED} as "rateLimited",
        u.scheduled, u.pending, u.running, coalesce(d.count, 0) as dead, u.unserved,
        case when h.deadlocked_at > now() - interval '1 hour' then h.deadlocked_at end as "deadlockedAt",
-       d.first_at as "oldestDeadAt", u."nextScheduledAt", u."oldestPendingAt",
+       first_dead.due_at as "oldestDeadAt", u."nextScheduledAt", u."oldestPendingAt",
        case when coalesce(h.partition ->> 'concurrency', h.partition ->> 'rateLimit') is null then u."oldestPendingAt"
          else u.turn_since end as "behindSince",
        case when h.partition is not null then json_build_object('concurrency', h.partition -> 'concurrency',
          'rateLimit', h.partition -> 'rateLimit', 'waiting', u.partitions, 'rateLimited', u.limited_partitions) end as partition,
        h.cron, h.time_zone as "timeZone",
-       case when h.cron is not null then webhook_inbox.time_of(greatest(u.last_id, d.last_id, (
+       case when h.cron is not null then webhook_inbox.time_of(greatest(u.last_id, last_dead.event_id, (
          select max(event_id) from webhook_inbox.done_jobs where handler = h.name and type = 'inbox:tick'))) end as "lastTickAt"
      from webhook_inbox.handlers h
      cross join lateral (
@@ -124,12 +128,14 @@ export async function readHandlerStatus(sql: Sql): Promise<HandlerStatus[]> {
          min(since) filter (where not is_timer and state <> 'running') as "oldestPendingAt",
          -- A partition's first job stands in the queue for the partition, from its due time on.
          min(case state when 'front' then due_at else since end)
-           filter (where not is_timer and state not in ('running', 'behind') and not (state = 'front' and is_later)) as turn_since,
+           filter (where not is_timer and state not in ('running', 'behind') and not is_later) as turn_since,
          coalesce(sum(count) filter (where state = 'front' and not is_timer), 0) as partitions,
-         coalesce(sum(count) filter (where state = 'front' and not is_timer and is_later), 0) as limited_partitions,
+         coalesce(sum(count) filter (where not is_timer and is_later), 0) as limited_partitions,
          min(deferred_since) as deferred_since, max(last_id) as last_id
        from unfinished c where c.handler = h.name) u
      left join dead d on d.handler = h.name
+     left join lateral (${deadJob('asc')}) first_dead on true
+     left join lateral (${deadJob('desc')}) last_dead on true
      left join lateral (
        select * from ((${lastAction('pause')}) union all (${lastAction('resume')})) actions order by id desc limit 1
      ) pause on pause.action = 'pause'
