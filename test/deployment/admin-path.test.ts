@@ -118,7 +118,7 @@ describe.runIf(HAS_BROWSER)('in a browser', () => {
       expect((await page.goto(section)).status()).toBe(200);
       paths.push(...(await targets()));
     }
-    expect(paths).toEqual(expect.arrayContaining(['/ops/inbox/assets/dashboard.css', '/ops/inbox/audit']));
+    expect(paths).toEqual(expect.arrayContaining(['/ops/inbox/assets/dashboard.css', '/ops/inbox/jobs']));
     expect(paths.filter((path) => !path.startsWith('/ops/inbox/'))).toEqual([]);
 
     await page.goto('/ops/inbox');
