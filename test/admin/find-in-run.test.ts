@@ -66,6 +66,7 @@ test("a branch is followed below a step for the whole run, and leaves out anothe
   expect(await types('scan-0.pdf')).toEqual(['app:flagged', 'app:row', 'app:run.saved', 'talonic:run.completed']);
   expect(await types('scan-4.pdf')).toEqual(['app:row', 'app:run.saved', 'talonic:run.completed']);
   expect(await types('again.pdf')).toEqual(['app:run.saved', 'held conflict', 'talonic:run.completed']);
+  expect((await inbox.api('/find?text=again.pdf')).body.items.find(({ held }) => held).held.key).toBe('INV-1');
   const [second] = await inbox.api.items('/events?source=talonic');
   expect((await inbox.api(`/events/${second.id}`)).body.descendants).toMatchObject({ heldCount: 1 });
 });
