@@ -184,7 +184,7 @@ create table webhook_inbox.events (
   headers json,
   -- The W3C traceparent of the span that made the event.
   trace text,
-  -- The event that caused this one. A group's events descend from all its members instead.
+  -- The event that caused this one. A group's events also descend from all its members.
   parent_id bigint,
   -- How many emits in a row, with no delay, led to this event.
   depth smallint,
@@ -401,6 +401,8 @@ create table webhook_inbox.groups (
   part_names text[],
   -- For a join that has its own `timeoutMs`.
   timeout interval,
+  -- For a join: the part that came last. It counts as the cause of the join's next event.
+  last_part_id bigint,
   constraint groups_pkey PRIMARY KEY (key)
 );
 CREATE INDEX groups_by_time ON webhook_inbox.groups USING btree (last_part_at, key);

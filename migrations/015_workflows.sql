@@ -58,7 +58,9 @@ alter table webhook_inbox.groups
   -- For a join whose `of` is a list: the name of each index.
   add column part_names text[],
   -- For a join that has its own `timeoutMs`.
-  add column timeout interval;
+  add column timeout interval,
+  -- For a join: the part that came last. It counts as the cause of the join's next event.
+  add column last_part_id bigint;
 
 -- step
 create index concurrently groups_by_deadline on webhook_inbox.groups (((last_part_at at time zone 'UTC') + timeout))

@@ -37,12 +37,11 @@ begin
   if parts is null then return false; end if;
 
   with by_group as materialized (
-    select key, max(depth) as depth, max("timeoutMs") * interval '1 ms' as timeout
-    from jsonb_to_recordset(parts) as p (key uuid, depth int, "timeoutMs" float8) group by key
-  ), timed as (
-    update webhook_inbox.groups g set timeout = given.timeout from by_group given
-    where g.key = given.key and g.key = any (array(select key from by_group))
-      and given.timeout is not null and g.timeout is distinct from given.timeout
+    select key, max(depth) as depth, max("timeoutMs") * interval '1 ms' as timeout, max("eventId") as last_id
+    from jsonb_to_recordset(parts) as p (key uuid, depth int, "timeoutMs" float8, "eventId" bigint) group by key
+  ), noted as (
+    update webhook_inbox.groups g set timeout = coalesce(given.timeout, g.timeout), last_part_id = given.last_id
+    from by_group given where g.key = given.key and g.key = any (array(select key from by_group))
   )
   select jsonb_object_agg(key, depth), array(select distinct unnest(p.spared) from jsonb_to_recordset(parts) as p (spared bigint[]))
   into depths, spared from by_group;

@@ -19,7 +19,8 @@ begin
   if g.source <> 'app' then return webhook_inbox.make_system_event('group.' || outcome, key, payload); end if;
 
   -- An emit's dedupe key has ":" after the name. So with "#" there, no emit can have this event's key.
-  new_id := webhook_inbox.store_own_event('app:' || name, name || '#' || key, payload, new_depth => depth);
+  new_id := webhook_inbox.store_own_event('app:' || name, name || '#' || key, payload, g.last_part_id, depth,
+    (select trace from webhook_inbox.events where id = g.last_part_id));
   perform webhook_inbox.make_jobs(array[new_id], array['app:' || name], '{}', '[]', 0);
   return new_id;
 end $$;

@@ -22,7 +22,9 @@ begin
           and due_at <= case when wanted.state = 'running' then 'infinity' else clock_timestamp() end
           and (wanted.state = 'running' or attempts = 0 and deferred_since is null)
         order by due_at limit 1) previous
-      limit 1) then
+      limit 1)
+      -- A cancelled attempt has no job, but its handler may still be running.
+      or (select true from webhook_inbox.attempts where handler = tick.handler and leased_until > now() limit 1) then
       later := later || tick.handler;
       continue;
     end if;

@@ -3,5 +3,5 @@
 create function webhook_inbox.partition_allowance(of_handler text, key uuid, max_calls int, period interval, moment timestamptz)
 returns table (calls bigint, frees_at timestamptz) language sql stable as $$
   select max_calls - coalesce(sum(calls), 0), least(min(started_by), moment) + period from webhook_inbox.partition_permits
-  where handler = of_handler and partition_key = key and started_by > moment - period
+  where handler = of_handler and partition_key = key and started_by > moment - period and calls > 0
 $$;

@@ -43,6 +43,9 @@ export class TestTime {
     const { clock, ticker } = this.#worker;
     for (let leftMs = ms; ; ) {
       await timeOutGroups(this.#sql, this.#groupTimeoutSeconds, ALL);
+      await this.runDueJobs();
+      // The jobs above may have freed a cron handler that was busy or paused.
+      ticker.endPauses();
       await this.#worker.poll();
       await this.runDueJobs();
       if (leftMs === 0) return;

@@ -27,6 +27,7 @@ export interface Job extends Lease, Indexed {
    */
   leasedSince: number;
   attempt: RunningAttempt | undefined;
+  hasStarted: boolean;
   /** The job was lost in several crashes, and has not run to an end since. */
   suspect: boolean;
 }
@@ -42,6 +43,7 @@ export function toJob(handler: string, claim: string, event: StoredEvent, histor
     payload,
     leasedSince: 0,
     attempt: undefined,
+    hasStarted: false,
     suspect: false,
     slot: -1,
   };

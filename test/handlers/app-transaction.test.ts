@@ -41,3 +41,22 @@ test.runIf(ON_POSTGRES)(
     expect((await db.query('select handler from webhook_inbox.jobs')).rows).toEqual([{ handler: 'paid' }]);
   },
 );
+
+test.runIf(ON_POSTGRES)("schedule and unschedule commit and roll back with the app's transaction", async () => {
+  const inbox = await startInbox({ handlers: { chase: recorder('app:chase') } });
+  const [app, db] = [appOn(inbox.storage.databaseUrl), await connect(inbox.storage.databaseUrl)];
+  const schedule = (at) => app.schedule('app:chase', {}, { key: 7, at, db });
+  const dueTimes = async () => (await inbox.api.items('/jobs')).map(({ dueAt }) => dueAt);
+  const [first, second] = [1, 2].map((days) => new Date(Date.now() + days * 86_400_000));
+
+  expect(await schedule(first)).toMatchObject({ replaced: false });
+  await db.query('begin');
+  expect(await schedule(second)).toMatchObject({ replaced: true });
+  expect(await app.unschedule('app:chase', '7', { db })).toEqual({ removed: true });
+  expect(await app.unschedule('app:chase', 7, { db })).toEqual({ removed: false });
+  await db.query('rollback');
+  expect(await dueTimes()).toEqual([first.toISOString()]);
+  await schedule(second.toISOString());
+  expect(await dueTimes()).toEqual([second.toISOString()]);
+  await expect(app.unschedule('app:chase', 7)).rejects.toThrow('Call unschedule() after start(), or give it a db.');
+});

@@ -20,15 +20,19 @@ const URL_TOKEN = 'a-token-that-is-long-enough-to-be-used';
 
 const HANDLERS = {
   'handlers/save.ts': `import { trace } from '@opentelemetry/api';
-    export default { on: 'portal:*', retryDelayMs: () => 0, async handle(event, { db, emit, log, attempt }) {
+    export default { on: 'portal:*', retryDelayMs: () => 0, async handle(event, { db, emit, schedule, log, attempt }) {
       await db.query('select 1');
       if (attempt === 1) throw new RangeError(event.payload.note);
       trace.getTracer('app').startSpan('own work').end();
       log.info('saved');
       emit('app:saved', { note: event.payload.note });
       emit('app:due', {}, { delayMs: 1 });
+      emit('app:part', {}, { group: { kind: 'all', id: 'private-id', part: 0, of: 1 } });
+      schedule('app:quiet', {}, { key: 'private-timer', delayMs: 1 });
     } };`,
   'handlers/post.ts': `export default { on: 'app:saved', handle() {} };`,
+  'handlers/joined.ts': `export default { on: 'app:all.complete', handle() {} };`,
+  'handlers/quiet.ts': `export default { on: 'app:quiet', handle() {} };`,
   'handlers/remind.ts': `export default { on: 'app:due', handle() {} };`,
 };
 
@@ -75,7 +79,7 @@ test.each([['all'], ...(ON_POSTGRES ? [['worker', 'receiver']] : [])].map((roles
     await post(receiver.url, 'portal', body);
     await post(receiver.url, 'portal', body, {});
     await post(receiver.url, 'private-name', body, {});
-    await stopAfter(3, services);
+    await stopAfter(5, services);
 
     const [delivery, refused] = named('send portal');
     const [failed, saved] = named('process save');
@@ -97,6 +101,8 @@ test.each([['all'], ...(ON_POSTGRES ? [['worker', 'receiver']] : [])].map((roles
     });
     expect(named('own work')).toMatchObject([childOf(saved)]);
     expect(named('process post')).toMatchObject([childOf(saved)]);
+    expect(named('process joined')).toMatchObject([childOf(saved)]);
+    expect(named('process quiet')).toMatchObject([{ links: [{ spanId: saved.spanId }] }]);
     expect(named('process remind')).toMatchObject([{ links: [{ spanId: saved.spanId }] }]);
     expect(named('process remind')[0].traceId).not.toBe(delivery.traceId);
 

@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
+import { RetryLater } from '../../src/handlers/errors.ts';
 import { createTestInbox } from '../../src/testing/index.ts';
 
 const MINUTE = 60_000;
@@ -50,4 +51,14 @@ test('advance makes every tick of its time, and lets rate limits run out', { tag
   await inbox.skipWaits();
   await inbox.drain();
   expect(calls).toEqual({ whole: 6, split: 6 });
+});
+
+test('advance passes quickly over a paused cron handler, which then gets the latest tick', async () => {
+  let calls = 0;
+  function handle() {
+    if (++calls === 1) throw new RetryLater({ delayMs: 80 * HOUR, pauseHandler: true });
+  }
+  const inbox = await start({ daily: { cron: `0 ${(new Date().getUTCHours() + 12) % 24} * * *`, handle } });
+  expect(await inbox.advance(90 * HOUR)).toMatchObject([{ state: 'pending' }]);
+  expect(await inbox.advance(4 * HOUR)).toMatchObject([{ state: 'done' }, { state: 'done' }]);
 });

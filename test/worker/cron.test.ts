@@ -93,6 +93,10 @@ test('no tick is made while the previous tick runs or the handler is paused, and
   await letTicksPass();
   expect(await ticks()).toBe(1);
 
+  await inbox.api('/cancel', { handler: 'slow', state: 'running' });
+  await letTicksPass();
+  expect(await ticks()).toBe(1);
+
   await inbox.api('/handlers/slow/pause', {});
   release.open();
   await letTicksPass();

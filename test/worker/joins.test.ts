@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { emitEvent } from '../../src/store/events/emitted.ts';
-import { recorder, startInbox, withEffects, writeEffect } from '../support/inbox.js';
+import { recorder, startInbox, throwing, withEffects, writeEffect } from '../support/inbox.js';
 import { connect, ON_POSTGRES } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
 
@@ -124,6 +124,32 @@ test('a chain that goes through a join ends', { tags: 'slow' }, async () => {
   const { send } = await start({ again });
   const jobs = await send({ group });
   expect(jobs.at(-1)).toMatchObject({ state: 'dead', message: expect.stringContaining('End the loop') });
+});
+
+test('alerts end that go through a join whose handler dies', async () => {
+  const group = { kind: 'alerts', id: 1, part: 0, of: 1 };
+  const collect = { on: 'inbox:job.dead', handle: (_event, { emit }) => emit('app:alert', {}, { group }) };
+  const dies = throwing(new Error('no'), { on: ['portal:*', 'app:alerts.*'], maxAttempts: 1 });
+  const inbox = await startInbox({ handlers: { collect, dies } });
+  await inbox.send();
+  expect((await inbox.settled()).filter(({ state }) => state === 'dead')).toHaveLength(3);
+});
+
+test("releasing a part's conflict replaces the part, and keeps the refs of the conflict", async () => {
+  const { inbox, seen } = await start();
+  const part = { type: 'app:part', key: 'k', group: loan('fee', { of: ['fee'] }) };
+  await inbox.api('/emit', { ...part, payload: { value: 1 } });
+  await inbox.settled();
+  const { heldId } = (await inbox.api('/emit', { ...part, payload: { value: 2 }, refs: ['Second.pdf'] })).body;
+  const { eventId } = (await inbox.api(`/held/${heldId}/release`, {})).body;
+  await inbox.settled();
+  expect(seen).toMatchObject([{ values: [1] }, { type: 'app:loan.changed', values: [2] }]);
+  expect((await inbox.api('/find?text=second.pdf')).body.items).toContainEqual(
+    expect.objectContaining({
+      event: expect.objectContaining({ id: eventId }),
+      link: { by: 'match', text: 'Second.pdf' },
+    }),
+  );
 });
 
 test('an erased part still counts, and parts() skips it', async () => {

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { checkHandlerList } from '../../src/handlers/check.ts';
 import { gate, sendBacklog, startInbox } from '../support/inbox.js';
-import { ON_POSTGRES } from '../support/storage.js';
+import { connect, ON_POSTGRES } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
 
 const key = ({ payload }) => payload.customer;
@@ -91,6 +91,32 @@ test('keys that have used up their rate limit delay no other key, and a new limi
     handlers: partitioned({ rateLimit: { max: 5, perMs: 3_600_000 } }, handle),
   });
   expect(await inbox.settled()).toHaveLength(61);
+});
+
+test.runIf(ON_POSTGRES)('a job that was claimed but not started uses none of the rate limit', async () => {
+  const seen = [];
+  const handlers = partitioned({ rateLimit: { max: 1, perMs: 3_600_000 } }, ({ payload }) =>
+    seen.push(payload.customer),
+  );
+  const first = await startInbox({ handlers, shutdownSeconds: 5 });
+  const blocker = await connect(first.storage.databaseUrl);
+  await blocker.query('begin; lock table webhook_inbox.partition_permits in share mode');
+  await first.send({ customer: 'a' });
+  await eventually(
+    async () =>
+      (
+        await first.sql(
+          `select from pg_stat_activity where datname = current_database() and wait_event = 'relation' and query like '%claim_partitioned%'`,
+        )
+      ).length,
+  );
+  const stopped = first.stop();
+  await blocker.query('rollback');
+  await stopped;
+  expect(seen).toEqual([]);
+
+  await (await startInbox({ handlers, storage: first.storage })).settled();
+  expect(seen).toEqual(['a']);
 });
 
 test('a job that waits for a retry holds no slot, and its retry keeps the limit', async () => {

@@ -6,10 +6,13 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { jobsVacuum } from '../../src/maintenance/vacuum.js';
 import { commitDeliveries } from '../../src/store/events/deliveries.js';
 import { toDelivery } from '../../src/store/events/emitted.js';
+import { moveTimers, toScheduling } from '../../src/store/events/timers.js';
 import { applyOutcomes, completeJobs } from '../../src/store/jobs/finish.js';
 import { findExpiredLeases, renewLeases } from '../../src/store/jobs/leases.js';
+import { claimPartitioned } from '../../src/store/jobs/partitions.js';
 import { claimJobs, findDueWork } from '../../src/store/jobs/queue.js';
 import { keyJobs, readJobsWithoutKey } from '../../src/store/jobs/serial.js';
+import { makeTicks } from '../../src/store/jobs/ticks.js';
 import { outcomeOfRequeue } from '../../src/worker/outcomes.js';
 import { recorder, startInbox } from '../support/inbox.js';
 import { CAN_START_POSTGRES, connect, ownPostgres } from '../support/storage.js';
@@ -110,6 +113,41 @@ describe.runIf(CAN_START_POSTGRES)('the busy queries', () => {
 
     expect([jobs.length, holders.length]).toEqual([2 * TOUCHED, TOUCHED]);
     expect(reads.claim).toBeGreaterThanOrEqual(2 * TOUCHED);
+    expect(costly()).toEqual([]);
+  });
+
+  test('read only what they touch for partitions, timers and ticks too', async () => {
+    const { sql, add, counting, costly } = await start();
+    await sql.query('vacuum analyze webhook_inbox.jobs');
+    const timers = (count) =>
+      Array.from({ length: count }, (_, key) =>
+        toScheduling({ type: 'app:later', payload: 1, key, delayMs: 1e9 }, { id: randomUUID() }),
+      );
+    await moveTimers(sql, timers(BACKLOG / 2));
+    for (let added = 0; added < BACKLOG; added += 500) await add(500);
+    const unkeyed = await readJobsWithoutKey(sql, HANDLER, BACKLOG, 1e9);
+    await keyJobs(
+      sql,
+      'rows',
+      unkeyed.map(({ event }, n) => ({ eventId: event.id, key: String(n % 5) })),
+    );
+
+    const limits = { concurrency: 10, rateLimit: { max: 10, perMs: 60_000 } };
+    const claimWith = (maxJobs) =>
+      claimPartitioned(
+        sql,
+        HANDLER,
+        { states: ['front'], fromDueAt: '-infinity', claim: randomUUID(), maxJobs, maxBytes: 1e9, leaseSeconds: 30 },
+        limits,
+        0,
+      );
+    expect(await counting('claim', () => claimWith(TOUCHED))).toHaveLength(TOUCHED);
+    await claimWith(1_000);
+    limits.concurrency = 100;
+    expect(await counting('claim past the rate limit', () => claimWith(TOUCHED))).toEqual([]);
+    await counting('move timers', () => moveTimers(sql, timers(TOUCHED)));
+    await sql.query(`insert into webhook_inbox.handlers (name, max_attempts, replayable) values ('nightly', 1, true)`);
+    expect(await counting('tick', () => makeTicks(sql, [{ handler: 'nightly', scheduledAt: new Date() }]))).toEqual([]);
     expect(costly()).toEqual([]);
   });
 

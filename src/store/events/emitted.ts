@@ -174,20 +174,29 @@ export function completeWithEmitted(
 }
 
 /**
- * Rebuilds an emitted event that was held as a conflict. It gets the type, dedupe key and due time of the original
- * event.
+ * Rebuilds an emitted event that was held as a conflict. It gets the type, dedupe key, due time and place in a join of
+ * the original event.
  */
 export async function deliveryOfHeld(sql: Sql, heldId: string, body: Buffer): Promise<Delivery> {
   const { rows } = await sql.query(
-    `select e.type, e.dedupe_key, h.parent_id, (extract(epoch from e.not_before - now()) * 1000)::float8 as wait
+    `select e.type, e.dedupe_key, h.parent_id, (extract(epoch from e.not_before - now()) * 1000)::float8 as wait,
+       (select json_agg(json_build_array(document, folded, sent)) from webhook_inbox.refs where id = h.id) as refs,
+       (select json_build_object('kind', kind, 'id', group_id, 'index', m.index, 'total', total, 'names', part_names)
+        from webhook_inbox.group_members m join webhook_inbox.groups on key = m.group_key
+        where m.event_id = e.id order by last_part_at desc limit 1) as join
      from webhook_inbox.held h join webhook_inbox.events e on e.id = h.original_id where h.id = $1`,
     [heldId],
   );
-  const { type, dedupe_key, parent_id, wait } = rows[0];
+  const { type, dedupe_key, parent_id, wait, refs, join } = rows[0];
   return {
     source: SOURCE,
     body,
     parsed: { type, dedupeKey: fromStored(dedupe_key), payload: undefined },
-    emitted: { parentId: parent_id ?? undefined, delayMs: wait > 0 ? wait : undefined },
+    emitted: {
+      parentId: parent_id ?? undefined,
+      delayMs: wait > 0 ? wait : undefined,
+      refs: refs ?? undefined,
+      join: join ?? undefined,
+    },
   };
 }

@@ -26,12 +26,22 @@ export async function claimPartitioned(
   return rows.map(toClaimedJob);
 }
 
-/** Records that the calls of a claim have started by now, so that they stop counting `perMs` from now. */
-export async function recordPartitionStarts(sql: Sql, handler: string, claim: string, keys: string[]): Promise<void> {
+/**
+ * Records which calls of a claim have started by now. Those stop counting `perMs` from now, and the others stop at once.
+ * `claimed` and `started` have the partition of each job.
+ */
+export async function recordPartitionStarts(
+  sql: Sql,
+  handler: string,
+  claim: string,
+  claimed: string[],
+  started: string[],
+): Promise<void> {
   await sql.query(
-    `update webhook_inbox.partition_permits set started_by = now()
-     where handler = $1 and partition_key = any ($3) and started_by > now() and claim = $2`,
-    [handler, claim, keys],
+    `update webhook_inbox.partition_permits
+     set started_by = least(started_by, now()), calls = cardinality(array_positions($4::uuid[], partition_key))
+     where handler = $1 and partition_key = any ($3) and claim = $2`,
+    [handler, claim, claimed, started],
   );
 }
 

@@ -68,7 +68,10 @@ export class Attempt implements RunningAttempt, Call {
     this.handler = handler;
     this.#deps = deps;
     this.#onEnd = onEnd;
-    for (const job of jobs) job.attempt = this;
+    for (const job of jobs) {
+      job.attempt = this;
+      job.hasStarted = true;
+    }
   }
 
   run(): void {

@@ -124,12 +124,13 @@ function record(attempt: Attempt, result: JobResult, ms: number, deps: WorkerDep
         'attempt stopped: its job was taken over or cancelled',
       );
       // The requeue frees the other jobs of a batch, and the serial key of a cancelled job. It leaves a job that another
-      // process has taken. A serial key or a partition's slot must stay taken for as long as the handler's code runs.
+      // process has taken. A serial key, a partition's slot or a tick must stay taken for as long as the handler's code runs.
       return {
         outcome: 'lost',
-        recorded: holdsKey(first.history)
-          ? attempt.stopped().then(() => recordRequeue(jobs, deps))
-          : recordRequeue(jobs, deps),
+        recorded:
+          holdsKey(first.history) || handler.cron
+            ? attempt.stopped().then(() => recordRequeue(jobs, deps))
+            : recordRequeue(jobs, deps),
       };
     case 'threw':
       return recordError(attempt, result.error, ms, deps);

@@ -16,6 +16,7 @@ export class PartitionClaims {
   readonly #sql: Sql;
   readonly #onFree: () => void;
   #validMs = permitLifeMs(0);
+  #unreported = 0;
 
   /** `onFree` is called when a rate limit may allow more calls. */
   constructor(handler: Subscriber, limits: PartitionLimits, sql: Sql, onFree: () => void) {
@@ -23,6 +24,11 @@ export class PartitionClaims {
     this.#limits = limits;
     this.#sql = sql;
     this.#onFree = onFree;
+  }
+
+  /** No report is on its way to the database. */
+  get idle(): boolean {
+    return this.#unreported === 0;
   }
 
   /** The calls must start before `startBy`, on the clock of `performance.now()`. Otherwise they could pass a rate limit. */
@@ -38,9 +44,13 @@ export class PartitionClaims {
   async reportStarts(jobs: Job[]): Promise<void> {
     const { rateLimit } = this.#limits;
     if (!rateLimit || !jobs[0]) return;
-    const keys = jobs.flatMap(({ history }) => history.partitionKey ?? []);
+    const keysOf = (some: Job[]) => some.flatMap(({ history }) => history.partitionKey ?? []);
+    const started = keysOf(jobs.filter(({ hasStarted }) => hasStarted));
     // If this fails, the calls count as starting at the last moment. That is stricter than the limit, and so is safe.
-    await recordPartitionStarts(this.#sql, this.#handler.id, jobs[0].claim, keys).catch(() => {});
+    const report = recordPartitionStarts(this.#sql, this.#handler.id, jobs[0].claim, keysOf(jobs), started);
+    this.#unreported++;
+    await report.catch(() => {});
+    this.#unreported--;
     if (rateLimit.perMs <= MAX_TIMER_MS) setTimeout(this.#onFree, rateLimit.perMs + 1).unref();
   }
 }

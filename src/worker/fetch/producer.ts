@@ -67,7 +67,13 @@ export class Producer {
 
   /** The handler has no job in this process, and none is being fetched. */
   get idle(): boolean {
-    return this.queue.leased.size === 0 && this.#reserved === 0 && !this.#keying && this.#limiter?.idle !== false;
+    return (
+      this.queue.leased.size === 0 &&
+      this.#reserved === 0 &&
+      !this.#keying &&
+      this.#limiter?.idle !== false &&
+      this.#partitions?.idle !== false
+    );
   }
 
   get isRateLimited(): boolean {
@@ -115,6 +121,7 @@ export class Producer {
     if (jobs.length > 0) {
       await prepare(jobs);
       this.queue.runNow(jobs, startBy);
+      void this.#partitions?.reportStarts(jobs);
     }
     arrived([]);
     return jobs;

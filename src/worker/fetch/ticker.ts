@@ -12,22 +12,30 @@ const ASK_AGAIN_MS = 1_000;
 export class Ticker {
   readonly #producers: Producer[];
   readonly #sql: Sql;
-  /** When each handler may next need a tick, in milliseconds. */
-  readonly #askAt = new Map<Producer, number>();
+  /** Each handler's next time, in milliseconds. */
+  readonly #nextAt = new Map<Producer, number>();
+  /** The handlers that are paused or busy, and so still lack a tick, each with the time at which to ask again. */
+  readonly #askAgainAt = new Map<Producer, number>();
 
   constructor(producers: Producer[], sql: Sql) {
     this.#producers = producers;
     this.#sql = sql;
   }
 
-  /** When the next tick may be due, in milliseconds. */
+  /** The next time of any handler, in milliseconds. */
   get nextAt(): number {
-    return Math.min(...this.#askAt.values());
+    return Math.min(...this.#nextAt.values());
+  }
+
+  /** Makes the next call of `tick` ask again for every tick that was refused. */
+  endPauses(): void {
+    for (const producer of this.#askAgainAt.keys()) this.#askAgainAt.set(producer, 0);
   }
 
   /** `now` is the database's time, in milliseconds. */
   async tick(now: number): Promise<void> {
-    const due = this.#producers.filter((producer) => producer.handler.cron && (this.#askAt.get(producer) ?? 0) <= now);
+    const dueAt = (producer: Producer) => this.#askAgainAt.get(producer) ?? this.#nextAt.get(producer) ?? 0;
+    const due = this.#producers.filter((producer) => producer.handler.cron && dueAt(producer) <= now);
     if (due.length === 0) return;
     const moment = new Date(now);
     const ruleOf = ({ handler }: Producer) => handler.cron as CronRule;
@@ -37,9 +45,10 @@ export class Ticker {
     }));
     const later = new Set(await makeTicks(this.#sql, ticks));
     for (const producer of due) {
-      if (later.has(producer.handler.id)) this.#askAt.set(producer, now + ASK_AGAIN_MS);
+      this.#nextAt.set(producer, nextTickAfter(ruleOf(producer), moment)?.getTime() ?? Infinity);
+      if (later.has(producer.handler.id)) this.#askAgainAt.set(producer, now + ASK_AGAIN_MS);
       else {
-        this.#askAt.set(producer, nextTickAfter(ruleOf(producer), moment)?.getTime() ?? Infinity);
+        this.#askAgainAt.delete(producer);
         producer.wake();
       }
     }
