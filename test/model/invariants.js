@@ -3,53 +3,37 @@
 // It yields a sentence for each breach. No check predicts what the inbox does: each says what must never happen.
 import { isDeepStrictEqual } from 'node:util';
 import { KEYS, TOKEN } from '../support/sender.js';
-import { CUSTOMERS, customerIn, DOCUMENTS, FORGED, markOf } from './documents.js';
-import { HANDLERS, ROLLED_BACK, roleOf, subscribes } from './handlers.js';
+import { CUSTOMERS, customerIn, DOCUMENTS, FORGED } from './documents.js';
+import { HANDLERS, isJoinEvent, ROLLED_BACK, roleOf, subscribes, TIMER } from './handlers.js';
+import {
+  actionsOf,
+  actionsOn,
+  emitKeyOf,
+  erasedMarksOf,
+  forcedErasures,
+  groupBy,
+  hasRetention,
+  isAcknowledged,
+  isDisturbed,
+  isValid,
+  jobsOf,
+  keptItsLease,
+  nameOf,
+  rowsOf,
+  sumOf,
+} from './history.js';
+import { CRON_INVARIANTS } from './invariants-cron.js';
+import { isOfCompleteGroup, JOIN_INVARIANTS } from './invariants-joins.js';
+import { PARTITION_INVARIANTS } from './invariants-partitions.js';
+import { isWithdrawn, TIMER_INVARIANTS, wasWithdrawn } from './invariants-timers.js';
 import { REASON } from './steps.js';
 
-const isAcknowledged = ({ answer }) => answer?.status >= 200 && answer.status < 300;
-const isValid = ({ edition }) => edition === 'original' || edition === 'corrected';
-const jobsOf = ({ events }) => events.flatMap((event) => event.jobs.map((job) => ({ ...job, event })));
-const nameOf = ({ handler, eventId }) => `The job of ${handler} for event ${eventId}`;
-const rowsOf = ({ effects }, { handler, eventId }) =>
-  effects.filter((row) => row.role === roleOf(handler) && row.eventId === eventId);
-/** The dedupe key of an emitted event is its name, a colon and the `key` of the emit. An erasure empties it. */
-const emitKeyOf = ({ dedupeKey }) => dedupeKey.slice(dedupeKey.indexOf(':') + 1);
-const sumOf = (counts) => counts.reduce((sum, { count }) => sum + count, 0);
-const hasRetention = ({ settings }) => settings.retentionDays !== undefined;
-const isDisturbed = ({ faults, replicas }) => faults.length > 0 || replicas.some(({ stalls }) => stalls.length > 0);
-
-function groupBy(items, keyOf) {
-  const groups = new Map();
-  for (const item of items) groups.set(keyOf(item), [...(groups.get(keyOf(item)) ?? []), item]);
-  return groups;
-}
-
-/** The actions of this verb that changed something, or whose result the operator never learned. */
-const actionsOf = ({ actions }, verb) =>
-  actions.filter((action) => {
-    const { status, body } = action.answer ?? {};
-    return action.verb === verb && (status === 200 ? body.count !== 0 || body.emitted > 0 : !(status < 500));
-  });
-
-/** Those of them whose filter lets this job through. */
-const actionsOn = (run, verb, { handler, eventId }) =>
-  actionsOf(run, verb).filter(
-    ({ role, fields }) => (role ?? roleOf(handler)) === roleOf(handler) && (fields.id ?? eventId) === eventId,
-  );
-
-const forcedErasures = (run) => actionsOf(run, 'erase').filter(({ fields }) => fields.force);
-
-/** Whether the call's process kept its lease for certain until `time`. */
-const keptItsLease = (run, { replica, startedAt }, time) => {
-  const since = startedAt - run.settings.leaseSeconds * 1000;
-  return (
-    !replica.stalls.some(({ from, to }) => from < time && to > since) &&
-    !run.faults.some((fault) => fault.replica === replica && fault.at < time && fault.at > since)
-  );
-};
-
 export const INVARIANTS = {
+  ...TIMER_INVARIANTS,
+  ...CRON_INVARIANTS,
+  ...JOIN_INVARIANTS,
+  ...PARTITION_INVARIANTS,
+
   '1: a delivery gets 2xx or 503': {
     evenIfUnfinished: true,
     *check({ deliveries, faults }) {
@@ -161,11 +145,8 @@ export const INVARIANTS = {
     *check({ emits, firstSeen }) {
       const events = [...firstSeen.values()];
       for (const { id, type } of events) if (type === ROLLED_BACK) yield `Event ${id} was rolled back, and exists.`;
-      for (const { type, key } of emits.filter(isAcknowledged))
-        if (
-          type !== ROLLED_BACK &&
-          !events.some((event) => event.type === type && ['', key].includes(emitKeyOf(event)))
-        )
+      for (const { type, key, via } of emits.filter(isAcknowledged))
+        if (via !== 'rollback' && !events.some((event) => event.type === type && ['', key].includes(emitKeyOf(event))))
           yield `The app's emit of ${key} has no event.`;
     },
   },
@@ -174,7 +155,9 @@ export const INVARIANTS = {
     *check(run) {
       for (const { role, how, verdict, error, inRequest } of run.calls) {
         if (inRequest) yield `${role} ran in the async context of a request.`;
-        const readAnErasedPart = HANDLERS[role].readsParts && (hasRetention(run) || actionsOf(run, 'erase').length > 0);
+        // A join goes on without a part that an operator erased. A sender's group does not.
+        const mayLackAPart = hasRetention(run) || (role === 'gather' && actionsOf(run, 'erase').length > 0);
+        const readAnErasedPart = HANDLERS[role].readsParts && mayLackAPart;
         if (how === 'threw' && !verdict && !readAnErasedPart && !isDisturbed(run))
           yield `${role} met an error: ${error}`;
       }
@@ -289,19 +272,24 @@ export const INVARIANTS = {
   '6: nothing is ended or erased unless an operator asks': {
     *check(run, end) {
       for (const id of run.firstSeen.keys()) if (!end.events.some((event) => event.id === id)) yield `${id} is gone.`;
-      for (const { id, erasedBy, body } of end.events) {
-        // An erasure that comes after retention counts no body, and still marks the event as erased by an operator.
-        const erasures = hasRetention(run)
-          ? run.actions.filter(({ verb }) => verb === 'erase')
-          : actionsOf(run, 'erase');
+      for (const event of end.events) {
+        const { id, type, erasedBy, body } = event;
+        // The invariants of timers check that a later call asked for this.
+        if (type === TIMER && isWithdrawn(event)) continue;
+        // An erasure of an event that has no body counts nothing, and still marks the event as erased by an operator.
+        const erasures =
+          hasRetention(run) || wasWithdrawn(run, end, id)
+            ? run.actions.filter(({ verb }) => verb === 'erase')
+            : actionsOf(run, 'erase');
         const isAsked = erasedBy === 'retention' ? hasRetention(run) : erasures.length > 0;
         if ((erasedBy || body === undefined) && !isAsked) yield `Event ${id} has lost its body.`;
       }
       for (const job of jobsOf(end)) {
         // The inbox itself cancels the jobs of a group's timeout, once the group is whole.
         if (job.type === 'inbox:group.incomplete') continue;
+        if (isJoinEvent(job) && job.type.endsWith('.incomplete') && isOfCompleteGroup(run, end, job.eventId)) continue;
         const verb = { cancelled: 'cancel', dismissed: 'dismiss' }[job.state];
-        const isForced = job.event.erasedBy === 'operator' || job.type.startsWith('inbox:');
+        const isForced = job.event.erasedBy === 'operator' || job.type.startsWith('inbox:') || isJoinEvent(job);
         if (verb && actionsOn(run, verb, job).length === 0 && !(isForced && forcedErasures(run).length > 0))
           yield `${nameOf(job)} is ${job.state}.`;
         if (job.state === 'dead' && job.event.erasedBy === 'retention') yield `${nameOf(job)} is dead, with no body.`;
@@ -379,29 +367,42 @@ export const INVARIANTS = {
 
   '7: erased text is gone, and does not come back': {
     *check(run, { shown }) {
-      for (const { verb, fields, previewedAt, answer, answeredAt } of run.actions) {
-        if (verb !== 'erase' || !fields.containing || answer?.status !== 200 || answer.body.leftCount > 0) continue;
-        // A release makes a new event, and an action leaves alone what is newer than its preview.
-        if (actionsOf(run, 'release').some((other) => other.sentAt < answeredAt && !(other.answeredAt < previewedAt)))
-          continue;
-        for (const [document, copies] of groupBy(run.deliveries.filter(isValid), ({ document }) => document)) {
-          const isEarlier = (copy) => isAcknowledged(copy) && copy.answeredAt < previewedAt;
-          // A search cannot find a body that retention has removed, so it cannot keep later copies out.
-          if (!(hasRetention(run) ? copies.every(isEarlier) : copies.some(isEarlier))) continue;
-          const mark = markOf(fields.containing, document);
-          for (const { path, text } of shown) if (text.includes(mark)) yield `${mark} is in ${path}.`;
-        }
+      for (const mark of erasedMarksOf(run))
+        for (const { path, text } of shown) if (text.includes(mark)) yield `${mark} is in ${path}.`;
+    },
+  },
+
+  '7: erased text is in no stored log': {
+    *check(run, { events, storedLogs }) {
+      for (const { eventId, log } of storedLogs) {
+        for (const mark of erasedMarksOf(run)) if (log.includes(mark)) yield `${mark} is in a log of event ${eventId}.`;
+        if (events.find(({ id }) => id === eventId)?.erasedBy === 'operator') yield `The erased ${eventId} has a log.`;
       }
     },
   },
 
   '7: a job that an erasure ends stays on record': {
-    *check({ handlers, firstSeen }, { events }) {
-      for (const event of events.filter(({ erasedBy }) => erasedBy)) {
+    *check(run, end) {
+      const { handlers, firstSeen } = run;
+      // A timer that is replaced or called off loses its waiting jobs.
+      for (const event of end.events.filter(({ id, erasedBy }) => erasedBy && !wasWithdrawn(run, end, id))) {
         const roles = event.jobs.map(({ handler }) => roleOf(handler));
         for (const role of firstSeen.get(event.id).jobs.map(({ handler }) => roleOf(handler)))
           if (!roles.includes(role) && !handlers[role].lostItsHistory)
             yield `The job of ${role} for event ${event.id} has vanished.`;
+      }
+    },
+  },
+
+  '8: a failing handler is reported once, and only after three failures': {
+    *check(run, { events }) {
+      const alerts = events.filter(({ type, body }) => type === 'inbox:handler.failing' && body);
+      for (const [role, { length }] of groupBy(alerts, ({ body }) => roleOf(JSON.parse(body).handler))) {
+        if (length > 1 && !run.handlers[role].lostItsHistory) yield `${role} was reported ${length} times.`;
+        const failures = run.calls.filter(
+          (call) => call.role === role && (call.how === 'threw' || call.verdict === 'roll back an emit'),
+        );
+        if (failures.length < 3 && !isDisturbed(run)) yield `${role} was reported after ${failures.length} failures.`;
       }
     },
   },
@@ -431,17 +432,26 @@ export const INVARIANTS = {
 
   '9: secrets and payloads stay out of logs, metrics and alerts': {
     *check({ logs }, { events, metrics }) {
-      const alerts = events.filter(({ source }) => source === 'inbox').map(({ body }) => body ?? '');
-      for (const text of [...logs, ...metrics.split('\n'), ...alerts])
+      const alerts = events
+        .filter((event) => event.source === 'inbox' || isJoinEvent(event))
+        .map(({ body }) => body ?? '');
+      // The handlers themselves write this field to `ctx.log`.
+      const lines = logs.map((line) => line.replace(/"ownNote":"[^"]*"/, ''));
+      for (const text of [...lines, ...metrics.split('\n'), ...alerts])
         if ([...CUSTOMERS, KEYS.portal, TOKEN].some((secret) => text.includes(secret))) yield text;
     },
   },
 
   '10: an emitted payload arrives as it was emitted': {
-    *check({ calls, emits }, { events }) {
-      const sent = [...emits, ...calls.flatMap(({ emitted = [] }) => emitted.map(([, payload]) => ({ payload })))];
+    *check({ calls, emits, timerCalls }, { events }) {
+      const sent = [
+        ...emits,
+        ...timerCalls,
+        ...calls.flatMap(({ timer }) => timer ?? []),
+        ...calls.flatMap(({ emitted = [] }) => emitted.map(([, payload]) => ({ payload }))),
+      ];
       for (const { eventId, payload } of calls.flatMap(({ jobs }) => jobs)) {
-        const isEmitted = events.some(({ id, source }) => id === eventId && source === 'app');
+        const isEmitted = events.some((event) => event.id === eventId && event.source === 'app' && !isJoinEvent(event));
         if (isEmitted && !sent.some((emit) => isDeepStrictEqual(emit.payload, payload)))
           yield `Nobody emitted ${JSON.stringify(payload)}.`;
       }

@@ -1,9 +1,9 @@
 // Plays one scenario: the steps, then a wait until all is quiet, then the invariants.
 import { sleep } from '../support/wait.js';
-import { now } from './clock.js';
-import { roleOf } from './handlers.js';
+import { now, timeOf } from './clock.js';
+import { hasCron, roleOf, TICK } from './handlers.js';
 import { INVARIANTS } from './invariants.js';
-import { act, confirmPreviews, REASON, STEPS } from './steps.js';
+import { act, actOnHandler, confirmPreviews, isPaused, REASON, STEPS } from './steps.js';
 import { PATIENCE_MS, World } from './world.js';
 
 const MAX_STEPS = 25;
@@ -12,8 +12,19 @@ const MAX_CALLS_PER_STEP = 200;
 
 export const hasFault = ({ steps }) => steps.some((step) => STEPS[step.do].isFault);
 
-/** Lets every job finish. Returns what is still waiting, if nothing has moved for too long. */
-async function drain(world, isRunaway) {
+const cronRolesOf = ({ handlers }) => Object.keys(handlers).filter(hasCron);
+
+const hasTickSince = ({ events, handlers }, role, time) =>
+  events.some(
+    ({ type, receivedAt, jobs }) =>
+      type === TICK && timeOf(receivedAt) > time && jobs.some(({ handler }) => handler === handlers[role].name),
+  );
+
+/**
+ * Lets every job finish, and with `ticksSince` waits until each cron handler has a later tick.
+ * Returns what is still waiting, if nothing has moved for too long.
+ */
+async function drain(world, isRunaway, ticksSince) {
   const names = Object.values(world.handlers).map(({ name }) => name);
   const isOpen = ({ handler, state }) =>
     state === 'running' || (names.includes(handler) && ['scheduled', 'pending'].includes(state));
@@ -23,9 +34,16 @@ async function drain(world, isRunaway) {
     const requests = () => [...world.unanswered].filter(({ replica }) => replica.state === 'up');
     const hasLooked = requests().length === 0 && (await world.look());
     const open = world.jobs.filter(isOpen);
+    const silent = cronRolesOf(world).filter((role) => ticksSince && !hasTickSince(world, role, ticksSince));
+    // Each cron handler makes progress all the time, which must not hide that another job is stuck.
+    const isFresh = ({ type, eventId }) =>
+      type === TICK && timeOf(world.firstSeen.get(eventId).receivedAt) > ticksSince;
     const waiting = [
       ...requests().map(({ path }) => `the request ${path}`),
-      ...open.map(({ handler, state, eventId }) => `the ${state} job of ${handler} for event ${eventId}`),
+      ...silent.map((role) => `a tick of ${role}`),
+      ...open
+        .filter((job) => !isFresh(job))
+        .map(({ handler, state, eventId }) => `the ${state} job of ${handler} for event ${eventId}`),
       ...(hasLooked ? [] : ['the list of events']),
     ].join(', ');
     if (!waiting) return undefined;
@@ -34,8 +52,8 @@ async function drain(world, isRunaway) {
     before = waiting;
     if (!hasLooked) continue;
 
-    for (const role of new Set(open.map(({ handler }) => roleOf(handler)).filter((role) => paused.has(role))))
-      await act(world, { verb: 'resume', role, fields: {}, path: `/handlers/${world.handlers[role].name}/resume` });
+    for (const role of new Set([...silent, ...open.map(({ handler }) => roleOf(handler))]))
+      if (paused.has(role)) await actOnHandler(world, 'resume', role);
     const notDue = open.filter(({ state, dueAt }) => state !== 'running' && Date.parse(dueAt) > Date.now() + 60_000);
     for (const state of new Set(notDue.map(({ state }) => state)))
       await act(world, { verb: 'retry', fields: { state } });
@@ -60,12 +78,23 @@ async function readEverything(world) {
   for (const { id } of world.events) events.push(await withBody(`/events/${id}`));
   for (const filter of ['', '&state=dismissed'])
     for (const { id } of (await read(`/held?limit=1000${filter}`)).body.items) held.push(await withBody(`/held/${id}`));
-  for (const path of ['/dead', '/groups', '/status']) await read(path);
+  for (const path of ['/dead', '/status']) await read(path);
+  const groups = (await read('/groups?limit=1000')).body.items;
   const audit = (await read('/audit?limit=1000')).body.items;
   const exported = (await read(`/export?reason=${REASON}`)).text.split('\n').filter(Boolean).map(JSON.parse);
   const { healthy } = world;
   const metrics = (await world.send(healthy, `${healthy.adminUrl}/metrics`)).text;
-  return { events, held, audit, exported, shown, metrics, effects: await world.effects() };
+  return {
+    events,
+    held,
+    audit,
+    exported,
+    shown,
+    metrics,
+    effects: await world.effects(),
+    storedLogs: await world.storedLogs(),
+    groups,
+  };
 }
 
 /** A group's timeout can start a job at any time, so this reads again until nothing has changed meanwhile. */
@@ -73,6 +102,10 @@ async function readWhenQuiet(world, isRunaway) {
   for (;;) {
     const stuck = await drain(world, isRunaway);
     if (stuck || isRunaway()) return { stuck };
+    // Ticks never end by themselves. If a tick is made just before the pause, `drain` resumes its handler once more.
+    const ticking = cronRolesOf(world).filter((role) => !isPaused(world, { role }));
+    for (const role of ticking) await actOnHandler(world, 'pause', role);
+    if (ticking.length > 0) continue;
     const before = JSON.stringify(world.events);
     const end = await readEverything(world);
     if ((await world.look()) && JSON.stringify(world.events) === before) return { end };
@@ -101,11 +134,12 @@ export async function play(lab, { roles, steps }, inspect) {
     }
     await confirmPreviews(world);
     world.armed = undefined;
-    // A handler that is told to fail goes on failing, so its jobs end as dead.
-    for (const role of roles) if (!['fail', 'die'].includes(world.moods[role])) world.setMood(role, 'work');
+    // A handler that is told to fail goes on failing, so its jobs end as dead. Failing ticks would never end.
+    for (const role of roles)
+      if (hasCron(role) || !['fail', 'die'].includes(world.moods[role])) world.setMood(role, 'work');
 
     // The other replica must finish all the work while the frozen or killed one is still away.
-    let result = { stuck: await drain(world, isRunaway) };
+    let result = { stuck: await drain(world, isRunaway, now()) };
     if (!result.stuck && !isRunaway()) {
       const frozen = world.replicas.find(({ state }) => state === 'frozen');
       frozen?.thaw();

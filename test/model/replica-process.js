@@ -4,12 +4,13 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { randomUUID } from 'node:crypto';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
 import express from 'express';
 import pg from 'pg';
 import { listenOnLoopback } from '../support/net.js';
 import { now } from './clock.js';
-import { HANDLERS, LONG_DELAY_MS, ROLLED_BACK } from './handlers.js';
+import { HANDLERS, LONG_DELAY_MS, ROLLED_BACK, TIMER } from './handlers.js';
 
 const { createInbox, PermanentError, RetryLater } = await import(pathToFileURL(join(process.argv[2], 'dist/index.js')));
 
@@ -37,8 +38,9 @@ function passGate(id, gate, signal) {
 /** As an ORM's `transaction()` does it. */
 async function transaction(client, work, ending) {
   await client.query('begin');
-  await work(client);
+  const result = await work(client);
   await client.query(ending);
+  return result;
 }
 
 async function jobTransaction(ctx, work, ending) {
@@ -46,8 +48,12 @@ async function jobTransaction(ctx, work, ending) {
   await transaction(client, work, ending).finally(() => client.release());
 }
 
+/** `caller` is a job's context, or the inbox together with `options`. */
+const moveTimer = (caller, { key, payload, delayMs }, options) =>
+  payload ? caller.schedule(TIMER, payload, { key, delayMs, ...options }) : caller.unschedule(TIMER, key, options);
+
 function handlerFor({ role, name, formerly }) {
-  const { options, emits, readsParts, ignoresSignal, usesTransactions, writes = true } = HANDLERS[role];
+  const { options, emits, timerCall, readsParts, ignoresSignal, usesTransactions, writes = true } = HANDLERS[role];
   const latestCall = new Map();
 
   async function call(events, ctx) {
@@ -57,6 +63,7 @@ function handlerFor({ role, name, formerly }) {
       payload: event.payload,
       idempotencyKey: ctx.idempotencyKey ?? ctx.idempotencyKeyOf(event),
       serialKey: options.serialKey?.(event),
+      partitionKey: options.partition?.key(event),
     }));
     for (const event of events) latestCall.set(event.id, id);
     tell('call', { id, role, name, jobs, storedName: ctx.handler, inRequest: requestContext.getStore() !== undefined });
@@ -69,7 +76,15 @@ function handlerFor({ role, name, formerly }) {
     let verdict;
     try {
       const marks = events.flatMap(({ payload }) => payload.marks ?? []);
-      if (readsParts) for await (const part of ctx.parts()) marks.push(...part.payload.marks);
+      if (readsParts) {
+        const places = [];
+        for await (const { payload } of ctx.parts()) {
+          marks.push(...payload.marks);
+          places.push(payload.place);
+        }
+        tell('parts', { id, places });
+      }
+      ctx.log.info({ ownNote: marks.join(' ') }, 'the call has begun');
       await passGate(id, 'before', signal);
       if (usesTransactions) {
         // Neither of these may leave anything behind: not the row, and not the setting that hides the table.
@@ -79,6 +94,8 @@ function handlerFor({ role, name, formerly }) {
       if (writes) await write(ctx.db);
       const emitted = emits?.(events[0], marks) ?? [];
       for (const emit of emitted) ctx.emit(...emit);
+      const timer = timerCall?.(events[0], id);
+      if (timer) moveTimer(ctx, timer);
       verdict = await passGate(id, 'after', signal);
       if (verdict in ERRORS) throw ERRORS[verdict](`Cannot handle ${marks.join(' and ')}`);
       if (verdict === 'roll back an emit')
@@ -87,7 +104,7 @@ function handlerFor({ role, name, formerly }) {
           () => ctx.emit(ROLLED_BACK, {}, { key: id, ...(options.batchSize && { from: events[0] }) }),
           'rollback',
         );
-      tell('end', { id, how: 'returned', verdict, emitted });
+      tell('end', { id, how: 'returned', verdict, emitted, timer });
     } catch (error) {
       tell('end', { id, how: ctx.signal.aborted ? 'aborted' : 'threw', verdict, error: error.message });
       throw error;
@@ -109,14 +126,19 @@ function handlerFor({ role, name, formerly }) {
 let inbox;
 let server;
 
-/** The app's own route, which emits in a transaction of its own. */
-const emitRoute = (databaseUrl) => async (request, response) => {
-  const { type, payload, key, ending } = request.body;
+const APP_CALLS = {
+  emit: ({ type, payload, key, group }, db) => inbox.emit(type, payload, { key, group, db }),
+  timer: (call, db) => moveTimer(inbox, call, { db }),
+};
+
+/** The app's own route, which calls the inbox in a transaction of its own. That transaction stays open for `lingerMs`. */
+const appRoute = (databaseUrl) => async (request, response) => {
+  const { ending, lingerMs = 0, ...call } = request.body;
+  const work = async (db) => sleep(lingerMs, await APP_CALLS[request.params.call](call, db));
   const client = new pg.Client(databaseUrl).on('error', () => {});
   try {
     await client.connect();
-    await transaction(client, (db) => inbox.emit(type, payload, { key, db }), ending);
-    response.json({});
+    response.json(await transaction(client, work, ending));
   } catch {
     response.status(503).json({});
   } finally {
@@ -129,7 +151,7 @@ const COMMANDS = {
     inbox = createInbox({ ...options, handlers: handlers.map(handlerFor) });
     await inbox.start();
     const app = express().use((request, _response, next) => requestContext.run(request, next), inbox.router);
-    app.post('/emit', express.json({ type: () => true }), emitRoute(options.databaseUrl));
+    app.post('/app/:call', express.json({ type: () => true }), appRoute(options.databaseUrl));
     server = createServer(app);
     return { url: `http://127.0.0.1:${await listenOnLoopback(server)}` };
   },

@@ -20,6 +20,7 @@ const program = new Command()
   .option('--at-once <count>', 'scenarios that play side by side', countIn, RUNS_AT_ONCE)
   .option('--build <folder>', 'test the dist/ in this folder', (folder) => resolve(folder), ROOT)
   .option('--without <names...>', 'steps and handlers to leave out')
+  .option('--focus <names...>', 'put one of these handlers into every scenario')
   .option('--only <text>', 'report only the invariants that have this text in their names', '')
   .option('--no-shrink', 'print failures as they were found')
   .option('--play <scenario>', 'play this one scenario, and shrink it if it fails', JSON.parse)
@@ -27,9 +28,11 @@ const program = new Command()
 const options = program.parse().opts();
 const seeds = seedsIn(options.seeds);
 
-function printHistory({ deliveries, actions, calls, faults, logs, end, events }) {
+function printHistory({ deliveries, emits, timerCalls, actions, calls, faults, logs, end, events }) {
   const lines = [
     ...deliveries.map((each) => [each.sentAt, 'deliver', each.document, each.edition, each.answer?.text]),
+    ...emits.map((each) => [each.sentAt, 'emit', each.key, each.group, each.via, each.answer?.text]),
+    ...timerCalls.map((each) => [each.sentAt, 'move a timer', each.key, each.delayMs, each.via, each.answer?.text]),
     ...actions.map((each) => [each.sentAt, each.verb, each.fields, each.preview?.count, each.answer?.text]),
     ...calls.map((each) => [each.startedAt, 'call', each.name, each.jobs.map(({ eventId }) => eventId)]),
     ...calls.map((each) => [each.endedAt, each.how, each.name, each.jobs.map(({ eventId }) => eventId)]),

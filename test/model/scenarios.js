@@ -8,14 +8,19 @@ const someOf = (items, least, most) =>
 /**
  * The scenarios of one seed, each `{ roles, steps }`. Each has only a few handlers and a few kinds of step, so that
  * those few meet often. With every kind in every run, two given features would seldom touch the same job.
- * `without` names steps and roles to leave out.
+ * `without` names steps and roles to leave out. With `focus`, each scenario has one of those roles.
  */
-export function scenariosOf(seed, count, without = []) {
+export function scenariosOf(seed, count, { without = [], focus } = {}) {
   const flows = FLOWS.filter((flow) => !flow.some((role) => without.includes(role)));
   const kinds = Object.keys(STEPS).filter((kind) => !without.includes(kind));
   const always = kinds.filter((kind) => STEPS[kind].always);
   const optional = kinds.filter((kind) => !STEPS[kind].always);
-  const scenario = fc.tuple(someOf(flows, 1, 3), someOf(optional, 5, 12)).chain(([someFlows, someKinds]) => {
+  const focused = flows.filter((flow) => flow.some((role) => focus?.includes(role)));
+  if (focus && focused.length === 0) throw new Error(`No flow has one of these handlers: ${focus.join(', ')}.`);
+  const chosen = focus
+    ? fc.tuple(someOf(focused, 1, 2), someOf(flows, 0, 1)).map((lists) => lists.flat())
+    : someOf(flows, 1, 3);
+  const scenario = fc.tuple(chosen, someOf(optional, 5, 12)).chain(([someFlows, someKinds]) => {
     const roles = [...new Set(someFlows.flat())];
     const step = fc.oneof(
       ...[...always, ...someKinds].map((kind) => ({

@@ -4,9 +4,11 @@ import { KEYS, sign } from '../support/sender.js';
 import { sleep } from '../support/wait.js';
 import { now } from './clock.js';
 import { bodyOf, CUSTOMERS, DOCUMENTS, markOf } from './documents.js';
-import { ROLLED_BACK, SHORT_DELAY_MS } from './handlers.js';
+import { LONG_DELAY_MS, loanPart, PART, ROLLED_BACK, SHORT_DELAY_MS, TASK, TIMER } from './handlers.js';
 
 const RETENTION_MS = 1_000;
+// Long enough for two transactions that start together to be open at the same time.
+const LINGER_MS = 150;
 export const REASON = 'ticket 14217';
 /** No body has this value, but the operators' reason has its digits. */
 const NOBODY = '"42"';
@@ -16,6 +18,10 @@ const sometimes = (arbitrary) => fc.oneof(fc.constant(undefined), fc.constant(un
 const flag = oneOf(undefined, true);
 const replica = oneOf(undefined, 1);
 const document = oneOf(...Object.keys(DOCUMENTS));
+const account = oneOf('A', 'A', 'A', 'B');
+const customer = oneOf(...CUSTOMERS);
+/** How the app reaches the inbox: through the admin API, or in a transaction of its own that ends in this way. */
+const via = oneOf('api', 'commit', 'rollback');
 /** A place among the events that have jobs, oldest first. */
 const event = sometimes(fc.nat(3));
 
@@ -24,7 +30,11 @@ const wasSent = ({ deliveries }, { document }) =>
   deliveries.some((sent) => sent.document === document && sent.edition === 'original');
 const hasHeld = ({ events }) => events.some(({ type }) => type === 'inbox:delivery.held');
 const changesMood = ({ moods }, { role, mood }) => (moods[role] ?? 'work') !== mood;
-const isPaused = ({ actions }, { role }) =>
+const hasRole =
+  (...roles) =>
+  ({ handlers }) =>
+    roles.some((role) => role in handlers);
+export const isPaused = ({ actions }, { role }) =>
   actions.findLast((action) => action.role === role && ['pause', 'resume'].includes(action.verb))?.verb === 'pause';
 
 /** Whether the step's filter would find a job. `states` are those that its verb takes when it names none. */
@@ -44,6 +54,33 @@ function deliver(world, { document, edition = 'original' }, replica) {
   world.deliveries.push(delivery);
   const headers = { 'x-signature': sign(body, edition === 'forged' ? 'whk_another_key' : KEYS.portal) };
   return world.send(replica, `${replica.url}/webhooks/portal`, { method: 'POST', body, headers }, delivery);
+}
+
+function callInApp(world, replica, name, fields, record) {
+  const body = JSON.stringify({ ...fields, ending: record.via });
+  return world.send(replica, `${replica.url}/app/${name}`, { method: 'POST', body }, record);
+}
+
+function emitFromApp(world, emit, via, index) {
+  const record = { ...emit, via };
+  world.emits.push(record);
+  const replica = world.replicaFor(index);
+  return via === 'api' ? world.api('/emit', emit, replica, record) : callInApp(world, replica, 'emit', emit, record);
+}
+
+function partOf({ customer, account, place }) {
+  const key = markOf(customer, `app-${place}`);
+  return { type: PART, payload: { marks: [key], place }, key, group: loanPart(account, place) };
+}
+
+/** Without `delayMs`, this calls the timer off. */
+function moveTimerFromApp(world, { account: key, delayMs, via, replica: index, lingerMs }) {
+  const call = delayMs ? { key, delayMs, payload: { call: world.timerCalls.length } } : { key };
+  const record = { ...call, via };
+  world.timerCalls.push(record);
+  const replica = world.replicaFor(index);
+  if (via !== 'api') return callInApp(world, replica, 'timer', { ...call, lingerMs }, record);
+  return world.api(delayMs ? '/schedule' : '/unschedule', { type: TIMER, ...call }, replica, record);
 }
 
 /** Sends an operator's request. If its fate is unknown, sends it again under its `actionId`, as the manual says. */
@@ -77,12 +114,14 @@ const bulkVerb = (verb, { fields = () => ({}), ...step }) => ({
   },
 });
 
+export const actOnHandler = (world, verb, role, name = world.handlers[role].name, index = 0) =>
+  act(world, { verb, role, fields: {}, path: `/handlers/${name}/${verb}` }, index);
+
 const handlerVerb = (verb, applies, nameOf = ({ name }) => name) => ({
   weight: 2,
   applies,
   fields: (role) => ({ role, replica }),
-  run: (world, { role, replica }) =>
-    act(world, { verb, role, fields: {}, path: `/handlers/${nameOf(world.handlers[role])}/${verb}` }, replica),
+  run: (world, { role, replica }) => actOnHandler(world, verb, role, nameOf(world.handlers[role]), replica),
 });
 
 async function restart(world, replicas) {
@@ -136,17 +175,59 @@ export const STEPS = {
   },
   'emit from the app': {
     weight: 2,
-    fields: () => ({ customer: oneOf(...CUSTOMERS), via: oneOf('api', 'commit', 'rollback'), replica }),
-    run(world, { customer, via, replica: index }) {
+    fields: () => ({ customer, via, replica }),
+    run(world, { customer, via, replica }) {
       const key = markOf(customer, 'app');
-      const emit = { type: via === 'rollback' ? ROLLED_BACK : 'app:row', payload: { marks: [key] }, key };
-      const record = { ...emit };
-      world.emits.push(record);
-      const replica = world.replicaFor(index);
-      if (via === 'api') return world.api('/emit', emit, replica, record);
-      const body = JSON.stringify({ ...emit, ending: via });
-      return world.send(replica, `${replica.url}/emit`, { method: 'POST', body }, record);
+      const type = via === 'rollback' ? ROLLED_BACK : 'app:row';
+      return emitFromApp(world, { type, payload: { marks: [key] }, key }, via, replica);
     },
+  },
+  'move a timer': {
+    always: true,
+    weight: 4,
+    fields: () => ({ account, delayMs: oneOf(LONG_DELAY_MS, LONG_DELAY_MS, SHORT_DELAY_MS, undefined), via, replica }),
+    applies: hasRole('ring'),
+    run: moveTimerFromApp,
+  },
+  'move a timer on both': {
+    always: true,
+    weight: 1,
+    fields: () => ({ account, delayMs: oneOf(LONG_DELAY_MS, undefined) }),
+    applies: hasRole('ring'),
+    run: (world, { account, delayMs }) =>
+      Promise.all(
+        [LONG_DELAY_MS, delayMs].map((delayMs, replica) =>
+          moveTimerFromApp(world, { account, delayMs, via: 'commit', replica, lingerMs: LINGER_MS }),
+        ),
+      ),
+  },
+  // The key does not name the account, so an emit that is a duplicate can join a second group.
+  'emit a part': {
+    always: true,
+    weight: 3,
+    fields: () => ({ customer, account, place: oneOf(0, 1), via, replica }),
+    applies: hasRole('file'),
+    run: (world, { via, replica, ...part }) => emitFromApp(world, partOf(part), via, replica),
+  },
+  'emit two parts at once': {
+    always: true,
+    weight: 1,
+    fields: () => ({ customer, account }),
+    applies: hasRole('file'),
+    run: (world, step) =>
+      Promise.all([0, 1].map((place) => emitFromApp(world, partOf({ ...step, place }), 'commit', place))),
+  },
+  flood: {
+    always: true,
+    weight: 2,
+    fields: () => ({ account }),
+    applies: hasRole('share', 'meter'),
+    run: (world, { account }) =>
+      Promise.all(
+        [0, 1, 0, 1, 0].map((replica) =>
+          emitFromApp(world, { type: TASK, payload: { account }, key: `task-${world.emits.length}` }, 'api', replica),
+        ),
+      ),
   },
 
   gate: {

@@ -1,4 +1,5 @@
 // One run's replicas and database, and the history of all that was done to them. It judges nothing.
+import { isDeepStrictEqual } from 'node:util';
 import { query } from '../support/postgres.js';
 import { TOKEN } from '../support/sender.js';
 import { sleep } from '../support/wait.js';
@@ -23,12 +24,14 @@ async function request(url, init) {
 }
 
 export class World {
-  /** Each call of a handler: `{ id, role, name, jobs, replica, startedAt, endedAt, how, gate, reported }`. */
+  /** Each call of a handler: `{ id, role, name, jobs, replica, startedAt, endedAt, how, gate, reported, places }`. */
   calls = [];
   /** `{ document, edition, body, sentAt, answeredAt, answer }` */
   deliveries = [];
-  /** The app's own emits: `{ type, payload, key, answer }`. */
+  /** The app's own emits: `{ type, payload, key, group, via, sentAt, answeredAt, answer }`. */
   emits = [];
+  /** The app's own calls of `schedule` and `unschedule`: `{ key, payload, delayMs, via, sentAt, answeredAt, answer }`. */
+  timerCalls = [];
   /** Operators' requests: `{ verb, fields, previewedAt, preview, sentAt, answeredAt, answer }`. */
   actions = [];
   /** Previews that nobody has confirmed yet. */
@@ -42,10 +45,13 @@ export class World {
   firstSeen = new Map();
   /** The latest listing of events with their jobs, oldest first. */
   events = [];
+  /** Each listing that differed from the one before it: `{ at, events }`. All that it shows was committed by `at`. */
+  listings = [];
   /** By role: a verdict for its calls, or the gate at which they wait. */
   moods = {};
   /** Requests that have had no answer yet: `{ replica, path }`. */
   unanswered = new Set();
+  openedAt = now();
   /** A fault that waits for its statement. */
   armed;
   #lab;
@@ -98,6 +104,7 @@ export class World {
     if (kind === 'call') this.calls.push({ ...message, replica, startedAt: at });
     if (!call) return;
     if (kind === 'end') this.#end(call, { at, ...message });
+    if (kind === 'parts') call.places = message.places;
     if (kind === 'onError') call.reported = message.outcome;
     if (kind === 'gate' && !call.endedAt) this.#answerGate(Object.assign(call, { gate: message.gate }));
   }
@@ -180,7 +187,9 @@ export class World {
   async look() {
     const answer = await this.api('/events?limit=1000');
     if (answer?.status !== 200) return false;
-    this.events = answer.body.items.reverse();
+    const events = answer.body.items.reverse();
+    if (!isDeepStrictEqual(events, this.events)) this.listings.push({ at: now(), events });
+    this.events = events;
     for (const event of this.events) if (!this.firstSeen.has(event.id)) this.firstSeen.set(event.id, event);
     return true;
   }
@@ -217,5 +226,13 @@ export class World {
 
   effects() {
     return query(this.#database.url, 'select *, event_id as "eventId" from effects order by n');
+  }
+
+  /** From the table itself, so that a log counts even if the API does not show it. */
+  storedLogs() {
+    return query(
+      this.#database.url,
+      'select event_id as "eventId", log from webhook_inbox.attempts where log is not null',
+    );
   }
 }
