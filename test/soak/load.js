@@ -11,7 +11,7 @@ import { freePort } from '../support/net.js';
 import { query, startPostgres } from '../support/postgres.js';
 import { portalBody, SECRETS, signatureFor } from '../support/sender.js';
 import { eventually, sleep } from '../support/wait.js';
-import { LIMIT, POSTED_EVERY } from './handlers.js';
+import { LIMIT, PARTITION_LIMIT, PARTS, SET_SIZE } from './handlers.js';
 import { sabotagedCopy } from './sabotage.js';
 
 const DEFAULTS = { events: 200_000, kills: 50, freezes: 10, crashes: 5, seed: 1 };
@@ -27,7 +27,9 @@ const { events, kills, freezes, crashes, seed } = Object.fromEntries(
 );
 
 const cwd = mkdtempSync(join(tmpdir(), 'inbox-soak-'));
-const STEPS = { handled: events, batched: events, posted: Math.ceil(events / POSTED_EVERY) };
+if (events % SET_SIZE !== 0) throw new Error(`--events must be a multiple of ${SET_SIZE}.`);
+const sets = events / SET_SIZE;
+const STEPS = { handled: events, batched: events, posted: sets, joined: sets * PARTS, rung: sets, partitioned: sets };
 mkdirSync(join(cwd, 'handlers'));
 for (const step of [...Object.keys(STEPS), 'passed'])
   writeFileSync(
@@ -131,8 +133,11 @@ async function send() {
 await Promise.all(replicas.map(whenReady));
 const startedAt = Date.now();
 await Promise.all([strike(), ...Array.from({ length: SENDERS }, send)]);
+const WAITS_LONG = `not_before > now() + interval '1 hour'`;
 await eventually(
-  async () => (await rowsOf(`select from webhook_inbox.jobs where state <> 'dead' limit 1`)).length === 0,
+  async () =>
+    (await rowsOf(`select from webhook_inbox.jobs where state <> 'dead' and (${WAITS_LONG}) is not true limit 1`))
+      .length === 0,
   600_000,
   500,
 );
@@ -150,10 +155,17 @@ const calls = readFileSync(join(cwd, 'calls'), 'utf8')
   .trim()
   .split('\n')
   .map((line) => line.split(' '));
-const extraKeys =
-  new Set(calls.map(([key, idempotencyKey]) => key + idempotencyKey)).size - new Set(calls.map(([key]) => key)).size;
-const starts = calls.map(([, , micros]) => micros / 1000).sort((a, b) => a - b);
-const overLimit = starts.slice(LIMIT.max).filter((time, index) => time - starts[index] < LIMIT.perMs).length;
+const countDistinct = (fields) => new Set(calls.map((call) => call.slice(0, fields).join())).size;
+const extraKeys = countDistinct(3) - countDistinct(2);
+let overLimit = 0;
+for (const name of new Set(calls.map(([limit]) => limit))) {
+  const { max, perMs } = name === 'posted' ? LIMIT : PARTITION_LIMIT;
+  const starts = calls.flatMap(([limit, , , micros]) => (limit === name ? micros / 1000 : [])).sort((a, b) => a - b);
+  overLimit += starts.slice(max).filter((time, index) => time - starts[index] < perMs).length;
+}
+const [{ staleTimers }] = await rowsOf(
+  `select count(*)::int as "staleTimers" from webhook_inbox.jobs where ${WAITS_LONG}`,
+);
 const [{ rerun }] = await rowsOf('select count(*)::int as rerun from webhook_inbox.done_jobs where attempts > 1');
 await postgres.remove();
 console.log(
@@ -163,7 +175,8 @@ console.log(`${retries} deliveries sent again, ${rerun} jobs run again`);
 for (const { step, expected, ...count } of counts)
   console.log(`${step}: of ${expected}, lost ${count.lost} and doubled ${count.doubled}`);
 console.log(
-  `${calls.length} outside calls: ${extraKeys} under a second idempotency key, ${overLimit} over the rate limit`,
+  `${calls.length} outside calls: ${extraKeys} under a second idempotency key, ${overLimit} over a rate limit`,
 );
+console.log(`${staleTimers} timers still wait although they should have been replaced`);
 console.log(`${lost} lost, ${doubled} doubled`);
-process.exit(lost + doubled + extraKeys + overLimit === 0 ? 0 : 1);
+process.exit(lost + doubled + extraKeys + overLimit + staleTimers === 0 ? 0 : 1);
