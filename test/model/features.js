@@ -28,6 +28,7 @@ export const FEATURES = {
       { do: 'wait' },
       { do: 'wait' },
       { do: 'answer', role: 'clock', mood: 'fail' },
+      { do: 'wait' },
     ],
   },
   joins: {

@@ -80,7 +80,7 @@ export const HANDLERS = {
   debounce: { options: { on: DELIVERY }, timerCall: timerCallOf('debounce') },
   snooze: { options: { on: DELIVERY }, writes: false, timerCall: timerCallOf('snooze') },
   ring: { options: { on: TIMER } },
-  clock: { options: { cron: '* * * * * *' }, everyMs: 1_000 },
+  clock: { options: { cron: '* * * * * *' }, everyMs: 1_000, ignoresSignal: true },
   chime: { options: { cron: '*/2 * * * * *', timeZone: 'Asia/Kolkata' }, everyMs: 2_000, writes: false },
   watch: { options: { on: 'inbox:*' }, writes: false },
   file: {

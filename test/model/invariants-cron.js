@@ -56,8 +56,9 @@ export const CRON_INVARIANTS = {
   },
 
   '6: a paused cron handler gets no tick': {
-    *check(run, end) {
-      for (const { id, role, madeAt } of ticksOf(run, end)) {
+    evenIfUnfinished: true,
+    *check(run) {
+      for (const { id, role, madeAt } of ticksOf(run, { events: run.events })) {
         if (run.handlers[role].lostItsHistory) continue;
         const earlier = run.actions.filter((action) => action.role === role && action.sentAt < madeAt + CLOCK_ERROR_MS);
         const pause = earlier.findLast(({ verb }) => verb === 'pause');

@@ -38,6 +38,7 @@ function* timersOf(run, end) {
     yield {
       timer,
       setters,
+      keys,
       perhaps: rivals.filter((move) => move.to > from && move.from < dueAt + CLOCK_ERROR_MS),
       surely:
         new Set(keys).size === 1 ? rivals.filter((move) => move.from > to && move.to < dueAt - CLOCK_ERROR_MS) : [],
@@ -99,9 +100,13 @@ export const TIMER_INVARIANTS = {
 
   '3: only a later call withdraws a timer, and a replay does not': {
     *check(run, end) {
-      for (const { timer, perhaps } of timersOf(run, end))
+      const all = [...timersOf(run, end)];
+      for (const [index, { timer, keys, perhaps }] of all.entries()) {
         if (isWithdrawn(timer) && !perhaps.some(({ verb }) => verb === timer.erasedBy))
           yield `The timer ${timer.id} was withdrawn by no call of ${timer.erasedBy}.`;
+        const hasHeir = all.slice(index + 1).some((newer) => newer.keys.some((key) => keys.includes(key)));
+        if (timer.erasedBy === 'schedule' && !hasHeir) yield `The timer ${timer.id} was replaced by no newer timer.`;
+      }
     },
   },
 

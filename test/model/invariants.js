@@ -122,6 +122,7 @@ export const INVARIANTS = {
   '3: what a job emits commits with the job': {
     *check(run, end) {
       const seen = [...run.firstSeen.values()];
+      const released = actionsOf(run, 'release').flatMap(({ answer }) => answer?.body?.releases ?? []);
       for (const job of jobsOf(end)) {
         const role = roleOf(job.handler);
         const calls = run.callsOf(job).filter(({ emitted }) => emitted);
@@ -133,7 +134,9 @@ export const INVARIANTS = {
             : children.length > 0;
           if (hasCommitted && !isThere) yield `${nameOf(job)} committed without its ${type}.`;
           if (run.handlers[role].lostItsHistory) continue;
-          if (!key && children.length > 1) yield `${nameOf(job)} emitted ${type} ${children.length} times.`;
+          // A replay that reads other parts emits other bytes. That emit is held, and an operator can release it.
+          const { length } = children.filter(({ id }) => !released.some(({ eventId }) => eventId === id));
+          if (!key && length > 1) yield `${nameOf(job)} emitted ${type} ${length} times.`;
           if (!hasCommitted && children.length > 0 && actionsOn(run, 'replay', job).length === 0)
             yield `${nameOf(job)} is ${job.state}, but its ${type} committed.`;
         }
