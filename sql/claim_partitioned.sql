@@ -24,6 +24,7 @@ declare
   first_ids tid[];
   keys uuid[];
   rooms int[];
+  exhausted tid[];
   -- These two have one item for each job.
   row_ids tid[];
   event_ids bigint[];
@@ -34,18 +35,23 @@ begin
   moment := clock_timestamp();
   if max_running is not null then running := webhook_inbox.running_by_partition(of_handler, lease_seconds); end if;
 
-  loop
-    select array_agg(row_id), array_agg(key), array_agg(least(max_jobs, max_running - coalesce((running -> key::text)::int, 0),
-      case when max_calls is not null then (select calls from webhook_inbox.partition_allowance(of_handler, key, max_calls, period, moment)) end))
-    into first_ids, keys, rooms
-    from webhook_inbox.next_partitions(of_handler, pattern, wanted, from_due_at, moment, running, max_running, max_jobs);
-    if first_ids is null then return; end if;
-    exit when 0 < all (rooms);
+  -- A partition can be in the queue although its rate limit is used up, such as one that has just got a new job.
+  for round in 1..ceil(2000.0 / max_jobs) loop
+    select array_agg(row_id) filter (where room > 0), array_agg(key) filter (where room > 0), array_agg(room) filter (where room > 0),
+      array_agg(row_id) filter (where room <= 0), max(due_at)
+    into first_ids, keys, rooms, exhausted, from_due_at
+    from (
+      select *, least(max_jobs, max_running - coalesce((running -> key::text)::int, 0), case when max_calls is not null then (
+        select calls from webhook_inbox.partition_allowance(of_handler, key, max_calls, period, moment)) end) as room
+      from webhook_inbox.next_partitions(of_handler, pattern, wanted, from_due_at, moment, running, max_running, max_jobs) offset 0) next;
+    exit when exhausted is null;
 
     update webhook_inbox.jobs j set due_at = (
       select frees_at from webhook_inbox.partition_allowance(of_handler, coalesce(j.serial_key, j.partition_key), max_calls, period, moment))
-    where ctid = any (array(select row_id from unnest(first_ids, rooms) as p (row_id, room) where room <= 0));
+    where ctid = any (exhausted);
+    exit when first_ids is not null;
   end loop;
+  if first_ids is null then return; end if;
 
   -- If the claim has room for more jobs than there are partitions, each partition gets an equal share of that room.
   select array_agg(row_id order by place, n), array_agg(event_id order by place, n) into row_ids, event_ids
@@ -73,5 +79,10 @@ begin
     ((select jsonb_object_agg(event_id, history) from claimed) -> id::text)::json
   from fitting;
 
-  perform webhook_inbox.advance_keys(of_handler, keys, moment);
+  perform webhook_inbox.advance_keys(of_handler, array_agg(key), next_turn) from (
+    select key, coalesce(case when max_calls is not null then (
+      select frees_at from webhook_inbox.partition_allowance(of_handler, key, max_calls, period, moment) where calls <= 0) end,
+      moment) as next_turn
+    from unnest(keys) key offset 0) turns
+  group by next_turn;
 end $$;

@@ -21,6 +21,8 @@ begin
     -- A replay keeps a row for the job's earlier success. Such a job moves no timer.
     where (select true from webhook_inbox.attempts
            where event_id = (call ->> 'parentId')::bigint and handler = call #>> '{timer,handler}' and outcome = 'done' limit 1) is null
+      -- A call that is sent again has the dedupe key of its first event, and moves no timer either.
+      and (select true from webhook_inbox.events where key_hash = webhook_inbox.hash_key('app:' || (call ->> 'key'))) is null
     order by 1, n desc
   )
   select array_agg(key), array_agg(case when not removes then webhook_inbox.hash_key('app:' || (call ->> 'key')) end),
@@ -35,6 +37,7 @@ begin
   on conflict (key) do update set event_id = null where false;
   if to_store is not null then perform webhook_inbox.accept(to_store, bodies, lock_wait => lock_wait); end if;
 
+  -- The two ids are equal if the same call was sent twice at once.
   select array_agg(nullif(old_id, new_id)), array_agg(new_id) into old_ids, new_ids from (
     select (select event_id from webhook_inbox.timers where key = t.key) as old_id,
       (select id from webhook_inbox.events where key_hash = t.event_key) as new_id

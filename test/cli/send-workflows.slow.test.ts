@@ -16,11 +16,17 @@ test("an export brings back the app's timers: fired ones once, and a waiting one
   const [from, to] = [await startInbox(), await startInbox()];
   const timer = { type: 'app:chase', key: 'loan:7' };
   for (const [n, delayMs] of [0, 0, 3_600_000].entries())
-    await from.api('/schedule', { ...timer, payload: { n }, delayMs });
+    await from.api('/schedule', { ...timer, payload: { n }, delayMs, refs: ['März "1".pdf'] });
   for (const _ of [1, 2]) await copy(from, to);
 
   expect((await to.api.items('/events')).filter(({ erasedBy }) => !erasedBy)).toHaveLength(3);
   expect((await to.api('/unschedule', timer)).body).toEqual({ removed: true });
+  expect((await to.api(`/find?text=${encodeURIComponent('März "1".pdf')}`)).body.items).toHaveLength(2);
+
+  // Neither a fired timer nor a timer that was called off comes back.
+  for (const target of [from, to]) await copy(from, target);
+  expect(await from.api.items('/events')).toHaveLength(3);
+  expect((await to.api.items('/events')).map(({ erasedBy }) => erasedBy)).toEqual(['unschedule', null, null]);
 });
 
 test("an export brings back the app's parts in their joins, which complete once", async () => {

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { emitEvent } from '../../src/store/events/emitted.ts';
+import { Lineage } from '../../src/store/events/lineage.ts';
 import { recorder, startInbox, throwing, withEffects, writeEffect } from '../support/inbox.js';
 import { connect, ON_POSTGRES } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
@@ -52,6 +53,48 @@ test('a join completes once, yields its parts in the order of `of`, and tells of
     { type: 'app:loan.changed', groupId: 'L-1', values: ['a', 'b', 'd'] },
   ]);
   expect(system.events).toEqual([]);
+});
+
+test('the retry of an older job replaces no newer part', async () => {
+  const { handle } = emitter;
+  const flaky = {
+    ...emitter,
+    retryDelayMs: () => 60_000,
+    handle: (event, ctx) => (event.payload.value === 'old' && ctx.attempt === 1 ? JSON.parse('') : handle(event, ctx)),
+  };
+  const { inbox, seen } = await start({ emitter: flaky });
+  const group = loan('fee', { of: ['fee'] });
+  await inbox.send({ group, value: 'old' });
+  await eventually(async () => (await inbox.api.items('/jobs?state=pending'))[0]?.attempts === 1);
+  await inbox.send({ group, value: 'better' });
+  await eventually(() => seen.length === 1);
+  await inbox.api('/retry', { handler: 'emitter' });
+  await inbox.settled();
+  expect(seen).toMatchObject([{ values: ['better'] }]);
+});
+
+test("a walk over a join whose parts were all replaced reads each of the join's events once", async () => {
+  const { inbox } = await start({ joined: recorder('app:none') });
+  const ids = [];
+  for (const round of [1, 2]) {
+    for (let part = 0; part < 20; part++) {
+      const group = { kind: 'run', id: 1, part, of: 20 };
+      ids.push(
+        (await inbox.api('/emit', { type: 'app:row', key: `${round}/${part}`, payload: {}, group })).body.eventId,
+      );
+    }
+  }
+  let rowsRead = 0;
+  async function query(text, values) {
+    const rows = await inbox.sql(text, values);
+    rowsRead += rows.length;
+    return { rows };
+  }
+  const lineage = new Lineage();
+  await lineage.walk({ query }, ids);
+  expect({ rowsRead, reached: lineage.reached.size }).toEqual({ rowsRead: 40 + 21, reached: 40 + 21 });
+  expect(lineage.below([ids[7]], () => true)).toHaveLength(21);
+  expect(lineage.collect((id) => (ids.includes(id) ? [] : ['paid'])).size).toBe(40 + 21);
 });
 
 test('a join times out by its own timeout, names what is missing, and can still complete', async () => {

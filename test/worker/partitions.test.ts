@@ -182,6 +182,24 @@ test('after partition is removed, the waiting jobs of one key run side by side',
   expect(calls.map(({ n }) => n).sort()).toEqual([0, 1, 2, 3, 4]);
 });
 
+test('a waiting job of a type that the handler has dropped does not block its partition', async () => {
+  const before = heldCalls();
+  const first = await startInbox({ handlers: partitioned({ concurrency: 1 }, before.handle) });
+  for (const n of [0, 1]) await first.send({ customer: 'a', n });
+  await eventually(
+    async () => before.calls.length && (await first.sql(`select from webhook_inbox.jobs where state = 'front'`)).length,
+  );
+  await first.stop();
+  const { calls, handle, started } = heldCalls();
+  const inbox = await startInbox({
+    storage: first.storage,
+    handlers: partitioned({ concurrency: 1 }, handle, { on: 'portal:generation' }),
+  });
+  await inbox.send({ customer: 'a', n: 2, downloadUrl: 'https://example.com' });
+  await started(1);
+  expect(calls).toMatchObject([{ n: 2 }]);
+});
+
 test('a key function that throws fails only that job, and jobs without a key have no limit', async () => {
   const { handle, started } = heldCalls();
   const partition = { key: ({ payload }) => (payload.n === 0 ? {} : undefined), concurrency: 1 };

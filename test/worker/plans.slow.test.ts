@@ -143,6 +143,9 @@ describe.runIf(CAN_START_POSTGRES)('the busy queries', () => {
       );
     expect(await counting('claim', () => claimWith(TOUCHED))).toHaveLength(TOUCHED);
     await claimWith(1_000);
+    const putOff = `select from webhook_inbox.jobs where state = 'front' and due_at > now()`;
+    expect((await sql.query(putOff)).rowCount).toBe(5);
+    await sql.query(`update webhook_inbox.jobs set due_at = now() where state = 'front'`);
     limits.concurrency = 100;
     expect(await counting('claim past the rate limit', () => claimWith(TOUCHED))).toEqual([]);
     await counting('move timers', () => moveTimers(sql, timers(TOUCHED)));

@@ -102,6 +102,25 @@ test('a replay moves no timer and makes no conflict, but the replay of a dead jo
   expect(await waiting(inbox)).toEqual(['a:3', 'b:2']);
 });
 
+test("in a batch, a replayed job's call does not hide the call of a job that was never done", async () => {
+  let isBroken = true;
+  function handleBatch(events, { schedule }) {
+    for (const from of events) {
+      if (isBroken && from.payload.n === 1) throw new Error('no');
+      schedule('app:quiet', { key: 'a', n: from.payload.n }, { key: 'a', delayMs: HOUR, from });
+    }
+  }
+  const handlers = { mover: { on: 'portal:*', maxAttempts: 1, handleBatch }, quiet: recorder('app:quiet') };
+  const inbox = await startInbox({ handlers });
+  for (const n of [1, 2]) await call(inbox, [], { n });
+  isBroken = false;
+  await inbox.api('/handlers/mover/pause', {});
+  for (const state of ['done', 'dead']) await inbox.api('/replay', { handler: 'mover', state });
+  await inbox.api('/handlers/mover/resume', {});
+  await idle(inbox);
+  expect(await waiting(inbox)).toEqual(['a:1']);
+});
+
 test('no action runs a timer that was replaced or called off', async () => {
   const quiet = recorder('app:quiet');
   const inbox = await startInbox({ handlers: { mover: mover(), quiet } });

@@ -6,7 +6,7 @@ import { isFileName } from '../../store/db/fold.js';
 import { Lineage } from '../../store/events/lineage.js';
 import { splitRefs } from '../../store/events/refs.js';
 import { readBodies } from '../../store/reports/records.js';
-import { type Child, readChildren, readRuns, readWithoutParent } from '../../store/reports/relatives.js';
+import { type Child, readChildren, readEventsOfGroups, readRuns } from '../../store/reports/relatives.js';
 import { RunRows } from './run-rows.js';
 import { MAX_DELIVERIES, type TimelineBuilder } from './timeline-builder.js';
 
@@ -92,7 +92,7 @@ export class Branches {
     const ofGroups = new Set<string>();
     await new Lineage().walk(sql, ids, {
       async load(found) {
-        for (const id of await readWithoutParent(sql, found)) ofGroups.add(id);
+        for (const id of await readEventsOfGroups(sql, found)) ofGroups.add(id);
       },
       choose: (parentId, childIds) => {
         const added = childIds.filter(

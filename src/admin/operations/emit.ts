@@ -1,9 +1,10 @@
+import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
 import { messageOf } from '../../runtime/user-error.js';
 import { parseBody, tooManyValues } from '../../sources/body.js';
 import type { Receipt } from '../../store/events/deliveries.js';
 import { emitEvent } from '../../store/events/emitted.js';
-import { scheduleEvent, unscheduleEvent } from '../../store/events/timers.js';
+import { scheduleOnce, unscheduleEvent } from '../../store/events/timers.js';
 import { badRequest, Problem } from '../problem.js';
 import type { Admin } from './context.js';
 import { watched } from './outage.js';
@@ -38,6 +39,10 @@ export const schedulingRule = z
     key: timerKey,
     delayMs: field('How long until the timer fires. Give this or `at`.', 'number'),
     at: field('When the timer fires, as an ISO 8601 time with its zone. Give this or `delayMs`.', 'string'),
+    callId: z
+      .uuid('must be a UUID')
+      .optional()
+      .describe('If you send the same callId, type and key again, nothing changes.'),
     refs,
   })
   .meta({ required: ['type', 'payload', 'key'] });
@@ -65,8 +70,9 @@ export function emit(admin: Admin, emission: z.output<typeof emissionRule>): Pro
   return watched(admin, () => emitEvent(admin.database.intake, emission, admin.settings.maxBodyBytes));
 }
 
-export function schedule(admin: Admin, call: z.output<typeof schedulingRule>): ReturnType<typeof scheduleEvent> {
-  return watched(admin, () => scheduleEvent(admin.database.intake, call, admin.settings.maxBodyBytes));
+export function schedule(admin: Admin, call: z.output<typeof schedulingRule>): ReturnType<typeof scheduleOnce> {
+  const caller = { id: call.callId ?? randomUUID() };
+  return watched(admin, () => scheduleOnce(admin.database.intake, call, caller, admin.settings.maxBodyBytes));
 }
 
 export function unschedule(admin: Admin, call: z.output<typeof unschedulingRule>): ReturnType<typeof unscheduleEvent> {

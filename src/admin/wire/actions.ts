@@ -115,7 +115,7 @@ export const Receipt = z.object({
 });
 
 export const Scheduled = z.object({
-  eventId: id,
+  eventId: id.nullable().describe('Null if a request with this `callId` was made before.'),
   replaced: flag.describe('An earlier timer with this type and key was not yet due. That timer never runs.'),
 });
 

@@ -27,6 +27,10 @@ const lineRule = z
         }),
       )
       .nullish(),
+    refs: z
+      .array(z.string())
+      .nullish()
+      .transform((refs) => refs ?? undefined),
     headers: z.record(z.string(), z.string()).default({}),
     body: z.string().optional(),
     bodyBase64: z.base64().optional(),
@@ -89,15 +93,18 @@ async function deliver({ post }: Target, { type, headers, body, bodyBase64 = '' 
 }
 
 /** Emits under the same key, so that the app's own resend is still a duplicate. A timer keeps its due time. */
-async function emit(client: AdminClient, { type, dedupeKey, notBefore, joins, body = '' }: Line): Promise<string> {
+async function emit(
+  client: AdminClient,
+  { type, dedupeKey, notBefore, joins, refs, body = '' }: Line,
+): Promise<string> {
   // An emit's dedupe key is `name:key`, and the dedupe key of a timer from `schedule` is `name@call:key`.
   const [, call, key] = /^[^:@]*(?:@([^:]*))?:(.*)$/s.exec(dedupeKey) ?? [];
   const delayMs = notBefore ? notBefore.getTime() - Date.now() : undefined;
-  const event = { type, key, delayMs, payload: JSON.parse(body) };
-  if (call && delayMs && delayMs > 0)
-    return (await client.post<{ replaced: boolean }>('/schedule', event)).replaced ? 'duplicate' : 'accepted';
-  // A timer's key can fire many times, so a timer that has fired is deduped by its call.
-  if (call) event.key = call;
+  const event = { type, key, delayMs, refs, payload: JSON.parse(body) };
+  if (call) {
+    const { eventId } = await client.post<{ eventId: string | null }>('/schedule', { ...event, callId: call });
+    return eventId ? 'accepted' : 'duplicate';
+  }
   const [group, ...otherGroups] = joins ?? [];
   const { status } = await client.post<Receipt>('/emit', { ...event, group });
   for (const other of otherGroups) await client.post('/emit', { ...event, group: other });

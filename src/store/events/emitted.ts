@@ -30,7 +30,7 @@ export interface Emission {
 const SOURCE = 'app';
 export const APP_TYPE = /^app:([\w.-]{1,200})$/;
 const MAX_KEY_LENGTH = 800;
-const MAX_REFS = 100;
+export const MAX_REFS = 100;
 // An event's weight is its bytes, plus this much for its row.
 const ROW_WEIGHT = 2 ** 10;
 export const STATEMENT_WEIGHT = 2 ** 20;

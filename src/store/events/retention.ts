@@ -32,7 +32,7 @@ export async function expireEvents(
        select id from old
        where (select true from ${fn.jobs_of}(old.id) limit 1) is null
          and (select true from webhook_inbox.attempts where event_id = old.id and leased_until is not null limit 1) is null
-         and not ${fn.group_needs}(old.id)
+         and id <> all ((select ${fn.needed_members}(array(table old)))::bigint[])
          -- Events that a receiver of 0.2.0 stored before any handler existed still get their jobs.
          and not exists (select from webhook_inbox.awaiting_handlers where from_id <= old.id)
      ), forgotten as (

@@ -80,6 +80,17 @@ async function moveFromApp(sql: Sql, call: Delivery): Promise<{ ids: string[]; w
   return JSON.parse(rows[0].moved);
 }
 
+/** Sets a timer for the user's app. If a call with the same caller, type and key was made before, nothing changes, and `eventId` is null. */
+export async function scheduleOnce(
+  sql: Sql,
+  emission: Emission,
+  caller: Caller,
+  maxBytes?: number,
+): Promise<{ eventId: string | null; replaced: boolean }> {
+  const { ids, withdrawn } = await moveFromApp(sql, toScheduling(emission, caller, maxBytes));
+  return { eventId: ids[0] ?? null, replaced: withdrawn > 0 };
+}
+
 /** Sets a timer for the user's app. A mistake in it throws a `UserError`. */
 export async function scheduleEvent(
   sql: Sql,
@@ -87,11 +98,8 @@ export async function scheduleEvent(
   maxBytes?: number,
   clockAheadMs = 0,
 ): Promise<{ eventId: string; replaced: boolean }> {
-  const { ids, withdrawn } = await moveFromApp(
-    sql,
-    toScheduling(emission, { id: randomUUID(), clockAheadMs }, maxBytes),
-  );
-  return { eventId: ids[0] as string, replaced: withdrawn > 0 };
+  const { eventId, replaced } = await scheduleOnce(sql, emission, { id: randomUUID(), clockAheadMs }, maxBytes);
+  return { eventId: eventId as string, replaced };
 }
 
 /** Calls off a timer for the user's app. */

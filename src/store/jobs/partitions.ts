@@ -56,18 +56,21 @@ export async function dropExpiredPermits(sql: Sql, limit: number): Promise<numbe
 }
 
 /**
- * Takes the keys from the waiting jobs of each handler whose stored limits differ from these. Otherwise a partition
- * would wait for a rate limit that is gone, and a handler without partitions would run each of them one job at a time.
+ * Takes the keys from the waiting jobs of each handler whose partitions' limits or whose types have changed. Otherwise a
+ * partition would wait for a rate limit that is gone, or behind a job of a type that nobody takes. And a handler that no
+ * longer has partitions would run each of them one job at a time.
  */
 export async function resetChangedPartitions(
   sql: Sql,
-  handlers: { id: string; partition: PartitionLimits | undefined }[],
+  handlers: { id: string; pattern: string; partition: PartitionLimits | undefined }[],
 ): Promise<void> {
   const { rows } = await sql.query(
     `select name, pg_advisory_xact_lock(webhook_inbox.serial_lock(name)) from (
-       select name from webhook_inbox.handlers h join jsonb_to_recordset($1) as given (id text, partition jsonb) on name = id
-       where h.partition is not null and h.partition is distinct from given.partition order by name) changed`,
-    [JSON.stringify(handlers.map(({ id, partition }) => ({ id, partition })))],
+       select name from webhook_inbox.handlers h join jsonb_to_recordset($1) as given (id text, pattern text, partition jsonb) on name = id
+       where h.partition is not null and (h.partition is distinct from given.partition
+         or exists (select from webhook_inbox.subscriptions s where handler = name and s.pattern <> given.pattern))
+       order by name) changed`,
+    [JSON.stringify(handlers.map(({ id, pattern, partition }) => ({ id, pattern, partition })))],
   );
   if (rows.length === 0) return;
   await sql.query(

@@ -1,6 +1,7 @@
 import type { Headers } from '../../sources/signature.js';
 import type { Sql } from '../db/database.js';
 import { fromStored } from '../db/text.js';
+import { MAX_REFS } from '../events/emitted.js';
 
 /** An event or a held delivery, with all that is needed to send it again. */
 export interface ExportRow {
@@ -16,6 +17,8 @@ export interface ExportRow {
   notBefore: Date | null;
   /** For an event that the user's app emitted into joins: the option `group` for each join. */
   joins: object[] | null;
+  /** For an event that the user's app emitted: its option `refs`. */
+  refs: string[] | null;
   headers: Headers;
   body: Buffer;
 }
@@ -28,12 +31,17 @@ const JOINS = `select json_agg(json_build_object(
     'timeoutMs', extract(epoch from timeout) * 1000))
   from webhook_inbox.group_members join webhook_inbox.groups on key = group_key where event_id = sized.id`;
 
+/** SQL: `refs` for the row `sized`. */
+const REFS = `select json_agg(format('"%s"', coalesce(sent, folded))::json) 
+  from (select * from webhook_inbox.refs where id = sized.id limit ${MAX_REFS}) own`;
+
 /** The oldest of these deliveries that still have their body, as many as make up `maxBytes`. */
 export async function readForExport(sql: Sql, ids: string[], maxBytes: number): Promise<ExportRow[]> {
   const { rows } = await sql.query<ExportRow>(
     `select id, source, type, dedupe_key as "dedupeKey", webhook_inbox.time_of(id) as "receivedAt", held,
        parent_id as "parentId", not_before as "notBefore", coalesce(headers, '{}') as headers, body,
-       case when source = 'app' and parent_id is null then (${JOINS}) end as joins
+       case when source = 'app' and parent_id is null then (${JOINS}) end as joins,
+       case when source = 'app' and parent_id is null then (${REFS}) end as refs
      from (
        select *, sum(size) over (order by id) - size as bytes_before from (
          select id, source, type, dedupe_key, null as held, parent_id, not_before, headers, size, body

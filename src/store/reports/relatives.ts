@@ -1,5 +1,6 @@
 import type { Sql } from '../db/database.js';
 import { fromStored, toStored } from '../db/text.js';
+import { IS_JOIN_EVENT } from '../events/joins.js';
 import { emittedKeyOf } from './records.js';
 
 /** An event or held delivery, and the one through which it was reached. */
@@ -68,12 +69,13 @@ export async function readRuns(sql: Sql, ids: string[]): Promise<string[]> {
   return rows.map(({ id }) => id);
 }
 
-/** Among descendants, these are the events of groups. */
-export async function readWithoutParent(sql: Sql, ids: string[]): Promise<string[]> {
+/** Among descendants, these are the events of groups and joins. */
+export async function readEventsOfGroups(sql: Sql, ids: string[]): Promise<string[]> {
   if (ids.length === 0) return [];
-  const { rows } = await sql.query('select id from webhook_inbox.events where id = any ($1) and parent_id is null', [
-    ids,
-  ]);
+  const { rows } = await sql.query(
+    `select id from webhook_inbox.events where id = any ($1) and (parent_id is null or ${IS_JOIN_EVENT})`,
+    [ids],
+  );
   return rows.map(({ id }) => id);
 }
 

@@ -5,7 +5,7 @@ import type { Valid } from '../../sources/interpret.js';
 import type { Delivery, Emitted } from '../../store/events/deliveries.js';
 import { type Emission, toDelivery } from '../../store/events/emitted.js';
 import type { StoredEvent } from '../../store/events/stored-event.js';
-import { toScheduling, toUnscheduling } from '../../store/events/timers.js';
+import { isTimerCall, toScheduling, toUnscheduling } from '../../store/events/timers.js';
 import type { WorkerDeps } from '../deps.js';
 import type { Job } from '../job.js';
 
@@ -55,11 +55,11 @@ export class Emits {
     );
   }
 
-  /** A job's calls of `schedule` for one timer all have one dedupe key, so only the last call for each timer is sent. */
+  /** A job's calls of `schedule` for one timer all have one dedupe key, so only each job's last call for a timer is sent. */
   toCommit(): Delivery[] {
-    const last = new Map<string, Delivery>();
-    for (const each of this.#deliveries) if (each.emitted?.timer) last.set(each.emitted.timer.key, each);
-    return this.#deliveries.filter((each) => !each.emitted?.timer || last.get(each.emitted.timer.key) === each);
+    const nameOf = ({ emitted }: Delivery) => `${emitted?.parentId}:${emitted?.timer?.key}`;
+    const last = new Map(this.#deliveries.filter(isTimerCall).map((call) => [nameOf(call), call]));
+    return this.#deliveries.filter((each) => !isTimerCall(each) || last.get(nameOf(each)) === each);
   }
 
   /** A mistake would come again at each retry, so it fails the job permanently. */
