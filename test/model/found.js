@@ -122,4 +122,17 @@ export const FOUND = [
       { do: 'deliver', document: 'd8' },
     ],
   },
+  {
+    invariant: '4: no tick is made before the first call of the previous tick has ended',
+    when: 'when a running tick is cancelled',
+    roles: ['clock'],
+    steps: [
+      { do: 'gate', role: 'clock', mood: 'wait before writing' },
+      { do: 'wait' },
+      { do: 'wait' },
+      { do: 'cancel', state: 'running' },
+      { do: 'wait' },
+      { do: 'wait' },
+    ],
+  },
 ];

@@ -14,7 +14,8 @@ describe.runIf(ON_POSTGRES)('a scenario that the model test found', () => {
   for (const scenario of FOUND) {
     const { invariant, when, isOpen } = scenario;
     const name = `${isOpen ? 'still breaks' : 'keeps'} promise ${invariant}, ${when}`;
-    test(name, { tags: hasFault(scenario) ? ['slow'] : [] }, async () => {
+    const isSlow = hasFault(scenario) || scenario.steps.some((step) => step.do === 'wait');
+    test(name, { tags: isSlow ? ['slow'] : [] }, async () => {
       expect(await play(lab, scenario)).toMatchObject(isOpen ? [{ invariant }] : []);
     });
   }

@@ -40,12 +40,13 @@ export const CRON_INVARIANTS = {
 
   '4: no tick is made before the first call of the previous tick has ended': {
     *check(run, end) {
-      if (forcedErasures(run).length > 0) return;
       for (const [name, ticks] of groupBy(ticksOf(run, end), ({ storedName }) => storedName)) {
         for (const [index, { id, madeAt }] of ticks.slice(1).entries()) {
           const previous = { handler: name, eventId: ticks[index].id };
           const [call] = run.callsOf(previous);
-          if (!call || actionsOn(run, 'cancel', previous).length > 0) continue;
+          // A tick that is ended before its call holds nothing up, and a replay can run that tick later.
+          const endings = [...actionsOn(run, 'cancel', previous), ...forcedErasures(run)];
+          if (!call || endings.some(({ sentAt }) => sentAt < call.startedAt)) continue;
           // A crash can count as an attempt before the handler is called.
           const hasCrashed = ticks[index].attempts.some(({ finishedAt }) => timeOf(finishedAt) < call.startedAt);
           if (!hasCrashed && madeAt < call.endedAt - CLOCK_ERROR_MS && keptItsLease(run, call, madeAt))
