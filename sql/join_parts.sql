@@ -8,11 +8,11 @@ declare
   depths jsonb;
   spared bigint[];
 begin
-  -- Of two events for one part, the event whose cause arrived later wins. So the retry of an old job replaces no newer part.
+  -- Of two events for one part, the event whose origin arrived later wins. So the retry of an old job replaces no newer part.
   select jsonb_agg(d."join" || jsonb_build_object('source', 'app', 'depth', coalesce(d.depth, 0) + 1, 'eventId', e.id,
-    'key', webhook_inbox.group_key('app', d."join" ->> 'kind', d."join" ->> 'id'), 'rank', coalesce(e.parent_id, e.id) / 1000000))
+    'key', webhook_inbox.group_key('app', d."join" ->> 'kind', d."join" ->> 'id'), 'rank', webhook_inbox.origin_of(e.id) / 1000000))
   into parts from jsonb_to_recordset(deliveries) as d (key text, depth int, "join" jsonb),
-    lateral (select id, parent_id from webhook_inbox.events where key_hash = webhook_inbox.hash_key('app:' || d.key) limit 1) e
+    lateral (select id from webhook_inbox.events where key_hash = webhook_inbox.hash_key('app:' || d.key) limit 1) e
   where d."join" is not null;
 
   -- This also locks each group that exists, in key order.

@@ -19,7 +19,7 @@ begin
       select true from unnest('{running,ready,front,behind,suspect}'::webhook_inbox.job_state[]) as wanted (state), lateral (
         select from webhook_inbox.jobs
         where handler = tick.handler and state = wanted.state and type = 'inbox:tick'
-          and due_at <= case when wanted.state = 'running' then 'infinity' else clock_timestamp() end
+          and due_at <= case when wanted.state in ('running', 'front') then 'infinity' else clock_timestamp() end
           and (wanted.state = 'running' or attempts = 0 and deferred_since is null)
         order by due_at limit 1) previous
       limit 1)

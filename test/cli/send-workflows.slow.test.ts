@@ -29,6 +29,20 @@ test("an export brings back the app's timers: fired ones once, and a waiting one
   expect((await to.api.items('/events')).map(({ erasedBy }) => erasedBy)).toEqual(['unschedule', null, null]);
 });
 
+test('a fired timer in an export replaces no timer that is waiting', async () => {
+  const [from, to] = [await startInbox(), await startInbox()];
+  const timer = { type: 'app:chase', key: 7 };
+  const refs = Array.from({ length: 40 }, (_, n) => `a/b/c/${n}.pdf`);
+  await from.api('/schedule', { ...timer, payload: {}, delayMs: 0, refs });
+  await to.api('/schedule', { ...timer, payload: {}, delayMs: 3_600_000 });
+  await copy(from, to);
+
+  expect((await to.api('/unschedule', timer)).body).toEqual({ removed: true });
+  expect(
+    await to.sql(`select distinct coalesce(sent, folded) from webhook_inbox.refs where folded like '%.pdf'`),
+  ).toHaveLength(40);
+});
+
 test("an export brings back the app's parts in their joins, which complete once", async () => {
   const joined = recorder(['app:loan.*', 'app:run.*']);
   const [from, to] = [await startInbox(), await startInbox({ handlers: { joined } })];

@@ -74,18 +74,18 @@ test.runIf(ON_POSTGRES).each([4, 20])(
   },
 );
 
-test.runIf(ON_POSTGRES)('a handler gets all but one of the connections that other handlers do not use', async () => {
+test.runIf(ON_POSTGRES)('a handler gets all but two of the connections that other handlers do not use', async () => {
   let connected = 0;
   const handle = (_event, { db }) => db.query('select').then(() => ++connected && gate().opened);
   const others = Object.fromEntries([...'abcdefg'].map((name) => [name, recorder()]));
   const modest = withEffects({ on: 'portal:generation', handle: (_event, { db }) => writeEffect(db) });
   const inbox = await startInbox({ handlers: { busy: { on: '*', concurrency: 50, handle }, modest, ...others } });
   await Promise.all(Array.from({ length: 20 }, () => inbox.send()));
-  await eventually(() => connected >= 11);
+  await eventually(() => connected >= 10);
 
   await inbox.send({ downloadUrl: 'https://example.com' });
   await eventually(async () => (await effectsOf(inbox)).length === 1);
-  expect(connected).toBe(11);
+  expect(connected).toBe(10);
 });
 
 test.runIf(ON_POSTGRES)('a job that outlasts its lease is not started again by another replica', async () => {

@@ -55,20 +55,19 @@ test('a join completes once, yields its parts in the order of `of`, and tells of
   expect(system.events).toEqual([]);
 });
 
-test('the retry of an older job replaces no newer part', async () => {
-  const { handle } = emitter;
-  const flaky = {
-    ...emitter,
-    retryDelayMs: () => 60_000,
-    handle: (event, ctx) => (event.payload.value === 'old' && ctx.attempt === 1 ? JSON.parse('') : handle(event, ctx)),
-  };
-  const { inbox, seen } = await start({ emitter: flaky });
+test('the retry of an older job, at an earlier step, replaces no newer part', async () => {
+  function handle({ payload }, { attempt, emit }) {
+    if (payload.value === 'old' && attempt === 1) throw new Error('no');
+    emit('app:read', payload);
+  }
+  const read = { on: 'portal:*', retryDelayMs: () => 60_000, handle };
+  const { inbox, seen } = await start({ read, emitter: { ...emitter, on: 'app:read' } });
   const group = loan('fee', { of: ['fee'] });
   await inbox.send({ group, value: 'old' });
   await eventually(async () => (await inbox.api.items('/jobs?state=pending'))[0]?.attempts === 1);
   await inbox.send({ group, value: 'better' });
   await eventually(() => seen.length === 1);
-  await inbox.api('/retry', { handler: 'emitter' });
+  await inbox.api('/retry', { handler: 'read' });
   await inbox.settled();
   expect(seen).toMatchObject([{ values: ['better'] }]);
 });

@@ -227,6 +227,20 @@ describe.runIf(ON_POSTGRES)('two transactions at once', () => {
     expect(await inbox.sql('select from webhook_inbox.jobs')).toEqual([]);
   });
 
+  test("calls that wait for an app's open transaction leave intake its connections, and then succeed", async () => {
+    const inbox = await startInbox({ handlers: { quiet: recorder('app:quiet') } });
+    const app = await connect(inbox.storage.databaseUrl);
+    await app.query('begin');
+    await CALLS.schedule(app, 1);
+    let answered = 0;
+    const calls = Array.from({ length: 9 }, () => inbox.api('/schedule', timer(2)).finally(() => answered++));
+    await eventually(() => inbox.waitingFor('transactionid'));
+    expect({ status: (await inbox.send()).status, answered }).toEqual({ status: 200, answered: 0 });
+    await app.query('commit');
+    expect((await Promise.all(calls)).map(({ status }) => status)).toEqual(Array(9).fill(200));
+    expect(await waiting(inbox)).toEqual(['a:2']);
+  });
+
   test('a job that is cancelled while it runs moves no timer', async () => {
     const [started, release] = [gate(), gate()];
     async function handle(_event, { unschedule }) {

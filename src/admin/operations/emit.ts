@@ -39,6 +39,10 @@ export const schedulingRule = z
     key: timerKey,
     delayMs: field('How long until the timer fires. Give this or `at`.', 'number'),
     at: field('When the timer fires, as an ISO 8601 time with its zone. Give this or `delayMs`.', 'string'),
+    replaces: z
+      .boolean('must be true or false')
+      .optional()
+      .describe('With false, the current timer stays, and no later call moves the new timer.'),
     callId: z
       .uuid('must be a UUID')
       .optional()
@@ -71,7 +75,7 @@ export function emit(admin: Admin, emission: z.output<typeof emissionRule>): Pro
 }
 
 export function schedule(admin: Admin, call: z.output<typeof schedulingRule>): ReturnType<typeof scheduleOnce> {
-  const caller = { id: call.callId ?? randomUUID() };
+  const caller = { id: call.callId ?? randomUUID(), replaces: call.replaces };
   return watched(admin, () => scheduleOnce(admin.database.intake, call, caller, admin.settings.maxBodyBytes));
 }
 

@@ -102,7 +102,9 @@ async function emit(
   const delayMs = notBefore ? notBefore.getTime() - Date.now() : undefined;
   const event = { type, key, delayMs, refs, payload: JSON.parse(body) };
   if (call) {
-    const { eventId } = await client.post<{ eventId: string | null }>('/schedule', { ...event, callId: call });
+    // A timer that has fired is history, so it must not replace a timer that is waiting.
+    const timer = { ...event, callId: call, replaces: (delayMs ?? 0) > 0 };
+    const { eventId } = await client.post<{ eventId: string | null }>('/schedule', timer);
     return eventId ? 'accepted' : 'duplicate';
   }
   const [group, ...otherGroups] = joins ?? [];

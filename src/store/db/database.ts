@@ -71,7 +71,7 @@ export function codeOf(error: unknown): string {
 }
 
 /** No lock in time, or a deadlock. */
-const gaveWay = (error: unknown): boolean => ['55P03', '40P01'].includes(codeOf(error));
+export const gaveWay = (error: unknown): boolean => ['55P03', '40P01'].includes(codeOf(error));
 
 /** Repeats work that has a short `lock_timeout` until it gets its locks. The pauses let the queries behind it through. */
 export async function whenLockIsFree<Result>(work: () => Promise<Result>, onWait: () => void): Promise<Result> {

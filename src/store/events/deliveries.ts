@@ -134,9 +134,12 @@ export async function commitDeliveries(sql: Sql, deliveries: Delivery[], claims 
 
 /** `call` is of `accept`, or of a function that returns its answer. */
 export async function runAccept(sql: Sql, call: string, values: unknown[]): Promise<Commit> {
-  // The answer is text, because `sql` may be a client of the user's, with type parsers of its own.
   const { rows } = await sql.query(`select ${call}::text as accept`, values);
-  const { ids, others, jobs, madeSystemEvents }: Accepted = JSON.parse(rows[0].accept);
+  return toCommit(rows[0].accept);
+}
+
+export function toCommit(answer: string): Commit {
+  const { ids, others, jobs, madeSystemEvents }: Accepted = JSON.parse(answer);
   const receipts = ids.map((eventId): Receipt => ({ status: 'accepted', eventId }));
   for (const { n, eventId, heldId } of others) {
     receipts[n - 1] = {

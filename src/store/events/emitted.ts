@@ -4,6 +4,7 @@ import { activeTraceparent } from '../../telemetry/tracing.js';
 import type { Sql } from '../db/database.js';
 import { fromStored } from '../db/text.js';
 import { type Completion, completionArguments } from '../jobs/finish.js';
+import { callFromApp } from './app-call.js';
 import {
   acceptArguments,
   type Claims,
@@ -12,6 +13,7 @@ import {
   describeDeliveries,
   type Receipt,
   runAccept,
+  toCommit,
 } from './deliveries.js';
 import { isJoinMismatch, MAX_DELAY_MS, toJoinPart } from './joins.js';
 import { toRefRows } from './refs.js';
@@ -126,15 +128,11 @@ export function toDelivery(emission: Emission, maxBytes?: number): Delivery {
   };
 }
 
-/**
- * Stores an event from the user's app. A mistake in it throws a `UserError`.
- * `sql` may be a connection of an app that has not started the inbox, and so has not installed this build's functions.
- */
+/** Stores an event from the user's app. A mistake in it throws a `UserError`. */
 export async function emitEvent(sql: Sql, emission: Emission, maxBytes?: number): Promise<Receipt> {
   const delivery = { ...toDelivery(emission, maxBytes), trace: activeTraceparent() };
-  const call = `webhook_inbox.call_from_app('accept', $1::text::jsonb, $2)`;
   try {
-    return (await runAccept(sql, call, describeDeliveries([delivery]))).receipts[0] as Receipt;
+    return toCommit(await callFromApp(sql, 'accept', delivery)).receipts[0] as Receipt;
   } catch (error) {
     throw isJoinMismatch(error) ? new UserError(messageOf(error)) : error;
   }

@@ -5,6 +5,7 @@ import { UserError } from '../../runtime/user-error.js';
 import { activeTraceparent } from '../../telemetry/tracing.js';
 import type { Sql } from '../db/database.js';
 import { toStored } from '../db/text.js';
+import { callFromApp } from './app-call.js';
 import { type Delivery, describeDeliveries } from './deliveries.js';
 import { checkDelay, checkIdentity, checkRefs, type Emission, toBody } from './emitted.js';
 import { MAX_DELAY_MS } from './joins.js';
@@ -15,6 +16,8 @@ export interface Caller {
   id: string;
   /** For a job: its handler's stored name. */
   handler?: string;
+  /** With `false`, the new timer stands alone: it replaces no timer, and no later call moves it. */
+  replaces?: boolean | undefined;
   /** How far a test has moved the inbox's clock. */
   clockAheadMs?: number;
 }
@@ -40,15 +43,17 @@ export function toScheduling(emission: Emission, caller: Caller, maxBytes?: numb
     throw new UserError(
       `The timer ${type} needs either delayMs or at, but not both. Example: { key, delayMs: 600_000 }`,
     );
+  const dedupeKey = `${name}@${caller.id}:${key}`;
+  const timerKey = caller.replaces === false ? dedupeKey : `${name}:${key}`;
   return {
     source: 'app',
     body: toBody(type, payload, maxBytes),
-    parsed: { type, dedupeKey: `${name}@${caller.id}:${key}`, payload: undefined },
+    parsed: { type, dedupeKey, payload: undefined },
     emitted: {
       refs: checkRefs(type, refs, key),
       delayMs: at === undefined ? Math.max(0, checkDelay(type, delayMs)) : undefined,
       at: at === undefined ? undefined : Math.max(0, checkTime(type, at) - (caller.clockAheadMs ?? 0)),
-      timer: { key: toStored(`${name}:${key}`), handler: caller.handler, removes: false },
+      timer: { key: toStored(timerKey), handler: caller.handler, removes: false },
     },
   };
 }
@@ -72,12 +77,7 @@ export async function moveTimers(sql: Sql, calls: Delivery[]): Promise<void> {
 }
 
 async function moveFromApp(sql: Sql, call: Delivery): Promise<{ ids: string[]; withdrawn: number }> {
-  // The answer is text, because `sql` may be a client of the user's, with type parsers of its own.
-  const { rows } = await sql.query(
-    `select webhook_inbox.call_from_app('move_timers', $1::text::jsonb, $2)::text as moved`,
-    describeDeliveries([{ ...call, trace: activeTraceparent() }]),
-  );
-  return JSON.parse(rows[0].moved);
+  return JSON.parse(await callFromApp(sql, 'move_timers', { ...call, trace: activeTraceparent() }));
 }
 
 /** Sets a timer for the user's app. If a call with the same caller, type and key was made before, nothing changes, and `eventId` is null. */

@@ -32,8 +32,8 @@ const JOINS = `select json_agg(json_build_object(
   from webhook_inbox.group_members join webhook_inbox.groups on key = group_key where event_id = sized.id`;
 
 /** SQL: `refs` for the row `sized`. */
-const REFS = `select json_agg(format('"%s"', coalesce(sent, folded))::json) 
-  from (select * from webhook_inbox.refs where id = sized.id limit ${MAX_REFS}) own`;
+const REFS = `select json_agg(format('"%s"', ref)::json)
+  from (select distinct coalesce(sent, folded) as ref from webhook_inbox.refs where id = sized.id limit ${MAX_REFS}) own`;
 
 /** The oldest of these deliveries that still have their body, as many as make up `maxBytes`. */
 export async function readForExport(sql: Sql, ids: string[], maxBytes: number): Promise<ExportRow[]> {

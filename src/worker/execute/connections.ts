@@ -3,6 +3,7 @@ import type pg from 'pg';
 import type { Database } from '../../store/db/database.js';
 
 const LATELY_MS = 10_000;
+const SPARE = 2;
 
 interface Waiter {
   handler: string;
@@ -12,7 +13,7 @@ interface Waiter {
 /**
  * Shares the handlers' pool fairly. A handler that has a connection gets another only if one is left for each handler
  * that has none and has lately wanted one. So a few busy handlers cannot take every connection, but they can use the
- * connections that nobody else needs. One more connection stays free for a handler that starts to query.
+ * connections that nobody else needs. Two more connections stay free for handlers that start to query.
  */
 export class Connections {
   readonly #pool: pg.Pool;
@@ -74,7 +75,7 @@ export class Connections {
       if (at > since) break;
       this.#lately.delete(handler);
     }
-    return Math.min(this.#lately.size + 1, this.#handlerCount - this.#taken.size, this.#size >> 1);
+    return Math.min(this.#lately.size + SPARE, this.#handlerCount - this.#taken.size, this.#size >> 1);
   }
 
   #noteWithoutOne(handler: string): void {
