@@ -12,6 +12,17 @@ export function exitOnSignalAsPid1(): void {
   if (process.pid === 1) for (const signal of SIGNALS) process.on(signal, exitAtOnce);
 }
 
+const exitAsOrphan = () => exitAtOnce('SIGTERM');
+
+/**
+ * Ends a process that is still starting when the `serve --watch` that started it has gone. Node reports that only once,
+ * so `stopSignal` would never hear of it.
+ */
+export function exitWithParent(): void {
+  if (process.connected === false) exitAsOrphan();
+  process.on('disconnect', exitAsOrphan);
+}
+
 /**
  * Resolves on SIGTERM or SIGINT, or when the `serve --watch` that started this process has gone.
  * From this call on, those signals no longer end the process, so the caller must stop it.
@@ -21,5 +32,6 @@ export function stopSignal(): Promise<void> {
     // The listeners stay after the first signal, because npm and terminals can deliver one Ctrl-C twice.
     for (const event of [...SIGNALS, 'disconnect']) process.on(event, () => resolve());
     for (const signal of SIGNALS) process.off(signal, exitAtOnce);
+    process.off('disconnect', exitAsOrphan);
   });
 }

@@ -1,7 +1,7 @@
 import { copyFileSync, readFileSync, statSync } from 'node:fs';
 import { get } from 'node:https';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { HAS_OPENSSL, makeAuthority } from '../support/certificates.js';
 import { ROOT, ready } from '../support/child.js';
 import { logged, makeProject } from '../support/project.js';
@@ -93,6 +93,18 @@ test('--watch restarts when a handler changes, and waits out a mistake', { tags:
   await service.send();
   await eventually(() => logged(service, 'after').length === 1);
   expect((await service.kill('SIGTERM')).code).toBe(0);
+});
+
+test('a service that is still starting ends when its --watch is killed', { tags: 'slow' }, async () => {
+  const stuck = `export default { on: '*', handle() {}, setup: ({ log }) => new Promise(() => log.info('stuck')) };`;
+  const project = await makeProject({ 'handlers/a.ts': stuck });
+  const watcher = project.start({}, ['--watch']);
+  await eventually(() => logged(watcher, 'stuck').length === 1, 60_000);
+  onTestFinished(() => void (watcher.ended || process.kill(logged(watcher, 'stuck')[0].pid, 'SIGKILL')));
+
+  watcher.child.kill('SIGKILL');
+  // The service shares the watcher's output, which closes only when both processes have ended.
+  await eventually(() => watcher.ended);
 });
 
 test.runIf(HAS_OPENSSL)(

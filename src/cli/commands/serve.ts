@@ -16,7 +16,7 @@ import { inspectProject } from '../project/inspect.js';
 import { loadHandlers, skippedFileWarnings } from '../project/modules.js';
 import { adminTokenOf, findKeys, madeSecrets, madeSecretsFile, makeMissingSecrets } from '../project/secrets.js';
 import { readableLines } from '../readable-log.js';
-import { stopSignal } from '../stop-signal.js';
+import { exitWithParent, stopSignal } from '../stop-signal.js';
 import { reportStrayErrors } from '../stray-errors.js';
 
 function greet(
@@ -46,6 +46,7 @@ function greet(
 }
 
 export async function serve(): Promise<void> {
+  exitWithParent();
   // Objects that wait for a commit look long-lived, so V8 would start to create them in its old generation. There they
   // keep request bodies alive for longer, and peak memory grows by half.
   setFlagsFromString('--no-allocation-site-pretenuring');
