@@ -6,6 +6,7 @@ import type { EventSchemas, Source } from './define.js';
 import { isSchema } from './issue-limit.js';
 import { checkFor } from './issues.js';
 import { joinRefs, readRefs } from './refs.js';
+import { syncFunction } from './source-function.js';
 import { suggestType } from './type-names.js';
 
 export type NoEvents = Record<never, z.ZodType>;
@@ -42,6 +43,7 @@ export type WithOwn<Listed extends EventSchemas, Own extends EventSchemas> = Omi
 };
 
 const FUNCTIONS = ['refs', 'typeOf', 'dedupeKey'];
+const functionRule = syncFunction('must be a function of the payload').optional();
 
 /**
  * `known` are the source's options apart from `secretEnv`, `quietMs`, `events` and `refs`, which every source has.
@@ -60,8 +62,8 @@ export function checkSourceOptions(
     ` The key goes in ${keyVariable}.`,
   );
   for (const [name, value] of Object.entries(options)) {
-    if (FUNCTIONS.includes(name) && value !== undefined && typeof value !== 'function')
-      throw new UserError(`The option ${name} of ${owner} must be a function of the payload.`);
+    const mistake = FUNCTIONS.includes(name) && functionRule.safeParse(value).error?.issues[0];
+    if (mistake) throw new UserError(`The option ${name} of ${owner} ${mistake.message}.`);
   }
 }
 

@@ -6,16 +6,16 @@ import { isSchema } from './issue-limit.js';
 import { KEY_FORMAT_NAMES } from './key-formats.js';
 import { portal } from './portal/index.js';
 import { tokenRulesOf } from './signature.js';
+import { syncFunction } from './source-function.js';
 import { talonic } from './talonic/index.js';
 
 export type SourceRegistry = ReadonlyMap<string, Source>;
 
-const method = (fix: string) => z.custom((value) => typeof value === 'function', fix);
 const schema = z.custom(isSchema, 'must be a zod 4 schema');
 const variable = z
   .string('must name the variable that holds the key')
   .regex(/^\w+$/, 'must name a variable, not hold the key');
-const optionalMethod = method('must be a function').optional();
+const optionalMethod = syncFunction('must be a function').optional();
 
 /** An object with only these fields. `otherwise` is the message for a value that is no object. */
 const only = (what: string, shape: z.ZodRawShape, otherwise?: string) =>
@@ -42,10 +42,10 @@ const sourceRule = only(
     signature: only(
       'a signature scheme',
       {
-        read: method('must be a function'),
+        read: syncFunction('must be a function'),
         key: z
           .union(
-            [z.enum(KEY_FORMAT_NAMES), z.object({ decode: method('must be a function') })],
+            [z.enum(KEY_FORMAT_NAMES), z.object({ decode: syncFunction('must be a function') })],
             `must be one of ${KEY_FORMAT_NAMES.join(', ')}, or { form, decode, make }`,
           )
           .optional(),
@@ -61,14 +61,14 @@ const sourceRule = only(
     headers: z.array(z.string()).optional(),
     envelope: schema,
     events: z.record(z.string(), schema, 'must map event names to zod schemas'),
-    typeOf: method("must be a function that returns the event's name"),
-    dedupeKey: method("must be a function that returns the event's id"),
+    typeOf: syncFunction("must be a function that returns the event's name"),
+    dedupeKey: syncFunction("must be a function that returns the event's id"),
     contentOf: optionalMethod,
     dedupeBy: optionalMethod,
     catchUp: only('catchUp', {
       event: z.string(),
       idOf: optionalMethod.unwrap(),
-      list: optionalMethod.unwrap(),
+      list: z.custom((value) => typeof value === 'function', 'must be a function'),
       selector: optionalMethod,
     }).optional(),
     refs: optionalMethod,

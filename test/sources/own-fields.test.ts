@@ -98,6 +98,8 @@ test.each([
   ["events['extraction'] must be a zod 4 schema", () => portal({ events: { extraction: { loanId: z.string() } } })],
   ['events must have a schema for each event name', () => portal({ events: z.object({}) })],
   ['The option refs of portal() must be a function', () => portal({ refs: ['loanId'] })],
+  ['The option refs of this preset must not be async', () => stripe({ refs: async () => [] })],
+  ['The option typeOf of portal() must not be async', () => portal({ typeOf: async () => 'a' })],
   ['"dedupeKey" is not an option of portal(). Use one of: secretEnv,', () => portal({ dedupeKey: () => 'a' })],
   ['Did you mean "record"?', () => talonic({ records: z.any() })],
   ['"apikey" is not an option of talonic({ api }). Did you mean "apiKey"?', () => talonic({ api: { apikey: 'k' } })],

@@ -91,3 +91,10 @@ test('a source with mistakes is refused with each of them', () => {
     /envelope must be a zod.*typeOf must be a function/s,
   );
 });
+
+test.each(['typeOf', 'dedupeKey', 'contentOf', 'dedupeBy', 'refs', 'outcomeOf', 'groups', 'handshake', 'urlCheck'])(
+  'a source whose %s is async is refused',
+  (name) => {
+    expect(() => registryWith({ mine: { ...portal(), [name]: async () => 'a' } })).toThrow(`${name} must not be async`);
+  },
+);
