@@ -47,6 +47,12 @@ export function describeEraser(erasedBy: EventRecord['erasedBy']): {
   return { erasedBy: null, withdrawn: `${describeRemoval(erasedBy)} by ${erasedBy}(), so it never runs` };
 }
 
+/** In place of the jobs of an event that has none. */
+export function describeNoJobs(erasedBy: EventRecord['erasedBy']): string {
+  const { withdrawn } = describeEraser(erasedBy);
+  return withdrawn ? `none: the timer was ${withdrawn}` : 'none';
+}
+
 interface Lacking {
   total: number;
   received: number;

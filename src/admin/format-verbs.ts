@@ -51,7 +51,7 @@ export const VERBS: Record<Verb, VerbDescriptor> = {
     summary: 'make waiting jobs due now',
     past: 'Retried',
     object: jobs('waiting'),
-    effect: () => 'The jobs are due now, and do not wait any longer.',
+    effect: () => 'The jobs become due now, and do not wait any longer.',
     startsJobs: true,
   },
   cancel: {
@@ -146,6 +146,9 @@ export function bulkDetails(details: Outcome, verb: Verb, asked: Asked): string[
     }),
     ...errors.slice(0, MAX_ERRORS).map(({ error, count }) => `${formatCount(count)} failed with ${error}`),
     errors.length > MAX_ERRORS && 'Others failed with other errors.',
+    startsJobs === true &&
+      handlers.some(({ timers }) => timers) &&
+      'A timer runs now, before its time. It does not run again when its time comes.',
     conflicts > 0 &&
       `Among them: ${plural(conflicts, 'conflict')}. Each runs its handlers again, beside its original and with a new idempotency key.`,
     duplicates > 0 &&
@@ -154,7 +157,7 @@ export function bulkDetails(details: Outcome, verb: Verb, asked: Asked): string[
       `Among them: ${plural(interrupted, 'job')} cancelled during a call. Such a call may have taken effect already.`,
     emitted > 0 && `The events that came from them go too: ${formatCount(emitted)}.`,
     shared > 0 &&
-      `Among them: ${plural(shared, 'delivery', 'deliveries')} with several documents. What was emitted for the other documents goes too, and may belong to other customers.`,
+      `Among the bodies: ${plural(shared, 'delivery', 'deliveries')} with several documents. What was emitted for the other documents goes too, and may belong to other customers.`,
     spared > 0 &&
       `Kept, with their jobs and timers: ${plural(spared, 'emitted event')} without the text, beside others of the same type that hold it.`,
     orphaned > 0 &&

@@ -46,7 +46,7 @@ function addCounts<Row extends { count: number; timers?: number | undefined }>(
   for (const row of rows) {
     const { count = 0, timers = 0 } = sums.get(keyOf(row)) ?? {};
     const sum = { ...row, count: row.count + count };
-    if (row.timers !== undefined) sum.timers = row.timers + timers;
+    if (row.timers !== undefined || timers > 0) sum.timers = (row.timers ?? 0) + timers;
     sums.set(keyOf(row), sum);
   }
   return [...sums.values()].sort((a, b) => b.count - a.count);

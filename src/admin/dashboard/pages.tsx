@@ -10,6 +10,7 @@ import { readDeliveryCounts } from '../../store/reports/status.js';
 import { downloadBody, idOf } from '../download.js';
 import { VERB_NAMES } from '../format-verbs.js';
 import { auditListRule, listAudit, showAction } from '../operations/audit.js';
+import { foreseeRelease } from '../operations/bulk.js';
 import type { Admin } from '../operations/context.js';
 import { deadListRule, listDead } from '../operations/dead.js';
 import { descendantListRule, listDescendants } from '../operations/descendants.js';
@@ -131,6 +132,7 @@ export function createPages(admin: Admin): Router {
         difference={original && copy ? await differenceOf(original, copy) : undefined}
         actions={await readActionsOn(sql, [held.id])}
         readable={held.source === 'app' || admin.registry.has(held.source)}
+        release={await foreseeRelease(admin, held)}
         payload={await payloadOf(request)}
       />
     );

@@ -34,13 +34,13 @@ async function preview(
   admin: Admin,
   verb: Verb,
   request: BulkRequest,
-): Promise<{ outcome: Outcome; objection?: string }> {
+): Promise<{ outcome: Outcome; objection?: Question['objection'] }> {
   const count = (force: boolean) => runBulk(admin, verb, { ...request, force, dryRun: true }, '');
   try {
     const outcome = await count(false);
     const guarded = outcome.left.filter(yieldsToForce);
     if (guarded.length === 0 || (hasWork(outcome) && !request.force)) return { outcome };
-    return { outcome: await count(true), objection: [...new Set(guarded.map(({ why }) => why))].slice(0, 5).join(' ') };
+    return { outcome: await count(true), objection: { left: guarded, areHeld: verb === 'release' } };
   } catch (error) {
     if (!(error instanceof Problem && yieldsToForce(error))) throw error;
     return { outcome: await count(true), objection: error.message };

@@ -1,3 +1,4 @@
+import type { HeldRecord } from '../../store/reports/records.js';
 import { type Outcome, runSteps, type Verb } from '../outcome.js';
 import type { Admin } from './context.js';
 import { stepperOf } from './steps.js';
@@ -25,4 +26,13 @@ export const BULK: Record<Verb, { input: typeof bulkRule; step: Stepper }> = {
 /** All the steps of a bulk action, or of its dry run. */
 export function runBulk(admin: Admin, verb: Verb, request: BulkRequest, actor: string): Promise<Outcome> {
   return runSteps((cursor) => BULK[verb].step(admin, { ...request, cursor }, actor));
+}
+
+/** What a release would do to an invalid delivery that is valid now. Another copy may have become an event meanwhile. */
+export async function foreseeRelease(
+  admin: Admin,
+  { id, reason, state, issues }: HeldRecord,
+): Promise<Outcome | undefined> {
+  if (reason !== 'invalid' || issues.length > 0 || (state !== 'held' && state !== 'dismissed')) return undefined;
+  return runBulk(admin, 'release', { id, kind: reason, state: state === 'held' ? undefined : state, dryRun: true }, '');
 }

@@ -35,13 +35,15 @@ export function recordedFilter(request: BulkRequest): Record<string, string> {
   return Object.fromEntries(Object.entries(given).flatMap(([name, value]) => (value ? [[name, String(value)]] : [])));
 }
 
-async function countByHandler(sql: Sql, rows: Position[]): Promise<Outcome['handlers']> {
+async function countByHandler(sql: Sql, rows: Position[], timers: Position[]): Promise<Outcome['handlers']> {
+  const countOf = (jobs: Position[], storedName: string) => jobs.filter(({ handler }) => handler === storedName).length;
   const handlers = rows.some(({ handler }) => handler) ? await readHandlerRecords(sql) : [];
   return handlers
     .map(({ name, storedName, waits }) => ({
       name,
       waits,
-      count: rows.filter((row) => row.handler === storedName).length,
+      count: countOf(rows, storedName),
+      ...(timers.length > 0 && { timers: countOf(timers, storedName) }),
     }))
     .filter(({ count }) => count > 0);
 }
@@ -60,8 +62,8 @@ async function takeStep(sql: Sql, plan: Plan, request: BulkRequest, progress: Pr
   const endsAt = Date.now() + STEP_MS;
   while (page.items.length > 0) {
     const rows = page.items.splice(0, plan.rowsAtOnce ?? ROWS_PER_STEP);
-    const { changed, alsoAbout = [], ...rest } = await plan.apply(rows);
-    const handlers = await countByHandler(sql, changed);
+    const { changed, timers = [], alsoAbout = [], ...rest } = await plan.apply(rows);
+    const handlers = await countByHandler(sql, changed, timers);
     outcome = addOutcomes(outcome, { ...rest, handlers, count: changed.length, leftCount: rest.left?.length ?? 0 });
     subjectIds.push(
       changed.map(({ id }) => id),

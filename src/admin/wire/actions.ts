@@ -49,7 +49,7 @@ export const Step = z
         z.object({ name: text, count, waits: z.enum(['paused', 'not running']).nullable(), timers: count.optional() }),
       )
       .describe(
-        'The jobs by handler. `waits` says why they would not run now. For an erasure, these are the jobs that `force` ends, and `timers` of them wait for their time.',
+        'The jobs by handler. `waits` says why they would not run now. For an erasure, these are the jobs that `force` ends. `timers` counts the jobs that wait for a timer. An erasure has it, and so does a dry run of `retry` or `cancel`.',
       ),
     errors: z.array(z.object({ error: text, count })).describe("In a dry run, the jobs' last errors."),
     releases: z

@@ -51,9 +51,7 @@ export function held(options: ListOptions): Promise<void> {
     SOURCE: ({ source, key }) => withKey(source, key),
     KIND: ({ reason }) => reason,
     DETAIL: ({ originalId, issues }) =>
-      originalId
-        ? `differs from event ${originalId}`
-        : issues.map(formatIssue).join('; ') || 'valid, and ready to be released',
+      originalId ? `differs from event ${originalId}` : issues.map(formatIssue).join('; ') || 'valid at the last check',
   });
 }
 

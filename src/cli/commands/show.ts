@@ -6,6 +6,7 @@ import {
   describeEraser,
   describeEventState,
   describeJob,
+  describeNoJobs,
   describeUncounted,
 } from '../../admin/format-timeline.js';
 import { describeAudit } from '../../admin/format-verbs.js';
@@ -13,6 +14,7 @@ import type { Page } from '../../admin/operations/search.js';
 import { readableJson } from '../../admin/readable-json.js';
 import type { Received } from '../../admin/sent.js';
 import type * as wire from '../../admin/wire/index.js';
+import { isJoinEvent } from '../../store/events/joins.js';
 import { printable } from '../../telemetry/printable.js';
 import { AdminClient, ApiError } from '../client/admin-client.js';
 import { list } from '../client/listing.js';
@@ -52,7 +54,7 @@ const descendantColumns: Columns<Received<typeof wire.Event>> = {
   EVENT: ({ id }) => id,
   TYPE: ({ type }) => type,
   KEY: ({ key }) => key,
-  JOBS: ({ jobs }) => jobs.map(jobLineOf).join('; ') || undefined,
+  JOBS: ({ jobs, erasedBy }) => jobs.map(jobLineOf).join('; ') || describeNoJobs(erasedBy),
 };
 
 function printDescendants(event: EventDetail): void {
@@ -87,7 +89,7 @@ function printEvent(event: EventDetail): void {
       .join(', '),
     Conflicts: event.conflictIds.join(', '),
     About: event.subject && `${event.subject.kind} ${event.subject.id}`,
-    'Came from': event.parentId,
+    [isJoinEvent(event) ? 'Latest part' : 'Came from']: event.parentId,
     Timer: withdrawn ?? (event.notBefore && `${formatTime(event.notBefore)} (${formatAge(event.notBefore)})`),
   });
   for (const [name, value] of Object.entries(event.headers)) printFacts({ Header: `${name}: ${value}` });

@@ -37,6 +37,25 @@ describe.runIf(HAS_BROWSER)('in a browser', { tags: 'slow' }, () => {
     expect(await page.getByRole('alert').innerText()).toContain('Before that, 1,000 had been done');
   });
 
+  test("a held delivery's page promises a release only if no other copy has become an event", async () => {
+    const required = ['total'];
+    const inbox = await startErp(required);
+    for (const id of ['alone', 'corrected', 'resent']) await inbox.send({ id });
+    await inbox.send({ id: 'corrected', total: 5 });
+    required.pop();
+    await inbox.send({ id: 'resent' });
+    const [resent, corrected, alone] = await inbox.api.items('/held');
+    const { page, shows } = await signIn(inbox, `/held/${alone.id}`);
+    await shows('No handler gets it until you release it.');
+
+    await page.goto(`/held/${corrected.id}`);
+    await shows('It would stay held, as a conflict.');
+    await page.goto(`/held/${resent.id}`);
+    await shows('a release runs no handler');
+    await page.goto('/held');
+    expect(await page.locator('main').innerText()).not.toContain('ready to be released');
+  });
+
   test('an export has a count, leaves out what arrives later, and is on record once when it is sent twice', async () => {
     const inbox = await startInbox({ handlers: { save: recorder() } });
     await sendMany(inbox, 60);

@@ -2,7 +2,7 @@ import type { EventRecord, HeldRecord } from '../../../store/reports/records.js'
 import { printable } from '../../../telemetry/printable.js';
 import { Form, Link } from './controls.js';
 import { Layout } from './layout.js';
-import { type Details, OutcomeDetails } from './outcome.js';
+import { type Details, type Hindered, OutcomeDetails, Reasons } from './outcome.js';
 import { EmittedKey, EventLink, HeldLink } from './parts.js';
 import { type Fields, linkTo, ownPath, pathOf, useVisit } from './visit.js';
 
@@ -17,8 +17,8 @@ export interface Question {
   subject?: EventRecord | HeldRecord | undefined;
   /** It cannot be undone. */
   final?: boolean;
-  /** Why it takes force, if it does. */
-  objection?: string | undefined;
+  /** Why it takes force, if it does: a reason for the whole action, or one for each row. */
+  objection?: string | Hindered | undefined;
   /** Links to the same question with these fields changed. */
   alternatives?: { label: string; fields: Fields }[];
 }
@@ -66,8 +66,8 @@ export function ConfirmPage({ question, actionId, seenAt }: { question: Question
           <Link to={linkTo(url.pathname, { ...Object.fromEntries(url.searchParams), ...fields })}>{label}</Link>
         ))}
         {objection && (
-          <div class="failure">
-            <p>{printable(objection)}</p>
+          <div class="failure left">
+            {typeof objection === 'string' ? <p>{printable(objection)}</p> : <Reasons {...objection} />}
             <label class="check">
               <input type="checkbox" name="force" value="yes" required />
               Force it

@@ -1,6 +1,6 @@
 import { printable } from '../../../telemetry/printable.js';
 import { formatCount, plural } from '../../format.js';
-import { describeDescendants, describeEventState, describeUncounted } from '../../format-timeline.js';
+import { describeDescendants, describeEventState, describeNoJobs, describeUncounted } from '../../format-timeline.js';
 import type { EventDetail, EventSummary } from '../../operations/events.js';
 import { Link } from './controls.js';
 import { NoMatch, useFilters } from './filters.js';
@@ -20,8 +20,12 @@ const columns = {
       </small>
     </>
   ),
-  Jobs: ({ jobs }: EventSummary) =>
-    jobs.length === 0 ? <span class="faint">none</span> : jobs.map((job) => <JobLine job={job} withError />),
+  Jobs: ({ jobs, erasedBy }: EventSummary) =>
+    jobs.length === 0 ? (
+      <span class="faint">{describeNoJobs(erasedBy)}</span>
+    ) : (
+      jobs.map((job) => <JobLine job={job} withError />)
+    ),
 };
 
 /** What an event led to, with failures first. */

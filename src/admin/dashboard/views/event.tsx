@@ -1,3 +1,4 @@
+import { isJoinEvent } from '../../../store/events/joins.js';
 import type { AttemptRecord, JobRecord } from '../../../store/reports/records.js';
 import { printable, printableLines } from '../../../telemetry/printable.js';
 import { formatAge, formatCount, formatSize } from '../../format.js';
@@ -72,6 +73,11 @@ function SubjectLink({ kind, id }: Subject) {
   return kind === 'event' ? <EventLink id={id} /> : <HeldLink id={id} />;
 }
 
+function parentLabelOf(event: EventDetail): string {
+  if (isJoinEvent(event)) return 'Latest part';
+  return event.source === 'inbox' ? 'Caused by' : 'Emitted by';
+}
+
 function EventFacts({ event, subject }: { event: EventDetail; subject: Subject | null }) {
   const { groups, conflictIds, parentId, notBefore } = event;
   const { erasedBy, withdrawn } = describeEraser(event.erasedBy);
@@ -92,7 +98,7 @@ function EventFacts({ event, subject }: { event: EventDetail; subject: Subject |
         Size: formatSize(event.size),
         'Erased by': erasedBy,
         About: subject && <SubjectLink {...subject} />,
-        [event.source === 'inbox' ? 'Caused by' : 'Emitted by']: parentId && <EventLink id={parentId} />,
+        [parentLabelOf(event)]: parentId && <EventLink id={parentId} />,
         'Part of':
           groups.length > 0 &&
           groups.map(({ key, kind, received, total }) => (

@@ -2,6 +2,7 @@ import type { AuditRecord } from '../../../store/reports/audit.js';
 import type { HeldRecord } from '../../../store/reports/records.js';
 import { printable } from '../../../telemetry/printable.js';
 import { formatIssue, formatSize } from '../../format.js';
+import type { Outcome } from '../../outcome.js';
 import type { Difference } from '../difference.js';
 import { ActionsTaken } from './audit.js';
 import { Changes } from './changes.js';
@@ -56,7 +57,7 @@ export function HeldListPage({ page, choices }: { page: Listing<HeldRecord>; cho
             ) : issue ? (
               printable(formatIssue(issue))
             ) : (
-              'Valid, and ready to be released'
+              'Valid'
             ),
         }}
       >
@@ -88,15 +89,29 @@ interface HeldProps {
   actions: AuditRecord[];
   /** This process has its source. */
   readable: boolean;
+  /** The dry run of its release, if the delivery was invalid and is valid now. */
+  release: Outcome | undefined;
 }
 
-export function HeldPage({ held, payload, difference, actions, readable }: HeldProps) {
+function ForeseenRelease({ outcome: { left, duplicates } }: { outcome: Outcome }) {
+  if (left[0]) return <p class="warning">{printable(left[0].why)}</p>;
+  return (
+    <p class="card calm">
+      This delivery is valid by today's schemas.{' '}
+      {duplicates > 0
+        ? 'The same delivery has become an event since, so a release runs no handler.'
+        : 'No handler gets it until you release it.'}
+    </p>
+  );
+}
+
+export function HeldPage({ held, payload, difference, actions, readable, release }: HeldProps) {
   const { id, state, reason, issues, originalId, releasedAs, parentId } = held;
-  const release = originalId ? 'Release as a new event' : 'Release';
+  const releaseLabel = originalId ? 'Release as a new event' : 'Release';
   const selection = { id, kind: reason, state: state === 'dismissed' ? state : undefined };
   const buttons = payload.body && (
     <>
-      {readable && <Action name="release" label={release} on={selection} primary={!originalId} />}
+      {readable && <Action name="release" label={releaseLabel} on={selection} primary={!originalId} />}
       {state === 'held' && <Action name="dismiss" label="Dismiss" on={{ id, held: 'yes' }} />}
       <Action name="erase" label="Erase" on={{ id }} />
     </>
@@ -121,9 +136,7 @@ export function HeldPage({ held, payload, difference, actions, readable }: HeldP
       {payload.body && originalId && !difference && (
         <p class="warning">The original's body is no longer stored, so there is nothing to compare with.</p>
       )}
-      {payload.body && reason === 'invalid' && issues.length === 0 && (
-        <p class="card calm">This delivery is valid by today's schemas. No handler gets it until you release it.</p>
-      )}
+      {release && <ForeseenRelease outcome={release} />}
       {issues.length > 0 && (
         <ul class="warning">
           {issues.map((issue) => (

@@ -34,27 +34,34 @@ function FirstFew({ noun, children }: { noun: string; children: VNode[] }) {
   );
 }
 
-function Left({ left, leftCount, areHeld }: NonNullable<Details['left']>) {
+/** Rows that a guard holds back, or that cannot be changed. */
+export type Hindered = Pick<NonNullable<Details['left']>, 'left' | 'areHeld'>;
+
+/** Each reason once, with links to the rows that it applies to. */
+export function Reasons({ left, areHeld }: Hindered) {
   const RecordLink = areHeld ? HeldLink : EventLink;
-  const reasons = [...new Set(left.map(({ why }) => why))];
+  return (
+    <FirstFew noun="reason">
+      {[...new Set(left.map(({ why }) => why))].map((reason) => (
+        <div>
+          <p>
+            <Lines text={reason} />
+          </p>
+          <FirstFew noun="id">{left.flatMap(({ id, why }) => (why === reason ? <RecordLink id={id} /> : []))}</FirstFew>
+        </div>
+      ))}
+    </FirstFew>
+  );
+}
+
+function Left({ left, leftCount, areHeld }: NonNullable<Details['left']>) {
   return (
     <section class="warning left" aria-label="Left out">
       <strong>
         Left out: {formatCount(leftCount)}
         {leftCount > left.length && `, of which these are ${left.length}`}
       </strong>
-      <FirstFew noun="reason">
-        {reasons.map((reason) => (
-          <div>
-            <p>
-              <Lines text={reason} />
-            </p>
-            <FirstFew noun="id">
-              {left.flatMap(({ id, why }) => (why === reason ? <RecordLink id={id} /> : []))}
-            </FirstFew>
-          </div>
-        ))}
-      </FirstFew>
+      <Reasons left={left} areHeld={areHeld} />
     </section>
   );
 }

@@ -4,6 +4,7 @@ import { retryJobs } from '../../../store/jobs/replay.js';
 import type { JobKey, JobState } from '../../../store/jobs/states.js';
 import { countErrors } from '../../../store/reports/dead.js';
 import { findJobs } from '../../../store/reports/listings.js';
+import { readScheduled } from '../../../store/reports/timers.js';
 import { badRequest } from '../../problem.js';
 import type { Filter } from '../filter.js';
 import type { BulkRequest, Plan, Planner } from './verb.js';
@@ -25,7 +26,8 @@ function jobPlan({ dryRun }: BulkRequest, sql: Sql, narrow: Filter, change: Chan
     narrow,
     async apply(jobs) {
       if (!dryRun) return { changed: await change(sql, jobs) };
-      return { changed: jobs, errors: await countErrors(sql, jobs) };
+      const timers = narrow.state === 'dead' ? [] : await readScheduled(sql, jobs);
+      return { changed: jobs, timers, errors: await countErrors(sql, jobs) };
     },
   };
 }

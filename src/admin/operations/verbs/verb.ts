@@ -31,6 +31,8 @@ export type BulkRequest = z.output<typeof eraseRule>;
 export interface Effect
   extends Partial<Pick<Outcome, 'errors' | 'releases' | 'conflicts' | 'duplicates' | 'interrupted' | 'left'>> {
   changed: Position[];
+  /** Those of the changed jobs that wait for a timer. */
+  timers?: Position[];
   /** Further ids under which the action is to be found. */
   alsoAbout?: string[];
 }

@@ -86,7 +86,7 @@ export async function planErasure(
   const left = [...needed].map(([id, names]) => ({
     id,
     code: 'unfinished',
-    why: `When you looked, it or an event that came from it had an unfinished or dead job of ${[...names].map(nameOf).sort().join(', ')}. Let that end, or force the erasure.`,
+    why: `The event, or an event that came from it, had an unfinished or dead job of ${[...names].map(nameOf).sort().join(', ')} when you looked. Let that job end, or force the erasure.`,
   }));
   const familyOf = (ids: string[]) => ({ rows: ids.map((id) => cascade.get(id)), descendants: cascade.below(ids) });
   const all = familyOf([...cascade.rows]);
