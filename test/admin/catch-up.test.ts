@@ -134,7 +134,7 @@ describe.runIf(ON_POSTGRES)('catch-up', () => {
     );
     await inbox.sql(
       `update webhook_inbox.events set indexed = false;
-       update webhook_inbox.backfill set before_id = webhook_inbox.id_at(now())`,
+       update webhook_inbox.backfill set upgrade_id = webhook_inbox.id_at(now()), before_id = webhook_inbox.id_at(now())`,
     );
 
     const step = await eventually(async () => {
