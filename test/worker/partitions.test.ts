@@ -31,15 +31,18 @@ function heldCalls() {
 
 test("a quiet key's job starts within one round, however long another key's backlog is", async () => {
   const { calls, handle, started } = heldCalls();
-  const inbox = await startInbox({ handlers: partitioned({}, handle, { concurrency: 3 }) });
-  await sendBacklog(inbox, 'h', 60, () => ({ customer: 'flood' }));
-  await started(3);
+  const inbox = await startInbox({ handlers: partitioned({}, handle, { concurrency: 1 }) });
+  await sendBacklog(inbox, 'h', 30, () => ({ customer: 'flood' }));
+  await started(1);
   await inbox.send({ customer: 'quiet' });
   await eventually(async () => (await inbox.sql(`select from webhook_inbox.jobs where state = 'front'`)).length === 2);
-  await sleep(110);
-  for (const { end } of calls.slice(0, 2)) end();
-  await started(5);
-  expect(calls.slice(3, 5).map(({ customer }) => customer)).toContain('quiet');
+  for (const n of [0, 1]) {
+    // A worker fetches jobs ahead only for calls that are quicker than this.
+    await sleep(110);
+    calls[n].end();
+    await started(n + 2);
+  }
+  expect(calls.map(({ customer }) => customer)).toEqual(['flood', 'flood', 'quiet']);
 });
 
 test("each key's concurrency is reached and never exceeded, across replicas", async () => {
