@@ -48,12 +48,10 @@ test("a join's id, an emit's refs and a timer's key find their events, and a joi
   await add('statement');
   const [complete] = await api.items('/events?type=app:loan.complete');
   expect((await api(`/events/${complete.id}`)).body).toMatchObject({
-    key: null,
+    key: 'L-1',
     subject: { kind: 'group', id: group.key },
   });
-  expect(await found(complete.id)).toEqual(
-    expect.arrayContaining(['returns', 'statement', 'fee', 'app:loan.complete']),
-  );
+  expect(await found(complete.id)).toEqual(expect.arrayContaining(['returns', 'statement', 'fee', 'L-1']));
   expect(await api.items('/groups')).toMatchObject([{ state: 'complete', timesOutAt: null }]);
 });
 
@@ -76,11 +74,13 @@ test("one row of a run that is joined shows the join's event, and no other row",
   );
   await inbox.settled();
   const names = async (text) =>
-    (await inbox.api(`/find?text=${text}`)).body.items.map(({ event }) => event.key ?? event.type).sort();
+    (await inbox.api(`/find?text=${text}`)).body.items
+      .map(({ event }) => `${event.type} ${event.key ?? ''}`.trim())
+      .sort();
 
   for (const text of ['scan-240.pdf', 'doc_240', 'k240'])
-    expect(await names(text), text).toEqual(['app:run.complete', 'k240', 'talonic:run.completed']);
-  expect(await names('run_1')).toEqual(expect.arrayContaining(['app:run.complete', 'talonic:run.completed']));
+    expect(await names(text), text).toEqual(['app:row k240', 'app:run.complete run_1', 'talonic:run.completed']);
+  expect(await names('run_1')).toEqual(expect.arrayContaining(['app:run.complete run_1', 'talonic:run.completed']));
 });
 
 test.runIf(ON_POSTGRES)(

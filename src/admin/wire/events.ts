@@ -6,7 +6,9 @@ import { WAIT_REASONS } from '../../store/reports/waits.js';
 import { Action } from './actions.js';
 import { count, flag, headers, Issue, id, pageOf, query, text, time } from './fields.js';
 
-const emittedKey = text.nullable().describe('For an emitted event, the key that it was emitted with.');
+const emittedKey = text
+  .nullable()
+  .describe("For an emitted event, the key that it was emitted with. For a join's own event, the join's id.");
 
 export const Job = z.object({
   eventId: id,

@@ -3,6 +3,7 @@ import { type Query, splitStoredHeaders } from '../../sources/query.js';
 import type { Headers } from '../../sources/signature.js';
 import type { Sql } from '../db/database.js';
 import { fromStored } from '../db/text.js';
+import { IS_JOIN_EVENT } from '../events/joins.js';
 import { type JobState, PENDING, SHOWN_STATE } from '../jobs/states.js';
 import { readHandlerRecords, SHOWN_NAME } from './handlers.js';
 import { LAST_MESSAGE } from './listings.js';
@@ -16,7 +17,7 @@ export interface EventRecord {
   source: string;
   type: string;
   dedupeKey: string;
-  /** For an emitted event, the key that it was emitted with. */
+  /** For an emitted event, the key that it was emitted with. For a join's own event, the join's id. */
   key: string | null;
   receivedAt: Date;
   size: number;
@@ -31,16 +32,27 @@ export interface EventRecord {
 export const emittedKeyOf = (type: string, dedupeKey: string): string | null =>
   (type.startsWith('app:') && /^[^:#]+:(.*)$/s.exec(dedupeKey)?.[1]) || null;
 
+/** SQL: for a row of `events` that is a join's own event, the join's id. Its dedupe key has the group's key after the "#". */
+const JOIN_ID = `case when ${IS_JOIN_EVENT} then (
+  select group_id from webhook_inbox.groups where key = left(split_part(dedupe_key, '#', 2), 36)::uuid) end`;
+
+const maybeStored = (stored: string | null) => stored && fromStored(stored);
+
 export async function readEvents(sql: Sql, ids: string[]): Promise<EventRecord[]> {
   const { rows } = await sql.query<EventRecord>(
     `select id, source, type, dedupe_key as "dedupeKey", webhook_inbox.time_of(id) as "receivedAt", size, erased_by as "erasedBy",
-       parent_id as "parentId", not_before as "notBefore"
+       parent_id as "parentId", not_before as "notBefore", ${JOIN_ID} as key
      from webhook_inbox.events where id = any ($1) order by id desc`,
     [ids],
   );
   return rows.map((row) => {
     const dedupeKey = fromStored(row.dedupeKey);
-    return { ...row, type: fromStored(row.type), dedupeKey, key: emittedKeyOf(row.type, dedupeKey) };
+    return {
+      ...row,
+      type: fromStored(row.type),
+      dedupeKey,
+      key: maybeStored(row.key) ?? emittedKeyOf(row.type, dedupeKey),
+    };
   });
 }
 
@@ -64,18 +76,17 @@ export interface JobRecord {
   message: string | null;
 }
 
-const maybeStored = (stored: string | null) => stored && fromStored(stored);
-
 export async function readJobs(sql: Sql, eventIds: string[]): Promise<JobRecord[]> {
   const { rows } = await sql.query<JobRecord & { dedupeKey: string | null }>(
     `select j.event_id as "eventId", ${SHOWN_NAME} as handler, j.type, ${SHOWN_STATE} as state, j.attempts, h.replayable, false as erased,
        case when j.state in ${PENDING} then j.due_at end as "dueAt", case when j.state = 'dead' then j.due_at end as "finishedAt",
        j.error, case when j.error is not null then ${LAST_MESSAGE} end as message, case when j.state in ${PENDING} then ${OWN_WAIT} end as wait,
-       (select dedupe_key from webhook_inbox.events where id = j.event_id) as "dedupeKey"
+       (select dedupe_key from webhook_inbox.events where id = j.event_id) as "dedupeKey",
+       case when starts_with(j.type, 'app:') then (select ${JOIN_ID} from webhook_inbox.events where id = j.event_id) end as "eventKey"
      from webhook_inbox.jobs j join webhook_inbox.handlers h on h.name = j.handler where j.event_id = any ($1)
      union all
      select e.id, ${SHOWN_NAME}, e.type, coalesce(j.ended_as, 'done'), j.attempts, h.replayable, e.erased_by is not null, null, j.finished_at,
-       j.last_error, case when j.last_error is not null then ${LAST_MESSAGE} end, null, e.dedupe_key
+       j.last_error, case when j.last_error is not null then ${LAST_MESSAGE} end, null, e.dedupe_key, ${JOIN_ID}
      from webhook_inbox.events e, webhook_inbox.handlers h, lateral (
        select * from webhook_inbox.done_jobs where handler = h.name and type = e.type and event_id = e.id limit 1) j
      where e.id = any ($1)
@@ -85,7 +96,7 @@ export async function readJobs(sql: Sql, eventIds: string[]): Promise<JobRecord[
   const handlers = rows.some(({ wait }) => wait) ? await readHandlerRecords(sql) : [];
   return rows.map(({ dedupeKey, ...row }) => ({
     ...row,
-    eventKey: emittedKeyOf(row.type, fromStored(dedupeKey ?? '')),
+    eventKey: maybeStored(row.eventKey) ?? emittedKeyOf(row.type, fromStored(dedupeKey ?? '')),
     wait:
       row.wait &&
       waitOf(
@@ -179,13 +190,16 @@ export interface EventLinks {
   childCount: number;
 }
 
+// A join's own event has the latest part as its parent, but no job of that part emitted it.
+const IS_EMITTED = `source = 'app' and not ${IS_JOIN_EVENT}`;
+
 export async function readEventLinks(sql: Sql, eventId: string): Promise<EventLinks> {
   const { rows } = await sql.query(
     `select coalesce(headers, '{}') as headers,
        array(select id from webhook_inbox.held where original_id = $1 and body is not null and dismissed_at is null
              order by id desc limit 20)::text[] as "conflictIds",
-       array(select id from webhook_inbox.events where parent_id = $1 and source = 'app' order by id + 0 limit 20)::text[] as "childIds",
-       (select count(*) from webhook_inbox.events where parent_id = $1 and source = 'app')::int as "childCount"
+       array(select id from webhook_inbox.events where parent_id = $1 and ${IS_EMITTED} order by id + 0 limit 20)::text[] as "childIds",
+       (select count(*) from webhook_inbox.events where parent_id = $1 and ${IS_EMITTED})::int as "childCount"
      from webhook_inbox.events where id = $1`,
     [eventId],
   );
