@@ -59,7 +59,7 @@ const rateRule = z.strictObject(
   RATE_RULE,
 );
 
-const partitionRule = z.strictObject(
+const partitionRule = z.object(
   { key: method, concurrency: positive(1_000_000).optional(), rateLimit: rateRule.optional() },
   'must be { key, concurrency, rateLimit }, as in { key: (event) => event.payload.customerId, concurrency: 2 }',
 );
@@ -140,6 +140,10 @@ function check({ origin, defaultName, value }: Candidate): CheckedHandler {
   const wrong = parsed.error?.issues.map(({ path, message }) => `${nameOf(path)} ${message}.`) ?? [];
   const { cron: expression, timeZone = 'UTC' } = parsed.data ?? {};
   const cron = expression === undefined ? undefined : { expression, timeZone };
+  if (code.on === undefined && !('cron' in code))
+    wrong.push("To run at set times, write cron: '0 2 * * *' in place of on.");
+  if (typeof code.partition === 'object' && code.partition !== null)
+    wrong.push(...unknownOptions(code.partition, Object.keys(partitionRule.shape), 'a field of partition'));
   if (cron) wrong.push(...cronProblems(cron));
   if (code.partition && code.serialKey)
     wrong.push(

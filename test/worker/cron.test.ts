@@ -134,6 +134,7 @@ test.each([
     { cron: YEARLY, on: '*' },
     "cron cannot go together with on. Keep one of the two, as in { cron: '0 2 * * *', handle }",
   ],
+  [{ schedule: YEARLY }, "To run at set times, write cron: '0 2 * * *' in place of on."],
   [{ on: '*', timeZone: 'UTC' }, 'timeZone works only with cron'],
   [{ on: 'inbox:tick' }, 'only a cron handler gets ticks'],
 ])('%j stops the start and shows a right value', (fields, message) => {

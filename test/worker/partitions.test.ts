@@ -218,7 +218,7 @@ test.each([
   [{ partition: { key }, serialKey: key }, 'partition cannot go together with serialKey'],
   [{ partition: { key }, handle: undefined, handleBatch() {} }, 'partition cannot go together with handleBatch'],
   [{ partition: key }, 'partition must be { key, concurrency, rateLimit }'],
-  [{ partition: { key, concurency: 2 } }, 'partition must be { key, concurrency, rateLimit }'],
+  [{ partition: { key, concurency: 2 } }, '"concurency" is not a field of partition. Did you mean "concurrency"?'],
   [{ partition: { key: 'customerId' } }, 'partition.key must be a function'],
   [{ partition: { key, rateLimit: 5 } }, 'partition.rateLimit must be { max, perMs }'],
 ])('a wrong partition stops the start (%#)', (fields, message) => {

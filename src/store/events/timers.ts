@@ -41,7 +41,7 @@ export function toScheduling(emission: Emission, caller: Caller, maxBytes?: numb
     throw new UserError(`The timer ${type} cannot be a part of a group. Emit the part from the timer's handler.`);
   if ((delayMs === undefined) === (at === undefined))
     throw new UserError(
-      `The timer ${type} needs either delayMs or at, but not both. Example: { key, delayMs: 600_000 }`,
+      `The timer ${type} needs either delayMs or at${at === undefined ? '' : ', but not both'}. Example: { key, delayMs: 600_000 }`,
     );
   const dedupeKey = `${name}@${caller.id}:${key}`;
   const timerKey = caller.replaces === false ? dedupeKey : `${name}:${key}`;
