@@ -1,6 +1,6 @@
 // The promises of joins: groups whose parts are emitted events.
 import { isJoinEvent, PART } from './handlers.js';
-import { commitsOfApp, firstCommitsOf, firstListedAt, groupBy } from './history.js';
+import { actionsOf, commitsOfApp, firstCommitsOf, firstListedAt, groupBy } from './history.js';
 
 /** A join's event has the group's key in its dedupe key. Retention can empty that before the event is first listed. */
 const groupKeyOf = ({ firstSeen }, id) => /#([\da-f-]{36})/.exec(firstSeen.get(id).dedupeKey)?.[1];
@@ -49,8 +49,11 @@ export const JOIN_INVARIANTS = {
   '3: a join changes only for a new part, and does not time out when it is complete': {
     *check(run, end) {
       for (const { name, total, parts, complete, changed, incomplete } of joinsOf(run, end)) {
-        // The app's emits with one key are one event. Each job emits an event of its own.
-        const { size } = new Set(parts.map(({ call }) => call.key ?? call.id));
+        // The app's emits with one key are one event, unless a conflict is released. Each job emits an event of its own.
+        const hasReleased = actionsOf(run, 'release').length > 0;
+        const { size } = new Set(
+          parts.map(({ call }) => call.id ?? `${call.key} ${hasReleased && call.payload.edition}`),
+        );
         if (changed.length > Math.max(0, size - total))
           yield `${name} has ${size} parts, and changed ${changed.length} times.`;
         if (complete[0] && incomplete.some(({ id }) => BigInt(id) > BigInt(complete[0].id)))

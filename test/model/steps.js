@@ -68,9 +68,14 @@ function emitFromApp(world, emit, via, index) {
   return via === 'api' ? world.api('/emit', emit, replica, record) : callInApp(world, replica, 'emit', emit, record);
 }
 
-function partOf({ customer, account, place }) {
+function partOf({ customer, account, place, edition }) {
   const key = markOf(customer, `app-${place}`);
-  return { type: PART, payload: { marks: [key], place }, key, group: loanPart(account, place) };
+  return {
+    type: PART,
+    payload: { marks: [key], place, ...(edition && { edition }) },
+    key,
+    group: loanPart(account, place),
+  };
 }
 
 /** Without `delayMs`, this calls the timer off. */
@@ -202,10 +207,11 @@ export const STEPS = {
       ),
   },
   // The key does not name the account, so an emit that is a duplicate can join a second group.
+  // The other edition of a part is held as a conflict.
   'emit a part': {
     always: true,
     weight: 3,
-    fields: () => ({ customer, account, place: oneOf(0, 1), via, replica }),
+    fields: () => ({ customer, account, place: oneOf(0, 1), edition: oneOf(undefined, 'corrected'), via, replica }),
     applies: hasRole('file'),
     run: (world, { via, replica, ...part }) => emitFromApp(world, partOf(part), via, replica),
   },
