@@ -18,7 +18,7 @@ WORKDIR /app
 COPY --from=build /app/node_modules node_modules
 COPY --from=build /app/dist dist
 COPY . .
-# For `npx webhook-inbox`. With `bin` in package.json, npx would change the mode of that file, which only root may do.
+# For commands through npx. With `bin` in package.json, npx would change the mode of that file, which only root may do.
 RUN npm pkg delete bin && ln -s ../../dist/cli/main.js node_modules/.bin/webhook-inbox
 USER node
 EXPOSE 3000
