@@ -15,7 +15,8 @@ const range = (count) => Array.from({ length: count }, (_, n) => n);
 const withHandlers = (postgres, handlers, use) =>
   withDatabase(postgres, async (databaseUrl) => {
     const inbox = createInbox({ databaseUrl, handlers, role: 'worker', logLevel: 'error', shutdownSeconds: 0 });
-    const pool = new pg.Pool({ connectionString: databaseUrl });
+    // Dropping the database can end a connection that is still closing.
+    const pool = new pg.Pool({ connectionString: databaseUrl }).on('error', () => {});
     const pause = (until) => pool.query('update webhook_inbox.handlers set paused_until = $1', [until]);
     const none = (condition) =>
       eventually(

@@ -37,11 +37,13 @@ export async function recordPartitionStarts(
   claimed: string[],
   started: string[],
 ): Promise<void> {
+  const counts: Record<string, number> = {};
+  for (const key of started) counts[key] = (counts[key] ?? 0) + 1;
   await sql.query(
     `update webhook_inbox.partition_permits
-     set started_by = least(started_by, now()), calls = cardinality(array_positions($4::uuid[], partition_key))
+     set started_by = least(started_by, now()), calls = coalesce(($4::jsonb -> partition_key::text)::int, 0)
      where handler = $1 and partition_key = any ($3) and claim = $2`,
-    [handler, claim, claimed, started],
+    [handler, claim, claimed, JSON.stringify(counts)],
   );
 }
 

@@ -13,6 +13,8 @@ import type { RateLimiter } from './rate-limiter.js';
 // The queue takes as many jobs as it expects to start within this time. So a quick handler does not wait for a round
 // trip between jobs, and a slow handler leaves its backlog to other replicas.
 const LOOKAHEAD_MS = 100;
+// A quiet partition's job waits behind the jobs that are queued here.
+const PARTITION_LOOKAHEAD_MS = 20;
 const MAX_LOOKAHEAD_JOBS = 2_000;
 // A job that has waited here for this long is requeued in the database. This also limits how late a pause takes effect.
 const MAX_QUEUED_MS = 500;
@@ -57,9 +59,8 @@ export class LocalQueue {
   }
 
   get #lookahead(): number {
-    // A partition's rate limit counts a call from its claim, so the call must start at once.
-    if (this.#handler.partition?.rateLimit) return 0;
-    const calls = Math.floor((this.#concurrency * LOOKAHEAD_MS) / this.#typicalMs);
+    const aheadMs = this.#handler.partition ? PARTITION_LOOKAHEAD_MS : LOOKAHEAD_MS;
+    const calls = Math.floor((this.#concurrency * aheadMs) / this.#typicalMs);
     return Math.min(MAX_LOOKAHEAD_JOBS, calls * this.batchSize);
   }
 
@@ -105,7 +106,7 @@ export class LocalQueue {
   /**
    * `askedAt` is when the jobs were asked for, and a pause may have begun since. Jobs that were claimed `atInsert`
    * count as leased from `askedAt`, because their commit can stall after it has started their leases.
-   * After `startBy`, the jobs are requeued.
+   * Jobs that might not start before `startBy` are requeued.
    */
   take(jobs: Job[], askedAt: number, atInsert: boolean, startBy = Infinity): void {
     const now = performance.now();
@@ -114,7 +115,7 @@ export class LocalQueue {
       this.#addLeased(job, atInsert ? askedAt : now);
       this.#queue.push(job);
     }
-    if (!this.open || askedAt < this.#reopenedAt || now > startBy) this.#requeueAll();
+    if (!this.open || askedAt < this.#reopenedAt || now + MAX_QUEUED_MS > startBy) this.#requeueAll();
     this.#startQueued(now);
   }
 

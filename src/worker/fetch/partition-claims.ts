@@ -16,7 +16,8 @@ export class PartitionClaims {
   readonly #sql: Sql;
   readonly #onFree: () => void;
   #validMs = permitLifeMs(0);
-  #unreported = 0;
+  readonly #unreported = new Set<Job[]>();
+  #reporting = 0;
 
   /** `onFree` is called when a rate limit may allow more calls. */
   constructor(handler: Subscriber, limits: PartitionLimits, sql: Sql, onFree: () => void) {
@@ -26,9 +27,9 @@ export class PartitionClaims {
     this.#onFree = onFree;
   }
 
-  /** No report is on its way to the database. */
+  /** Every claim has been reported. */
   get idle(): boolean {
-    return this.#unreported === 0;
+    return this.#unreported.size + this.#reporting === 0;
   }
 
   /** The calls must start before `startBy`, on the clock of `performance.now()`. Otherwise they could pass a rate limit. */
@@ -40,17 +41,31 @@ export class PartitionClaims {
     return { claimed, startBy };
   }
 
-  /** Call this when each job of one claim has started or was requeued. */
-  async reportStarts(jobs: Job[]): Promise<void> {
-    const { rateLimit } = this.#limits;
-    if (!rateLimit || !jobs[0]) return;
+  /** Call this with the jobs of one claim, once they are in the local queue. */
+  follow(jobs: Job[]): void {
+    if (this.#limits.rateLimit && jobs.length > 0) this.#unreported.add(jobs);
+  }
+
+  /** Reports each claim whose jobs have all started or were requeued. `isLeased` says whether the process still has a job. */
+  reportStarts(isLeased: (job: Job) => boolean): void {
+    for (const jobs of this.#unreported) {
+      // Jobs start in order, so the search ends at once while the last job waits.
+      if (jobs.findLast((job) => !job.hasStarted && isLeased(job))) continue;
+      this.#unreported.delete(jobs);
+      void this.#report(jobs);
+    }
+  }
+
+  async #report(jobs: Job[]): Promise<void> {
     const keysOf = (some: Job[]) => some.flatMap(({ history }) => history.partitionKey ?? []);
     const started = keysOf(jobs.filter(({ hasStarted }) => hasStarted));
+    this.#reporting++;
     // If this fails, the calls count as starting at the last moment. That is stricter than the limit, and so is safe.
-    const report = recordPartitionStarts(this.#sql, this.#handler.id, jobs[0].claim, keysOf(jobs), started);
-    this.#unreported++;
-    await report.catch(() => {});
-    this.#unreported--;
-    if (rateLimit.perMs <= MAX_TIMER_MS) setTimeout(this.#onFree, rateLimit.perMs + 1).unref();
+    await recordPartitionStarts(this.#sql, this.#handler.id, (jobs[0] as Job).claim, keysOf(jobs), started).catch(
+      () => {},
+    );
+    this.#reporting--;
+    const perMs = this.#limits.rateLimit?.perMs ?? Infinity;
+    if (perMs <= MAX_TIMER_MS) setTimeout(this.#onFree, perMs + 1).unref();
   }
 }

@@ -121,7 +121,7 @@ export class Producer {
     if (jobs.length > 0) {
       await prepare(jobs);
       this.queue.runNow(jobs, startBy);
-      void this.#partitions?.reportStarts(jobs);
+      this.#partitions?.follow(jobs);
     }
     arrived([]);
     return jobs;
@@ -142,6 +142,7 @@ export class Producer {
   // Later in this turn of the event loop, so that jobs which end together are replaced by one claim.
   #schedule(): void {
     this.#limiter?.keepOnly(this.queue.queued + this.#reserved);
+    this.#partitions?.reportStarts((job) => this.queue.leased.has(job));
     if (this.#scheduled || !(this.#claimWanted || this.#keyingWanted)) return;
     this.#scheduled = true;
     setImmediate(() => {
@@ -169,7 +170,8 @@ export class Producer {
         await nextTurn();
       }
       deliver(jobs, startBy);
-      void this.#partitions?.reportStarts(jobs);
+      this.#partitions?.follow(jobs);
+      this.#schedule();
     });
     this.#claiming = { maxJobs, done };
   }
