@@ -31,6 +31,7 @@ async function timePages({ adminUrl }) {
     'state=pending',
     'state=done&handler=first',
     'state=dead&type=portal:generation',
+    'state=dead&message=nothing',
   ];
   const listings = ['/events', '/jobs', '/api/events', '/api/jobs'].flatMap((path) =>
     filters.map((filter) => `${path}?${filter}`),
@@ -90,6 +91,7 @@ async function measure(server, _url) {
   const api = adminApi(server.adminUrl);
   const times = await timePages(server);
   const slowest = (pattern) => times.find(({ path }) => pattern.test(path));
+  const unsearched = slowest(/^(?!.*message=)/);
   const searchMs = await timed(() => runSteps(api, '/erase', { containing: 'no such text', dryRun: true }));
   const missedMs = await timed(() => runSteps(api, '/replay', { state: 'missed', handler: 'first', dryRun: true }));
   const exports = [await timeExport(server, 'since=7h'), await timeExport(server, 'since=3d')];
@@ -104,6 +106,7 @@ async function measure(server, _url) {
       `The slowest of ${times.length} pages and listings, with 1,000,000 events`,
       `${whole(times[0].ms)} ms (\`${times[0].path}\`)`,
     ],
+    ['The slowest without a search of error messages', `${whole(unsearched.ms)} ms (\`${unsearched.path}\`)`],
     [
       'Their median',
       `${whole(

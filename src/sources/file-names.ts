@@ -4,21 +4,32 @@ export const DOCUMENT_EXTENSIONS = (
   'bmp gif heic html json msg ods odt ppt pptx rtf tsv txt webp xlsb xlsm'
 ).split(' ');
 
-// An ending alone would also match a host name or a token with dots. A URL may have a secret before its ending.
-const FILE_NAME = new RegExp(`^(?!.*://).{1,500}\\.(${DOCUMENT_EXTENSIONS.join('|')})$`, 'i');
+const ENDINGS = new Set(DOCUMENT_EXTENSIONS);
+const MAX_STEM_LENGTH = 500;
 const MAX_DEPTH = 8;
 
-/** The texts in a JSON value that look like the names of files. Other values may be secrets, and are left out. */
-export function fileNamesIn(value: unknown, depth = 0): string[] {
-  if (depth > MAX_DEPTH) return [];
-  if (typeof value === 'object') return Object.values(value ?? {}).flatMap((each) => fileNamesIn(each, depth + 1));
-  if (typeof value !== 'string') return [];
-  if (FILE_NAME.test(value.trim())) return [value];
-  if (!/^\s*(\{\s*"|\[\s*["{])/.test(value)) return [];
-  try {
-    // A value that was uploaded as a field of a form is JSON inside a string.
-    return fileNamesIn(JSON.parse(value), depth + 1);
-  } catch {
-    return [];
-  }
+function isDocumentName(text: string): boolean {
+  const dot = text.lastIndexOf('.');
+  // An ending alone would also match a token with dots. A URL may have a secret before its ending.
+  return (
+    dot > 0 && dot <= MAX_STEM_LENGTH && ENDINGS.has(text.slice(dot + 1).toLowerCase()) && !/:\/\/|[\n\r]/.test(text)
+  );
 }
+
+// This runs for every delivery, and `flatMap` is slow in V8. So it fills one array.
+function collect(value: unknown, depth: number, names: string[]): string[] {
+  if (depth > MAX_DEPTH) return names;
+  if (typeof value === 'object') for (const each of Object.values(value ?? {})) collect(each, depth + 1, names);
+  if (typeof value !== 'string') return names;
+  if (isDocumentName(value.trim())) names.push(value);
+  else if (/^\s*(\{\s*"|\[\s*["{])/.test(value)) {
+    try {
+      // A value that was uploaded as a field of a form is JSON inside a string.
+      collect(JSON.parse(value), depth + 1, names);
+    } catch {}
+  }
+  return names;
+}
+
+/** The texts in a JSON value that look like the names of files. Other values may be secrets, and are left out. */
+export const fileNamesIn = (value: unknown): string[] => collect(value, 0, []);

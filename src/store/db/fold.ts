@@ -37,7 +37,7 @@ export function fold(text: string): string {
   const folded = foldLetters(text.replace(/[“”„″]/g, '"'))
     .replace(/\s+/g, ' ')
     .trim();
-  return isFileName(folded) ? folded.split(/[/\\]/).filter(Boolean).join('/') : folded;
+  return /[/\\]/.test(folded) && isFileName(folded) ? folded.split(/[/\\]/).filter(Boolean).join('/') : folded;
 }
 
 /** Starts a stored name that lacks some of its folders. No folded text has this character. */

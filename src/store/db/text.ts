@@ -3,7 +3,7 @@
  * the inside of a JSON string: ordinary text stays as it is, and different strings stay different.
  */
 export function toStored(text: string): string {
-  return /^[\w.:-]*$/.test(text) ? text : JSON.stringify(text).slice(1, -1);
+  return /^[\w.: -]*$/.test(text) ? text : JSON.stringify(text).slice(1, -1);
 }
 
 export function fromStored(stored: string): string {

@@ -20,10 +20,10 @@ interface Described {
   parts?: GroupPart[] | undefined;
 }
 
-function rowsFor(document: number, sent: string): RefRow[] {
+function addRows(rows: RefRow[], document: number, sent: string): void {
   const folded = fold(sent);
-  const whole: RefRow = folded === sent ? [document, toStored(folded)] : [document, toStored(folded), toStored(sent)];
-  return [whole, ...tailsOf(folded).map((tail): RefRow => [document, toStored(CUT + tail), toStored(sent)])];
+  rows.push(folded === sent ? [document, toStored(folded)] : [document, toStored(folded), toStored(sent)]);
+  for (const tail of tailsOf(folded)) rows.push([document, toStored(CUT + tail), toStored(sent)]);
 }
 
 /** The names of each document, and the ids that the documents share. */
@@ -40,17 +40,19 @@ export function splitRefs({ refs = [], parts = [] }: Described): { documents: st
 
 export function toRefRows(described: Described): RefRow[] {
   const { documents, shared } = splitRefs(described);
-  return [
-    ...shared.flatMap((ref) => rowsFor(SHARED, ref)),
-    ...documents.flatMap((names, index) => names.flatMap((name) => rowsFor(index + 1, name))),
-  ];
+  // This runs for every delivery, and `flatMap` is slow in V8.
+  const rows: RefRow[] = [];
+  for (const ref of shared) addRows(rows, SHARED, ref);
+  for (const [index, names] of documents.entries()) for (const name of names) addRows(rows, index + 1, name);
+  return rows;
 }
 
 /** The fields of a delivery's row that `add_refs` and the column `indexed` are filled from. */
 export function refFields(described: Described): { refs?: RefRow[]; indexLater?: true } {
   if (!described.refs && !described.parts) return {};
   const { refs = [] } = described;
-  return refs.length > MAX_AT_INTAKE || refs.flat().length > MAX_NAMES_AT_INTAKE
+  const names = refs.reduce((sum, ref) => sum + (typeof ref === 'string' ? 1 : ref.length), 0);
+  return refs.length > MAX_AT_INTAKE || names > MAX_NAMES_AT_INTAKE
     ? { indexLater: true }
     : { refs: toRefRows(described) };
 }
