@@ -7,9 +7,11 @@ const BYTES_PER_READ = 8 * 2 ** 20;
 /** Tests the first of these events or held deliveries, and as many more, in order, as one read takes. */
 export async function testBodies(sql: Sql, ids: string[], search: TextSearch): Promise<boolean[]> {
   // The encoding `escape` writes each byte beyond ASCII as three digits, and a character's first byte then starts with 3.
-  // A backslash in a literal would depend on the database's `standard_conforming_strings`.
+  // A backslash in a literal would depend on the database's `standard_conforming_strings`. The search for one
+  // backslash comes first, because it is several times as fast as the two searches after it.
   const mayMatch = search.isFolded
-    ? `(select strpos(text, $2) > 0 or strpos(text, chr(92) || '3') > 0 or strpos(text, $3) > 0
+    ? `(select strpos(text, $2) > 0
+          or strpos(text, chr(92)) > 0 and (strpos(text, chr(92) || '3') > 0 or strpos(text, $3) > 0)
         from lower(encode(body, 'escape') collate "C") text)`
     : 'position($2::bytea in body) > 0 or position($3::bytea in body) > 0';
   const marks = search.isFolded ? [search.anchor, '\\u'] : [Buffer.from(search.anchor), Buffer.from('\\u00')];
