@@ -16,7 +16,10 @@ export function spell(token: string): string {
   return revealInvisible(meaning === token ? token : JSON.stringify(meaning));
 }
 
-/** Indents an object or array. Each further line of a string is indented too, and its quotes stay escaped, so it cannot pass for a field. */
+/**
+ * Indents an object or array. Each further line of a string is indented too, and its quotes stay escaped, so it cannot
+ * pass for a field.
+ */
 export function readableJson(text: string): string {
   if (!opens(text.trimStart()[0])) return text;
   let lineStart = '\n';

@@ -80,7 +80,10 @@ async function moveFromApp(sql: Sql, call: Delivery): Promise<{ ids: string[]; w
   return JSON.parse(await callFromApp(sql, 'move_timers', { ...call, trace: activeTraceparent() }));
 }
 
-/** Sets a timer for the user's app. If a call with the same caller, type and key was made before, nothing changes, and `eventId` is null. */
+/**
+ * Sets a timer for the user's app. If a call with the same caller, type and key was made before, nothing changes, and
+ * `eventId` is null.
+ */
 export async function scheduleOnce(
   sql: Sql,
   emission: Emission,

@@ -10,7 +10,10 @@ export interface Relative {
   ofId: string;
 }
 
-/** The event or held delivery with this id, the events of these sources that have this dedupe key, and the events that were emitted with this key. */
+/**
+ * The event or held delivery with this id, the events of these sources that have this dedupe key, and the events that
+ * were emitted with this key.
+ */
 export async function readNamed(sql: Sql, id: string | undefined, sources: string[], key: string): Promise<string[]> {
   const { rows } = await sql.query(
     `select id from webhook_inbox.events where id = $1

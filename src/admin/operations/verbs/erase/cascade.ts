@@ -30,7 +30,10 @@ export interface CascadeOptions {
   select(sql: Sql, ids: string[]): Promise<Set<string>>;
 }
 
-/** The body of an `inbox:` event or of a join's event quotes no payload. But its jobs may have read a group's parts or a dead job's event. */
+/**
+ * The body of an `inbox:` event or of a join's event quotes no payload. But its jobs may have read a group's parts or
+ * a dead job's event.
+ */
 export const isSystem = ({ type, isJoinEvent }: Erasable) => isJoinEvent || (type?.startsWith('inbox:') ?? false);
 
 /** Erasing a part always cancels the jobs of this event, because its group no longer waits for the other parts. */
