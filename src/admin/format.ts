@@ -2,10 +2,7 @@
 
 type Moment = Date | string;
 
-export const formatCount = (count: number) => count.toLocaleString('en-US');
-
-export const plural = (count: number, one: string, many = `${one}s`) =>
-  `${formatCount(count)} ${count === 1 ? one : many}`;
+export { formatCount, plural } from '../runtime/counts.js';
 
 export const formatTime = (time: Moment) => `${new Date(time).toISOString().slice(0, 19).replace('T', ' ')}Z`;
 

@@ -4,7 +4,7 @@ import type { LostDeliveries } from '../../store/reports/status.js';
 import { commandLine } from '../command-line.js';
 import { formatAge, formatCount, formatSize, formatTime, plural } from '../format.js';
 import type { Sent } from '../sent.js';
-import { type Concern, sinceText } from './concern.js';
+import { agoText, type Concern, sinceText } from './concern.js';
 import type { Findings, SourceSummary } from './findings.js';
 
 const CAUSES: Record<string, [why: string, fix: string]> = {
@@ -55,7 +55,7 @@ export function refusalNotice({ name: source, refusing }: SourceHealth | Sent<So
     since: new Date(since),
     text:
       `${source} has refused ${deliveries(count)} since ${formatTime(since)}, and accepted none. ` +
-      `${main}The last, ${formatAge(lastAt).replace(/^now$/, 'just now')}: ${causeOf(reason)}.`,
+      `${main}The last, ${agoText(lastAt)}: ${causeOf(reason)}.`,
     fix: explainRefusal(mainReason).fix,
   };
 }

@@ -1,5 +1,5 @@
 import type { Sql } from '../../store/db/database.js';
-import { isJoinEvent } from '../../store/events/joins.js';
+import { isJoinEvent } from '../../store/events/app-keys.js';
 import { type EventRecord, readBody } from '../../store/reports/records.js';
 
 export interface Subject {

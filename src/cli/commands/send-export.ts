@@ -2,8 +2,8 @@ import { createReadStream } from 'node:fs';
 import * as z from 'zod';
 import { formatCount } from '../../admin/format.js';
 import { messageOf, UserError } from '../../runtime/user-error.js';
+import { isJoinEvent, splitAppKey } from '../../store/events/app-keys.js';
 import type { Receipt } from '../../store/events/deliveries.js';
-import { isJoinEvent } from '../../store/events/joins.js';
 import type { AdminClient } from '../client/admin-client.js';
 import type { Post } from '../client/sender.js';
 import { note, print, progress } from '../output.js';
@@ -97,8 +97,7 @@ async function emit(
   client: AdminClient,
   { type, dedupeKey, notBefore, joins, refs, body = '' }: Line,
 ): Promise<string> {
-  // An emit's dedupe key is `name:key`, and the dedupe key of a timer from `schedule` is `name@call:key`.
-  const [, call, key] = /^[^:@]*(?:@([^:]*))?:(.*)$/s.exec(dedupeKey) ?? [];
+  const { call, key } = splitAppKey(dedupeKey);
   const delayMs = notBefore ? notBefore.getTime() - Date.now() : undefined;
   const event = { type, key, delayMs, refs, payload: JSON.parse(body) };
   if (call) {

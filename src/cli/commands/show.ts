@@ -14,7 +14,7 @@ import type { Page } from '../../admin/operations/search.js';
 import { readableJson } from '../../admin/readable-json.js';
 import type { Received } from '../../admin/sent.js';
 import type * as wire from '../../admin/wire/index.js';
-import { isJoinEvent } from '../../store/events/joins.js';
+import { isJoinEvent } from '../../store/events/app-keys.js';
 import { printable } from '../../telemetry/printable.js';
 import { AdminClient, ApiError } from '../client/admin-client.js';
 import { list } from '../client/listing.js';

@@ -1,4 +1,5 @@
 // Puts a batch of events into the words of one alert. It reads only names, ids and counts.
+import { plural } from '../../runtime/counts.js';
 import type { EventOf, InboxEvent } from '../../sources/event-types.js';
 
 /** One alert. */
@@ -21,9 +22,6 @@ function quote(name: string): string {
   const characters = [...name.replace(/[^\p{L}\p{M}\p{N} _.:+=,-]/gu, '?')];
   return `\`${characters.slice(0, MAX_NAME_LENGTH).join('')}${characters.length > MAX_NAME_LENGTH ? '…' : ''}\``;
 }
-
-const counted = (count: number, one: string, many = `${one}s`) =>
-  `${count.toLocaleString('en-US')} ${count === 1 ? one : many}`;
 
 interface Paragraph {
   /** Events of one type with the same subject share a paragraph. */
@@ -51,8 +49,7 @@ export type ProblemType = (typeof PROBLEM_TYPES)[number];
 const PARAGRAPHS: { [Type in ProblemType]: (payload: EventOf<Type>['payload']) => Paragraph } = {
   'inbox:source.rejecting': ({ source, reason, count }) => ({
     subject: source,
-    text: () =>
-      `The source ${quote(source)} has refused ${counted(count, 'delivery', 'deliveries')}: ${quote(reason)}.`,
+    text: () => `The source ${quote(source)} has refused ${plural(count, 'delivery', 'deliveries')}: ${quote(reason)}.`,
     command: 'status',
     path: '/',
   }),
@@ -72,7 +69,7 @@ const PARAGRAPHS: { [Type in ProblemType]: (payload: EventOf<Type>['payload']) =
   'inbox:job.dead': ({ handler, eventId, eventType, errorName }) => ({
     subject: handler,
     text: (count) =>
-      `The handler ${quote(handler)} has ${counted(count, 'new dead job')}. ` +
+      `The handler ${quote(handler)} has ${plural(count, 'new dead job')}. ` +
       `${count > 1 ? 'The first' : 'The job'} failed with ${quote(errorName)}, on an event of the type ${quote(eventType)}.`,
     command: `show ${eventId}`,
     path: pathTo('dead', { handler }),
@@ -80,29 +77,29 @@ const PARAGRAPHS: { [Type in ProblemType]: (payload: EventOf<Type>['payload']) =
   'inbox:delivery.held': ({ source, heldId, reason }) => ({
     subject: `${reason} ${source}`,
     text: (count) =>
-      `The source ${quote(source)} has ${counted(count, 'new held delivery', 'new held deliveries')}: ${quote(reason)}.`,
+      `The source ${quote(source)} has ${plural(count, 'new held delivery', 'new held deliveries')}: ${quote(reason)}.`,
     command: `show ${heldId}`,
     path: pathTo('held', { source }),
   }),
   'inbox:group.incomplete': ({ source, groupId, received, total }) => ({
     subject: source,
     text: (count) =>
-      `${counted(count, 'group')} of the source ${quote(source)} timed out. ` +
-      `The group ${quote(groupId)} has ${received} of ${counted(total, 'part')}.`,
+      `${plural(count, 'group')} of the source ${quote(source)} timed out. ` +
+      `The group ${quote(groupId)} has ${received} of ${plural(total, 'part')}.`,
     command: 'groups --state unfinished',
     path: pathTo('groups', { state: 'unfinished' }),
   }),
 };
 
 function durationOf(seconds: number): string {
-  if (seconds < 120) return counted(seconds, 'second');
-  return seconds < 7_200 ? counted(Math.floor(seconds / 60), 'minute') : counted(Math.floor(seconds / 3_600), 'hour');
+  if (seconds < 120) return plural(seconds, 'second');
+  return seconds < 7_200 ? plural(Math.floor(seconds / 60), 'minute') : plural(Math.floor(seconds / 3_600), 'hour');
 }
 
 function paragraphOf({ id, type, payload }: InboxEvent): Paragraph {
   if (Object.hasOwn(PARAGRAPHS, type)) return PARAGRAPHS[type as ProblemType](payload as never);
   // The payload of any other type may be a customer's data, so it is not read.
-  const text = (count: number) => `The inbox has ${counted(count, 'new event')} of the type ${quote(type)}.`;
+  const text = (count: number) => `The inbox has ${plural(count, 'new event')} of the type ${quote(type)}.`;
   return { subject: '', text, command: `show ${id}`, path: `/events/${id}` };
 }
 
@@ -123,7 +120,7 @@ export function alertFor(events: InboxEvent[], dashboardUrl: string | undefined)
     .map(({ first, count }) => `${first.text(count)}\n${whereToLook(first)}`);
   const more = problems.size - paragraphs.length;
   if (more > 0)
-    paragraphs.push(`And ${counted(more, 'more problem')}.\n${whereToLook({ command: 'status', path: '/' })}`);
-  const subject = `webhook-inbox: ${counted(problems.size, 'problem needs', 'problems need')} attention`;
+    paragraphs.push(`And ${plural(more, 'more problem')}.\n${whereToLook({ command: 'status', path: '/' })}`);
+  const subject = `webhook-inbox: ${plural(problems.size, 'problem needs', 'problems need')} attention`;
   return { subject, text: [subject, ...paragraphs].join('\n\n') };
 }

@@ -1,6 +1,6 @@
 import { fn } from '../../generated/sql.js';
 import type { Sql } from '../db/database.js';
-import { IS_JOIN_EVENT } from './joins.js';
+import { IS_JOIN_EVENT } from './app-keys.js';
 
 /** What an erasure must know of an event or a held delivery. */
 export interface Erasable {

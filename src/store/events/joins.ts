@@ -57,12 +57,5 @@ export function toJoinPart(type: string, group: unknown): JoinPart {
   return { kind, id: toStored(String(id)), index, total, names: names?.map(toStored), timeoutMs };
 }
 
-/** Whether the inbox made this event for a join. An emit's dedupe key has ":" after its name, where these have "#". */
-export const isJoinEvent = ({ source, dedupeKey }: { source: string; dedupeKey: string }): boolean =>
-  source === 'app' && /^[\w.-]+#/.test(dedupeKey);
-
-/** SQL: the same test, for a row of `events`. */
-export const IS_JOIN_EVENT = `(source = 'app' and dedupe_key ~ '^[^:@]+#')`;
-
 /** Whether `join_parts` refused a part because its `of` differs from the first part's. An ORM's driver may have thrown the error. */
 export const isJoinMismatch = (error: unknown): boolean => (error as { code?: unknown } | null)?.code === 'WI002';

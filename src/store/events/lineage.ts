@@ -1,6 +1,6 @@
 // An event's descendants are the events that it caused, at any depth. A group's events descend from all of its members.
 import type { Sql } from '../db/database.js';
-import { IS_JOIN_EVENT } from './joins.js';
+import { IS_JOIN_EVENT } from './app-keys.js';
 
 const IDS_PER_READ = 1_000;
 // A timer that sets itself again makes a long, narrow chain, and one statement for each link would take minutes.

@@ -1,6 +1,7 @@
 import type pg from 'pg';
 import { fn } from '../../generated/sql.js';
 import { exclusively, type Sql } from '../db/database.js';
+import { IS_FROM_SCHEDULE } from '../events/app-keys.js';
 import { columnsOf, hasNoJob, type JobKey, PENDING } from './states.js';
 
 /**
@@ -89,9 +90,9 @@ export async function retryJobs(sql: Sql, jobs: JobKey[]): Promise<JobKey[]> {
      where ctid = any ($1::tid[]) and state::text in ${PENDING} and due_at > now() returning event_id as id, handler`,
     [await lockJobs(sql, jobs)],
   );
-  // A timer from `schedule` has now fired, so that a later call cannot take its body from under the job.
+  // A timer from `schedule` now counts as fired. Otherwise a later `schedule` could remove the body that the job needs.
   await sql.query(
-    `update webhook_inbox.events set not_before = now() where id = any ($1) and not_before > now() and dedupe_key ~ '^[^:]+@'`,
+    `update webhook_inbox.events set not_before = now() where id = any ($1) and not_before > now() and ${IS_FROM_SCHEDULE}`,
     [rows.map(({ id }) => id)],
   );
   return rows;

@@ -36,17 +36,23 @@ export interface Subscription {
   cron: { expression: string; timeZone: string } | undefined;
 }
 
-const toJson = (subscriptions: Subscription[]) =>
-  JSON.stringify(
-    subscriptions.map((each) => {
-      const { id, name, formerly, types, pattern, maxAttempts, replayable, batchSize, hasSerialKey } = each;
-      const { rateLimit, partition, cron } = each;
-      return {
-        ...{ id, name, formerly, types, pattern, maxAttempts, replayable, batchSize, hasSerialKey },
-        ...{ rateLimit, partition, ...cron },
-      };
-    }),
-  );
+// The caller's objects also hold the handlers' code, which must stay out of the JSON.
+const toRow = (subscription: Subscription) => ({
+  id: subscription.id,
+  name: subscription.name,
+  formerly: subscription.formerly,
+  types: subscription.types,
+  pattern: subscription.pattern,
+  maxAttempts: subscription.maxAttempts,
+  replayable: subscription.replayable,
+  batchSize: subscription.batchSize,
+  hasSerialKey: subscription.hasSerialKey,
+  rateLimit: subscription.rateLimit,
+  partition: subscription.partition,
+  ...subscription.cron,
+});
+
+const toJson = (subscriptions: Subscription[]) => JSON.stringify(subscriptions.map(toRow));
 
 export async function readStoredHandlers(sql: Sql): Promise<StoredHandler[]> {
   const { rows } = await sql.query(

@@ -85,9 +85,9 @@ function patternFor(typed: string): string {
 
 /**
  * `exact` is for whatever changes or exports data, because "Muller" may be another customer than "Müller". `any` ignores
- * case and accents. `other` finds what `any` finds and `exact` does not.
+ * case and accents.
  */
-export type Spelling = 'exact' | 'any' | 'other';
+export type Spelling = 'exact' | 'any';
 
 export interface TextSearch {
   /**
@@ -115,9 +115,6 @@ function searchWith(typed: string, isFolded: boolean): TextSearch {
 
 /** Finds a text in bodies, however the sender escaped the text or composed its accents. */
 export function searchFor(typed: string, spelling: Spelling = 'exact'): TextSearch {
-  const exact = searchWith(typed, false);
-  if (spelling === 'exact') return exact;
   // Folding leaves nothing of a text that has only invisible characters, and an empty pattern would match every body.
-  const any = foldLetters(unescapeJson(typed)) ? searchWith(typed, true) : exact;
-  return spelling === 'any' ? any : { ...any, matches: (body) => any.matches(body) && !exact.matches(body) };
+  return searchWith(typed, spelling === 'any' && foldLetters(unescapeJson(typed)) !== '');
 }

@@ -3,7 +3,7 @@ import { type Query, splitStoredHeaders } from '../../sources/query.js';
 import type { Headers } from '../../sources/signature.js';
 import type { Sql } from '../db/database.js';
 import { fromStored } from '../db/text.js';
-import { IS_JOIN_EVENT } from '../events/joins.js';
+import { IS_JOIN_EVENT, splitAppKey } from '../events/app-keys.js';
 import { type JobState, PENDING, SHOWN_STATE } from '../jobs/states.js';
 import { readHandlerRecords, SHOWN_NAME } from './handlers.js';
 import { LAST_MESSAGE } from './listings.js';
@@ -28,9 +28,9 @@ export interface EventRecord {
   notBefore: Date | null;
 }
 
-/** The dedupe key is `name:key` for an emit, and `name@uuid:key` for a timer. A group's own event has `name#…`, and no key. */
+/** The `key` that the user gave to `emit` or `schedule`. Other events have none. */
 export const emittedKeyOf = (type: string, dedupeKey: string): string | null =>
-  (type.startsWith('app:') && /^[^:#]+:(.*)$/s.exec(dedupeKey)?.[1]) || null;
+  (type.startsWith('app:') && splitAppKey(dedupeKey).key) || null;
 
 /** SQL: for a row of `events` that is a join's own event, the join's id. Its dedupe key has the group's key after the "#". */
 const JOIN_ID = `case when ${IS_JOIN_EVENT} then (

@@ -1,6 +1,6 @@
 import type { Sql } from '../db/database.js';
 import { fromStored, toStored } from '../db/text.js';
-import { IS_JOIN_EVENT } from '../events/joins.js';
+import { IS_JOIN_EVENT } from '../events/app-keys.js';
 import { emittedKeyOf } from './records.js';
 
 /** An event or held delivery, and the one through which it was reached. */

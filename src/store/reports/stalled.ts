@@ -1,6 +1,6 @@
 // Work that has stopped with no job to show for it. No command dismisses it, so only recent cases are reported.
 import type { Sql } from '../db/database.js';
-import { IS_JOIN_EVENT } from '../events/joins.js';
+import { IS_JOIN_EVENT } from '../events/app-keys.js';
 
 export const RECENT_DAYS = 7;
 const MAX_TYPES = 20;

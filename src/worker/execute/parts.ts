@@ -2,8 +2,8 @@ import { PermanentError } from '../../handlers/errors.js';
 import { parseBody } from '../../sources/body.js';
 import type { GroupPayload, InboxEvent } from '../../sources/event-types.js';
 import type { Sql } from '../../store/db/database.js';
+import { isJoinEvent } from '../../store/events/app-keys.js';
 import { type Member, readMembers } from '../../store/events/groups.js';
-import { isJoinEvent } from '../../store/events/joins.js';
 import type { StoredEvent } from '../../store/events/stored-event.js';
 import { toInboxEvent } from '../event.js';
 

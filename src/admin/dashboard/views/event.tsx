@@ -1,4 +1,4 @@
-import { isJoinEvent } from '../../../store/events/joins.js';
+import { isJoinEvent } from '../../../store/events/app-keys.js';
 import type { AttemptRecord, JobRecord } from '../../../store/reports/records.js';
 import { printable, printableLines } from '../../../telemetry/printable.js';
 import { formatAge, formatCount, formatSize } from '../../format.js';
