@@ -24,6 +24,7 @@ declare
   first_ids tid[];
   keys uuid[];
   rooms int[];
+  -- The first jobs of the partitions that have used up their rate limit.
   exhausted tid[];
   -- These two have one item for each job.
   row_ids tid[];
@@ -36,6 +37,7 @@ begin
   if max_running is not null then running := webhook_inbox.running_by_partition(of_handler, lease_seconds); end if;
 
   -- A partition can be in the queue although its rate limit is used up, such as one that has just got a new job.
+  -- The loop puts such partitions off, until it finds one that may run. It looks at 2,000 at most, because it holds the lock.
   for round in 1..ceil(2000.0 / max_jobs) loop
     select array_agg(row_id) filter (where room > 0), array_agg(key) filter (where room > 0), array_agg(room) filter (where room > 0),
       array_agg(row_id) filter (where room <= 0), max(due_at)

@@ -15,6 +15,8 @@ begin
     select * into h from webhook_inbox.handlers where name = tick.handler for no key update skip locked;
     continue when h.ticked_until >= tick."scheduledAt"::timestamptz;
 
+    -- The previous tick blocks this one while it runs or has not started. A job in the state `front` may be due later
+    -- because of its partition's rate limit, and has not started either.
     if not found or h.paused_until > now() or (
       select true from unnest('{running,ready,front,behind,suspect}'::webhook_inbox.job_state[]) as wanted (state), lateral (
         select from webhook_inbox.jobs

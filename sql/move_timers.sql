@@ -18,7 +18,7 @@ begin
   with last_calls as materialized (
     select distinct on (1) webhook_inbox.hash_key(call #>> '{timer,key}') as key, call, (call #> '{timer,removes}')::boolean as removes
     from jsonb_array_elements(calls) with ordinality as given (call, n)
-    -- A replay keeps a row for the job's earlier success. Such a job moves no timer.
+    -- A job that was done before moves no timer. Its replay has left a row with the outcome 'done' in `attempts`.
     where (select true from webhook_inbox.attempts
            where event_id = (call ->> 'parentId')::bigint and handler = call #>> '{timer,handler}' and outcome = 'done' limit 1) is null
       -- A call that is sent again has the dedupe key of its first event, and moves no timer either.

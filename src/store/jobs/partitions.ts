@@ -27,7 +27,8 @@ export async function claimPartitioned(
 }
 
 /**
- * Records which calls of a claim have started by now. Those stop counting `perMs` from now, and the others stop at once.
+ * Records which calls of a claim have started by now. A started call counts against the rate limit for `perMs` from now.
+ * A call that has not started stops counting at once.
  * `claimed` and `started` have the partition of each job.
  */
 export async function recordPartitionStarts(
@@ -58,9 +59,9 @@ export async function dropExpiredPermits(sql: Sql, limit: number): Promise<numbe
 }
 
 /**
- * Takes the keys from the waiting jobs of each handler whose partitions' limits or whose types have changed. Otherwise a
- * partition would wait for a rate limit that is gone, or behind a job of a type that nobody takes. And a handler that no
- * longer has partitions would run each of them one job at a time.
+ * If a handler's partition limits or event types have changed, this takes the keys from its waiting jobs. Workers then
+ * compute the keys again. Without that, a partition could wait for a rate limit that is gone, or behind a job whose type
+ * the handler has dropped. And after `partition` is removed, the waiting jobs of one key would run one at a time.
  */
 export async function resetChangedPartitions(
   sql: Sql,

@@ -98,7 +98,7 @@ export async function retryJobs(sql: Sql, jobs: JobKey[]): Promise<JobKey[]> {
   return rows;
 }
 
-/** Makes these handlers' jobs due that wait for a retry. Timers keep their time. */
+/** For these handlers, makes each job due that waits for a retry. Timers keep their time. */
 export async function endRetryDelays(sql: Sql, handlers: string[]): Promise<void> {
   await sql.query(
     `update webhook_inbox.jobs set due_at = ${DUE_AT}

@@ -2,6 +2,7 @@ import { performance } from 'node:perf_hooks';
 import type pg from 'pg';
 import type { Database } from '../../store/db/database.js';
 
+// A connection is kept back for a handler for this long after the handler last had or wanted one.
 const LATELY_MS = 10_000;
 const SPARE = 2;
 

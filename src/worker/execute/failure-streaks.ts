@@ -9,7 +9,7 @@ export class FailureStreaks {
   readonly #failures = new Map<string, number>();
   /** When an attempt last succeeded, if that is not reported yet. */
   readonly #succeededAt = new Map<string, number>();
-  /** How many of a handler's failures, which will mark it as failing, are not in the database yet. */
+  /** How many writes that mark the handler as failing are still on their way to the database. */
   readonly #unrecorded = new Map<string, number>();
 
   /** Counts a failed attempt. `record` is told whether the handler is now failing, and stores the attempt. */
