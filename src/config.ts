@@ -62,7 +62,8 @@ export interface Settings {
    */
   adminPort: number;
   /**
-   * The token that turns on the dashboard and the admin API on the admin port. Make one with `openssl rand -hex 24`.
+   * An operator's token, which turns on the dashboard and the admin API on the admin port. Make one with
+   * `openssl rand -hex 24`. To let people in with less access, use `inbox.admin()`.
    * @default none: the admin port serves only `/metrics`
    */
   adminToken?: string | undefined;
@@ -126,6 +127,11 @@ export interface Settings {
    */
   retentionDays?: number | undefined;
   /**
+   * The age in days, at least 1, at which the audit's records of actions and reads are deleted.
+   * @default none: the whole audit is kept
+   */
+  auditRetentionDays?: number | undefined;
+  /**
    * The lowest level that is logged. `debug` adds handlers' error messages, which can quote a payload.
    * @default 'info'
    */
@@ -187,6 +193,12 @@ export const settingRules = z.object({
   retentionDays: z.coerce
     .number('must be a number of days above 0. To keep everything, leave it unset')
     .positive()
+    .max(36_500)
+    .optional(),
+  // A request that is sent again acts only once because its record is in the audit. A day outlasts a client's retries.
+  auditRetentionDays: z.coerce
+    .number('must be a number of days from 1 to 36,500. To keep the whole audit, leave it unset')
+    .min(1)
     .max(36_500)
     .optional(),
   logLevel: oneOf(['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent']).default('info'),

@@ -32,6 +32,7 @@ const SETTING_OPTIONS = [
   'shutdownSeconds',
   'groupTimeoutSeconds',
   'retentionDays',
+  'auditRetentionDays',
   'logLevel',
 ] as const satisfies SettingName[];
 const OPTIONS: string[] = [...SETTING_OPTIONS, 'handlers', 'sources', 'keys', 'urlTokens', 'log'];
@@ -74,7 +75,8 @@ export interface Inbox extends AppCalls {
    */
   fetch(request: Request): Promise<Response>;
   /**
-   * Returns the dashboard and the admin API as an Express router, which you can mount under any path.
+   * Returns the dashboard and the admin API as an Express router, which you can mount under any path. `actor` says who
+   * is signed in, and whether that person is a viewer, a reader or an operator.
    *
    * @example
    * app.use('/inbox', inbox.admin({ actor: (request) => request.user?.email }));

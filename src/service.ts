@@ -22,7 +22,7 @@ export interface ServiceConfig {
   keys: Keys;
   /** By source, the current one first. */
   urlTokens?: Keys;
-  /** Tokens in addition to `settings.adminToken`, each under the name that the audit shows. */
+  /** Tokens in addition to `settings.adminToken`, each under its variable, such as `VIEWER_TOKEN_SAM`. */
   adminTokens?: Readonly<Record<string, string>>;
   handlers: CheckedHandler[];
   log: Logger;
