@@ -562,6 +562,7 @@ create table webhook_inbox.audit_subjects (
   audit_id bigint not null,
   constraint audit_subjects_pkey PRIMARY KEY (subject_id, audit_id)
 );
+CREATE INDEX audit_subjects_by_record ON webhook_inbox.audit_subjects USING btree (audit_id);
 
 -- The events of a group that lost their index to a better event.
 create table webhook_inbox.group_runners_up (
@@ -690,6 +691,19 @@ create table webhook_inbox.partition_permits (
   constraint partition_permits_pkey PRIMARY KEY (handler, partition_key, started_by, claim)
 );
 CREATE INDEX partition_permits_by_expiry ON webhook_inbox.partition_permits USING btree (expires_at);
+
+-- The audit's records of the action `read`: one row for each answer that could quote a payload.
+create table webhook_inbox.audit_reads (
+  id bigint not null,
+  actor text not null,
+  -- What the answer held, such as `body` or `message`.
+  shown text[] not null,
+  -- The events and held deliveries that it came from.
+  subject_ids bigint[] not null,
+  constraint audit_reads_pkey PRIMARY KEY (id)
+);
+CREATE INDEX audit_reads_by_actor ON webhook_inbox.audit_reads USING btree (actor, id);
+CREATE INDEX audit_reads_by_subject ON webhook_inbox.audit_reads USING gin (subject_ids);
 
 -- Every stored type. It skips through the index from one type to the next, where DISTINCT would read every event.
 create view webhook_inbox.event_types as
