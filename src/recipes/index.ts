@@ -1,4 +1,11 @@
-export { type DownloadedFile, type DownloadFileOptions, downloadFile } from './download-file/index.js';
+export { downloadFile } from './download-file/index.js';
+export type {
+  DownloadedFile,
+  DownloadFileOptions,
+  DownloadStreamOptions,
+  IncomingFile,
+  SavedFile,
+} from './download-file/options.js';
 export { type ForwardOptions, forward } from './forward.js';
 export { type Alert, type NotifyOptions, notify } from './notify/index.js';
 export type { BatchRecipe, Recipe } from './recipe.js';

@@ -40,7 +40,7 @@ test('a file is saved under a safe name inside the folder', async () => {
     ['Form 1040.pdf', '....etcx', 'download', 'moved', '中'.repeat(70)].map((name, n) => `${jobs[n].eventId}-${name}`),
   );
   expect(names.map((name) => readFileSync(join(dir, name), 'utf8'))).toEqual(paths.map(() => 'content'));
-  expect(saved).toContainEqual({ path: join(dir, names[0]), bytes: 7 });
+  expect(saved).toContainEqual({ name: names[0], path: join(dir, names[0]), bytes: 7 });
 });
 
 test('a download that is cut off, too large or expired leaves no file, and says why', async () => {

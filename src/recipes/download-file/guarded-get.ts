@@ -49,10 +49,12 @@ async function getOnce(url: URL | null, reach: Reach, signal: AbortSignal): Prom
     timeout: SILENCE_MS,
     signal,
   });
-  request.on('timeout', () => request.destroy(withCode(new Error('The server is silent.'), 'ETIMEDOUT')));
+  let response: IncomingMessage | undefined;
+  // Destroying the request would drop the unread bytes of a response that has arrived whole, and end it with no error.
+  request.on('timeout', () => (response ?? request).destroy(withCode(new Error('The server is silent.'), 'ETIMEDOUT')));
   // Once the response has come, its own stream reports a failure too.
   request.on('error', () => {});
-  const [response] = await once(request, 'response');
+  [response] = (await once(request, 'response')) as [IncomingMessage];
   return response;
 }
 
