@@ -1,24 +1,32 @@
-import { CREATE_TABLE, columnsOf, INSERT, INSERT_MANY, rowsOf, WORK, work } from './work.js';
+import { CREATE_TABLE, columnsOf, INSERT, INSERT_MANY, nextOf, rowsOf, TUNED, WORK, work } from './work.js';
 
 const setup = ({ db }) => db.query(CREATE_TABLE);
 const light = (name) => ({ on: '*', handle: (event) => work(name, event.payload) });
 
-const inserting = (door) => (name) => ({
+const emitNext = ({ payload }, { emit }, options) =>
+  emit('app:saved', nextOf(payload), { key: payload.eventId, ...options });
+
+const inserting = (door, passOn) => (name) => ({
   on: '*',
   setup,
-  async handle({ payload }, context) {
+  async handle(event, context) {
+    const { payload } = event;
     await context[door].query(INSERT, [payload.eventId, payload.status]);
+    passOn?.(event, context);
     work(name, payload);
   },
 });
 
-const batching = (name, on = '*') => ({
+const batching = (name, on = '*', passOn) => ({
   on,
   setup,
-  async handleBatch(events, { db }) {
+  async handleBatch(events, context) {
     const payloads = events.map(({ payload }) => payload);
-    await db.query(INSERT_MANY, columnsOf(payloads));
-    for (const payload of payloads) work(name, payload);
+    await context.db.query(INSERT_MANY, columnsOf(payloads));
+    for (const event of events) {
+      passOn?.(event, context, { from: event });
+      work(name, event.payload);
+    }
   },
 });
 
@@ -30,6 +38,11 @@ const emitting = (name) => ({
   },
 });
 
+function flowing(name) {
+  if (name === 'next') return { ...light(name), on: 'app:saved' };
+  return TUNED ? batching(name, '*', emitNext) : inserting('db', emitNext)(name);
+}
+
 const BY_WORK = {
   serial: (name) => ({ ...light(name), serialKey: (event) => event.payload.metadata.customer }),
   partition: (name) => ({
@@ -39,9 +52,12 @@ const BY_WORK = {
   insert: inserting('db'),
   pool: inserting('pg'),
   batch: batching,
+  flow: flowing,
   fanout: (name) => (name === 'rows' ? batching(name, 'app:row') : emitting(name)),
   limited: (name) =>
-    name === 'slow' ? { on: 'app:*', rateLimit: { max: 50, perMs: 1_000 }, handle() {} } : light(name),
+    name === 'slow'
+      ? { on: ['app:timer', 'app:limited'], rateLimit: { max: 50, perMs: 1_000 }, handle() {} }
+      : light(name),
 };
 
 export const benchHandler = (name) => (BY_WORK[WORK] ?? light)(name);

@@ -1,169 +1,183 @@
+// The comparisons with peers.
 import { randomUUID } from 'node:crypto';
 import { startProxy } from '../test/support/net.js';
 import { query } from '../test/support/postgres.js';
 import { post } from '../test/support/sender.js';
 import { eventually, sleep } from '../test/support/wait.js';
 import { HOLE, SHAPES } from './bodies.js';
-import { CONTENDERS, launch } from './contenders.js';
-import { prepare, sendLoad } from './load.js';
-import { drained, handled, measureLoad, probe, quantile, withServer } from './measure.js';
+import { bestRate, compare } from './compare.js';
+import { US, withServer } from './contenders.js';
+import { sendAtLeast } from './load.js';
+import { drain, drained, fillQueue, handled, measureWarm, probe, quantile } from './measure.js';
+import { OPTIONS, scaled } from './options.js';
+import { COST_COLUMNS, costOf, whole } from './report.js';
+import { withSlowDisk } from './slow-disk.js';
 import { callsPerEvent } from './work-kinds.js';
 
-export const WARM_UP_SECONDS = 2;
-const BACKLOG = 200_000;
-const RUNS = 2_000;
-const PEERS = ['webhook-inbox', 'pg-boss', 'graphile-worker'];
+const BACKLOG = scaled(100_000);
+const RUNS = scaled(1_000);
+const [BOSS, GRAPHILE] = ['pg-boss', 'graphile-worker'];
+const [BATCHED_BOSS, BATCHED_GRAPHILE] = ['batched pg-boss', 'batched graphile-worker'];
+const PEERS = [BOSS, GRAPHILE, BATCHED_BOSS, BATCHED_GRAPHILE];
 
-// A scenario takes the options of the run, and returns a function that measures one contender on an empty database.
+export const LARGE = { shape: 'large', connections: 16 };
 
-function underLoad({ shape = 'small', connections = 64, work, replicas = 1, delayMs, loop }) {
-  return ({ seconds }) => {
-    const loadsFor = (length) => Array.from({ length: replicas }, () => prepare(shape, { seconds: length }));
-    const loads = loop ? [prepare(shape, { count: 10_000 })] : loadsFor(seconds);
-    const warmUps = loop ? loads : loadsFor(WARM_UP_SECONDS);
-    return async (name, databaseUrl) => {
-      const proxy = delayMs && (await startProxy(databaseUrl, { delayMs: delayMs / 2 }));
-      const servers = [];
-      try {
-        while (servers.length < replicas) servers.push(await launch(name, proxy ? proxy.url : databaseUrl, work));
-        let warmed = 0;
-        // Duplicates are duplicates only once every request has been sent.
-        do {
-          const { rate } = await measureLoad(name, servers, databaseUrl, warmUps, {
-            connections,
-            seconds: WARM_UP_SECONDS + warmed,
-            loop,
-            work,
-          });
-          warmed = rate * (WARM_UP_SECONDS + warmed) > 10_000 ? 0 : Math.ceil(12_000 / rate);
-        } while (loop && warmed);
-        return await measureLoad(name, servers, databaseUrl, loads, { connections, seconds, loop, work });
-      } finally {
-        await Promise.all(servers.map((server) => server.stop()));
-        if (proxy) proxy.close();
-      }
-    };
-  };
+// Each `measure` takes an empty database and a contender's name.
+
+export const underLoad =
+  ({ work, ...load }) =>
+  (database, name) =>
+    withServer(database, { name, work }, (server) => measureWarm([server], load));
+
+async function distant(database, name) {
+  const proxy = await startProxy(database.url, { delayMs: 1 });
+  const launching = { name, env: { DATABASE_URL: proxy.url } };
+  return withServer(database, launching, (server) => measureWarm([server])).finally(() => proxy.close());
 }
 
-const oneAtATime = () => (name, databaseUrl) =>
-  withServer([name, databaseUrl], async (server) => {
-    const series = async (count, pauseMs) => {
-      const times = [];
-      while (times.length < count) times.push(await probe(server.url).finally(() => pauseMs && sleep(pauseMs)));
-      await drained(name, databaseUrl);
-      return { times, ...(await server.report()) };
-    };
-    await series(1_000, 0);
-    const { times, lagsMs, peakMb } = await series(300, 10);
+const oneAtATime = (database, name) =>
+  withServer(database, { name }, async (server) => {
+    const warmUps = scaled(1_000);
+    for (let sent = 0; sent < warmUps; sent++) await probe(server.url);
+    await handled(warmUps, [server]);
+    const [before, postgresBefore] = [await server.report(), database.cpuMicros()];
+    const times = [];
+    while (times.length < scaled(200)) times.push(await probe(server.url).finally(() => sleep(10)));
+    await drained(server);
+    const { lagsMs, cpuMicros, peakMb } = await server.report();
     return {
       p50: quantile(times, 0.5),
       p99: quantile(times, 0.99),
       toHandler: quantile(lagsMs.slice(-times.length), 0.5),
+      nodeMicros: (cpuMicros - before.cpuMicros) / times.length,
+      postgresMicros: (database.cpuMicros() - postgresBefore) / times.length,
       peakMb,
     };
   });
 
-/** Fills the queue through a process that runs no handlers. Resolves to how many deliveries that took. */
-export async function fillQueue(name, databaseUrl, work, send) {
-  return withServer([name, databaseUrl, work, { ROLE: 'receiver', BENCH_TUNED: '1' }], ({ url }) =>
-    send(url, name, databaseUrl),
-  );
-}
-
-const signed = [];
-
-/** Sends `count` deliveries of 1 KB, or somewhat more. */
-export async function sendAtLeast(url, count, options) {
-  let sent = 0;
-  for (let turn = 0; sent < count; turn++) {
-    signed[turn] ??= prepare('small', { seconds: 1 });
-    sent += (await sendLoad(url, signed[turn], { connections: 256, seconds: 1, ...options })).requests;
-  }
-  return sent;
-}
-
-async function sendRuns(url, name, databaseUrl) {
+async function sendRuns({ url, name, database }) {
   const [template] = SHAPES.runs.templates();
+  const sendRun = () => post(url, 'talonic', template.replace(HOLE, randomUUID()));
   for (let sent = 0; sent < RUNS; sent += 50)
-    await Promise.all(Array.from({ length: 50 }, () => post(url, 'talonic', template.replace(HOLE, randomUUID()))));
+    await Promise.all(Array.from({ length: Math.min(50, RUNS - sent) }, sendRun));
   // The inbox writes these runs' refs in the background. That belongs to intake, which is not timed here.
-  if (name === 'webhook-inbox')
-    await eventually(
-      async () => (await query(databaseUrl, 'select from webhook_inbox.unindexed limit 1')).length === 0,
-      60_000,
-      100,
-    );
+  const isIndexed = async () => (await query(database.url, 'select from webhook_inbox.unindexed limit 1')).length === 0;
+  if (name === US) await eventually(isIndexed, 60_000, 100);
   return RUNS;
 }
 
-/** Starts a worker on a full queue, and times it from its first job until the last one's completion is in the database. */
-export function drain(name, databaseUrl, work, jobs) {
-  return withServer([name, databaseUrl, work], async (server) => {
-    // Without statistics of the emitted jobs, pg-boss's fetch takes seconds, which is not what this compares.
-    const analyses =
-      work === 'fanout' ? [300, 1_200].map((ms) => sleep(ms).then(() => query(databaseUrl, 'analyze'))) : [];
-    await handled(jobs, name, [server], databaseUrl);
-    await Promise.all(analyses);
-    const { handled: count, firstAt, cpuMicros, peakMb } = await server.report();
-    return { rate: count / ((Date.now() - firstAt) / 1000), nodeMicros: cpuMicros / count, peakMb };
-  });
+const draining = (work, send) => async (database, name) => {
+  const events = await fillQueue(database, { name, work }, send);
+  await query(database.url, 'vacuum analyze');
+  return drain(database, { name, work }, events * callsPerEvent(work));
+};
+
+// In `flow` and `insert`, pg-boss writes 1,000 jobs in one transaction. Only graphile-worker and DBOS run each job by
+// itself, as `handle` does. So the batched graphile-worker gets every round there, even if it is behind.
+const MAIN = {
+  flow: {
+    title: 'A job writes a row and emits; a light second step',
+    measure: underLoad({ work: 'flow' }),
+    others: ['with handleBatch', ...PEERS, 'DBOS'],
+    always: [BATCHED_GRAPHILE],
+    takesSeconds: 130,
+  },
+  insert: {
+    title: "A row in each job's own transaction",
+    measure: underLoad({ work: 'insert' }),
+    always: [BATCHED_GRAPHILE],
+    takesSeconds: 100,
+  },
+  large: { title: '100 KB, 16 connections', measure: underLoad(LARGE) },
+  small: { title: 'A light handler', measure: underLoad({}) },
+  batch: { title: 'A row for each event, with `handleBatch`', measure: underLoad({ work: 'batch' }) },
+  'slow-disk': {
+    title: 'The same, with 2 ms added to each sync of the disk',
+    measure: underLoad({ work: 'batch' }),
+    // The stock graphile-worker's commits take turns for NOTIFY, so it is several times slower than pg-boss here.
+    others: [BOSS, BATCHED_BOSS, BATCHED_GRAPHILE],
+    syncDelayMs: 2,
+    takesSeconds: 80,
+  },
+  fanout: {
+    title: 'Jobs that emit 50 events, each then written as a row (jobs a second)',
+    measure: draining('fanout', sendRuns),
+    // Intake is not timed, so the batched pg-boss would be the same as the stock pg-boss.
+    others: [BOSS, BATCHED_GRAPHILE],
+    takesSeconds: 75,
+  },
+};
+
+// Where the stock peers are limited by their intake, they are about equally fast, and one of them is enough.
+const OTHERS = {
+  backlog: {
+    title: `Draining a backlog of ${whole(BACKLOG)} jobs`,
+    measure: draining('light', (server) => sendAtLeast(server, BACKLOG)),
+    others: [GRAPHILE],
+    takesSeconds: 35,
+  },
+  ceiling: {
+    title: 'A light handler, with nothing stored',
+    measure: underLoad({}),
+    contenders: ['bare node:http'],
+    takesSeconds: 7,
+  },
+  single: { title: 'One delivery at a time', measure: oneAtATime, others: [BOSS, GRAPHILE], takesSeconds: 18 },
+  duplicates: { title: 'All duplicates', measure: underLoad({ repeats: true }), others: [GRAPHILE] },
+  three: { title: 'Three handlers per event', measure: underLoad({ work: 'three' }), others: [GRAPHILE] },
+  groups: { title: 'Parts of groups of 12', measure: underLoad({ shape: 'parts' }), others: [], takesSeconds: 10 },
+  serial: { title: 'Serial keys over 1,000 keys', measure: underLoad({ work: 'serial' }), others: [], takesSeconds: 8 },
+  partition: { title: 'Two calls at a time for each of 1,000 keys', measure: underLoad({ work: 'partition' }) },
+  runs: { title: 'Talonic runs of 50 rows', measure: underLoad({ shape: 'runs' }), others: [GRAPHILE] },
+  pretty: { title: '3 KB, pretty-printed and non-ASCII', measure: underLoad({ shape: 'pretty' }) },
+  mixed: {
+    title: '1 KB, with one in 20 of 50 KB and one in 500 of 2 MB',
+    measure: underLoad({ shape: 'mixed' }),
+    others: [GRAPHILE],
+  },
+  beside: { title: 'A light handler beside one that takes 200 ms', measure: underLoad({ work: 'beside' }) },
+  crowd: { title: '500 connections', measure: underLoad({ connections: 500 }) },
+  distant: { title: 'A round trip of 2 ms to the database', measure: distant },
+};
+
+function measurementsOf(scenarios, title, columns, kinds, defaults) {
+  const table = {
+    title,
+    columns: ['Work', US, ...columns, ...kinds.map((kind) => `Ratio to the best ${kind} peer`), ...COST_COLUMNS, 'MB'],
+  };
+  async function run(postgres, { others, syncDelayMs, ...scenario }) {
+    const contenders = OPTIONS.only ?? scenario.contenders ?? [US, ...others];
+    const compareOn = (server) => compare(server, { ...scenario, contenders });
+    const medians = await (syncDelayMs ? withSlowDisk(syncDelayMs, compareOn) : compareOn(postgres));
+    const ours = medians[US];
+    if (!ours?.rate) return [];
+    const ratios = kinds.map((kind) => Math.round((10 * ours.rate) / bestRate(medians, kind)) / 10);
+    return [
+      [
+        scenario.title,
+        ours.rate,
+        ...columns.map((name) => medians[name]?.rate),
+        ...ratios,
+        ...costOf(ours),
+        ours.peakMb,
+      ],
+    ];
+  }
+  return Object.fromEntries(
+    Object.entries(scenarios).map(([name, own]) => {
+      const scenario = { ...defaults, ...own };
+      return [name, { table, takesSeconds: scenario.takesSeconds, run: (postgres) => run(postgres, scenario) }];
+    }),
+  );
 }
 
-const draining = (work, send) => () => async (name, databaseUrl) => {
-  const events = await fillQueue(name, databaseUrl, work, send);
-  await query(databaseUrl, 'vacuum analyze');
-  return drain(name, databaseUrl, work, events * callsPerEvent(work));
-};
-
-// The peers have no groups or serial keys, so to them those bodies are plain events.
-const MAIN = {
-  small: { title: '1 KB, 64 connections', prepare: underLoad({}), contenders: Object.keys(CONTENDERS) },
-  large: {
-    title: '100 KB, 16 connections',
-    prepare: underLoad({ shape: 'large', connections: 16 }),
-  },
-  batch: { title: 'A row for each event, in batches', prepare: underLoad({ work: 'batch' }) },
-  'slow-disk': {
-    title: 'The same, with 2 ms added to each sync',
-    prepare: underLoad({ work: 'batch' }),
-    syncDelayMs: 2,
-  },
-  insert: { title: "A row in each job's own transaction", prepare: underLoad({ work: 'insert' }) },
-  fanout: {
-    title: 'Jobs that emit 50 events, each then written as a row',
-    prepare: draining('fanout', sendRuns),
-    contenders: PEERS.slice(0, 2),
-  },
-};
-
-// These have one round each, unless --rounds is given.
-const OTHERS = {
-  backlog: { title: 'Draining 200,000 jobs', prepare: draining('light', (url) => sendAtLeast(url, BACKLOG)) },
-  single: { title: 'One delivery at a time', prepare: oneAtATime },
-  duplicates: { title: 'All duplicates', prepare: underLoad({ loop: true }) },
-  three: { title: 'Three handlers per event', prepare: underLoad({ work: 'three' }) },
-  groups: { title: 'Parts of groups of 12', prepare: underLoad({ shape: 'parts' }) },
-  serial: { title: 'Serial keys over 1,000 keys', prepare: underLoad({ work: 'serial' }) },
-  partition: {
-    title: 'Two calls at a time for each of 1,000 keys',
-    prepare: underLoad({ work: 'partition' }),
-    contenders: PEERS.slice(0, 2),
-  },
-  runs: { title: 'Talonic runs of 50 rows', prepare: underLoad({ shape: 'runs' }) },
-  pretty: { title: 'Pretty-printed, non-ASCII', prepare: underLoad({ shape: 'pretty' }) },
-  mixed: { title: 'Mixed 1 KB, 50 KB and 2 MB', prepare: underLoad({ shape: 'mixed' }) },
-  beside: {
-    title: 'A fast handler beside a slow one',
-    prepare: underLoad({ work: 'beside' }),
-    contenders: PEERS.slice(0, 2),
-  },
-  crowd: { title: '500 connections', prepare: underLoad({ connections: 500 }) },
-  replicas: { title: 'Two replicas', prepare: underLoad({ replicas: 2 }) },
-  distant: { title: '2 ms to the database', prepare: underLoad({ delayMs: 2 }) },
-};
-
-const withDefaults = (scenarios, rounds) =>
-  Object.entries(scenarios).map(([name, scenario]) => [name, { contenders: PEERS, rounds, ...scenario }]);
-
-export const SCENARIOS = Object.fromEntries([...withDefaults(MAIN, 3), ...withDefaults(OTHERS, 1)]);
+export const HEADLINES = measurementsOf(MAIN, 'Throughput', [...PEERS, 'DBOS'], ['stock', 'tuned'], {
+  others: PEERS,
+  rounds: 3,
+  takesSeconds: 90,
+});
+export const VARIANTS = measurementsOf(OTHERS, 'Throughput of other work', [BOSS, GRAPHILE], ['stock'], {
+  others: [BOSS],
+  rounds: 1,
+  takesSeconds: 16,
+});

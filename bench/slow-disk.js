@@ -2,8 +2,8 @@ import { execFileSync } from 'node:child_process';
 import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { startPostgres } from '../test/support/postgres.js';
 import { scratch } from './load.js';
+import { withPostgres } from './postgres.js';
 
 const SOURCE = fileURLToPath(new URL('slow-sync.c', import.meta.url));
 
@@ -14,6 +14,9 @@ export async function withSlowDisk(delayMs, use) {
   // Postgres may run as another user.
   chmodSync(scratch, 0o755);
   process.env.LD_PRELOAD = library;
-  const postgres = await startPostgres().finally(() => delete process.env.LD_PRELOAD);
-  return use(postgres).finally(postgres.remove);
+  const unload = () => delete process.env.LD_PRELOAD;
+  return withPostgres({}, (postgres) => {
+    unload();
+    return use(postgres);
+  }).finally(unload);
 }

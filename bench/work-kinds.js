@@ -4,10 +4,12 @@ const HANDLERS = {
   beside: ['first', 'slow'],
   limited: ['first', 'slow'],
   fanout: ['first', 'rows'],
+  flow: ['first', 'next'],
 };
 
 export const ROWS_PER_RUN = 50;
 
+export const writesRows = (work) => ['insert', 'pool', 'batch', 'fanout', 'flow'].includes(work);
 export const handlersOf = (work) => HANDLERS[work] ?? ['first'];
 export const callsPerEvent = (work) =>
   work === 'fanout' ? 1 + ROWS_PER_RUN : handlersOf(work).filter((name) => name !== 'slow').length;

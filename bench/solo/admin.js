@@ -1,26 +1,19 @@
 import { query } from '../../test/support/postgres.js';
-import { adminApi, TOKEN } from '../../test/support/sender.js';
-import { eventually, sleep } from '../../test/support/wait.js';
-import { fillHistory } from '../fill.js';
-import { probe, quantile, withDatabase, withServer } from '../measure.js';
-import { medianOf, timed, US, whole } from './timing.js';
+import { TOKEN } from '../../test/support/sender.js';
+import { sleep } from '../../test/support/wait.js';
+import { withServer } from '../contenders.js';
+import { fillHistory, settle } from '../fill.js';
+import { probe, quantile } from '../measure.js';
+import { scaled } from '../options.js';
+import { withDatabase } from '../postgres.js';
+import { inSeconds, tableOfResults, whole } from '../report.js';
+import { ask, runSteps, searchAllBodies, timePaths } from './admin-client.js';
+import { timed } from './timing.js';
 
-const seconds = (ms) => `${(ms / 1000).toFixed(1)} s`;
+const EVENTS = scaled(1_000_000);
 
-async function timePages({ adminUrl }) {
-  const signIn = await fetch(`${adminUrl}/sign-in`, {
-    method: 'POST',
-    body: new URLSearchParams({ token: TOKEN }),
-    redirect: 'manual',
-  });
-  const headers = {
-    cookie: signIn.headers
-      .getSetCookie()
-      .map((cookie) => cookie.split(';')[0])
-      .join('; '),
-    authorization: `Bearer ${TOKEN}`,
-  };
-  const [{ id }] = await adminApi(adminUrl).items('/events?state=dead');
+async function timePages(server) {
+  const [{ id }] = (await ask(server, '/events?state=dead')).items;
   const filters = [
     '',
     'type=portal:generation',
@@ -53,28 +46,7 @@ async function timePages({ adminUrl }) {
     '/metrics',
     ...listings,
   ];
-  const times = [];
-  for (const path of paths) {
-    const load = async () => {
-      const response = await fetch(adminUrl + path, { headers });
-      if (!response.ok) throw new Error(`${path} answered ${response.status}: ${await response.text()}`);
-      await response.text();
-    };
-    times.push({ path, ms: await medianOf(5, () => timed(load)) });
-  }
-  return times.sort((a, b) => b.ms - a.ms);
-}
-
-async function runSteps(api, path, filter) {
-  let count = 0;
-  let cursor;
-  do {
-    const { status, body } = await api(path, { ...filter, cursor });
-    if (status !== 200) throw new Error(`${path} answered ${status}: ${body.error.message}`);
-    count += body.count;
-    cursor = body.nextCursor;
-  } while (cursor);
-  return count;
+  return timePaths(server, paths);
 }
 
 async function timeExport({ adminUrl }, filter) {
@@ -84,29 +56,25 @@ async function timeExport({ adminUrl }, filter) {
     for await (const chunk of response.body)
       for (let at = chunk.indexOf(10); at >= 0; at = chunk.indexOf(10, at + 1)) lines++;
   });
-  return [`Exporting ${whole(lines)} events`, seconds(ms)];
+  return [`Exporting ${whole(lines)} events`, inSeconds(ms)];
 }
 
-async function measure(server, _url) {
-  const api = adminApi(server.adminUrl);
+async function measure(server) {
   const times = await timePages(server);
   const slowest = (pattern) => times.find(({ path }) => pattern.test(path));
-  const unsearched = slowest(/^(?!.*message=)/);
-  const searchMs = await timed(() => runSteps(api, '/erase', { containing: 'no such text', dryRun: true }));
-  const missedMs = await timed(() => runSteps(api, '/replay', { state: 'missed', handler: 'first', dryRun: true }));
+  const withPath = ({ ms, path }) => `${whole(ms)} ms (\`${path}\`)`;
+  const searchMs = await timed(() => searchAllBodies(server));
+  const missedMs = await timed(() => runSteps(server, '/replay', { state: 'missed', handler: 'first', dryRun: true }));
   const exports = [await timeExport(server, 'since=7h'), await timeExport(server, 'since=3d')];
 
   const answers = [];
-  let replayed;
-  const replayMs = timed(async () => (replayed = await runSteps(api, '/replay', {})));
-  while (replayed === undefined) answers.push(await probe(server.url).finally(() => sleep(10)));
-  await eventually(async () => (await server.report()).handled >= replayed, 120_000);
+  const startedAt = performance.now();
+  const replaying = runSteps(server, '/replay', {});
+  while (await Promise.race([replaying.then(() => false), sleep(10, true)])) answers.push(await probe(server.url));
+  const replayMs = performance.now() - startedAt;
   return [
-    [
-      `The slowest of ${times.length} pages and listings, with 1,000,000 events`,
-      `${whole(times[0].ms)} ms (\`${times[0].path}\`)`,
-    ],
-    ['The slowest without a search of error messages', `${whole(unsearched.ms)} ms (\`${unsearched.path}\`)`],
+    [`The slowest of ${times.length} pages and listings`, withPath(times[0])],
+    ['The slowest without a search of error messages', withPath(slowest(/^(?!.*message=)/))],
     [
       'Their median',
       `${whole(
@@ -117,28 +85,28 @@ async function measure(server, _url) {
       )} ms`,
     ],
     ['The slowest `find`', `${whole(slowest(/find/).ms)} ms`],
-    ['The slowest listing of the audit, with 1,000,000 records', `${whole(slowest(/audit/).ms)} ms`],
-    ['Searching all 1,000,000 bodies', seconds(searchMs)],
+    [`The slowest listing of the audit, with ${whole(EVENTS)} records`, `${whole(slowest(/audit/).ms)} ms`],
+    [`Searching all ${whole(EVENTS)} bodies`, inSeconds(searchMs)],
     ['Finding that a handler has missed none of them', `${whole(missedMs)} ms`],
     ...exports,
     [
-      `Replaying ${whole(replayed)} dead jobs`,
-      `${seconds(await replayMs)}; the slowest of ${answers.length} deliveries meanwhile took ${whole(Math.max(...answers))} ms`,
+      `Replaying ${whole(await replaying)} dead jobs`,
+      `${inSeconds(replayMs)}; the slowest of ${answers.length} deliveries meanwhile took ${whole(Math.max(...answers))} ms`,
     ],
   ];
 }
 
-const admin = (postgres) =>
-  withDatabase(postgres, async (url) => {
-    await withServer([US, url], async () => {});
+const run = (postgres) =>
+  withDatabase(postgres, async (database) => {
+    await fillHistory(database, { count: EVENTS, deadEvery: 10 });
     await query(
-      url,
+      database.url,
       `insert into webhook_inbox.audit (id, action_id, actor, action, handler, filter, count, finished)
        select webhook_inbox.id_at(now() - n * interval '1 second'), gen_random_uuid(), 'operator', 'replay', 'first', '{}', 1, true
-       from generate_series(1, 1000000) n`,
+       from generate_series(1, ${EVENTS}) n`,
     );
-    await fillHistory(url, 1_000_000, 10);
-    return withServer([US, url], (server) => measure(server, url));
+    await settle(database);
+    return withServer(database, {}, measure);
   });
 
-export const ADMIN = { admin };
+export const ADMIN = { admin: { table: tableOfResults('With a million events stored'), run, takesSeconds: 90 } };

@@ -1,73 +1,119 @@
 import pg from 'pg';
 import { query } from '../../test/support/postgres.js';
 import { eventually } from '../../test/support/wait.js';
-import { drained, probe, withDatabase } from '../measure.js';
-import { drain, fillQueue, sendAtLeast } from '../scenarios.js';
-import { medianOf, rateOf, shareOf, US, warmRate, whole, withInbox } from './timing.js';
+import { sendAtLeast } from '../load.js';
+import { drain, fillQueue, measureLoad, measureWarm, probe } from '../measure.js';
+import { OPTIONS, scaled } from '../options.js';
+import { withDatabase } from '../postgres.js';
+import { figure, inSeconds, percent, tableOfResults, whole } from '../report.js';
+import { medianOf, shareRow, timed, withInbox } from './timing.js';
 
-const BACKLOG = 15_000;
-const JOBS_UNDER_SNAPSHOT = 90_000;
+const BACKLOG = scaled(15_000);
+const JOBS_UNDER_SNAPSHOT = scaled(90_000);
+// A handler that has slowed down would need minutes for all those jobs.
+const LONGEST_SNAPSHOT_MS = 25_000;
 
-/** The rate at which a backlog drains, when the statistics were last taken of an empty table, or of this one. */
-const drainRate = (postgres, work, stale) =>
-  withDatabase(postgres, async (url) => {
-    const jobs = await fillQueue(US, url, work, async (receiver) => {
+export const BAD_CONDITIONS = tableOfResults('In bad conditions');
+
+/** Drains a backlog, when the statistics were last taken of an empty table, or of this one. */
+const drainWith = (postgres, work, stale) =>
+  withDatabase(postgres, async (database) => {
+    const { url } = database;
+    const jobs = await fillQueue(database, { work }, async (receiver) => {
       await query(url, 'alter table webhook_inbox.jobs set (autovacuum_enabled = false)');
-      await probe(receiver);
+      await probe(receiver.url);
       await query(url, 'delete from webhook_inbox.jobs');
       await query(url, 'vacuum analyze webhook_inbox.jobs');
       return sendAtLeast(receiver, BACKLOG);
     });
     if (!stale) await query(url, 'analyze');
-    return (await drain(US, url, work, jobs)).rate;
+    return drain(database, { work }, jobs);
   });
 
 async function staleStatistics(postgres) {
   const rows = [];
   for (const work of ['light', 'serial', 'batch']) {
-    const fresh = await drainRate(postgres, work, false);
-    rows.push([
-      `Draining after vacuum saw an empty table (${work})`,
-      shareOf(await drainRate(postgres, work, true), fresh),
-    ]);
+    const [fresh, stale] = [await drainWith(postgres, work, false), await drainWith(postgres, work, true)];
+    rows.push(shareRow(`Draining after vacuum saw an empty table (${work})`, stale, fresh));
   }
   return rows;
 }
 
-const underSnapshot = (options) => async (server, url) => {
-  const answerMs = () => medianOf(500, () => probe(server.url));
-  const megabytes = async () =>
-    (await query(url, `select pg_total_relation_size('webhook_inbox.jobs') / 1e6 as size`))[0].size;
-  const usualRate = await warmRate(server, url, options);
-  const usualMs = await answerMs();
+async function underSnapshot({ url }, use) {
+  const client = new pg.Client(url);
+  await client.connect();
+  await client.query('begin isolation level repeatable read; select');
+  return use().finally(() => client.end());
+}
 
-  const report = new pg.Client(url);
-  await report.connect();
-  await report.query('begin isolation level repeatable read; select');
-  await sendAtLeast(server.url, JOBS_UNDER_SNAPSHOT);
-  await drained(US, url);
-  const [ms, rate, swollen] = [await answerMs(), await rateOf(server, url, options.seconds), await megabytes()];
-  await report.end();
+/** Sends load in short parts, and resolves to each part's figures. `before` counts the jobs of the earlier parts. */
+async function loadInParts(server) {
+  const parts = [];
+  const deadline = Date.now() + LONGEST_SNAPSHOT_MS;
+  for (let before = 0; parts.length < 2 || (before < JOBS_UNDER_SNAPSHOT && Date.now() < deadline); ) {
+    parts.push({ before, ...(await measureLoad([server], { seconds: OPTIONS.seconds / 2 })) });
+    before += parts.at(-1).events;
+  }
+  return parts;
+}
 
-  const endedAt = Date.now();
-  await eventually(async () => (await megabytes()) < 1, 300_000, 500);
-  return [
-    ['A delivery after 90,000 jobs under an old snapshot', `${ms.toFixed(2)} ms, against ${usualMs.toFixed(2)} ms`],
-    ['The rate then', shareOf(rate, usualRate)],
-    [
-      'The table of jobs once the snapshot has ended',
-      `from ${whole(swollen)} MB to under 1 MB in ${whole((Date.now() - endedAt) / 1000)} s`,
-    ],
-  ];
+const SNAPSHOTS = {
+  title: 'Under an old snapshot',
+  columns: [
+    ...['Handler', 'Usual events/s', 'In the first part', 'In the last part', 'Jobs before the last part'],
+    ...['Node µs: usual, first, last', 'Postgres µs: usual, first, last', 'One delivery, ms: usual, at the end'],
+    'Rate of each part',
+  ],
 };
 
-async function oldSnapshot(postgres, options) {
-  const rows = [];
-  for (const work of ['light', 'serial']) {
-    const measured = await withInbox(postgres, underSnapshot(options), work);
-    rows.push(...measured.map(([label, figure]) => [`${label} (${work})`, figure]));
-  }
-  return rows;
+async function snapshotRow(server) {
+  const answerMs = () => medianOf(scaled(200), () => probe(server.url));
+  const usual = await measureWarm([server]);
+  const usualMs = await answerMs();
+  const [parts, ms] = await underSnapshot(server.database, async () => [await loadInParts(server), await answerMs()]);
+  const [first, last] = [parts[0], parts.at(-1)];
+  const listOf = (values) => values.map(figure).join('; ');
+  return [
+    server.work,
+    usual.rate,
+    ...[first, last].map(({ rate }) => `${figure(rate)} (${percent(rate, usual.rate)})`),
+    last.before,
+    ...['nodeMicros', 'postgresMicros'].map((field) => listOf([usual, first, last].map((part) => part[field]))),
+    listOf([usualMs, ms]),
+    listOf(parts.map(({ rate }) => rate)),
+  ];
 }
 
-export const CLIFFS = { 'stale-statistics': staleStatistics, 'old-snapshot': oldSnapshot };
+async function shrinkRow(server) {
+  const { database, work } = server;
+  const megabytes = async () =>
+    (await query(database.url, `select pg_total_relation_size('webhook_inbox.jobs') / 1e6 as size`))[0].size;
+  const swollen = await underSnapshot(database, () => loadInParts(server).then(megabytes));
+  const ms = await timed(() => eventually(async () => (await megabytes()) < 1, 300_000, 500));
+  return [
+    `The table of jobs once an old snapshot has ended (${work})`,
+    `from ${whole(swollen)} MB to under 1 MB in ${inSeconds(ms)}`,
+  ];
+}
+
+const forEachWork = (works, rowOf) => async (postgres) => {
+  const rows = [];
+  for (const work of works) rows.push(await withInbox(postgres, { work }, rowOf));
+  return rows;
+};
+
+export const CLIFFS = {
+  'old-snapshot': {
+    table: SNAPSHOTS,
+    run: forEachWork(['light', 'serial', 'partition'], snapshotRow),
+    takesSeconds: 80,
+  },
+  'stale-statistics': { table: BAD_CONDITIONS, run: staleStatistics, takesSeconds: 35 },
+  // Most of this measurement is a wait for the inbox's next vacuum.
+  shrink: {
+    table: BAD_CONDITIONS,
+    run: forEachWork(['light', 'serial'], shrinkRow),
+    takesSeconds: 100,
+    onlyByName: true,
+  },
+};

@@ -1,97 +1,104 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import pg from 'pg';
-
 import { bodyOf, signedRequest } from '../../dist/sources/compose.js';
 import { makeKey } from '../../dist/sources/keys.js';
 import { verifierFor } from '../../dist/sources/verifier.js';
-import { commitDeliveries } from '../../dist/store/events/deliveries.js';
-import { inStatements, toDelivery } from '../../dist/store/events/emitted.js';
 import { query } from '../../test/support/postgres.js';
-import { prepare, sendLoad } from '../load.js';
-import { handled, withDatabase, withServer } from '../measure.js';
-import { drain, fillQueue, sendAtLeast, WARM_UP_SECONDS } from '../scenarios.js';
-import { rateAfterWarmUp, shareOf, signBoth, timed, US, warmRate, whole, withInbox } from './timing.js';
+import { sleep } from '../../test/support/wait.js';
+import { compare } from '../compare.js';
+import { US, withServer } from '../contenders.js';
+import { prepareLoad, sendAtLeast } from '../load.js';
+import { drain, fillQueue, handled, measureLoad, measureWarm } from '../measure.js';
+import { OPTIONS, scaled } from '../options.js';
+import { withDatabase } from '../postgres.js';
+import { inSeconds, tableOfResults, whole } from '../report.js';
+import { LARGE, underLoad } from '../scenarios.js';
+import { BAD_CONDITIONS } from './cliffs.js';
+import { range, withInboxOn } from './in-process.js';
+import { shareRow, timed, withInbox } from './timing.js';
 
-const WAITING = 100_000;
+const WAITING = scaled(100_000);
 
-async function emitMany(url, name, delayMs) {
-  const pool = new pg.Pool({ connectionString: url });
-  const events = Array.from({ length: WAITING }, (_, key) =>
-    toDelivery({ type: `app:${name}`, payload: { key }, key, delayMs }),
-  );
-  for (const deliveries of inStatements(events)) await commitDeliveries(pool, deliveries);
-  await pool.end();
-}
+export const FEATURE_COSTS = tableOfResults('What features cost');
 
-const waiting = (postgres, options) =>
-  withInbox(
-    postgres,
-    async (server, url) => {
-      const usual = await warmRate(server, url, options);
-      await emitMany(url, 'timer', 86_400_000);
-      const besideTimers = await warmRate(server, url, options);
-      await emitMany(url, 'limited');
-      const besideBacklog = await warmRate(server, url, options);
+const countOf = async ({ url }, rows) => (await query(url, `select count(*)::int from webhook_inbox.${rows}`))[0].count;
 
-      const done = async () =>
-        Number((await query(url, `select count(*) from webhook_inbox.done_jobs where handler = 'slow'`))[0].count);
-      const before = await done();
-      await sleep(20_000);
-      return [
-        ['Beside 100,000 timers that are not due', shareOf(besideTimers, usual)],
-        ['And beside a rate-limited backlog of 100,000', shareOf(besideBacklog, usual)],
-        ['Calls of that handler in 20 s, of the 1,000 that its limit allows', whole((await done()) - before)],
-      ];
-    },
-    'limited',
-  );
+const waiting = (postgres) =>
+  withInbox(postgres, { work: 'limited' }, async (server) => {
+    const { database } = server;
+    async function measureBeside(type, options) {
+      await withInboxOn(database, {}, ({ enqueue }) => enqueue(type, range(WAITING), options));
+      return measureLoad([server]);
+    }
+    const usual = await measureWarm([server]);
+    const besideTimers = await measureBeside('app:timer', { delayMs: 86_400_000 });
+    const besideBacklog = await measureBeside('app:limited');
 
-const unverified = (postgres) =>
-  withDatabase(postgres, async (url) => {
-    const count = async () => Number((await query(url, 'select count(*) from webhook_inbox.unverified'))[0].count);
-    await withServer([US, url, 'light', { WEBHOOK_PRIVATE_KEY: 'whk_wrong' }], (server) =>
-      sendAtLeast(server.url, 50_000, { refused: true, connections: 8 }),
-    );
-    const kept = await count();
-    const ms = await timed(() => withServer([US, url], (server) => handled(kept, US, [server], url)));
+    const done = () => countOf(database, `done_jobs where handler = 'slow'`);
+    const before = await done();
+    await sleep(OPTIONS.seconds * 1000);
     return [
-      [`Letting in and handling ${whole(kept)} unverified deliveries, from the start`, `${(ms / 1000).toFixed(1)} s`],
+      shareRow(`Beside ${whole(WAITING)} timers that are not due`, besideTimers, usual),
+      shareRow(`And beside a rate-limited backlog of ${whole(WAITING)}`, besideBacklog, usual),
+      [`Calls of that handler in ${OPTIONS.seconds} s, under a limit of 50 a second`, whole((await done()) - before)],
     ];
   });
 
-async function flood(postgres, { seconds }) {
-  const length = WARM_UP_SECONDS + seconds + 1;
-  const signed = signBoth(seconds);
-  const forgeries = prepare('small', { seconds: length, key: 'whk_forged' });
-  const signedRate = (env) =>
-    withInbox(
-      postgres,
-      async (server, url) => {
-        const flooding = sendLoad(server.url, forgeries, { connections: 32, seconds: length, refused: true });
-        return rateAfterWarmUp(server, url, signed, seconds).finally(() => flooding);
-      },
-      'light',
-      env,
+const unverified = (postgres) =>
+  withDatabase(postgres, async (database) => {
+    await withServer(database, { env: { WEBHOOK_PRIVATE_KEY: 'whk_wrong' } }, (server) =>
+      sendAtLeast(server, scaled(50_000), { refused: true, connections: 8 }),
     );
-  const [sealing, refusing] = [await signedRate({}), await signedRate({ UNVERIFIED_MAX_BYTES: '0' })];
-  return [['Signed deliveries in a flood of forgeries, against keeping none of those', shareOf(sealing, refusing)]];
+    const kept = await countOf(database, 'unverified');
+    const ms = await timed(() => withServer(database, {}, (server) => handled(kept, [server])));
+    return [[`Letting in and handling ${whole(kept)} unverified deliveries, from the start`, inSeconds(ms)]];
+  });
+
+async function flood(postgres) {
+  const measureWith = (env) =>
+    withInbox(postgres, { env }, async (server) => {
+      const forgeries = { key: 'whk_forged', connections: 32, seconds: OPTIONS.seconds + 8, refused: true };
+      const sendForgeries = prepareLoad(server, forgeries);
+      const measuring = measureWarm([server]);
+      return (await Promise.all([measuring, sendForgeries(measuring)]))[0];
+    });
+  const [keeping, refusing] = [await measureWith({}), await measureWith({ UNVERIFIED_MAX_BYTES: '0' })];
+  return [shareRow('Signed deliveries in a flood of forgeries, against keeping none of those', keeping, refusing)];
 }
 
 async function pool(postgres) {
-  const rateWith = (work) =>
-    withDatabase(postgres, async (url) => {
-      const jobs = await fillQueue(US, url, work, (receiver) => sendAtLeast(receiver, 15_000));
-      return (await drain(US, url, work, jobs)).rate;
+  const drainWith = (work) =>
+    withDatabase(postgres, async (database) => {
+      const jobs = await fillQueue(database, { work }, (receiver) => sendAtLeast(receiver, scaled(8_000)));
+      return drain(database, { work }, jobs);
     });
   return [
-    ['Jobs that insert through `ctx.pg`, against `ctx.db`', shareOf(await rateWith('pool'), await rateWith('insert'))],
+    shareRow('Jobs that insert through `ctx.pg`, against `ctx.db`', await drainWith('pool'), await drainWith('insert')),
   ];
 }
 
-async function tracing(postgres, options) {
-  const rateWith = (env) => withInbox(postgres, (server, url) => warmRate(server, url, options), 'light', env);
-  const traced = await rateWith({ NODE_OPTIONS: `--import ${new URL('../tracing.js', import.meta.url)}` });
-  return [['With an SDK that records every span', shareOf(traced, await rateWith({}))]];
+async function tracing(postgres) {
+  const measureWith = (env) => withInbox(postgres, { env }, (server) => measureWarm([server]));
+  const traced = await measureWith({ NODE_OPTIONS: `--import ${new URL('../tracing.js', import.meta.url)}` });
+  return [shareRow('With an SDK that records every span', traced, await measureWith({}))];
+}
+
+async function mounted(postgres) {
+  const rows = [];
+  const hosts = { 'inbox.fetch': 'Hono', 'inbox.router': 'Express' };
+  for (const [size, load] of [
+    ['1 KB', {}],
+    ['100 KB', LARGE],
+  ]) {
+    const contenders = [US, ...Object.keys(hosts)];
+    const medians = await compare(postgres, {
+      title: `In an app, ${size}`,
+      measure: underLoad(load),
+      contenders,
+      rounds: 1,
+    });
+    for (const [name, host] of Object.entries(hosts))
+      rows.push(shareRow(`\`${name}\` in ${host} at ${size}, against \`serve\``, medians[name], medians[US]));
+  }
+  return rows;
 }
 
 async function signatures() {
@@ -135,4 +142,12 @@ async function signatures() {
   });
 }
 
-export const FEATURES = { waiting, unverified, flood, pool, tracing, signatures };
+export const FEATURES = {
+  fetch: { table: FEATURE_COSTS, run: mounted, takesSeconds: 45 },
+  waiting: { table: BAD_CONDITIONS, run: waiting, takesSeconds: 30 },
+  unverified: { table: BAD_CONDITIONS, run: unverified, takesSeconds: 12 },
+  flood: { table: BAD_CONDITIONS, run: flood, takesSeconds: 18 },
+  pool: { table: FEATURE_COSTS, run: pool, takesSeconds: 14 },
+  tracing: { table: FEATURE_COSTS, run: tracing, takesSeconds: 15 },
+  signatures: { table: FEATURE_COSTS, run: signatures, takesSeconds: 2 },
+};

@@ -1,14 +1,11 @@
-import { prepare } from '../load.js';
-import { measureLoad, quantile, withDatabase, withServer } from '../measure.js';
-import { WARM_UP_SECONDS } from '../scenarios.js';
-
-export const US = 'webhook-inbox';
-
-export const whole = (value) => Math.round(value).toLocaleString('en-US');
+import { withServer } from '../contenders.js';
+import { quantile } from '../measure.js';
+import { withDatabase } from '../postgres.js';
+import { costOf, percent, whole } from '../report.js';
 
 export async function medianOf(count, measure) {
   const values = [];
-  while (values.length < count) values.push(await measure());
+  while (values.length < count) values.push(await measure(values.length));
   return quantile(values, 0.5);
 }
 
@@ -18,22 +15,12 @@ export async function timed(action) {
   return performance.now() - startedAt;
 }
 
-export const withInbox = (postgres, use, work, env) =>
-  withDatabase(postgres, (url) => withServer([US, url, work, env], (server) => use(server, url)));
+export const withInbox = (postgres, launching, use) =>
+  withDatabase(postgres, (database) => withServer(database, launching, use));
 
-const sendAndTime = async (server, url, load, seconds) =>
-  (await measureLoad(US, [server], url, [load], { connections: 64, seconds })).rate;
-
-export const rateOf = (server, url, seconds) => sendAndTime(server, url, prepare('small', { seconds }), seconds);
-
-/** Takes what `signBoth` gives. */
-export async function rateAfterWarmUp(server, url, [warmUp, load], seconds) {
-  await sendAndTime(server, url, warmUp, WARM_UP_SECONDS);
-  return sendAndTime(server, url, load, seconds);
-}
-
-export const signBoth = (seconds) => [WARM_UP_SECONDS, seconds].map((length) => prepare('small', { seconds: length }));
-
-export const warmRate = (server, url, { seconds }) => rateAfterWarmUp(server, url, signBoth(seconds), seconds);
-
-export const shareOf = (rate, usual) => `${whole(rate)}/s, ${whole((100 * rate) / usual)}% of ${whole(usual)}/s`;
+/** A row that gives one measured rate as a share of the usual rate. */
+export const shareRow = (label, measured, usual) => [
+  label,
+  `${whole(measured.rate)}/s, ${percent(measured.rate, usual.rate)} of ${whole(usual.rate)}/s`,
+  ...costOf(measured),
+];

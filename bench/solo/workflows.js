@@ -1,108 +1,96 @@
-// Timers, joins, partitions and cron. The inbox runs in this process, and each measurement starts with a full queue.
-import { setTimeout as sleep } from 'node:timers/promises';
-import pg from 'pg';
-import { createInbox } from '../../dist/index.js';
-import { commitDeliveries } from '../../dist/store/events/deliveries.js';
-import { inStatements, toDelivery } from '../../dist/store/events/emitted.js';
-import { eventually } from '../../test/support/wait.js';
-import { quantile, withDatabase } from '../measure.js';
-import { medianOf, timed, whole } from './timing.js';
+// Timers, joins, partitions, cron and alerts, each at a small and a large size.
+import { createServer } from 'node:http';
+import { listenOnLoopback } from '../../test/support/net.js';
+import { sleep } from '../../test/support/wait.js';
+import { portalOfSize } from '../bodies.js';
+import { quantile } from '../measure.js';
+import { inboxModule, scaled } from '../options.js';
+import { costOf, figure, tableOfResults, whole } from '../report.js';
+import { ask } from './admin-client.js';
+import { range, startClock, until, withHandlers } from './in-process.js';
+import { medianOf, timed } from './timing.js';
 
-const MANY = 100_000;
+const MANY = scaled(100_000);
 const DAY_MS = 86_400_000;
-const range = (count) => Array.from({ length: count }, (_, n) => n);
+const table = tableOfResults('Workflows');
 
-const withHandlers = (postgres, handlers, use) =>
-  withDatabase(postgres, async (databaseUrl) => {
-    const inbox = createInbox({ databaseUrl, handlers, role: 'worker', logLevel: 'error', shutdownSeconds: 0 });
-    // Dropping the database can end a connection that is still closing.
-    const pool = new pg.Pool({ connectionString: databaseUrl }).on('error', () => {});
-    const pause = (until) => pool.query('update webhook_inbox.handlers set paused_until = $1', [until]);
-    const none = (condition) =>
-      eventually(
-        async () => !(await pool.query(`select from webhook_inbox.jobs where ${condition} limit 1`)).rowCount,
-        600_000,
-        20,
-      );
-    let key = 0;
-    async function enqueue(type, payloads) {
-      const events = payloads.map((payload) => toDelivery({ type, payload, key: key++ }));
-      for (const deliveries of inStatements(events)) await commitDeliveries(pool, deliveries);
-    }
-    /** Queues the events while the handlers are paused, and times the handlers until `isDone` resolves. */
-    async function drainMs(type, payloads, isDone) {
-      await pause('infinity');
-      await enqueue(type, payloads);
-      await pause('-infinity');
-      return isDone();
-    }
-    await inbox.start();
-    try {
-      return await use({ inbox, pool, none, enqueue, drainMs });
-    } finally {
-      await inbox.stop();
-      await pool.end();
-    }
-  });
+const rateRow = (label, count, time) => [label, `${figure((1000 * count) / time.ms)}/s`, ...costOf(time)];
 
-/** Times `count` calls of a handler, from the first call until the last call has returned. */
-function stopwatch() {
-  let [calls, firstAt] = [0, 0];
-  return {
-    call() {
-      if (calls++ === 0) firstAt = performance.now();
-    },
-    async read(count, afterwards) {
-      await eventually(() => calls >= count, 600_000, 5);
-      await afterwards?.();
-      calls = 0;
-      return performance.now() - firstAt;
-    },
-  };
+/** The same calls through the two interfaces of a user's app. */
+const interfacesOf = ({ inbox, adminUrl }) => ({
+  'from an app': inbox,
+  'through the API': {
+    emit: (type, payload, options) => ask({ adminUrl }, '/emit', { type, payload, ...options }),
+    schedule: (type, payload, options) => ask({ adminUrl }, '/schedule', { type, payload, ...options }),
+    unschedule: (type, key) => ask({ adminUrl }, '/unschedule', { type, key }),
+  },
+});
+
+/** Makes `count` calls, one at a time. */
+async function callsRow(label, database, count, call) {
+  const clock = startClock(database);
+  const ms = await medianOf(count, (n) => timed(() => call(n)));
+  return [label, `${figure(ms)} ms`, ...costOf(clock(count))];
 }
 
-async function timers(postgres) {
-  const watch = stopwatch();
-  function handle({ id, payload: { key, moves } }, { emit, schedule }) {
-    watch.call();
-    if (moves) schedule('app:timer', { key }, { key, delayMs: DAY_MS });
-    else emit('app:timer', { key }, { key: id, delayMs: DAY_MS });
-  }
-  const handlers = { setter: { on: 'app:set', handle }, timer: { on: 'app:timer', handle() {} } };
-  return withHandlers(postgres, handlers, async ({ inbox, none, drainMs }) => {
-    const microsEach = async (keys, moves) =>
-      (1000 / keys.length) *
-      (await drainMs(
+const timerHandlers = (watch) => ({
+  setter: {
+    on: 'app:set',
+    handle({ id, payload: { key, call } }, context) {
+      watch.call();
+      if (call === 'unschedule') context.unschedule('app:timer', key);
+      else context[call]('app:timer', { key }, { key: call === 'emit' ? id : key, delayMs: DAY_MS });
+    },
+  },
+  timer: { on: 'app:timer', handle() {} },
+});
+
+const timers = (postgres) =>
+  withHandlers(postgres, timerHandlers, async (tools) => {
+    const { database, watch, none, enqueueAtOnce } = tools;
+    async function inJobs(call, keys) {
+      await enqueueAtOnce(
         'app:set',
-        keys.map((key) => ({ key, moves })),
-        () => watch.read(keys.length, () => none(`handler = 'setter'`)),
-      ));
-    await microsEach(range(MANY), true);
-    const someKey = () => Math.floor(Math.random() * MANY);
-    const inJobs = (moves) => medianOf(3, () => microsEach(range(10_000).map(someKey), moves));
-    const [moved, plain] = [await inJobs(true), await inJobs(false)];
-    const fromApp = (call) => medianOf(1_000, () => timed(call));
-    const scheduleMs = await fromApp(() => inbox.schedule('app:timer', {}, { key: someKey(), delayMs: DAY_MS }));
-    const emitMs = await fromApp(() => inbox.emit('app:timer', {}, { key: String(Math.random()), delayMs: DAY_MS }));
-    return [
-      [
-        'A job that moves one of 100,000 timers, and a job that sets a plain timer',
-        `${whole(moved)} µs and ${whole(plain)} µs`,
-      ],
-      ['The same from an app, one call at a time', `${scheduleMs.toFixed(2)} ms and ${emitMs.toFixed(2)} ms`],
-    ];
+        keys.map((key) => ({ key, call })),
+      );
+      return watch.read(keys.length, () => none(`handler = 'setter'`));
+    }
+    const rows = [];
+    const calls = scaled(300);
+    const large = JSON.parse(portalOfSize(100_000));
+    for (const size of [scaled(2_000), MANY]) {
+      const among = `among ${whole(size)} timers`;
+      await inJobs('schedule', range(size));
+      // Each timer is set again before it is removed, so every call finds a timer.
+      const keys = range(scaled(2_000)).map((n) => Math.floor((n * size) / scaled(2_000)));
+      for (const [where, app] of Object.entries(interfacesOf(tools))) {
+        const add = async (what, count, call) =>
+          rows.push(await callsRow(`${what} ${where}, ${among}`, database, count, call));
+        const schedule = (payload) => (n) => app.schedule('app:timer', payload, { key: keys[n], delayMs: DAY_MS });
+        await add('`unschedule`', calls, (n) => app.unschedule('app:timer', keys[n]));
+        for (const n of range(calls)) await schedule({})(n);
+        await add('`schedule`', calls, schedule({}));
+        if (size !== MANY) continue;
+        const emit = (payload) => () => app.emit('app:timer', payload, { key: crypto.randomUUID(), delayMs: DAY_MS });
+        await add('`emit`', calls, emit({}));
+        await add('`emit` of 100 KB', scaled(50), emit(large));
+        await add('`schedule` of 100 KB', scaled(50), schedule(large));
+      }
+      for (const call of ['schedule', 'unschedule', 'emit'])
+        rows.push(rateRow(`Jobs that call \`${call}\`, ${among}`, keys.length, await inJobs(call, keys)));
+    }
+    return rows;
   });
-}
 
-async function joins(postgres) {
-  const watch = stopwatch();
+function joins(postgres) {
   let read = 0;
-  const handlers = {
+  const partOf = (group) => ['app:posted', {}, { key: `${group.id}/${group.part}`, group: { kind: 'run', ...group } }];
+  const handlersFor = (watch) => ({
     row: {
       on: 'app:row',
       handle({ payload }, { emit }) {
         watch.call();
-        emit('app:posted', {}, { group: { kind: 'run', ...payload } });
+        emit(...partOf(payload));
       },
     },
     run: {
@@ -111,95 +99,171 @@ async function joins(postgres) {
         for await (const _part of parts()) read++;
       },
     },
-  };
-  return withHandlers(postgres, handlers, async ({ drainMs }) => {
-    let id = 0;
-    const joinMs = (of) =>
-      medianOf(3, () => {
-        [id, read] = [id + 1, 0];
-        const rows = range(of).map((part) => ({ id, part, of }));
-        return drainMs('app:row', rows, () => watch.read(of, () => eventually(() => read === of, 600_000, 2)));
-      });
-    await joinMs(1_000);
-    const [small, large] = [await joinMs(1_000), await joinMs(10_000)];
-    return [
-      ['A join of 1,000 jobs, and of 10,000, with reading its parts', `${whole(small)} ms and ${whole(large)} ms`],
-    ];
+  });
+  /** `count` parts, in joins of `of` parts. */
+  function partsOf(count, of) {
+    const name = crypto.randomUUID();
+    read = 0;
+    return range(Math.ceil(count / of) * of).map((n) => ({ id: `${name}-${Math.floor(n / of)}`, part: n % of, of }));
+  }
+  return withHandlers(postgres, handlersFor, async (tools) => {
+    const { database, watch, enqueueAtOnce } = tools;
+    async function inJobs(count, of) {
+      const parts = partsOf(count, of);
+      await enqueueAtOnce('app:row', parts);
+      const time = await watch.read(parts.length, () => until(() => read === parts.length));
+      return rateRow(`Parts that jobs emit, in joins of ${whole(of)}, with reading them`, parts.length, time);
+    }
+    await inJobs(scaled(1_000), 3);
+    const rows = [];
+    for (const of of [3, scaled(1_000), scaled(10_000)]) rows.push(await inJobs(Math.max(of, scaled(3_000)), of));
+    for (const [where, app] of Object.entries(interfacesOf(tools))) {
+      for (const of of [3, scaled(1_000)]) {
+        const parts = partsOf(Math.max(of, scaled(300)), of);
+        const label = `A part ${where}, in joins of ${whole(of)}`;
+        rows.push(await callsRow(label, database, parts.length, (n) => app.emit(...partOf(parts[n]))));
+        await until(() => read === parts.length);
+      }
+    }
+    return rows;
   });
 }
 
-async function quietKey(postgres) {
+function quietKey(postgres) {
   let onQuiet;
   const handle = ({ payload }) => (payload === 'quiet' ? onQuiet() : sleep(20));
   const handlers = { h: { on: 'app:x', partition: { key: ({ payload }) => payload }, handle } };
-  return withHandlers(postgres, handlers, async ({ inbox, none, enqueue }) => {
-    await enqueue('app:x', Array(MANY).fill('flood'));
-    const keyingMs = await timed(() => none(`state = 'ready'`));
-    const waits = [];
-    while (waits.length < 50) {
-      const started = new Promise((resolve) => {
-        onQuiet = resolve;
-      });
-      waits.push(await timed(() => inbox.emit('app:x', 'quiet', { key: `quiet ${waits.length}` }).then(() => started)));
-      await sleep(Math.random() * 200);
-    }
-    return [
-      [
-        "A quiet key's wait beside a backlog of 100,000 calls of 20 ms: the median, and the longest of 50",
-        `${whole(quantile(waits, 0.5))} ms and ${whole(Math.max(...waits))} ms`,
-      ],
-      ['Until that backlog has its keys, after its last event is stored', `${whole(keyingMs)} ms`],
-    ];
-  });
+  return withHandlers(
+    postgres,
+    () => handlers,
+    async (tools) => {
+      await tools.enqueue('app:x', Array(MANY).fill('flood'));
+      const keyingMs = await timed(() => tools.none(`state = 'ready'`));
+      const rows = [
+        [
+          `Until a backlog of ${whole(MANY)} has its partitions, after its last event is stored`,
+          `${whole(keyingMs)} ms`,
+        ],
+      ];
+      for (const [where, app] of Object.entries(interfacesOf(tools))) {
+        const waits = [];
+        while (waits.length < scaled(20)) {
+          const started = new Promise((resolve) => {
+            onQuiet = resolve;
+          });
+          waits.push(await timed(() => app.emit('app:x', 'quiet', { key: crypto.randomUUID() }).then(() => started)));
+          // The next job must come at any moment between two polls.
+          await sleep(Math.random() * 200);
+        }
+        rows.push([
+          `The wait of a quiet key's job ${where}, beside that backlog of calls of 20 ms: the median, and the longest of ${waits.length}`,
+          `${whole(quantile(waits, 0.5))} ms and ${whole(Math.max(...waits))} ms`,
+        ]);
+      }
+      return rows;
+    },
+  );
 }
 
 async function partitionBacklogs(postgres) {
   const key = ({ payload }) => payload;
+  const twoAtATime = { partition: { key, concurrency: 2 } };
   const shapes = [
     ['serial keys, 1,000 keys', 1_000, { serialKey: key }],
-    ['partitions, 1,000 keys', 1_000, { partition: { key, concurrency: 2 } }],
+    ['partitions, 1,000 keys', 1_000, twoAtATime],
     ['partitions, one key', 1, { partition: { key } }],
-    ['partitions, a key for each job', MANY, { partition: { key, concurrency: 2 } }],
+    ['partitions, a key for each job', Infinity, twoAtATime],
     [
       'partitions with a rate limit, a key for each job',
-      MANY,
+      Infinity,
       { partition: { key, rateLimit: { max: 5, perMs: 1_000 } } },
     ],
   ];
   const rows = [];
   for (const [label, keys, options] of shapes) {
-    const watch = stopwatch();
-    const ms = await withHandlers(
-      postgres,
-      { h: { on: 'app:x', handle: watch.call, ...options } },
-      ({ none, drainMs }) =>
-        drainMs(
+    const handlersFor = (watch) => ({ h: { on: 'app:x', handle: watch.call, ...options } });
+    await withHandlers(postgres, handlersFor, async ({ watch, none, enqueueAtOnce }) => {
+      for (const count of [2_000, 50_000].map(scaled)) {
+        await enqueueAtOnce(
           'app:x',
-          range(MANY).map((n) => n % keys),
-          () => watch.read(MANY, () => none('true')),
-        ),
-    );
-    rows.push([`Draining 100,000 jobs: ${label}`, `${whole((1000 * MANY) / ms)}/s`]);
+          range(count).map((n) => n % keys),
+        );
+        rows.push(
+          rateRow(`Draining ${whole(count)} jobs: ${label}`, count, await watch.read(count, () => none('true'))),
+        );
+      }
+    });
   }
   return rows;
 }
 
 async function cron(postgres) {
-  const lags = [];
-  const handle = ({ payload }) => lags.push(Date.now() - Date.parse(payload.scheduledAt));
-  const handlers = range(1_000).map((n) => ({
-    name: `h${n}`,
-    cron: '*/10 * * * * *',
-    timeZone: 'Europe/Berlin',
-    handle,
-  }));
-  await withHandlers(postgres, handlers, () => eventually(() => lags.length >= 3_000, 120_000));
-  return [
-    [
-      'How late the ticks of 1,000 handlers with one time start: the median, and the latest',
+  const rows = [];
+  for (const count of [1, scaled(1_000)]) {
+    const lags = [];
+    const handle = ({ payload }) => lags.push(Date.now() - Date.parse(payload.scheduledAt));
+    const handler = { cron: '*/3 * * * * *', timeZone: 'Europe/Berlin', handle };
+    const handlers = Object.fromEntries(range(count).map((n) => [`h${n}`, handler]));
+    const time = await withHandlers(
+      postgres,
+      () => handlers,
+      async ({ database }) => {
+        // The first ticks can be late because of the start itself.
+        await until(() => lags.length >= count);
+        const clock = startClock(database);
+        lags.length = 0;
+        await until(() => lags.length >= 2 * count);
+        return clock(lags.length);
+      },
+    );
+    rows.push([
+      `How late the ticks start, with ${whole(count)} cron ${count === 1 ? 'handler' : 'handlers that have the same time'}: the median, and the latest`,
       `${whole(quantile(lags, 0.5))} ms and ${whole(Math.max(...lags))} ms`,
-    ],
-  ];
+      // With one handler, nearly all the CPU time is that of an idle process.
+      ...(count > 1 ? costOf(time) : []),
+    ]);
+  }
+  return rows;
 }
 
-export const WORKFLOWS = { timers, joins, 'quiet-key': quietKey, 'partition-backlogs': partitionBacklogs, cron };
+async function alerts(postgres) {
+  const { notify } = await import(inboxModule('recipes/index.js'));
+  let posts = 0;
+  const chat = createServer((request, response) => request.resume().on('end', () => response.end(String(++posts))));
+  const url = `http://127.0.0.1:${await listenOnLoopback(chat)}/`;
+  const handlersFor = (watch) => ({
+    broken: {
+      on: 'app:x',
+      maxAttempts: 1,
+      handle() {
+        watch.call();
+        throw new Error('A made-up failure.');
+      },
+    },
+    // The default limit would make the second alert wait for a minute.
+    alert: notify({ url, on: 'inbox:job.dead', rateLimit: { max: 1, perMs: 100 } }),
+  });
+  return withHandlers(postgres, handlersFor, async ({ watch, none, enqueueAtOnce }) => {
+    const rows = [];
+    for (const count of [1, scaled(10_000)]) {
+      posts = 0;
+      await enqueueAtOnce('app:x', range(count));
+      const time = await watch.read(count, () => until(() => posts > 0).then(() => none(`state <> 'dead'`)));
+      rows.push([
+        `From the first failure until \`notify\` has reported ${whole(count)} dead ${count === 1 ? 'job' : 'jobs'}`,
+        `${whole(time.ms)} ms; alerts: ${posts}`,
+        ...(count > 1 ? costOf(time) : []),
+      ]);
+    }
+    return rows;
+  }).finally(() => chat.close());
+}
+
+export const WORKFLOWS = {
+  timers: { table, run: timers, takesSeconds: 35 },
+  joins: { table, run: joins, takesSeconds: 15 },
+  'quiet-key': { table, run: quietKey, takesSeconds: 17 },
+  'partition-backlogs': { table, run: partitionBacklogs, takesSeconds: 35 },
+  cron: { table, run: cron, takesSeconds: 20 },
+  notify: { table, run: alerts, takesSeconds: 10 },
+};
