@@ -6,7 +6,8 @@ import { describeApi } from './openapi.js';
 import { auditListRule, listAudit, readClock, stampRule } from './operations/audit.js';
 import { BULK, bulkRule } from './operations/bulk.js';
 import { catchUpRule, catchUpStep } from './operations/catch-up.js';
-import { deadListRule, listDead } from './operations/dead.js';
+import { deadListRule } from './operations/dead.js';
+import { listDeadFor } from './operations/dead-for-actor.js';
 import { descendantListRule, listDescendants } from './operations/descendants.js';
 import {
   emissionRule,
@@ -31,6 +32,7 @@ import { dryRunRule, flagRule } from './operations/verbs/verb.js';
 import { withoutBlanks } from './problem.js';
 import { type Route, rawRoute, route } from './route.js';
 import * as wire from './wire/index.js';
+import { PreviewQuotes } from './wire/preview.js';
 
 const nothing = z.object({});
 const byId = z.object({ id: idRule });
@@ -48,6 +50,7 @@ const READING: Route[] = [
       name: 'getStatus',
       method: 'get',
       path: '/status',
+      access: 'viewer',
       summary: 'show handlers, backlogs and sources',
       input: nothing,
       output: wire.Status,
@@ -59,6 +62,7 @@ const READING: Route[] = [
       name: 'find',
       method: 'get',
       path: '/find',
+      access: 'viewer',
       summary: "give one document's timeline",
       input: findRule,
       output: wire.Timeline,
@@ -70,6 +74,7 @@ const READING: Route[] = [
       name: 'listEvents',
       method: 'get',
       path: '/events',
+      access: 'viewer',
       summary: 'list events, newest first',
       input: listRule,
       output: wire.EventPage,
@@ -82,6 +87,7 @@ const READING: Route[] = [
       name: 'getEvent',
       method: 'get',
       path: '/events/:id',
+      access: 'viewer',
       summary: 'show an event',
       input: byId,
       output: wire.EventDetail,
@@ -93,6 +99,7 @@ const READING: Route[] = [
       name: 'listDescendants',
       method: 'get',
       path: '/events/:id/descendants',
+      access: 'viewer',
       summary: 'list what an event led to, failures first',
       input: descendantListRule,
       output: wire.EventPage,
@@ -104,17 +111,19 @@ const READING: Route[] = [
       name: 'getEventBody',
       method: 'get',
       path: '/events/:id/body',
-      summary: "give an event's exact bytes",
+      access: 'reader',
+      summary: "get an event's exact bytes",
       input: byId,
       output: 'application/octet-stream',
     },
-    (admin, { id }, _actor, response) => sendBody(admin, id, response),
+    (admin, { id }, response, disclosure) => sendBody(admin, id, response, disclosure),
   ),
   route(
     {
       name: 'listJobs',
       method: 'get',
       path: '/jobs',
+      access: 'viewer',
       summary: 'list jobs, newest first',
       input: listRule,
       output: wire.JobPage,
@@ -127,18 +136,20 @@ const READING: Route[] = [
       name: 'listDead',
       method: 'get',
       path: '/dead',
+      access: 'viewer',
       summary: 'count dead jobs by their error',
       input: deadListRule,
       output: wire.DeadGroupPage,
       read: listingFields,
     },
-    listDead,
+    listDeadFor,
   ),
   route(
     {
       name: 'listHeld',
       method: 'get',
       path: '/held',
+      access: 'viewer',
       summary: 'list held deliveries, newest first',
       input: listRule,
       output: wire.HeldPage,
@@ -151,6 +162,7 @@ const READING: Route[] = [
       name: 'getHeld',
       method: 'get',
       path: '/held/:id',
+      access: 'viewer',
       summary: 'show a held delivery',
       input: byId,
       output: wire.Held,
@@ -162,17 +174,19 @@ const READING: Route[] = [
       name: 'getHeldBody',
       method: 'get',
       path: '/held/:id/body',
-      summary: "give a held delivery's exact bytes",
+      access: 'reader',
+      summary: "get a held delivery's exact bytes",
       input: byId,
       output: 'application/octet-stream',
     },
-    (admin, { id }, _actor, response) => sendBody(admin, id, response),
+    (admin, { id }, response, disclosure) => sendBody(admin, id, response, disclosure),
   ),
   route(
     {
       name: 'listGroups',
       method: 'get',
       path: '/groups',
+      access: 'viewer',
       summary: 'list groups',
       input: groupListRule,
       output: wire.GroupPage,
@@ -184,6 +198,7 @@ const READING: Route[] = [
       name: 'getGroup',
       method: 'get',
       path: '/groups/:key',
+      access: 'viewer',
       summary: 'show a group, with a page of its parts',
       input: groupRule,
       output: wire.GroupDetail,
@@ -195,7 +210,8 @@ const READING: Route[] = [
       name: 'listAudit',
       method: 'get',
       path: '/audit',
-      summary: "list operators' actions, newest first",
+      access: 'viewer',
+      summary: 'list actions or reads, newest first',
       input: auditListRule,
       output: wire.ActionPage,
       read: listingFields,
@@ -207,18 +223,20 @@ const READING: Route[] = [
       name: 'exportEvents',
       method: 'get',
       path: '/export',
-      summary: 'stream events and held deliveries as JSON lines, oldest first',
+      access: 'reader',
+      summary: 'export events and held deliveries as JSON lines, oldest first',
       input: exportRule,
       output: 'application/jsonl',
     },
-    (admin, { reason, actionId, seenAt, ...filter }, actor, response) =>
-      downloadEvents(admin, filter, { actor, reason, actionId, seenAt }, response),
+    (admin, { reason, actionId, seenAt, ...filter }, response, disclosure) =>
+      downloadEvents(admin, filter, { actor: disclosure.actor.name, reason, actionId, seenAt }, response, disclosure),
   ),
   route(
     {
       name: 'countExport',
       method: 'get',
       path: '/export/count',
+      access: 'reader',
       summary: 'count what an export would hold',
       input: filterRule,
       output: wire.ExportCount,
@@ -230,11 +248,12 @@ const READING: Route[] = [
       name: 'getOpenApi',
       method: 'get',
       path: '/openapi.json',
+      access: 'viewer',
       summary: 'describe this API',
       input: nothing,
       output: 'application/json',
     },
-    async (_admin, _input, _actor, response) => response.json(describeApi(ROUTES, response.req.baseUrl)),
+    async (_admin, _input, response) => response.json(describeApi(ROUTES, response.req.baseUrl)),
   ),
 ];
 
@@ -245,11 +264,17 @@ const CHANGING: Route[] = [
         name: verb,
         method: 'post',
         path: `/${verb}`,
+        access: 'operator',
         summary: VERBS[verb].summary,
         input: BULK[verb].input,
         output: wire.Step,
       },
-      BULK[verb].step,
+      async (admin, request, disclosure) => {
+        const step = await BULK[verb].step(admin, request, disclosure.actor.name);
+        if (request.dryRun) disclosure.screen(PreviewQuotes, step);
+        else disclosure.dropSearch();
+        return step;
+      },
     ),
   ),
   route(
@@ -257,61 +282,68 @@ const CHANGING: Route[] = [
       name: 'releaseHeld',
       method: 'post',
       path: '/held/:id/release',
+      access: 'operator',
       summary: 'release one held delivery',
       input: withoutDryRun.extend({ ...byId.shape, force: bulkRule.shape.force }),
       output: wire.Release,
     },
-    releaseById,
+    (admin, request, { actor }) => releaseById(admin, request, actor.name),
   ),
   route(
     {
       name: 'pauseHandler',
       method: 'post',
       path: '/handlers/:name/pause',
+      access: 'operator',
       summary: "make a handler's jobs wait",
       input: withoutDryRun.extend(handlerName),
       output: wire.Pause,
     },
-    (admin, { name, ...stamp }, actor) => pauseHandler(admin, name, true, { ...stamp, actor }),
+    (admin, { name, ...stamp }, { actor }) => pauseHandler(admin, name, true, { ...stamp, actor: actor.name }),
   ),
   route(
     {
       name: 'resumeHandler',
       method: 'post',
       path: '/handlers/:name/resume',
+      access: 'operator',
       summary: 'end a pause',
       input: withoutDryRun.extend(handlerName),
       output: wire.Pause,
     },
-    (admin, { name, ...stamp }, actor) => pauseHandler(admin, name, false, { ...stamp, actor }),
+    (admin, { name, ...stamp }, { actor }) => pauseHandler(admin, name, false, { ...stamp, actor: actor.name }),
   ),
   route(
     {
       name: 'forgetHandler',
       method: 'post',
       path: '/handlers/:name/forget',
+      access: 'operator',
       summary: 'drop a handler that no longer runs, and delete its jobs',
       input: stampRule.extend({ ...handlerName, dryRun: dryRunRule }),
       output: wire.Forgotten,
     },
-    (admin, { name, dryRun, ...stamp }, actor) => forgetHandler(admin, name, { dryRun }, { ...stamp, actor }),
+    (admin, { name, dryRun, ...stamp }, { actor }) =>
+      forgetHandler(admin, name, { dryRun }, { ...stamp, actor: actor.name }),
   ),
   route(
     {
       name: 'catchUp',
       method: 'post',
       path: '/catch-up',
+      access: 'operator',
       summary: "make the events that never came, from the sender's own list",
       input: catchUpRule,
       output: wire.CatchUpStep,
     },
-    catchUpStep,
+    (admin, request, { actor }) => catchUpStep(admin, request, actor.name),
   ),
   route(
     {
       name: 'emit',
       method: 'post',
       path: '/emit',
+      access: 'operator',
       summary: 'store an `app:` event',
       input: emissionRule,
       output: wire.Receipt,
@@ -324,6 +356,7 @@ const CHANGING: Route[] = [
       name: 'schedule',
       method: 'post',
       path: '/schedule',
+      access: 'operator',
       summary: 'set the one timer for a type and key',
       input: schedulingRule,
       output: wire.Scheduled,
@@ -336,6 +369,7 @@ const CHANGING: Route[] = [
       name: 'unschedule',
       method: 'post',
       path: '/unschedule',
+      access: 'operator',
       summary: 'call off a timer that is not yet due',
       input: unschedulingRule,
       output: wire.Unscheduled,

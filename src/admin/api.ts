@@ -1,20 +1,22 @@
 import { type ErrorRequestHandler, json, type Request, Router, raw } from 'express';
 import type { Logger } from '../telemetry/log.js';
+import type { Actor } from './access.js';
 import { ROUTES } from './api-routes.js';
+import { fitForActor, serveEndpoints } from './endpoints.js';
 import type { Admin } from './operations/context.js';
 import { asProblem, notFound, Problem, toProblem } from './problem.js';
-import { actorOf, type Tokens } from './token.js';
+import { findToken, type Token } from './token.js';
 
-/** Gives the name that a request's actions go on record under, or throws a Problem. */
-export type Authenticate = (request: Request) => string | Promise<string>;
+/** Says who makes a request, or throws a Problem. */
+export type Authenticate = (request: Request) => Actor;
 
-export function bearerActor(tokens: Tokens): Authenticate {
+export function bearerActor(tokens: Token[]): Authenticate {
   return (request) => {
-    const actor = actorOf(/^Bearer +(.+)$/i.exec(request.headers.authorization ?? '')?.[1], tokens);
-    if (actor) return actor;
+    const token = findToken(/^Bearer +(.+)$/i.exec(request.headers.authorization ?? '')?.[1], tokens);
+    if (token) return token.actor;
     request.res?.set('www-authenticate', 'Bearer');
     const message =
-      Object.keys(tokens).length > 0
+      tokens.length > 0
         ? 'The token is missing or wrong. Send "Authorization: Bearer <ADMIN_TOKEN>".'
         : 'The admin API is off. Set ADMIN_TOKEN on the service and restart it.';
     throw new Problem(401, 'unauthorized', message);
@@ -28,21 +30,21 @@ export const WITH_PAYLOAD = /^\/(?:emit|schedule)\/?$/i;
 
 export function createApiRouter(admin: Admin & { log: Logger }, authenticate: Authenticate): Router {
   const { maxBodyBytes } = admin.settings;
-  const api = Router().use(async (request, response, next) => {
-    response.locals.actor = await authenticate(request);
+  const api = Router().use((request, response, next) => {
+    response.locals.inboxActor = authenticate(request);
     next();
   });
-  api.use(WITH_PAYLOAD, raw({ type: () => true, limit: maxBodyBytes + EMISSION_BYTES }));
-  api.use(json({ type: () => true }));
-  for (const { method, path, handle } of ROUTES)
-    api[method](path, (request, response) => handle(admin, request, response));
+  const readBytes = raw({ type: () => true, limit: maxBodyBytes + EMISSION_BYTES });
+  const readJson = json({ type: () => true });
+  api.use(serveEndpoints(admin, ROUTES, ({ path }) => (WITH_PAYLOAD.test(path) ? readBytes : readJson)));
 
   api.use(() => {
     throw notFound('The admin API has no such route.');
   });
   api.use(((error, request, response, _next) => {
     // After a first step, only the client knows how much of its action was done.
-    const { status, code, message, field } = (request.body?.cursor ? asProblem : toProblem)(error, admin.log);
+    const problem = (request.body?.cursor ? asProblem : toProblem)(error, admin.log);
+    const { status, code, message, field } = fitForActor(problem, response);
     response.status(status).json({ error: { code, message, field, changed: error.changed } });
   }) as ErrorRequestHandler);
   return api;

@@ -15,7 +15,7 @@ function createApp(admin: AdminDeps, metricsGuards: RequestHandler[]): Express {
   const app = express().disable('etag').use(protectiveHeaders);
   app.get('/metrics', ...metricsGuards, metricsRoute(admin, admin.metrics));
   app.use('/api', createApiRouter(admin, bearerActor(tokens)));
-  if (Object.keys(tokens).length > 0) app.use(createDashboard(admin, createSignIn(admin, tokens)));
+  if (tokens.length > 0) app.use(createDashboard(admin, createSignIn(admin, tokens)));
   app.use((_request, response) =>
     response.status(404).type('text').send('Set ADMIN_TOKEN to turn on the dashboard.\n'),
   );
@@ -25,12 +25,12 @@ function createApp(admin: AdminDeps, metricsGuards: RequestHandler[]): Express {
 /** What the admin port serves. That port is private, so its `/metrics` needs no token. */
 export const createAdminApp = (admin: AdminDeps): Express => createApp(admin, []);
 
-/** What the public port serves under `ADMIN_PATH`. */
+/** What the public port serves under `ADMIN_PATH`. Metrics hold only counts, so a viewer's token is enough for them. */
 export function createPublicAdminRoutes(admin: AdminDeps, path: string): Router {
   const authenticate = bearerActor(tokensOf(admin));
-  const requireToken: RequestHandler = async (request, response, next) => {
+  const requireToken: RequestHandler = (request, response, next) => {
     try {
-      await authenticate(request);
+      authenticate(request);
     } catch (error) {
       const { status, code, message } = toProblem(error, admin.log);
       return response.status(status).json({ error: { code, message } });

@@ -179,6 +179,24 @@ interface Audited {
   jobs: Record<string, number>;
   emitted: number;
   finished: boolean;
+  read?: { shown: string[]; subjectIds: string[] } | undefined;
+}
+
+/** The fields whose own names would say too little. */
+const SHOWN_WORDS: Record<string, string> = {
+  message: 'error message',
+  errors: 'error messages',
+  frames: 'stack',
+  senderOutcome: "sender's outcome",
+  why: 'issues',
+};
+
+function describeRead({ shown, subjectIds }: NonNullable<Audited['read']>, count: number): string {
+  const subjects = count === 1 ? subjectIds[0] : plural(count, 'delivery', 'deliveries');
+  const fields = shown.filter((name) => name !== 'search').map((name) => SHOWN_WORDS[name] ?? name);
+  const read = `read the ${new Intl.ListFormat('en-GB').format(fields)}`;
+  if (!shown.includes('search')) return count > 0 ? `${read} of ${subjects}` : read;
+  return `searched payloads${count > 0 ? `, found ${subjects}` : ''}${fields.length > 0 ? `, and ${read}` : ''}`;
 }
 
 const MAX_HANDLERS = 3;
@@ -189,7 +207,8 @@ function ofHandlers(names: string[]): string {
 }
 
 // The defaults are for the commands, which may be talking to an older service.
-function describeAction({ action, handler, filter, count, jobs = {}, emitted = 0 }: Audited): string {
+function describeAction({ action, handler, filter, count, jobs = {}, emitted = 0, read }: Audited): string {
+  if (read) return describeRead(read, count);
   const withJob = handler ? ` with a job of ${handler}` : '';
   if (action === 'pause' || action === 'resume') return `${action}d ${handler}`;
   if (action === 'forget') return `forgot ${handler} and its ${plural(count, 'job')}`;

@@ -1,6 +1,7 @@
 import { parse } from 'node:querystring';
 import { type Request, type RequestHandler, type Response, Router } from 'express';
 import { UserError } from '../runtime/user-error.js';
+import { type Actor, LEVELS } from './access.js';
 import { createApiRouter, WITH_PAYLOAD } from './api.js';
 import type { AdminDeps } from './app.js';
 import { isRead, urlOf } from './dashboard/render.js';
@@ -9,33 +10,40 @@ import { SECTIONS } from './dashboard/views/layout.js';
 import { protectiveHeaders } from './headers.js';
 import { badRequest, Problem } from './problem.js';
 
-type Actor = string | null | undefined | false;
+type SignedIn = string | Actor | null | undefined | false;
 
 /** The options of `inbox.admin()`, which puts the dashboard and the admin API behind your app's sign-in. */
 export interface AdminOptions {
   /**
    * Says who is signed in to your app. It is called for every request, and has no default.
    *
-   * Return the operator's name, which the audit records with each action. The operator can then read every payload and
-   * take every action. To refuse the request with 403, return `undefined`, `null` or `false`. You can also answer the
-   * request yourself through `response`, for example with a redirect to your sign-in page.
+   * Return `{ name, access }`, where `access` is `viewer`, `reader` or `operator`. The audit records the name with each
+   * action and each read. A plain name is an operator, who can read every payload and take every action.
+   *
+   * To refuse the request with 403, return `undefined`, `null` or `false`. You can also answer the request yourself
+   * through `response`, for example with a redirect to your sign-in page.
    *
    * @example
-   * app.use('/inbox', inbox.admin({ actor: (request) => request.user?.isAdmin && request.user.email }));
+   * app.use('/inbox', inbox.admin({ actor: ({ user }) => user && { name: user.email, access: user.isAdmin ? 'operator' : 'viewer' } }));
    */
-  actor(request: Request, response: Response): Actor | Promise<Actor>;
+  actor(request: Request, response: Response): SignedIn | Promise<SignedIn>;
 }
 
 const OWN_PATHS = new Set([...Object.keys(SECTIONS), 'actions', 'api', 'assets', 'find']);
 
-function requireActor(request: Request): string {
-  const actor: unknown = request.res?.locals.inboxActor;
-  if (typeof actor === 'string' && actor.trim()) return actor;
-  if (actor) throw new UserError('The actor of inbox.admin() must return a name as a string, or nothing.');
-  const outcome = isRead(request) ? '' : ' Nothing was done.';
-  // `actor` answers alike for a user who is signed out and for a user who is no operator, so the message must fit both.
-  const advice = "Sign in with an operator's account, or ask the app's owner for access.";
-  throw new Problem(403, 'not_signed_in', `Only operators may use this inbox.${outcome} ${advice}`);
+function requireActor(request: Request): Actor {
+  const given: SignedIn = request.res?.locals.inboxSignedIn;
+  if (!given) {
+    const outcome = isRead(request) ? '' : ' Nothing was done.';
+    // `actor` answers alike for a user who is signed out and for a user without access, so the message must fit both.
+    const advice = "Sign in with an account that has access, or ask the app's owner for access.";
+    throw new Problem(403, 'not_signed_in', `You have no access to this inbox.${outcome} ${advice}`);
+  }
+  const { name, access } = typeof given === 'string' ? { name: given, access: 'operator' as const } : given;
+  if (typeof name === 'string' && name.trim() && LEVELS.includes(access)) return { name, access };
+  throw new UserError(
+    `The actor of inbox.admin() must return a name as a string, { name, access } or nothing. access must be one of ${LEVELS.join(', ')}.`,
+  );
 }
 
 /** Browsers say which site a request comes from. Other programs do not, but they never send a cookie on another site's behalf. */
@@ -45,7 +53,7 @@ function isFromAnotherSite({ headers: { 'sec-fetch-site': site, origin, host } }
 }
 
 /** The host app probably signs users in with a cookie. A browser also sends that cookie when another site causes the request. */
-function apiActor(request: Request): string {
+function apiActor(request: Request): Actor {
   const actor = requireActor(request);
   if (isFromAnotherSite(request))
     throw new Problem(403, 'forbidden', 'The admin API takes no request from another site.');
@@ -80,8 +88,8 @@ function undoHostParsers(request: Request): void {
 }
 
 function createRoutes(admin: AdminDeps): Router {
-  const authenticate: RequestHandler = (request, _response, next) => {
-    requireActor(request);
+  const authenticate: RequestHandler = (request, response, next) => {
+    response.locals.inboxActor = requireActor(request);
     undoHostParsers(request);
     next();
   };
@@ -107,7 +115,7 @@ export function createAdminRouter(current: () => AdminDeps | undefined, options:
     .use(async (request, response, next) => {
       const admin = current();
       if (!admin) return response.status(503).type('text').send('The inbox is not running.\n');
-      response.locals.inboxActor = await options.actor(request, response);
+      response.locals.inboxSignedIn = await options.actor(request, response);
       if (response.headersSent) return;
       const router = routes.get(admin) ?? createRoutes(admin);
       routes.set(admin, router);

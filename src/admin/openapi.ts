@@ -30,7 +30,7 @@ function contentOf(output: Route['output']) {
   return { 'application/json': { schema: { $ref: uriOf(name) } } };
 }
 
-function describeRoute({ name, method, path, summary, input, output }: Route) {
+function describeRoute({ name, method, path, access, summary, input, output }: Route) {
   const { $schema: _, properties = {}, required = [], ...rest } = z.toJSONSchema(input, OPTIONS);
   const isInPath = (field: string) => path.split('/').includes(`:${field}`);
   const isParameter = (field: string) => method === 'get' || isInPath(field);
@@ -52,6 +52,8 @@ function describeRoute({ name, method, path, summary, input, output }: Route) {
   return {
     operationId: name,
     summary: summary.charAt(0).toUpperCase() + summary.slice(1),
+    description: `The lowest level of access that may use this route: ${access}.`,
+    'x-access': access,
     parameters,
     requestBody:
       method === 'post'
@@ -79,7 +81,9 @@ export function describeApi(routes: Route[], baseUrl: string) {
     security: [{ adminToken: [] }],
     paths,
     components: {
-      securitySchemes: { adminToken: { type: 'http', scheme: 'bearer' } },
+      securitySchemes: {
+        adminToken: { type: 'http', scheme: 'bearer', description: "A viewer's, a reader's or an operator's token." },
+      },
       schemas: Object.fromEntries(Object.entries(schemas).map(([name, { $schema, $id, ...schema }]) => [name, schema])),
     },
   };

@@ -71,10 +71,10 @@ export function addClientCommands(program: Command): void {
     .option('--state <state>', 'only those that are: unfinished')
     .action(async (id, options) => (await import('./commands/groups.js')).groups(id, options));
   timed(listing('audit', 'list who did what, when, to how many, and why'))
-    .option('--actor <name>', 'by this operator or token')
-    .option('--action <command>', 'such as replay')
+    .option('--actor <name>', 'by this person or token')
+    .option('--action <command>', 'such as replay, or read for who has read payloads')
     .option('--handler <name>', 'that named this handler, or changed its jobs')
-    .option('--id <id>', 'that changed this event or held delivery');
+    .option('--id <id>', 'that changed or read this event or held delivery');
   ofKind(filtered(recorded(program.command('export').description('write events and held deliveries as JSON lines'))))
     .argument('[id]', 'only this event')
     .option('--dry-run', 'only count')

@@ -1,18 +1,20 @@
-import { type Request, Router } from 'express';
-import type { VNode } from 'preact';
-import type * as z from 'zod';
+import type { Request } from 'express';
+import * as z from 'zod';
 import { fromStored } from '../../store/db/text.js';
 import { JOB_STATES } from '../../store/jobs/states.js';
-import { readActionsOn, readActors } from '../../store/reports/audit.js';
+import { readActionsOn } from '../../store/reports/audit.js';
 import { storedTypes, unhandledSystemTypes } from '../../store/reports/listings.js';
-import { readBody } from '../../store/reports/records.js';
+import { type HeldRecord, readBody } from '../../store/reports/records.js';
 import { readDeliveryCounts } from '../../store/reports/status.js';
-import { downloadBody, idOf } from '../download.js';
+import { may } from '../access.js';
+import type { Disclosure } from '../disclosure.js';
+import { idOf, sendBody } from '../download.js';
 import { VERB_NAMES } from '../format-verbs.js';
-import { auditListRule, listAudit, showAction } from '../operations/audit.js';
+import { auditListRule, listActors, listAudit, showAction } from '../operations/audit.js';
 import { foreseeRelease } from '../operations/bulk.js';
 import type { Admin } from '../operations/context.js';
-import { deadListRule, listDead } from '../operations/dead.js';
+import { deadListRule } from '../operations/dead.js';
+import { listDeadFor } from '../operations/dead-for-actor.js';
 import { descendantListRule, listDescendants } from '../operations/descendants.js';
 import { listEvents, listJobs, showEvent } from '../operations/events.js';
 import { type Filter, listRule } from '../operations/filter.js';
@@ -20,14 +22,18 @@ import { findRule, findTimeline } from '../operations/find.js';
 import { groupListRule, groupRule, listGroups, showGroup } from '../operations/groups.js';
 import { listHandlerNames } from '../operations/handlers.js';
 import { listHeld } from '../operations/held.js';
-import { watched } from '../operations/outage.js';
 import { showHeldNow } from '../operations/recheck.js';
 import type { Page } from '../operations/search.js';
 import { readStatus } from '../operations/status.js';
-import { Problem, parseInput } from '../problem.js';
+import { Problem } from '../problem.js';
+import type { Endpoint } from '../route.js';
+import { flag, id } from '../wire/fields.js';
+import * as wire from '../wire/index.js';
 import { differenceOf } from './difference.js';
+import { page } from './page.js';
+import * as data from './page-data.js';
 import { showPlainText } from './plain-text.js';
-import { queryOf, render, urlOf } from './render.js';
+import { queryOf, urlOf } from './render.js';
 import { ActionPage, AuditPage } from './views/audit.js';
 import { periodOf } from './views/chart.js';
 import { DeadPage } from './views/dead.js';
@@ -43,101 +49,219 @@ import { OverviewPage } from './views/overview.js';
 import type { Listing } from './views/paged.js';
 import { PREVIEW_BYTES } from './views/payload.js';
 
-const AUDITED = [...VERB_NAMES, 'pause', 'resume', 'forget', 'export', 'catch-up'];
+const AUDITED = [...VERB_NAMES, 'pause', 'resume', 'forget', 'export', 'catch-up', 'read'];
 
-export function createPages(admin: Admin): Router {
-  const sql = admin.database.admin;
-  const router = Router();
-  const page = (path: string, view: (request: Request) => Promise<VNode>) =>
-    router.get(path, async (request, response) => render(request, response, await watched(admin, () => view(request))));
-
-  /** A mistake in the filters goes beside their form, so that the operator keeps what was typed. */
-  async function listed<Rule extends z.ZodType, Item>(
-    request: Request,
-    rule: Rule,
-    list: (admin: Admin, input: z.output<Rule>) => Promise<Page<Item>>,
-  ): Promise<Listing<Item>> {
-    const { cursor, limit } = queryOf(request);
-    try {
-      return await list(admin, parseInput(rule, { ...filtersOf(urlOf(request)), cursor, limit }));
-    } catch (error) {
-      if (!(error instanceof Problem && error.status < 500)) throw error;
-      request.res?.status(400);
-      return { items: [], nextCursor: null, mistake: error };
-    }
+/** A mistake in the filters goes beside their form, so that what was typed is kept. */
+async function listed<Rule extends z.ZodObject, Item>(
+  request: Request,
+  disclosure: Disclosure,
+  rule: Rule,
+  list: (input: z.output<Rule>) => Promise<Page<Item>>,
+): Promise<Listing<Item>> {
+  const { cursor, limit } = queryOf(request);
+  try {
+    return await list(disclosure.admit(rule, { ...filtersOf(urlOf(request)), cursor, limit }));
+  } catch (error) {
+    if (!(error instanceof Problem && error.status < 500) || error.status === 403) throw error;
+    request.res?.status(400);
+    return { items: [], nextCursor: null, mistake: error };
   }
-
-  const filtered = <Item,>(
-    request: Request,
-    list: (admin: Admin, filter: Filter, limit: number) => Promise<Page<Item>>,
-  ) => listed(request, listRule, (_, { limit, ...filter }) => list(admin, filter, limit));
-
-  const payloadOf = async (request: Request) => ({ body: await readBody(sql, idOf(request), PREVIEW_BYTES) });
-
-  const choices = async () => ({
-    source: [...admin.registry.keys(), 'app', 'inbox'],
-    type: (await storedTypes(sql)).slice(0, 200).map(fromStored),
-    handler: await listHandlerNames(admin),
-    state: JOB_STATES,
-    action: AUDITED,
-  });
-
-  page('/', async (request) => {
-    const period = periodOf(queryOf(request).period);
-    const counts = await readDeliveryCounts(sql, period.since, period.stepMinutes);
-    return <OverviewPage status={await readStatus(admin)} period={period} counts={counts} />;
-  });
-  page('/find', async (request) => (
-    <FindPage timeline={await findTimeline(admin, parseInput(findRule.strip(), queryOf(request)))} />
-  ));
-  page('/events', async (request) => {
-    // A filter must find whatever matches it, so only the whole list hides anything.
-    const hiddenTypes = Object.keys(filtersOf(urlOf(request))).length > 0 ? [] : await unhandledSystemTypes(sql);
-    const events = await filtered(request, (_, filter, limit) => listEvents(admin, { ...filter, hiddenTypes }, limit));
-    return <EventsPage page={events} choices={await choices()} hidesSome={hiddenTypes.length > 0} />;
-  });
-  page('/jobs', async (request) => <JobsPage page={await filtered(request, listJobs)} choices={await choices()} />);
-  page('/held', async (request) => <HeldListPage page={await filtered(request, listHeld)} choices={await choices()} />);
-  page('/dead', async (request) => (
-    <DeadPage page={await listed(request, deadListRule, listDead)} choices={await choices()} />
-  ));
-  page('/audit', async (request) => (
-    <AuditPage
-      page={await listed(request, auditListRule, listAudit)}
-      choices={{ ...(await choices()), actor: (await readActors(sql)).slice(0, 200) }}
-    />
-  ));
-  page('/audit/:id', async (request) => <ActionPage {...(await showAction(admin, idOf(request)))} />);
-  page('/groups', async (request) => <GroupsPage page={await listed(request, groupListRule, listGroups)} />);
-  page('/groups/:key', async (request) => (
-    <GroupPage
-      group={await showGroup(admin, parseInput(groupRule.strip(), { ...queryOf(request), ...request.params }))}
-    />
-  ));
-  page('/events/:id', async (request) => {
-    const event = await showEvent(admin, idOf(request));
-    return <EventPage event={event} subject={event.subject} payload={await payloadOf(request)} />;
-  });
-  page('/events/:id/descendants', async (request) => {
-    const input = parseInput(descendantListRule.strip(), { ...queryOf(request), ...request.params });
-    return <DescendantsPage id={input.id} page={await listDescendants(admin, input)} />;
-  });
-  page('/held/:id', async (request) => {
-    const held = await showHeldNow(admin, idOf(request));
-    const original = held.originalId && (await readBody(sql, held.originalId));
-    const copy = original && (await readBody(sql, held.id));
-    return (
-      <HeldPage
-        held={held}
-        difference={original && copy ? await differenceOf(original, copy) : undefined}
-        actions={await readActionsOn(sql, [held.id])}
-        readable={held.source === 'app' || admin.registry.has(held.source)}
-        release={await foreseeRelease(admin, held)}
-        payload={await payloadOf(request)}
-      />
-    );
-  });
-  router.get(['/events/:id/body', '/held/:id/body'], downloadBody(admin));
-  router.get(['/events/:id/text', '/held/:id/text'], showPlainText(admin));
-  return router;
 }
+
+const choicesOf = async (admin: Admin) => ({
+  source: [...admin.registry.keys(), 'app', 'inbox'],
+  type: (await storedTypes(admin.database.admin)).slice(0, 200).map(fromStored),
+  handler: await listHandlerNames(admin),
+  state: [...JOB_STATES],
+  action: AUDITED,
+});
+
+const filtered =
+  <Item,>(list: (admin: Admin, filter: Filter, limit: number) => Promise<Page<Item>>) =>
+  async (admin: Admin, request: Request, disclosure: Disclosure) => ({
+    page: await listed(request, disclosure, listRule, ({ limit, ...filter }) => list(admin, filter, limit)),
+    choices: await choicesOf(admin),
+  });
+
+const withParams = (request: Request) => ({ ...queryOf(request), ...request.params });
+
+/** A viewer's page would drop the body, so it is not read. */
+async function payloadOf({ database }: Admin, id: string, isStored: boolean, { mayRead }: Disclosure) {
+  return { id, isStored, body: (mayRead && (await readBody(database.admin, id, PREVIEW_BYTES))) || null };
+}
+
+async function compare({ database }: Admin, { id, originalId }: HeldRecord) {
+  const original = originalId && (await readBody(database.admin, originalId));
+  const copy = original && (await readBody(database.admin, id));
+  return originalId && original && copy
+    ? { eventId: originalId, difference: await differenceOf(original, copy) }
+    : undefined;
+}
+
+const LISTS: Endpoint[] = [
+  page({
+    path: '/events',
+    access: 'viewer',
+    summary: 'list events',
+    data: { page: data.listing(wire.EventPage), choices: data.choices, hidesSome: flag },
+    async load(admin, request, disclosure) {
+      // A filter must find whatever matches it, so only the whole list hides anything.
+      const isFiltered = Object.keys(filtersOf(urlOf(request))).length > 0;
+      const hiddenTypes = isFiltered ? [] : await unhandledSystemTypes(admin.database.admin);
+      const load = filtered((_, filter, limit) => listEvents(admin, { ...filter, hiddenTypes }, limit));
+      return { ...(await load(admin, request, disclosure)), hidesSome: hiddenTypes.length > 0 };
+    },
+    view: (props) => <EventsPage {...props} />,
+  }),
+  page({
+    path: '/jobs',
+    access: 'viewer',
+    summary: 'list jobs',
+    data: { page: data.listing(wire.JobPage), choices: data.choices },
+    load: filtered(listJobs),
+    view: (props) => <JobsPage {...props} />,
+  }),
+  page({
+    path: '/held',
+    access: 'viewer',
+    summary: 'list held deliveries',
+    data: { page: data.listing(wire.HeldPage), choices: data.choices },
+    load: filtered(listHeld),
+    view: (props) => <HeldListPage {...props} />,
+  }),
+  page({
+    path: '/dead',
+    access: 'viewer',
+    summary: 'count dead jobs',
+    data: { page: data.listing(wire.DeadGroupPage), choices: data.choices },
+    load: async (admin, request, disclosure) => ({
+      page: await listed(request, disclosure, deadListRule, (input) => listDeadFor(admin, input, disclosure)),
+      choices: await choicesOf(admin),
+    }),
+    view: (props) => <DeadPage {...props} />,
+  }),
+  page({
+    path: '/audit',
+    access: 'viewer',
+    summary: 'list the audit',
+    data: { page: data.listing(wire.ActionPage), choices: data.choices },
+    load: async (admin, request, disclosure) => ({
+      page: await listed(request, disclosure, auditListRule, (input) => listAudit(admin, input)),
+      choices: { ...(await choicesOf(admin)), actor: (await listActors(admin)).slice(0, 200) },
+    }),
+    view: (props) => <AuditPage {...props} />,
+  }),
+  page({
+    path: '/groups',
+    access: 'viewer',
+    summary: 'list groups',
+    data: { page: data.listing(wire.GroupPage) },
+    load: async (admin, request, disclosure) => ({
+      page: await listed(request, disclosure, groupListRule, (input) => listGroups(admin, input)),
+    }),
+    view: (props) => <GroupsPage {...props} />,
+  }),
+  page({
+    path: '/events/:id/descendants',
+    access: 'viewer',
+    summary: 'list what an event led to',
+    data: { id, page: wire.EventPage },
+    async load(admin, request, disclosure) {
+      const input = disclosure.admit(descendantListRule.strip(), withParams(request));
+      return { id: input.id, page: await listDescendants(admin, input) };
+    },
+    view: (props) => <DescendantsPage {...props} />,
+  }),
+];
+
+const DETAILS: Endpoint[] = [
+  page({
+    path: '/',
+    access: 'viewer',
+    summary: 'see the overview',
+    data: { status: wire.Status, period: data.period, counts: data.deliveryCounts },
+    async load(admin, request) {
+      const period = periodOf(queryOf(request).period);
+      const counts = await readDeliveryCounts(admin.database.admin, period.since, period.stepMinutes);
+      return { status: await readStatus(admin), period, counts };
+    },
+    view: (props) => <OverviewPage {...props} />,
+  }),
+  page({
+    path: '/find',
+    access: 'viewer',
+    summary: 'see a timeline',
+    data: { timeline: wire.Timeline },
+    load: async (admin, request, disclosure) => ({
+      timeline: await findTimeline(admin, disclosure.admit(findRule.strip(), queryOf(request))),
+    }),
+    view: (props) => <FindPage {...props} />,
+  }),
+  page({
+    path: '/audit/:id',
+    access: 'viewer',
+    summary: 'see a record of the audit',
+    data: { record: wire.Action, outcome: data.recordedOutcome },
+    load: (admin, request) => showAction(admin, idOf(request)),
+    view: ({ record, outcome }) => <ActionPage record={record} outcome={{ ...outcome, errors: [] }} />,
+  }),
+  page({
+    path: '/groups/:key',
+    access: 'viewer',
+    summary: 'see a group',
+    data: { group: wire.GroupDetail },
+    load: async (admin, request, disclosure) => ({
+      group: await showGroup(admin, disclosure.admit(groupRule.strip(), withParams(request))),
+    }),
+    view: (props) => <GroupPage {...props} />,
+  }),
+  page({
+    path: '/events/:id',
+    access: 'viewer',
+    summary: 'see an event',
+    data: { event: wire.EventDetail, payload: data.payload },
+    async load(admin, request, disclosure) {
+      const event = await showEvent(admin, idOf(request));
+      return { event, payload: await payloadOf(admin, event.id, !event.erasedBy, disclosure) };
+    },
+    view: (props) => <EventPage {...props} />,
+  }),
+  page({
+    path: '/held/:id',
+    access: 'viewer',
+    summary: 'see a held delivery',
+    data: {
+      held: wire.Held,
+      payload: data.payload,
+      comparison: data.comparison,
+      actions: z.array(wire.Action),
+      readable: flag,
+      release: data.foreseenRelease,
+    },
+    async load(admin, request, disclosure) {
+      const held = await showHeldNow(admin, idOf(request));
+      return {
+        held,
+        payload: await payloadOf(admin, held.id, held.state === 'held' || held.state === 'dismissed', disclosure),
+        comparison: disclosure.mayRead ? await compare(admin, held) : undefined,
+        actions: await readActionsOn(admin.database.admin, [held.id]),
+        readable: held.source === 'app' || admin.registry.has(held.source),
+        release: may(disclosure.actor, 'operator') ? await foreseeRelease(admin, held) : undefined,
+      };
+    },
+    view: (props) => <HeldPage {...props} />,
+  }),
+];
+
+const BODIES = ['/events', '/held'].flatMap((list): Endpoint[] => [
+  {
+    method: 'get',
+    path: `${list}/:id/body`,
+    access: 'reader',
+    summary: 'download a body',
+    handle: (admin, request, response, disclosure) => sendBody(admin, idOf(request), response, disclosure),
+  },
+  { method: 'get', path: `${list}/:id/text`, access: 'reader', summary: 'read a body', handle: showPlainText },
+]);
+
+export const PAGES: Endpoint[] = [...LISTS, ...DETAILS, ...BODIES];

@@ -1,15 +1,13 @@
 // The whole payload as a page of plain text, which the browser's own search can read.
 import { pipeline } from 'node:stream/promises';
 import { setImmediate } from 'node:timers/promises';
-import type { RequestHandler } from 'express';
 import { readableText } from '../../sources/body.js';
 import { indentedPieces, opens } from '../../sources/json-text.js';
 import { printableLines } from '../../telemetry/printable.js';
 import { idOf } from '../download.js';
-import type { Admin } from '../operations/context.js';
 import { bodyOf } from '../operations/events.js';
-import { watched } from '../operations/outage.js';
 import { spell } from '../readable-json.js';
+import type { Endpoint } from '../route.js';
 
 const CHARACTERS_PER_WRITE = 65_536;
 
@@ -28,11 +26,8 @@ async function* plainTextOf(body: Buffer): AsyncGenerator<string> {
   yield chunk;
 }
 
-export function showPlainText(admin: Admin): RequestHandler {
-  return async (request, response) => {
-    const id = idOf(request);
-    const body = await watched(admin, () => bodyOf(admin, id));
-    // The only failure left is a reader who closes the page.
-    await pipeline(plainTextOf(body), response.type('text/plain')).catch(() => {});
-  };
-}
+export const showPlainText: Endpoint['handle'] = async (admin, request, response, disclosure) => {
+  const body = await bodyOf(admin, idOf(request), disclosure);
+  // The only failure left is a reader who closes the page.
+  await pipeline(plainTextOf(body), response.type('text/plain')).catch(() => {});
+};

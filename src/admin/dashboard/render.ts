@@ -17,7 +17,7 @@ export function render(request: Request, response: Response, page: VNode): void 
   const visit = {
     base: request.baseUrl,
     url: urlOf(request),
-    operator: csrf && { name: inboxActor, csrf, signOutCsrf: inboxSignOutCsrf },
+    visitor: csrf && { ...inboxActor, csrf, signOutCsrf: inboxSignOutCsrf },
     emptySections: inboxEmptySections,
     notice: csrf && takeNotice(request, response),
   };

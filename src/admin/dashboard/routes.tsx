@@ -3,20 +3,21 @@ import { ASSETS } from '../../generated/assets.js';
 import { readEmptySections } from '../../store/reports/sections.js';
 import { readDashboardSecret } from '../../store/sessions.js';
 import type { Logger } from '../../telemetry/log.js';
+import { fitForActor, serveEndpoints } from '../endpoints.js';
 import type { Admin } from '../operations/context.js';
 import { watched } from '../operations/outage.js';
 import { notFound, Problem, toProblem } from '../problem.js';
 import { matchesSecret } from '../token.js';
-import { addEarlierTries, createActions } from './actions.js';
+import { ACTIONS, addEarlierTries } from './actions.js';
 import { sign } from './cookies.js';
-import { createPages } from './pages.js';
+import { PAGES } from './pages.js';
 import { isRead, render } from './render.js';
-import { createSignOut } from './sign-in.js';
+import { SIGN_OUT } from './sign-in.js';
 import { ProblemPage } from './views/notices.js';
 
 const refuseForgedForms: RequestHandler = (request, response, next) => {
   const { inboxSecret, inboxSession, inboxActor } = response.locals;
-  response.locals.inboxCsrf = sign(inboxSecret, `form:${inboxSession}:${inboxActor}`);
+  response.locals.inboxCsrf = sign(inboxSecret, `form:${inboxSession}:${inboxActor.name}`);
   // Signing out must also work from a tab that was opened in an earlier session.
   response.locals.inboxSignOutCsrf = inboxSession && sign(inboxSecret, 'sign-out');
   const expected = response.locals[inboxSession && request.path === '/sign-out' ? 'inboxSignOutCsrf' : 'inboxCsrf'];
@@ -42,7 +43,7 @@ export function createDashboard(admin: Admin & { log: Logger }, authenticate: Re
     if (isRead(request)) response.locals.inboxEmptySections = await watched(admin, () => readEmptySections(sql));
     next();
   });
-  router.use(createSignOut(admin), createPages(admin), createActions(admin), () => {
+  router.use(serveEndpoints(admin, [SIGN_OUT, ...PAGES, ...ACTIONS]), () => {
     throw notFound('There is no such page.');
   });
   router.use(((error, request, response, _next) => {
@@ -50,7 +51,7 @@ export function createDashboard(admin: Admin & { log: Logger }, authenticate: Re
     // With no form accepted yet, the action has not begun.
     if (isAction && !response.locals.inboxCsrf && error.code === 'database_unreachable') error.changed = 'no';
     const sent = isAction && request.body ? addEarlierTries(error, request.body) : undefined;
-    const problem = toProblem(error, admin.log);
+    const problem = fitForActor(toProblem(error, admin.log), response);
     render(request, response.status(problem.status), <ProblemPage problem={problem} sent={sent} />);
   }) as ErrorRequestHandler);
   return router;

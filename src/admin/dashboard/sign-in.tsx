@@ -3,7 +3,8 @@ import { type Request, Router } from 'express';
 import { addSession, deleteSession, findSession } from '../../store/sessions.js';
 import type { Admin } from '../operations/context.js';
 import { watched } from '../operations/outage.js';
-import { actorOf } from '../token.js';
+import type { Endpoint } from '../route.js';
+import { findToken, type Token } from '../token.js';
 import { clearCookie, readCookie, setCookie, sign } from './cookies.js';
 import { isRead, redirect, render, urlOf } from './render.js';
 import { SignInPage } from './views/notices.js';
@@ -19,19 +20,22 @@ function signInPageFor(request: Request) {
   );
 }
 
-/** Admits whoever gave one of the tokens, under that token's name. Sessions are in the database, so every replica agrees. */
-export function createSignIn(admin: Admin, tokens: Record<string, string>): Router {
+/** A session's id depends on the token and on its level. So the session ends when either changes. */
+const sessionIdOf = ({ secret, actor: { access } }: Token, cookie: string) =>
+  sign(access === 'operator' ? secret : sign(secret, access), cookie);
+
+/** Admits whoever gave one of the tokens, with that token's name and level. Sessions are in the database, so every replica agrees. */
+export function createSignIn(admin: Admin, tokens: Token[]): Router {
   const sql = admin.database.admin;
   const router = Router();
 
   router.post('/sign-in', async (request, response) => {
     const { token: given, next } = request.body;
-    const actor = actorOf(String(given).trim(), tokens);
-    const token = actor && tokens[actor];
+    const token = findToken(String(given).trim(), tokens);
     if (!token)
       return render(request, response.status(401), <SignInPage next={next} problem="That is not an admin token." />);
     const cookie = randomUUID();
-    await watched(admin, () => addSession(sql, sign(token, cookie), SESSION_SECONDS));
+    await watched(admin, () => addSession(sql, sessionIdOf(token, cookie), SESSION_SECONDS));
     setCookie(request, response, 'session', cookie, SESSION_SECONDS);
     redirect(request, response, next);
   });
@@ -40,7 +44,7 @@ export function createSignIn(admin: Admin, tokens: Record<string, string>): Rout
 
   router.use(async (request, response, next) => {
     const cookie = readCookie(request, response, 'session');
-    const actors = new Map(cookie ? Object.entries(tokens).map(([actor, token]) => [sign(token, cookie), actor]) : []);
+    const actors = new Map(cookie ? tokens.map((token) => [sessionIdOf(token, cookie), token.actor]) : []);
     const session = cookie && (await watched(admin, () => findSession(sql, [...actors.keys()])));
     if (!session) return render(request, response.status(401), signInPageFor(request));
     Object.assign(response.locals, { inboxActor: actors.get(session), inboxSession: session });
@@ -49,10 +53,14 @@ export function createSignIn(admin: Admin, tokens: Record<string, string>): Rout
   return router;
 }
 
-export function createSignOut(admin: Admin): Router {
-  return Router().post('/sign-out', async (request, response) => {
+export const SIGN_OUT: Endpoint = {
+  method: 'post',
+  path: '/sign-out',
+  access: 'viewer',
+  summary: 'sign out',
+  async handle(admin, request, response) {
     await watched(admin, () => deleteSession(admin.database.admin, response.locals.inboxSession));
     clearCookie(response, 'session');
     redirect(request, response, '/');
-  });
-}
+  },
+};

@@ -1,4 +1,5 @@
 import { readEvents, readHeld } from '../../store/reports/records.js';
+import type { Disclosure } from '../disclosure.js';
 import { plural } from '../format.js';
 import { capitalise, describeRelease, exportDetails, VERB_NAMES, VERBS } from '../format-verbs.js';
 import type { Stamp } from '../operations/audit.js';
@@ -11,6 +12,7 @@ import { forgetHandler, pauseHandler } from '../operations/handlers.js';
 import type { BulkRequest } from '../operations/verbs/verb.js';
 import { hasWork, type Outcome, yieldsToForce } from '../outcome.js';
 import { Problem, parseInput } from '../problem.js';
+import { PreviewQuotes } from '../wire/preview.js';
 import type { Question } from './views/confirm.js';
 import { type Details, detailsOf } from './views/outcome.js';
 import type { Notice } from './views/visit.js';
@@ -24,7 +26,7 @@ type Refusal = { text: string; details?: Details };
 
 export interface Action {
   /** Counts what matched at `seenAt`. */
-  ask(fields: Fields, seenAt: Date): Promise<Question | Refusal>;
+  ask(fields: Fields, seenAt: Date, disclosure: Disclosure): Promise<Question | Refusal>;
   /** Gives no result if a notice is too short for what happened. The action's record then tells the operator. */
   run(fields: Fields, stamp: Stamp, force: boolean): Promise<Result | undefined>;
 }
@@ -62,9 +64,10 @@ const readSubject = async ({ database }: Admin, id: string) =>
 function bulkAction(admin: Admin, verb: Verb): Action {
   const { past, object, effect, isFinal, startsJobs } = VERBS[verb];
   return {
-    async ask(fields, seenAt) {
-      const request = { ...parseInput(BULK[verb].input, fields), seenAt };
+    async ask(fields, seenAt, disclosure) {
+      const request = { ...disclosure.admit(BULK[verb].input, fields), seenAt };
       const { outcome, objection } = await preview(admin, verb, request);
+      disclosure.screen(PreviewQuotes, outcome);
       const details = detailsOf(outcome, verb, { force: objection });
       if (!hasWork(outcome)) return { text: `There is nothing to ${verb}.`, details };
       const marksOnly = verb === 'release' && outcome.count === 0;
@@ -97,17 +100,19 @@ function bulkAction(admin: Admin, verb: Verb): Action {
 }
 
 /** An export is only asked for here. Its answer is a file, and not a page. */
-export async function askExport(admin: Admin, fields: Fields, seenAt: Date): Promise<Question | Refusal> {
-  const { count, ...counts } = await countExport(admin, parseInput(filterRule, fields), seenAt);
-  const lines = exportDetails(counts);
-  if (count === 0) return { text: 'There is nothing to export.', details: { lines } };
-  return {
-    label: `Export ${plural(count, 'event')}`,
-    effect: 'You get a file of JSON lines with their exact bytes. The command "send" can post it to another inbox.',
-    filters: fields,
-    details: { lines },
+export const askExport =
+  (admin: Admin): Action['ask'] =>
+  async (fields, seenAt, disclosure) => {
+    const { count, ...counts } = await countExport(admin, disclosure.admit(filterRule, fields), seenAt);
+    const lines = exportDetails(counts);
+    if (count === 0) return { text: 'There is nothing to export.', details: { lines } };
+    return {
+      label: `Export ${plural(count, 'event')}`,
+      effect: 'You get a file of JSON lines with their exact bytes. The command "send" can post it to another inbox.',
+      filters: fields,
+      details: { lines },
+    };
   };
-}
 
 const handlerOf = (fields: Fields) => parseInput(filterRule.pick({ handler: true }).required(), fields).handler;
 

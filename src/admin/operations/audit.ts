@@ -13,8 +13,9 @@ import {
   readTime,
   recordStep,
 } from '../../store/reports/audit.js';
+import { readReads } from '../../store/reports/reads.js';
 import { addOutcomes, emptyOutcome, type Outcome, type Step } from '../outcome.js';
-import { notFound, Problem } from '../problem.js';
+import { badRequest, notFound, Problem } from '../problem.js';
 import type { Admin } from './context.js';
 import { idRange, idRule, limitRule, textRule, timeRange } from './filter.js';
 import { findHandler } from './handler-names.js';
@@ -86,18 +87,27 @@ export const auditListRule = z.strictObject({
   action: textRule
     .trim()
     .toLowerCase()
-    .regex(/^[a-z-]+$/, 'must be the name of a command')
-    .optional(),
+    .regex(/^[a-z-]+$/, 'must be the name of a command, or read')
+    .optional()
+    .describe('The name of a command, or `read`. Reads are listed only if you ask for them here.'),
   handler: textRule.optional(),
   ...timeRange,
   cursor: idRule.optional(),
   limit: limitRule,
 });
 
+/** Everyone who has an action or a read on record. */
+export async function listActors({ database }: Admin): Promise<string[]> {
+  const names = [...(await readActors(database.admin, 'audit')), ...(await readActors(database.admin, 'audit_reads'))];
+  return [...new Set(names)].sort();
+}
+
 export async function listAudit(
-  { database }: Admin,
+  admin: Admin,
   { id, actor, action, handler, cursor, limit, ...times }: z.output<typeof auditListRule>,
 ): Promise<Page<AuditRecord>> {
+  const { database } = admin;
+  if (action === 'read' && handler) throw badRequest('A read has no handler. Filter by actor, id or time.', 'handler');
   const { start, end } = idRange(times);
   const named = handler ? await findHandler(database.admin, handler) : undefined;
   const scope = {
@@ -107,15 +117,17 @@ export async function listAudit(
     handlerNames: named && [named.name, named.storedName, ...named.otherNames],
   };
   const isNamed = (name: string) => name.toLowerCase() === actor?.toLowerCase();
-  const actors = actor ? (await readActors(database.admin)).filter(isNamed) : undefined;
-  const found = await readAudit(database.admin, { ...scope, subjectId: id, actors, action }, limit + 1);
+  const actors = actor ? (await listActors(admin)).filter(isNamed) : undefined;
+  const read = action === 'read' ? readReads : readAudit;
+  const found = await read(database.admin, { ...scope, subjectId: id, actors, action }, limit + 1);
   const items = found.slice(0, limit);
   return { items, nextCursor: found.length > limit ? (items.at(-1)?.id ?? null) : null };
 }
 
 /** One record, with the sum of what its steps answered. */
 export async function showAction({ database }: Admin, id: string): Promise<{ record: AuditRecord; outcome: Outcome }> {
-  const [record] = await readAudit(database.admin, { fromId: id, toId: String(BigInt(id) + 1n) }, 1);
+  const scope = { fromId: id, toId: String(BigInt(id) + 1n) };
+  const [record] = [...(await readAudit(database.admin, scope, 1)), ...(await readReads(database.admin, scope, 1))];
   if (!record) throw notFound(`The audit has no record ${id}.`);
   // An erasure also records the parts of a step. Those have no cursor, and their step's answer includes them.
   const steps = (await readAnswers<Step>(database.admin, id)).filter((answer) => 'nextCursor' in answer);

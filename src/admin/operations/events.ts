@@ -10,11 +10,13 @@ import {
   readBody,
   readEventLinks,
 } from '../../store/reports/records.js';
+import type { Disclosure } from '../disclosure.js';
 import { badRequest, notFound } from '../problem.js';
 import type { Admin } from './context.js';
 import { countDescendants, type Descendants } from './descendants.js';
 import { type Filter, isAboutJobs } from './filter.js';
 import { subjectOf } from './links.js';
+import { watched } from './outage.js';
 import { type Finder, findPage, type Page } from './search.js';
 import { readSenderOutcomes } from './sender-outcomes.js';
 import { inReading } from './steps.js';
@@ -101,8 +103,10 @@ export async function showEvent(admin: Admin, id: string): Promise<EventDetail> 
   }));
 }
 
-export async function bodyOf({ database }: Admin, id: string): Promise<Buffer> {
-  const body = await readBody(database.admin, id);
+/** The read is on record before the body is returned. */
+export async function bodyOf(admin: Admin, id: string, disclosure: Disclosure): Promise<Buffer> {
+  const body = await watched(admin, () => readBody(admin.database.admin, id));
   if (!body) throw notFound(`No body is stored under ${id}. It may have been erased or released.`);
+  await disclosure.recordBodies([id]);
   return body;
 }

@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { hash, randomUUID } from 'node:crypto';
 import { countForExport, type ExportRow, readForExport } from '../../store/reports/export.js';
+import type { Disclosure } from '../disclosure.js';
 import { onRecord, readClock, type Stamp, stampRule } from './audit.js';
 import type { Admin } from './context.js';
 import { findExactPage } from './exact-page.js';
@@ -49,7 +50,12 @@ export async function countExport(admin: Admin, filter: Filter, seenAt: Date) {
 }
 
 /** Events and held deliveries that have their body, oldest first, as JSON lines. Each piece is on record before it is given out. */
-export async function* exportEvents(admin: Admin, asked: Filter, stamp: Stamp): AsyncGenerator<string> {
+export async function* exportEvents(
+  admin: Admin,
+  asked: Filter,
+  stamp: Stamp,
+  disclosure: Disclosure,
+): AsyncGenerator<string> {
   const sql = admin.database.admin;
   const { now, handler } = await watched(admin, async () => ({
     now: await readClock(admin),
@@ -78,6 +84,7 @@ export async function* exportEvents(admin: Admin, asked: Filter, stamp: Stamp): 
       next += last ? ids.indexOf(last.id) + 1 : ids.length;
       if (!last) continue;
       await record(events.length, false);
+      await disclosure.recordBodies(events.map(({ id }) => id));
       yield events.map(toLine).join('');
     }
   }

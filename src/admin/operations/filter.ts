@@ -6,6 +6,7 @@ import { idAt, MAX_ID } from '../../store/db/ids.js';
 import { toStored } from '../../store/db/text.js';
 import { JOB_STATES } from '../../store/jobs/states.js';
 import { type Position, type Scope, storedTypes } from '../../store/reports/listings.js';
+import { searching } from '../marks.js';
 import { badRequest } from '../problem.js';
 import { findHandler } from './handler-names.js';
 import { idRange, timeRule } from './times.js';
@@ -42,15 +43,19 @@ export const filterRule = z.strictObject({
   handler: textRule.optional(),
   state: oneOf(JOB_STATES).optional(),
   error: textRule.optional().describe("The class, code and place of a job's last error, exactly."),
-  message: searched.optional().describe("A part of a job's last error or of its message, in any case."),
-  messageHash: z.guid('must come from a group of dead jobs').optional().describe('From a group of dead jobs.'),
+  message: searching(searched.optional().describe("A part of a job's last error or of its message, in any case.")),
+  messageHash: searching(
+    z.guid('must come from a group of dead jobs').optional().describe('From a group of dead jobs.'),
+  ),
   kind: oneOf(['invalid', 'conflict']).optional().describe('Why a delivery is held.'),
   ...timeRange,
-  containing: searched
-    .optional()
-    .describe(
-      'Text in the body. Put quotes around a whole value. Listings ignore case and accents. Actions and exports do not.',
-    ),
+  containing: searching(
+    searched
+      .optional()
+      .describe(
+        'Text in the body. Put quotes around a whole value. Listings ignore case and accents. Actions and exports do not.',
+      ),
+  ),
   cursor: textRule
     .refine(
       (cursor) => isId(cursor.split(':')[0] as string) && !cursor.includes('\0'),

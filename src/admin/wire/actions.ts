@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { forReaders, quoting } from '../marks.js';
 import { count, flag, Issue, id, nextCursor, pageOf, text, time } from './fields.js';
 
 export const Action = z.object({
@@ -8,11 +9,18 @@ export const Action = z.object({
   action: text,
   handler: text.nullable(),
   filter: z.record(text, text),
-  reason: text.nullable(),
+  reason: forReaders(text),
   count,
   jobs: z.record(text, count).describe('How many jobs of each handler the action changed.'),
   emitted: count.describe('For an erasure, the emitted events that were erased too.'),
   finished: flag,
+  read: z
+    .object({
+      shown: z.array(text).describe('The names of the fields that were shown, or `search`.'),
+      subjectIds: z.array(id).describe('The first 100 of the `count` events and held deliveries.'),
+    })
+    .optional()
+    .describe('Only for the action `read`.'),
 });
 
 export const ActionPage = pageOf(Action);
@@ -20,8 +28,8 @@ export const ActionPage = pageOf(Action);
 export const DeadGroup = z.object({
   handler: text,
   error: text,
-  message: text,
-  messageHash: text.describe('With `handler` and `error`, the filter that selects these jobs.'),
+  message: quoting(text),
+  messageHash: forReaders(text.describe('With `handler` and `error`, the filter that selects these jobs.')),
   count,
   latestEventId: id,
   latestEventKey: text.nullable().describe('If that event was emitted, its key.'),
@@ -32,7 +40,7 @@ export const DeadGroupPage = pageOf(DeadGroup);
 
 export const Release = z.union([
   z.object({ status: z.enum(['accepted', 'duplicate', 'conflict']), eventId: id }),
-  z.object({ status: z.literal('held'), issues: z.array(Issue) }),
+  z.object({ status: z.literal('held'), issues: quoting(z.array(Issue)) }),
 ]);
 
 const otherSpellings = count.describe(

@@ -3,6 +3,7 @@ import { JOB_STATES } from '../../store/jobs/states.js';
 import { EVENT_STATES } from '../../store/reports/descendants.js';
 import { ERASERS } from '../../store/reports/records.js';
 import { WAIT_REASONS } from '../../store/reports/waits.js';
+import { quoting } from '../marks.js';
 import { Action } from './actions.js';
 import { count, flag, headers, Issue, id, pageOf, query, text, time } from './fields.js';
 
@@ -26,7 +27,7 @@ export const Job = z.object({
     .describe('Why the job has not started. Null if it only waits for its turn.'),
   finishedAt: time.nullable(),
   error: text.nullable().describe('The class, code and place of the last error.'),
-  message: text.nullable(),
+  message: quoting(text),
 });
 
 export const Event = z.object({
@@ -53,9 +54,9 @@ export const Attempt = z.object({
   finishedAt: time,
   durationMs: count.nullable(),
   error: text.nullable(),
-  message: text.nullable(),
-  frames: z.array(text),
-  log: text.nullable().describe('The last JSON lines that a failed attempt wrote to `ctx.log`.'),
+  message: quoting(text),
+  frames: quoting(z.array(text)),
+  log: quoting(text.describe('The last JSON lines that a failed attempt wrote to `ctx.log`.')),
 });
 
 export const Held = z.object({
@@ -65,7 +66,7 @@ export const Held = z.object({
   state: z.enum(['held', 'dismissed', 'released', 'erased']),
   receivedAt: time,
   size: count,
-  issues: z.array(Issue),
+  issues: quoting(z.array(Issue)),
   headers,
   query,
   originalId: id.nullable().describe('For a conflict, the event that has the same dedupe key.'),
@@ -97,7 +98,7 @@ export const GroupDetail = Group.extend({
   announcements: z.array(Event).describe('The events that the inbox made for the group, newest first.'),
 });
 
-const senderOutcome = text.nullable().describe('What the sender says of its own work. It comes from the payload.');
+const senderOutcome = quoting(text.describe('What the sender says of its own work. It comes from the payload.'));
 
 export const EventDetail = Event.extend({
   senderOutcome,

@@ -36,7 +36,7 @@ export class AdminClient {
     const token = adminTokenOf(settings);
     if (!token)
       throw new UserError(
-        "ADMIN_TOKEN is not set. Set it to the service's token, or run this in the service's folder.",
+        "ADMIN_TOKEN is not set. Set it to your token of any level, or run this in the service's folder.",
       );
     if (url && !/^https?:\/\/./i.test(url)) throw new UserError('--admin-url must be like http://127.0.0.1:3001.');
     this.#token = token;

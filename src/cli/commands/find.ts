@@ -1,3 +1,4 @@
+import type * as z from 'zod';
 import { formatIssue, formatTime } from '../../admin/format.js';
 import {
   describeGaps,
@@ -7,15 +8,18 @@ import {
   describeRemoval,
 } from '../../admin/format-timeline.js';
 import { describeAudit } from '../../admin/format-verbs.js';
-import type { EventSummary } from '../../admin/operations/events.js';
-import type { Timeline, TimelineItem } from '../../admin/operations/find.js';
 import type { Page } from '../../admin/operations/search.js';
 import type { Sent } from '../../admin/sent.js';
-import type { HeldRecord } from '../../store/reports/records.js';
+import type * as wire from '../../admin/wire/index.js';
 import { printable } from '../../telemetry/printable.js';
 import { AdminClient } from '../client/admin-client.js';
 import { note, type OutputOptions, print, printJson, printTable, progress } from '../output.js';
 import { groupColumns } from './groups.js';
+
+type EventSummary = z.output<typeof wire.Event>;
+type Held = z.output<typeof wire.Held>;
+type Timeline = z.output<typeof wire.Timeline>;
+type TimelineItem = Timeline['items'][number];
 
 const MAX_BODIES = 200;
 const MAX_CAUSE_LENGTH = 200;
@@ -40,7 +44,7 @@ function linesOf(item: Sent<TimelineItem>): string[] {
     return [
       `${state} ${source} delivery (${reason})  ${id}  ${describeLink(item.link)}`,
       ...keyLines(key),
-      ...issues.map(formatIssue),
+      ...(issues ?? []).map(formatIssue),
     ];
   }
   const { id, type, key, erasedBy, jobs } = item.event;
@@ -83,7 +87,7 @@ async function findInBodies(client: AdminClient, { text, items }: Sent<Timeline>
     item.kind === 'event' ? item.event.id : item.kind === 'held' && item.held.id;
   const told = new Set(items.map(idOf));
   const events = await searchBodies<EventSummary>(client, '/events', text);
-  const held = await searchBodies<HeldRecord>(client, '/held', text);
+  const held = await searchBodies<Held>(client, '/held', text);
   const found = [
     ...events.map((event) => ({
       kind: 'event' as const,

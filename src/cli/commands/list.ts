@@ -51,7 +51,9 @@ export function held(options: ListOptions): Promise<void> {
     SOURCE: ({ source, key }) => withKey(source, key),
     KIND: ({ reason }) => reason,
     DETAIL: ({ originalId, issues }) =>
-      originalId ? `differs from event ${originalId}` : issues.map(formatIssue).join('; ') || 'valid at the last check',
+      originalId
+        ? `differs from event ${originalId}`
+        : issues && (issues.map(formatIssue).join('; ') || 'valid at the last check'),
   });
 }
 

@@ -10,7 +10,7 @@ type Result = Release | { status: 'refused'; message: string };
 
 function describe(result: Result): string {
   if (result.status === 'refused') return result.message;
-  const issues = result.status === 'held' ? result.issues.map((issue) => `\n  ${formatIssue(issue)}`) : [];
+  const issues = result.status === 'held' ? (result.issues ?? []).map((issue) => `\n  ${formatIssue(issue)}`) : [];
   return describeRelease(result) + issues.join('');
 }
 

@@ -1,5 +1,7 @@
 import { setFlagsFromString } from 'node:v8';
+import { may } from '../../admin/access.js';
 import { createPublicAdminRoutes } from '../../admin/app.js';
+import { tokensOf } from '../../admin/token.js';
 import { throwIfMistaken } from '../../config.js';
 import { createPublicApp } from '../../intake/http/routes.js';
 import { createPublicServer } from '../../intake/http/server.js';
@@ -39,6 +41,13 @@ function greet(
   if (adminToken || Object.keys(adminTokens).length > 0)
     log.info(`Dashboard at ${adminUrl}${made ? ` (sign in with ADMIN_TOKEN from ${madeSecretsFile(settings)})` : ''}`);
   else log.info(`Metrics at ${adminUrl}/metrics. Set ADMIN_TOKEN to turn on the dashboard and the commands.`);
+  if (
+    Object.keys(adminTokens).length > 0 &&
+    !tokensOf({ settings, adminTokens }).some(({ actor }) => may(actor, 'operator'))
+  )
+    log.info(
+      "No token is an operator's, so nobody can change anything through this process. For that, set ADMIN_TOKEN.",
+    );
   if (adminPath) log.info(`The dashboard is also on the public port, at ${url}${adminPath}`);
   if (suggestsFirstEvent)
     log.info('Send a first event from another terminal: npx --offline webhook-inbox send talonic:run.completed');

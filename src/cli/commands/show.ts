@@ -31,8 +31,8 @@ function printFacts(facts: Record<string, string | null>): void {
   for (const [name, value] of Object.entries(facts)) if (value) print(`${name.padEnd(12)}${printable(value)}`);
 }
 
-function printQuery({ query = {} }: EventDetail | Held): void {
-  for (const [name, value] of Object.entries(query)) printFacts({ Query: `${name}=${value}` });
+function printQuery({ query }: EventDetail | Held): void {
+  for (const [name, value] of Object.entries(query ?? {})) printFacts({ Query: `${name}=${value}` });
 }
 
 /** Further lines are indented, so that a message cannot pass for another attempt. */
@@ -46,7 +46,7 @@ function printAttempt(
   const cause = [error, message].filter(Boolean).join(': ');
   print(indented(`  attempt ${attempt}  ${formatTime(finishedAt)}  ${outcome}  ${cause}`));
   if (!isLastFailure) return;
-  for (const frame of frames) print(indented(`      ${frame}`));
+  for (const frame of frames ?? []) print(indented(`      ${frame}`));
   if (log) print(indented(['    Log:', ...formatLog(log)].join('\n')));
 }
 
@@ -92,7 +92,7 @@ function printEvent(event: EventDetail): void {
     [isJoinEvent(event) ? 'Latest part' : 'Came from']: event.parentId,
     Timer: withdrawn ?? (event.notBefore && `${formatTime(event.notBefore)} (${formatAge(event.notBefore)})`),
   });
-  for (const [name, value] of Object.entries(event.headers)) printFacts({ Header: `${name}: ${value}` });
+  for (const [name, value] of Object.entries(event.headers ?? {})) printFacts({ Header: `${name}: ${value}` });
   printQuery(event);
   if (event.jobs.length === 0) print('\nIt has no jobs.');
   for (const job of event.jobs) {
@@ -117,7 +117,7 @@ function printHeld(held: Held): void {
     'Released as': held.releasedAs,
   });
   printQuery(held);
-  for (const issue of held.issues) printFacts({ Issue: formatIssue(issue) });
+  for (const issue of held.issues ?? []) printFacts({ Issue: formatIssue(issue) });
 }
 
 function printActions(actions: Action[]): void {
@@ -152,7 +152,9 @@ export async function show(
   }
   const held = await client.get<Held>(`/held/${path}`).catch(unlessMissing);
   const record = held ?? (await client.get<EventDetail>(`/events/${path}`));
-  const body = await client.bytes(`/events/${path}/body`).catch(unlessMissing);
+  // Only a viewer's answer has null for the headers.
+  const isViewer = record.headers === null;
+  const body = isViewer ? undefined : await client.bytes(`/events/${path}/body`).catch(unlessMissing);
   if (json) return printJson({ ...record, body: body?.toString() ?? null });
 
   if ('reason' in record) printHeld(record);
@@ -160,6 +162,8 @@ export async function show(
   printActions(
     'actions' in record ? record.actions : (await client.get<Page<Action>>('/audit', { id })).items.reverse(),
   );
+  if (isViewer)
+    note("Your token is a viewer's. Only readers and operators see payloads, headers, issues and error messages.");
   if (body) print(`\n${readableJson(body.toString('utf8', 0, MAX_SHOWN_BYTES))}`);
   if (body && body.length > MAX_SHOWN_BYTES)
     note(`That is the first ${formatSize(MAX_SHOWN_BYTES)}. For all of it, add --raw.`);

@@ -1,3 +1,4 @@
+import { holderOf } from '../../admin/token.js';
 import { flawOfSetting } from '../../config.js';
 import type { Environment } from './settings.js';
 import { givenNames, isGiven, readSecret } from './variables.js';
@@ -5,34 +6,34 @@ import { givenNames, isGiven, readSecret } from './variables.js';
 const PUBLIC_TOKEN_LENGTH = 32;
 
 /**
- * The tokens in `ADMIN_TOKEN_<NAME>`, by that name in lower case. Only the service reads them. Maria runs commands with
- * her own token in `ADMIN_TOKEN`, so for a command it is no mistake that `ADMIN_TOKEN_MARIA` has the same value.
+ * The tokens in `VIEWER_TOKEN_<NAME>`, `READER_TOKEN_<NAME>` and `ADMIN_TOKEN_<NAME>`, by variable. Only the service reads
+ * them. Maria runs commands with her own token in `ADMIN_TOKEN`, so for a command it is no mistake that
+ * `READER_TOKEN_MARIA` has the same value.
  */
 export function readAdminTokens(problems: string[]): Record<string, string> {
-  const names = new Map<string, string>();
-  for (const variable of givenNames().sort()) {
-    const name = /^ADMIN_TOKEN_(.+)$/.exec(variable)?.[1]?.toLowerCase();
-    const token = name && readSecret(variable, problems);
-    if (!name || !token) continue;
+  for (const variable of ['VIEWER_TOKEN', 'READER_TOKEN'].filter(isGiven))
+    problems.push(`${variable} needs the name of its holder, as in ${variable}_MARIA. The audit records that name.`);
+  const variables = new Map<string, string>();
+  for (const variable of givenNames().filter(holderOf).sort()) {
+    const token = readSecret(variable, problems);
+    if (!token) continue;
     const flaw = flawOfSetting('adminToken', token);
-    const other = names.get(token);
+    const other = variables.get(token);
     if (flaw) problems.push(`${variable} ${flaw}.`);
-    else if (other) problems.push(sameTokens(variable, variableOfToken(other)));
-    else names.set(token, name);
+    else if (other) problems.push(sameTokens(variable, other));
+    else variables.set(token, variable);
   }
-  return Object.fromEntries([...names].map(([token, name]) => [name, token]));
+  return Object.fromEntries([...variables].map(([token, variable]) => [variable, token]));
 }
 
-export const variableOfToken = (name: string) => `ADMIN_TOKEN_${name.toUpperCase()}`;
-
 const sameTokens = (variable: string, other: string) =>
-  `${variable} is the same as ${other}, so the service's audit could not tell them apart. Change one.`;
+  `${variable} is the same as ${other}, so the service could not tell whose token it is. Change one.`;
 
-/** Why a service must not start with this `ADMIN_TOKEN`: everyone who shares the token would act under one person's name. */
+/** Why a service must not start with this `ADMIN_TOKEN`: one token would have two names, and perhaps two levels. */
 export function sharedTokenProblems(adminToken: string | undefined, adminTokens: Record<string, string>): string[] {
   return Object.keys(adminTokens)
-    .filter((name) => adminTokens[name] === adminToken)
-    .map((name) => sameTokens(variableOfToken(name), 'ADMIN_TOKEN'));
+    .filter((variable) => adminTokens[variable] === adminToken)
+    .map((variable) => sameTokens(variable, 'ADMIN_TOKEN'));
 }
 
 /** The variables whose token has fewer than `length` characters. */
@@ -41,8 +42,7 @@ export function shortTokens(
   adminTokens: Record<string, string>,
   length: number,
 ): string[] {
-  const named = Object.entries(adminTokens).map(([name, token]) => [variableOfToken(name), token] as const);
-  return [['ADMIN_TOKEN', adminToken] as const, ...named]
+  return Object.entries({ ADMIN_TOKEN: adminToken, ...adminTokens })
     .filter(([, token]) => token && token.length < length)
     .map(([variable]) => variable);
 }

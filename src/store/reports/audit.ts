@@ -18,6 +18,8 @@ export interface AuditRecord {
   emitted: number;
   /** False while a bulk action goes on, and for good if it was cut short. */
   finished: boolean;
+  /** Only for the action `read`. */
+  read?: { shown: string[]; subjectIds: string[] } | undefined;
 }
 
 export interface AuditStep {
@@ -141,12 +143,12 @@ export async function readAudit(sql: Sql, scope: AuditScope, limit: number): Pro
 }
 
 /** Everyone who is on record. It skips through the index from one name to the next, where DISTINCT would read every record. */
-export async function readActors(sql: Sql): Promise<string[]> {
+export async function readActors(sql: Sql, table: 'audit' | 'audit_reads'): Promise<string[]> {
   const { rows } = await sql.query(
     `with recursive actors (actor) as (
-       select min(actor) from webhook_inbox.audit
+       select min(actor) from webhook_inbox.${table}
        union all
-       select (select min(actor) from webhook_inbox.audit where actor > previous.actor) from actors previous
+       select (select min(actor) from webhook_inbox.${table} where actor > previous.actor) from actors previous
        where previous.actor is not null
      )
      select actor from actors where actor is not null`,

@@ -126,7 +126,7 @@ describe.runIf(HAS_BROWSER)('in a browser', { tags: 'slow' }, () => {
       const url = await host(express, parsers);
       const base = '/teams/7/inbox';
       const { page, press, follow, shows, row } = await open(url, base);
-      await shows('Only operators may use this inbox.');
+      await shows('You have no access to this inbox.');
       expect(await page.locator('main').innerText()).not.toMatch(/not signed in/i);
       await page.context().addCookies([{ name: 'user', value: 'ada', url }]);
 

@@ -62,7 +62,7 @@ describe.runIf(HAS_BROWSER)('in a browser', { tags: 'slow' }, () => {
 
   test('after a wrong token or a sign-in that has expired, the operator gets to the page that was meant', async () => {
     const token = `ada-${TOKEN}`;
-    const inbox = await startInbox({ handlers: { save: recorder() }, adminTokens: { ada: token } });
+    const inbox = await startInbox({ handlers: { save: recorder() }, adminTokens: { ADMIN_TOKEN_ADA: token } });
     const { page, enterToken, press, button, shows } = await open(inbox.adminUrl, '/held?source=portal');
     await enterToken('wrong');
     await shows('That is not an admin token.');

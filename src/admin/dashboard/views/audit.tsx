@@ -37,6 +37,15 @@ export function AuditPage({ page, choices }: { page: Listing<AuditRecord>; choic
           </Empty>
         )}
       </Paged>
+      {useFilters().action !== 'read' && (
+        <p class="faint">
+          This list leaves out{' '}
+          <Link to={linkTo('/audit', { ...useFilters(), handler: undefined, action: 'read' })}>
+            who has read payloads
+          </Link>
+          .
+        </p>
+      )}
     </Layout>
   );
 }
@@ -46,6 +55,7 @@ export function ActionPage({ record, outcome }: { record: AuditRecord; outcome: 
   const back = useVisit().url.searchParams.get('back');
   const details = record.action in VERBS && detailsOf(outcome, record.action as Verb, record.filter);
   const { When, Who, Why, 'Selected by': selection } = columns;
+  const subjectIds = record.read?.subjectIds ?? [];
   const goBack = back && (
     <Link class="button" to={ownPath(back)}>
       Go back
@@ -59,6 +69,13 @@ export function ActionPage({ record, outcome }: { record: AuditRecord; outcome: 
           Who: Who(record),
           'Selected by': Object.keys(record.filter).length > 0 && selection(record),
           Why: Why(record),
+          [record.count > subjectIds.length ? `The first ${subjectIds.length}` : 'Deliveries']:
+            subjectIds.length > 0 &&
+            subjectIds.map((id) => (
+              <Link class="id" to={linkTo('/find', { text: id })}>
+                {id}
+              </Link>
+            )),
         }}
       />
       {details && (

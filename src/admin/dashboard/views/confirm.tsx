@@ -52,7 +52,7 @@ function GoBack() {
 
 export function ConfirmPage({ question, actionId, seenAt }: { question: Question; actionId: string; seenAt: Date }) {
   const { label, effect, details, final, objection, alternatives = [] } = question;
-  const { url, operator } = useVisit();
+  const { url, visitor } = useVisit();
   return (
     <Layout title={`${printable(label)}?`}>
       <Form class="card dialog" method="post" to={pathOf(url)} fields={{ actionId, seenAt: seenAt.toISOString() }}>
@@ -75,7 +75,7 @@ export function ConfirmPage({ question, actionId, seenAt }: { question: Question
           </div>
         )}
         <label>
-          Reason (optional), on record with the name {printable(operator?.name ?? '')}
+          Reason (optional), on record with the name {printable(visitor?.name ?? '')}
           <input name="reason" maxlength={500} autocomplete="off" />
         </label>
         <div class="buttons">

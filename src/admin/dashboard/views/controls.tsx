@@ -1,5 +1,6 @@
 import type { ComponentChildren } from 'preact';
-import { entriesOf, type Fields, pathOf, useAddress, useVisit } from './visit.js';
+import type { Access } from '../../access.js';
+import { entriesOf, type Fields, pathOf, useAddress, useMay, useVisit } from './visit.js';
 
 interface LinkProps {
   to: string;
@@ -24,7 +25,7 @@ interface FormProps {
 }
 
 export function Form({ to, fields, children, ...rest }: FormProps) {
-  const csrf = useVisit().operator?.csrf;
+  const csrf = useVisit().visitor?.csrf;
   return (
     <form action={useAddress(to)} {...rest}>
       {entriesOf({ csrf: rest.method && csrf, ...fields }).map(([name, value]) => (
@@ -43,10 +44,14 @@ interface ActionProps {
   primary?: boolean;
 }
 
-/** A button that asks to confirm an action, which then comes back to this page. */
+export const accessForAction = (name: string): Access => (name === 'export' ? 'reader' : 'operator');
+
+/** A button that asks to confirm an action, which then comes back to this page. Only those who may use it see it. */
 export function Action({ name, label, on, primary }: ActionProps) {
+  const back = pathOf(useVisit().url);
+  if (!useMay(accessForAction(name))) return null;
   return (
-    <Form to={`/actions/${name}`} fields={{ ...on, back: pathOf(useVisit().url) }}>
+    <Form to={`/actions/${name}`} fields={{ ...on, back }}>
       <button type="submit" class={primary ? 'primary' : undefined}>
         {label}
       </button>

@@ -1,10 +1,10 @@
-import type { DeadGroup } from '../../../store/reports/dead.js';
 import { printable } from '../../../telemetry/printable.js';
 import { Action, Link } from './controls.js';
 import { type Choices, Filters, NoMatch, useFilters } from './filters.js';
 import { Layout } from './layout.js';
 import { type Listing, Paged, useHasRows } from './paged.js';
 import { CountLink, EmittedKey, Empty, Lines, Time } from './parts.js';
+import type { DeadGroup } from './shown.js';
 import { linkTo } from './visit.js';
 
 const jobsOf = ({ handler, error, messageHash }: DeadGroup) => ({ state: 'dead', handler, error, messageHash });

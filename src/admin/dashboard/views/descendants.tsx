@@ -1,13 +1,14 @@
 import { printable } from '../../../telemetry/printable.js';
 import { formatCount, plural } from '../../format.js';
 import { describeDescendants, describeEventState, describeNoJobs, describeUncounted } from '../../format-timeline.js';
-import type { EventDetail, EventSummary } from '../../operations/events.js';
+import type { EventSummary } from '../../operations/events.js';
 import { Link } from './controls.js';
 import { NoMatch, useFilters } from './filters.js';
 import { JobLine } from './job-actions.js';
 import { Layout } from './layout.js';
 import { type Listing, Paged } from './paged.js';
 import { Badge, EmittedKey, EventLink, HeldLink, Table } from './parts.js';
+import type { EventDetail } from './shown.js';
 import { linkTo } from './visit.js';
 
 const columns = {

@@ -1,10 +1,9 @@
 import { isJoinEvent } from '../../../store/events/app-keys.js';
-import type { AttemptRecord, JobRecord } from '../../../store/reports/records.js';
+import type { JobRecord } from '../../../store/reports/records.js';
 import { printable, printableLines } from '../../../telemetry/printable.js';
 import { formatAge, formatCount, formatSize } from '../../format.js';
 import { formatLog } from '../../format-log.js';
 import { describeEraser, describeRemoval } from '../../format-timeline.js';
-import type { EventDetail } from '../../operations/events.js';
 import type { Subject } from '../../operations/links.js';
 import { ActionsTaken } from './audit.js';
 import { Action, Link } from './controls.js';
@@ -13,6 +12,7 @@ import { JobLine } from './job-actions.js';
 import { Layout } from './layout.js';
 import { Badge, Empty, EventLink, Facts, HeldLink, Lines, namedValues, Time } from './parts.js';
 import { Payload, type PayloadView } from './payload.js';
+import type { Attempt as AttemptRecord, EventDetail } from './shown.js';
 import { linkTo } from './visit.js';
 
 function Attempt({
@@ -37,7 +37,7 @@ function Attempt({
         </span>
       </div>
       {error && <pre>{printableLines(message ? `${error}: ${message}` : error)}</pre>}
-      {frames.length > 0 && (
+      {frames && frames.length > 0 && (
         <details>
           <summary>Stack</summary>
           <pre>{printableLines(frames.join('\n'))}</pre>
@@ -78,8 +78,8 @@ function parentLabelOf(event: EventDetail): string {
   return event.source === 'inbox' ? 'Caused by' : 'Emitted by';
 }
 
-function EventFacts({ event, subject }: { event: EventDetail; subject: Subject | null }) {
-  const { groups, conflictIds, parentId, notBefore } = event;
+function EventFacts({ event }: { event: EventDetail }) {
+  const { subject, groups, conflictIds, parentId, notBefore } = event;
   const { erasedBy, withdrawn } = describeEraser(event.erasedBy);
   return (
     <Facts
@@ -114,12 +114,10 @@ function EventFacts({ event, subject }: { event: EventDetail; subject: Subject |
 
 interface EventProps {
   event: EventDetail;
-  /** What one of the inbox's own events is about. */
-  subject: Subject | null;
   payload: PayloadView;
 }
 
-export function EventPage({ event, subject, payload }: EventProps) {
+export function EventPage({ event, payload }: EventProps) {
   const { id, jobs, attempts, erasedBy } = event;
   const buttons = (
     <>
@@ -131,7 +129,7 @@ export function EventPage({ event, subject, payload }: EventProps) {
   );
   return (
     <Layout title={printable(event.type)} aside={buttons}>
-      <EventFacts event={event} subject={subject} />
+      <EventFacts event={event} />
       <div class="columns">
         <section>
           <div class="heading">

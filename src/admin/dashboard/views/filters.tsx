@@ -1,9 +1,11 @@
 import type { ComponentChildren } from 'preact';
 import { printable } from '../../../telemetry/printable.js';
-import type { Problem } from '../../problem.js';
+import { markOf } from '../../marks.js';
+import { filterRule } from '../../operations/filter.js';
 import { Form, Link } from './controls.js';
+import type { Mistake } from './paged.js';
 import { Empty } from './parts.js';
-import { useVisit } from './visit.js';
+import { useMay, useVisit } from './visit.js';
 
 const FIELDS = {
   containing: { label: 'Body contains', hint: 'Any text' },
@@ -90,11 +92,14 @@ interface FiltersProps {
   choices: Choices;
   /** What a list shows when a field is left blank, if not all. */
   defaults?: Partial<Record<FieldName, string>>;
-  mistake: Problem | undefined;
+  mistake: Mistake | undefined;
 }
 
+const SEARCHES = Object.entries(filterRule.shape).flatMap(([name, rule]) => (markOf(rule) ? name : []));
+
 export function Filters({ fields, choices, defaults, mistake }: FiltersProps) {
-  const names = new Set([...fields, ...(Object.keys(useFilters()) as FieldName[])]);
+  const usable = useMay('reader') ? fields : fields.filter((name) => !SEARCHES.includes(name));
+  const names = new Set([...usable, ...(Object.keys(useFilters()) as FieldName[])]);
   return (
     <Form to={useVisit().url.pathname} class="filters">
       {[...names].map((name) => (

@@ -1,15 +1,14 @@
-import type { HeldRecord } from '../../../store/reports/records.js';
 import { printable } from '../../../telemetry/printable.js';
 import { formatIssue } from '../../format.js';
 import { describeGaps, describeLeftOut, describeLink, describeRemoval } from '../../format-timeline.js';
 import { describeAudit } from '../../format-verbs.js';
-import type { Timeline, TimelineItem } from '../../operations/find.js';
 import { Link } from './controls.js';
 import { groupColumns } from './groups.js';
 import { JobLine } from './job-actions.js';
 import { Layout } from './layout.js';
 import { Badge, EmittedKey, Empty, EventLink, HeldLink, Lines, Table, Time } from './parts.js';
-import { linkTo } from './visit.js';
+import type { Held, Timeline, TimelineItem } from './shown.js';
+import { linkTo, useMay } from './visit.js';
 
 interface EntryProps {
   why: string;
@@ -43,8 +42,8 @@ function EventEntry({ event, senderOutcome, leftOut, why }: EntryProps & Extract
   );
 }
 
-function HeldEntry({ held, why }: EntryProps & { held: HeldRecord }) {
-  const [issue] = held.issues;
+function HeldEntry({ held, why }: EntryProps & { held: Held }) {
+  const issue = held.issues?.[0];
   return (
     <div class="card" id={held.id}>
       <div class="line">
@@ -88,7 +87,9 @@ function Entry({ item }: { item: TimelineItem }) {
 export function FindPage({ timeline }: { timeline: Timeline }) {
   const { text, items, groups, shared } = timeline;
   const isMiss = timeline.unsearched !== null;
-  const slowSearch = (
+  const slowSearch = !useMay('reader') ? (
+    'A reader or an operator can search the whole bodies.'
+  ) : (
     <>
       Search the whole bodies of <Link to={linkTo('/events', { containing: text })}>events</Link> or of{' '}
       <Link to={linkTo('/held', { containing: text })}>held deliveries</Link>, which is slower.

@@ -2,13 +2,13 @@ import type { GroupRecord } from '../../../store/reports/groups.js';
 import { printable } from '../../../telemetry/printable.js';
 import { formatCount } from '../../format.js';
 import { describeMissing } from '../../format-timeline.js';
-import type { GroupDetail } from '../../operations/groups.js';
 import { Link } from './controls.js';
 import { eventColumns } from './events.js';
 import { Filters, NoMatch, useFilters } from './filters.js';
 import { Layout } from './layout.js';
 import { type Listing, Paged } from './paged.js';
 import { Badge, Empty, EventLink, Facts, HeldLink, Table, Time } from './parts.js';
+import type { GroupDetail } from './shown.js';
 
 const nameOf = ({ groupId }: GroupRecord) => printable(groupId.slice(0, 100));
 

@@ -1,5 +1,4 @@
 import type { AuditRecord } from '../../../store/reports/audit.js';
-import type { HeldRecord } from '../../../store/reports/records.js';
 import { printable } from '../../../telemetry/printable.js';
 import { formatIssue, formatSize } from '../../format.js';
 import type { Outcome } from '../../outcome.js';
@@ -12,9 +11,10 @@ import { Layout } from './layout.js';
 import { type Listing, Paged, useHasRows } from './paged.js';
 import { Badge, EmittedKey, Empty, EventLink, Facts, HeldLink, namedValues, Time } from './parts.js';
 import { Payload, type PayloadView } from './payload.js';
-import { linkTo } from './visit.js';
+import type { Held } from './shown.js';
+import { linkTo, useMay } from './visit.js';
 
-export function HeldListPage({ page, choices }: { page: Listing<HeldRecord>; choices: Choices }) {
+export function HeldListPage({ page, choices }: { page: Listing<Held>; choices: Choices }) {
   const filters = useFilters();
   const hasRows = useHasRows(page);
   const isFiltered = Object.keys(filters).length > 0;
@@ -49,15 +49,19 @@ export function HeldListPage({ page, choices }: { page: Listing<HeldRecord>; cho
           Source: ({ source }) => source,
           Received: ({ receivedAt }) => <Time at={receivedAt} exact />,
           Reason: ({ reason }) => <Badge state={reason} />,
-          'At the last check': ({ issues: [issue], originalId }) =>
+          'At the last check': ({ issues, originalId }) =>
             originalId ? (
               <>
                 Differs from <EventLink id={originalId} />
               </>
-            ) : issue ? (
-              printable(formatIssue(issue))
+            ) : issues ? (
+              issues[0] ? (
+                printable(formatIssue(issues[0]))
+              ) : (
+                'Valid'
+              )
             ) : (
-              'Valid'
+              <span class="faint">Only readers and operators can see the issues</span>
             ),
         }}
       >
@@ -81,19 +85,21 @@ export function HeldListPage({ page, choices }: { page: Listing<HeldRecord>; cho
   );
 }
 
+type Foreseen = Pick<Outcome, 'left' | 'duplicates'>;
+
 interface HeldProps {
-  held: HeldRecord;
+  held: Held;
   payload: PayloadView;
   /** From the original, while both bodies are stored. */
-  difference: Difference | undefined;
+  comparison?: { difference: Difference | null } | undefined;
   actions: AuditRecord[];
   /** This process has its source. */
   readable: boolean;
   /** The dry run of its release, if the delivery was invalid and is valid now. */
-  release: Outcome | undefined;
+  release?: Foreseen | undefined;
 }
 
-function ForeseenRelease({ outcome: { left, duplicates } }: { outcome: Outcome }) {
+function ForeseenRelease({ outcome: { left, duplicates } }: { outcome: Foreseen }) {
   if (left[0]) return <p class="warning">{printable(left[0].why)}</p>;
   return (
     <p class="card calm">
@@ -105,11 +111,14 @@ function ForeseenRelease({ outcome: { left, duplicates } }: { outcome: Outcome }
   );
 }
 
-export function HeldPage({ held, payload, difference, actions, readable, release }: HeldProps) {
+export function HeldPage({ held, payload, comparison, actions, readable, release }: HeldProps) {
   const { id, state, reason, issues, originalId, releasedAs, parentId } = held;
+  const difference = comparison?.difference;
+  const isValidNow = payload.isStored && readable && reason === 'invalid' && issues?.length === 0;
+  const mayRelease = useMay('operator');
   const releaseLabel = originalId ? 'Release as a new event' : 'Release';
   const selection = { id, kind: reason, state: state === 'dismissed' ? state : undefined };
-  const buttons = payload.body && (
+  const buttons = payload.isStored && (
     <>
       {readable && <Action name="release" label={releaseLabel} on={selection} primary={!originalId} />}
       {state === 'held' && <Action name="dismiss" label="Dismiss" on={{ id, held: 'yes' }} />}
@@ -137,7 +146,13 @@ export function HeldPage({ held, payload, difference, actions, readable, release
         <p class="warning">The original's body is no longer stored, so there is nothing to compare with.</p>
       )}
       {release && <ForeseenRelease outcome={release} />}
-      {issues.length > 0 && (
+      {isValidNow && !mayRelease && (
+        <p class="card calm">This delivery is valid by today's schemas. An operator can release it.</p>
+      )}
+      {!issues && payload.isStored && (
+        <p class="faint">Only readers and operators can see {originalId ? 'the differences' : 'the issues'}.</p>
+      )}
+      {issues && issues.length > 0 && (
         <ul class="warning">
           {issues.map((issue) => (
             <li>{printable(formatIssue(issue))}</li>

@@ -14,8 +14,8 @@ export const SECTIONS = {
 };
 
 function Navigation() {
-  const { url, operator, emptySections } = useVisit();
-  if (!operator) return null;
+  const { url, visitor, emptySections } = useVisit();
+  if (!visitor) return null;
   const current = url.pathname.split('/')[1];
   const sections = Object.entries(SECTIONS).filter(([path]) => path === current || !emptySections?.includes(path));
   return (
@@ -39,9 +39,9 @@ function Navigation() {
         <button type="submit">Find</button>
       </Form>
       <div class="operator">
-        <span class="clip faint">{printable(operator.name)}</span>
-        {operator.signOutCsrf && (
-          <Form method="post" to="/sign-out" fields={{ csrf: operator.signOutCsrf }}>
+        <span class="clip faint">{printable(visitor.name)}</span>
+        {visitor.signOutCsrf && (
+          <Form method="post" to="/sign-out" fields={{ csrf: visitor.signOutCsrf }}>
             <button type="submit" class="quiet">
               Sign out
             </button>
@@ -52,6 +52,13 @@ function Navigation() {
   );
 }
 
+const LIMITS = {
+  viewer:
+    'You are a viewer. Readers and operators can also see payloads, issues and error messages, search them and export. Only operators can change anything.',
+  reader: 'You are a reader. What you read of a payload goes into the audit. Only operators can change anything.',
+  operator: undefined,
+};
+
 interface LayoutProps {
   title: string;
   /** Shown beside the heading. */
@@ -60,7 +67,8 @@ interface LayoutProps {
 }
 
 export function Layout({ title, aside, children }: LayoutProps) {
-  const { url, notice } = useVisit();
+  const { url, notice, visitor } = useVisit();
+  const limits = visitor && LIMITS[visitor.access];
   return (
     <html lang="en">
       <head>
@@ -88,6 +96,7 @@ export function Layout({ title, aside, children }: LayoutProps) {
           </div>
         )}
         <main id="content">
+          {limits && <p class="limits faint">{limits}</p>}
           <div class="heading">
             <h1>{title}</h1>
             {aside && <div class="buttons">{aside}</div>}

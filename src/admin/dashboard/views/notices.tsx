@@ -18,9 +18,9 @@ export function SignInPage({ next, problem }: { next: unknown; problem?: string 
           <input type="password" name="token" autocomplete="current-password" required autofocus />
         </label>
         <p class="faint">
-          It is the service's <code>ADMIN_TOKEN</code>, or your own <code>ADMIN_TOKEN_&lt;NAME&gt;</code>. Look in the
-          project's <code>.env</code>. If that has none, the embedded database makes one, in{' '}
-          <code>.data/keys.json</code>.
+          It is the service's <code>ADMIN_TOKEN</code>, or a token that you were given. Look for{' '}
+          <code>ADMIN_TOKEN</code> in the project's <code>.env</code>. If that has none, the embedded database makes
+          one, in <code>.data/keys.json</code>.
         </p>
         <button type="submit" class="primary">
           Sign in
@@ -32,7 +32,8 @@ export function SignInPage({ next, problem }: { next: unknown; problem?: string 
 
 function titleOf({ status, code }: Problem): string {
   if (code === 'database_unreachable') return 'The database cannot be reached';
-  if (code === 'not_signed_in') return 'For operators only';
+  if (code === 'not_signed_in') return 'No access';
+  if (code === 'access_denied') return 'That needs more access';
   if (status >= 500) return 'The request failed';
   return status === 404 ? 'Not found' : 'That cannot be done';
 }

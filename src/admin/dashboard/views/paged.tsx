@@ -1,14 +1,19 @@
 import type { ComponentChildren } from 'preact';
 import { formatTime } from '../../format.js';
 import type { Page } from '../../operations/search.js';
-import type { Problem } from '../../problem.js';
 import { Link } from './controls.js';
 import { Empty, Table, type TableProps } from './parts.js';
 import { linkTo, useVisit } from './visit.js';
 
-export interface Listing<Row> extends Page<Row> {
-  /** What is wrong with the filters, if they could not be used. */
-  mistake?: Problem;
+/** What is wrong with the filters, if they could not be used. */
+export interface Mistake {
+  message: string;
+  field?: string | undefined;
+}
+
+export interface Listing<Row> extends Omit<Page<Row>, 'searchedBackTo'> {
+  searchedBackTo?: Date | undefined;
+  mistake?: Mistake | undefined;
 }
 
 /** Whether any page of the list may have rows. Buttons that act on the whole list must not depend on the page in view. */
@@ -20,7 +25,7 @@ export function useHasRows({ items, nextCursor, mistake }: Listing<unknown>): bo
 // Cursors only lead onward, so the address keeps those of the last pages as the way back.
 const PAGES_REMEMBERED = 30;
 
-export function Pager({ page }: { page: Omit<Page<unknown>, 'items'> }) {
+export function Pager({ page }: { page: Omit<Listing<unknown>, 'items'> }) {
   const { url } = useVisit();
   const { cursor: current, ...query } = Object.fromEntries(url.searchParams);
   const visited = url.searchParams.getAll('via');

@@ -2,6 +2,7 @@ import type { ComponentChildren } from 'preact';
 import { printable, printableLines } from '../../../telemetry/printable.js';
 import { formatAge, formatCount, formatTime } from '../../format.js';
 import { Link } from './controls.js';
+import { useMay } from './visit.js';
 
 export function Badge({ state, children }: { state: string; children?: ComponentChildren }) {
   return (
@@ -72,7 +73,10 @@ export interface TableProps<Row> {
   columns: Record<string, (row: Row) => ComponentChildren>;
 }
 
-export function Table<Row>({ rows, columns }: TableProps<Row>) {
+/** The column "Action" has buttons that change things, so only operators get it. */
+export function Table<Row>({ rows, columns: all }: TableProps<Row>) {
+  const { Action: _, ...withoutButtons } = all;
+  const columns = useMay('operator') ? all : withoutButtons;
   return (
     <table class="card">
       <thead>
@@ -116,7 +120,7 @@ export function Facts({ facts }: { facts: Record<string, ComponentChildren> }) {
 }
 
 /** A fact for `Facts`, which leaves the fact out when there are no values. */
-export function namedValues(values: object): ComponentChildren {
-  const entries = Object.entries(values);
+export function namedValues(values: object | null): ComponentChildren {
+  const entries = Object.entries(values ?? {});
   return entries.length > 0 && entries.map(([name, value]) => <span class="id">{printable(`${name}: ${value}`)}</span>);
 }

@@ -2,17 +2,19 @@ import { printableLines } from '../../../telemetry/printable.js';
 import { formatSize } from '../../format.js';
 import { readableJson } from '../../readable-json.js';
 import { Link } from './controls.js';
-import { useVisit } from './visit.js';
+import { useMay, useVisit } from './visit.js';
 
 export const PREVIEW_BYTES = 100_000;
 
 export interface PayloadView {
-  /** At least the body's first `PREVIEW_BYTES`. Undefined if the body is no longer stored. */
-  body: Buffer | undefined;
+  isStored: boolean;
+  /** At least the body's first `PREVIEW_BYTES`. Null for a viewer, and if the body is no longer stored. */
+  body: Buffer | null;
 }
 
-export function Payload({ title, size, body }: PayloadView & { title: string; size: number }) {
+export function Payload({ title, size, isStored, body }: PayloadView & { title: string; size: number }) {
   const path = useVisit().url.pathname.replace(/\/$/, '');
+  const isWithheld = !useMay('reader') && isStored;
   return (
     <section>
       <div class="heading">
@@ -37,7 +39,9 @@ export function Payload({ title, size, body }: PayloadView & { title: string; si
       {body ? (
         <pre class="card">{printableLines(readableJson(body.toString('utf8', 0, PREVIEW_BYTES)))}</pre>
       ) : (
-        <p class="card empty">The body is no longer stored here.</p>
+        <p class="card empty">
+          {isWithheld ? 'Only readers and operators can see the payload.' : 'The body is no longer stored here.'}
+        </p>
       )}
     </section>
   );

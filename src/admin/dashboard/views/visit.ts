@@ -1,5 +1,6 @@
 import { createContext } from 'preact';
 import { useContext } from 'preact/hooks';
+import { type Access, type Actor, may } from '../../access.js';
 
 export interface Notice {
   tone: 'good' | 'warn';
@@ -11,7 +12,7 @@ interface VisitDetails {
   base: string;
   url: URL;
   /** Absent before sign-in. */
-  operator?: { name: string; csrf: string; signOutCsrf: string | undefined } | undefined;
+  visitor?: (Actor & { csrf: string; signOutCsrf: string | undefined }) | undefined;
   /** The sections that have nothing to show, by their paths. */
   emptySections?: string[] | undefined;
   notice?: Notice | undefined;
@@ -20,6 +21,9 @@ interface VisitDetails {
 export const Visit = createContext<VisitDetails>({ base: '', url: new URL('http://dashboard/') });
 
 export const useVisit = () => useContext(Visit);
+
+/** Whether to offer something that needs this level. It only tidies the page: the routes are what refuse a request. */
+export const useMay = (needed: Access) => may(useVisit().visitor, needed);
 
 /** A path on this host, whatever a form claimed. */
 export const ownPath = (path: unknown) => (typeof path === 'string' && /^\/(?![/\\])\S*$/.test(path) ? path : '/');
