@@ -88,6 +88,11 @@ function storedMetrics(status: Status | undefined): Registry {
     'awaiting_first_worker',
     'Whether this receiver answers 503 because no process has ever registered a handler.',
   ).inc(status.awaitingHandlersSince ? 1 : 0);
+  if (status.retention) {
+    metric('retention_spared_bodies', 'Bodies that are past the retention period, and are kept for dead jobs.').inc(
+      status.retention.sparedBodies,
+    );
+  }
   add(BY_HANDLER, 'handler', status.handlers);
   add(BY_SOURCE, 'source', status.sources);
   add(BY_SOURCE_HEALTH, 'source', status.intake.sources);

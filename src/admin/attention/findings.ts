@@ -1,5 +1,6 @@
 // What the list of concerns is made from.
 import type { IntakeStatus } from '../../store/reports/intake.js';
+import type { RetentionStatus } from '../../store/reports/spared.js';
 import type { TimedOutGroups, UnhandledType } from '../../store/reports/stalled.js';
 import type { CronStatus, HandlerStatus, LostDeliveries } from '../../store/reports/status.js';
 
@@ -23,6 +24,8 @@ export interface Tables {
   handlers: HandlerSummary[];
   sources: SourceSummary[];
   intake: IntakeStatus;
+  /** Null if this process has no `RETENTION_DAYS`. */
+  retention: RetentionStatus | null;
   /** When this receiver started, if it answers 503 because no process has ever registered a handler. */
   awaitingHandlersSince: Date | null;
 }

@@ -2,6 +2,7 @@ import { nextTickAfter } from '../../handlers/cron.js';
 import type { Sql } from '../../store/db/database.js';
 import { hasAnyHandler } from '../../store/events/activity.js';
 import { readIntakeStatus } from '../../store/reports/intake.js';
+import { readRetentionStatus } from '../../store/reports/spared.js';
 import { readTimedOutGroups, readTimedOutJoins, readUnhandledTypes } from '../../store/reports/stalled.js';
 import {
   type HandlerStatus,
@@ -42,6 +43,7 @@ export async function readStatusFrom(sql: Sql, reader: Reader): Promise<Status> 
     handlers: (await readHandlerStatus(sql)).map(withNextTick),
     sources: await readSources(sql, reader),
     intake: await readIntakeStatus(sql, registry),
+    retention: settings.retentionDays ? await readRetentionStatus(sql, settings.retentionDays) : null,
     awaitingHandlersSince: awaitsHandlers ? STARTED_AT : null,
   };
   const attention = needsAttention({

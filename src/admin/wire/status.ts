@@ -87,6 +87,7 @@ export const Concern = z.object({
     'deadlock',
     'timed_out',
     'unhandled',
+    'spared',
   ]),
   level: z
     .enum(['problem', 'warning'])
@@ -108,6 +109,15 @@ export const Status = z.object({
     sources: z.array(SourceHealth),
     wrongPaths: z.array(z.object({ path: text, count, lastAt: time })),
   }),
+  retention: z
+    .object({
+      days: z.number(),
+      sparedBodies: count.describe('Bodies that are older than `days`, and that retention keeps for dead jobs.'),
+      truncated: flag.describe("The dead jobs' groups have too many parts to count, so more bodies may be spared."),
+      oldestSparedAt: time.nullable().describe('When the oldest of those bodies arrived.'),
+    })
+    .nullable()
+    .describe('Null if the process that answers has no `RETENTION_DAYS`.'),
   awaitingHandlersSince: time
     .nullable()
     .describe('When this receiver started, if it answers 503 because no process has ever registered a handler.'),
