@@ -4,9 +4,6 @@ import { OPTIONS } from './options.js';
 import { withDatabase } from './postgres.js';
 import { addRow, COST_COLUMNS, costOf, figure } from './report.js';
 
-// Single rounds move by about a tenth.
-const CLOSE_SHARE = 0.9;
-
 const DETAILS = {
   title: 'Every contender',
   isAppendix: true,
@@ -34,14 +31,13 @@ export const bestRate = (medians, kind) =>
 
 /**
  * Measures the contenders in alternating order, each time on an empty database. Resolves to each contender's medians.
- * A peer that is clearly behind another peer of its kind decides no ratio. So it gets no further round, unless it is
- * in `always`.
+ * A peer that is behind another peer of its kind decides no ratio. So it skips the next round, unless it is in `always`.
  */
 export async function compare(postgres, { title, measure, contenders, always = [], rounds }) {
   const results = new Map(contenders.map((name) => [name, []]));
   let medians = {};
   const isBehind = (name, kind = CONTENDERS[name].peer) =>
-    kind && !always.includes(name) && medians[name]?.rate < CLOSE_SHARE * bestRate(medians, kind);
+    kind && !always.includes(name) && medians[name]?.rate < bestRate(medians, kind);
   for (let round = 0; round < (OPTIONS.rounds ?? rounds); round++) {
     for (const name of round % 2 === 0 ? contenders : contenders.toReversed())
       if (!isBehind(name)) results.get(name).push(await withDatabase(postgres, (database) => measure(database, name)));

@@ -5,11 +5,11 @@ import { closeSync, mkdirSync, openSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import { freePort } from '../test/support/net.js';
 import { SECRETS } from '../test/support/sender.js';
 import { eventually } from '../test/support/wait.js';
 import { scratch } from './load.js';
 import { INBOX_MAIN, inboxModule } from './options.js';
+import { unusedPort } from './ports.js';
 import { handlersOf } from './work-kinds.js';
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
@@ -59,7 +59,7 @@ async function launch(database, { name = US, work = 'light', env }) {
     const module = `import { benchHandler } from '${new URL('handler.js', import.meta.url)}';\nexport default benchHandler('${handler}');`;
     writeFileSync(join(cwd, 'handlers', `${handler}.ts`), module);
   }
-  const [port, adminPort] = [await freePort(), await freePort()];
+  const [port, adminPort] = [await unusedPort(), await unusedPort()];
   const own = {
     DATABASE_URL: database.url,
     HOST: '127.0.0.1',

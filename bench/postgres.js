@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createDatabase, startPostgres } from '../test/support/postgres.js';
 
-// Linux reports CPU time in hundredths of a second.
+// `stat` gives CPU time in hundredths of a second. `schedstat` gives nanoseconds, but only for the process itself.
 const MICROS_PER_TICK = 10_000;
 
 /** Returns undefined for a process that has ended. */
@@ -13,7 +13,7 @@ export function usageOf(pid) {
     const fields = stat.split(') ').at(-1).split(' ').map(Number);
     return {
       parent: fields[1],
-      micros: (fields[11] + fields[12]) * MICROS_PER_TICK,
+      micros: Number.parseInt(readFileSync(`/proc/${pid}/schedstat`, 'utf8'), 10) / 1000,
       endedChildrenMicros: (fields[13] + fields[14]) * MICROS_PER_TICK,
     };
   } catch {

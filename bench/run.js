@@ -46,6 +46,8 @@ if (OPTIONS.list) {
   process.exit();
 }
 if (!findProgram('wrk')) throw new Error('wrk was not found. Install it, as with: apt-get install wrk');
+// Each running server has a listener that stops it at exit.
+process.setMaxListeners(20);
 // An exit stops the servers and removes the scratch files, which a signal alone would not do.
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
 

@@ -80,13 +80,13 @@ const MAIN = {
     measure: underLoad({ work: 'flow' }),
     others: ['with handleBatch', ...PEERS, 'DBOS'],
     always: [BATCHED_GRAPHILE],
-    takesSeconds: 130,
+    takesSeconds: 110,
   },
   insert: {
     title: "A row in each job's own transaction",
     measure: underLoad({ work: 'insert' }),
     always: [BATCHED_GRAPHILE],
-    takesSeconds: 100,
+    takesSeconds: 85,
   },
   large: { title: '100 KB, 16 connections', measure: underLoad(LARGE) },
   small: { title: 'A light handler', measure: underLoad({}) },
@@ -97,7 +97,7 @@ const MAIN = {
     // The stock graphile-worker's commits take turns for NOTIFY, so it is several times slower than pg-boss here.
     others: [BOSS, BATCHED_BOSS, BATCHED_GRAPHILE],
     syncDelayMs: 2,
-    takesSeconds: 80,
+    takesSeconds: 70,
   },
   fanout: {
     title: 'Jobs that emit 50 events, each then written as a row (jobs a second)',
@@ -108,7 +108,9 @@ const MAIN = {
   },
 };
 
-// Where the stock peers are limited by their intake, they are about equally fast, and one of them is enough.
+// A stock peer is limited by its intake, so these rows run only the stock peer that suits the work better. No peer runs
+// where it would only repeat its rate with a light handler.
+const ALONE = { others: [], takesSeconds: 8 };
 const OTHERS = {
   backlog: {
     title: `Draining a backlog of ${whole(BACKLOG)} jobs`,
@@ -125,19 +127,19 @@ const OTHERS = {
   single: { title: 'One delivery at a time', measure: oneAtATime, others: [BOSS, GRAPHILE], takesSeconds: 18 },
   duplicates: { title: 'All duplicates', measure: underLoad({ repeats: true }), others: [GRAPHILE] },
   three: { title: 'Three handlers per event', measure: underLoad({ work: 'three' }), others: [GRAPHILE] },
-  groups: { title: 'Parts of groups of 12', measure: underLoad({ shape: 'parts' }), others: [], takesSeconds: 10 },
-  serial: { title: 'Serial keys over 1,000 keys', measure: underLoad({ work: 'serial' }), others: [], takesSeconds: 8 },
+  groups: { title: 'Parts of groups of 12', measure: underLoad({ shape: 'parts' }), ...ALONE },
+  serial: { title: 'Serial keys over 1,000 keys', measure: underLoad({ work: 'serial' }), ...ALONE },
   partition: { title: 'Two calls at a time for each of 1,000 keys', measure: underLoad({ work: 'partition' }) },
   runs: { title: 'Talonic runs of 50 rows', measure: underLoad({ shape: 'runs' }), others: [GRAPHILE] },
-  pretty: { title: '3 KB, pretty-printed and non-ASCII', measure: underLoad({ shape: 'pretty' }) },
+  pretty: { title: '3 KB, pretty-printed and non-ASCII', measure: underLoad({ shape: 'pretty' }), ...ALONE },
   mixed: {
     title: '1 KB, with one in 20 of 50 KB and one in 500 of 2 MB',
     measure: underLoad({ shape: 'mixed' }),
     others: [GRAPHILE],
   },
   beside: { title: 'A light handler beside one that takes 200 ms', measure: underLoad({ work: 'beside' }) },
-  crowd: { title: '500 connections', measure: underLoad({ connections: 500 }) },
-  distant: { title: 'A round trip of 2 ms to the database', measure: distant },
+  crowd: { title: '500 connections', measure: underLoad({ connections: 500 }), ...ALONE },
+  distant: { title: 'A round trip of 2 ms to the database', measure: distant, ...ALONE },
 };
 
 function measurementsOf(scenarios, title, columns, kinds, defaults) {
@@ -174,10 +176,10 @@ function measurementsOf(scenarios, title, columns, kinds, defaults) {
 export const HEADLINES = measurementsOf(MAIN, 'Throughput', [...PEERS, 'DBOS'], ['stock', 'tuned'], {
   others: PEERS,
   rounds: 3,
-  takesSeconds: 90,
+  takesSeconds: 72,
 });
 export const VARIANTS = measurementsOf(OTHERS, 'Throughput of other work', [BOSS, GRAPHILE], ['stock'], {
   others: [BOSS],
   rounds: 1,
-  takesSeconds: 16,
+  takesSeconds: 14,
 });

@@ -2,7 +2,7 @@ import pg from 'pg';
 import { query } from '../../test/support/postgres.js';
 import { eventually } from '../../test/support/wait.js';
 import { sendAtLeast } from '../load.js';
-import { drain, fillQueue, measureLoad, measureWarm, probe } from '../measure.js';
+import { drain, fillQueue, measureLoad, probe, warmUp } from '../measure.js';
 import { OPTIONS, scaled } from '../options.js';
 import { withDatabase } from '../postgres.js';
 import { figure, inSeconds, percent, tableOfResults, whole } from '../report.js';
@@ -51,7 +51,7 @@ async function loadInParts(server) {
   const parts = [];
   const deadline = Date.now() + LONGEST_SNAPSHOT_MS;
   for (let before = 0; parts.length < 2 || (before < JOBS_UNDER_SNAPSHOT && Date.now() < deadline); ) {
-    parts.push({ before, ...(await measureLoad([server], { seconds: OPTIONS.seconds / 2 })) });
+    parts.push({ before, ...(await measureLoad([server], { seconds: (2 * OPTIONS.seconds) / 3 })) });
     before += parts.at(-1).events;
   }
   return parts;
@@ -68,7 +68,9 @@ const SNAPSHOTS = {
 
 async function snapshotRow(server) {
   const answerMs = () => medianOf(scaled(200), () => probe(server.url));
-  const usual = await measureWarm([server]);
+  // The parts under the snapshot come later, so they must not gain from code that is compiled only by then.
+  await warmUp([server], {}, 4);
+  const usual = await measureLoad([server]);
   const usualMs = await answerMs();
   const [parts, ms] = await underSnapshot(server.database, async () => [await loadInParts(server), await answerMs()]);
   const [first, last] = [parts[0], parts.at(-1)];

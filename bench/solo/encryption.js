@@ -117,7 +117,7 @@ const encryptedSearch = (postgres) =>
   });
 
 export const ENCRYPTION = {
-  encryption: { table: RATES, run: encryption, takesSeconds: 95 },
+  encryption: { table: RATES, run: encryption, takesSeconds: 80 },
   'encrypted-search': {
     table: tableOfResults('With a million encrypted events'),
     run: encryptedSearch,

@@ -143,8 +143,8 @@ async function signatures() {
 }
 
 export const FEATURES = {
-  fetch: { table: FEATURE_COSTS, run: mounted, takesSeconds: 45 },
-  waiting: { table: BAD_CONDITIONS, run: waiting, takesSeconds: 30 },
+  fetch: { table: FEATURE_COSTS, run: mounted, takesSeconds: 40 },
+  waiting: { table: BAD_CONDITIONS, run: waiting, takesSeconds: 25 },
   unverified: { table: BAD_CONDITIONS, run: unverified, takesSeconds: 12 },
   flood: { table: BAD_CONDITIONS, run: flood, takesSeconds: 18 },
   pool: { table: FEATURE_COSTS, run: pool, takesSeconds: 14 },

@@ -1,9 +1,9 @@
 // An inbox in the benchmark's own process. Node's CPU time then includes the benchmark's own calls.
 import pg from 'pg';
-import { freePort } from '../../test/support/net.js';
 import { TOKEN } from '../../test/support/sender.js';
 import { eventually } from '../../test/support/wait.js';
 import { inboxModule } from '../options.js';
+import { unusedPort } from '../ports.js';
 import { withDatabase } from '../postgres.js';
 import { cpuMicros } from '../work.js';
 
@@ -34,7 +34,7 @@ export async function withInboxOn(database, handlers, use) {
       for (const [type, payload, options] of seeds.slice(from, from + EVENTS_PER_SEED)) emit(type, payload, options);
     },
   };
-  const adminPort = await freePort();
+  const adminPort = await unusedPort();
   const inbox = createInbox({
     databaseUrl: database.url,
     handlers: { ...handlers, seeder },

@@ -2,7 +2,7 @@ import pg from 'pg';
 import { sleep } from '../../test/support/wait.js';
 import { withServers } from '../contenders.js';
 import { measureLoad, sum, warmUp } from '../measure.js';
-import { scaled } from '../options.js';
+import { OPTIONS, scaled } from '../options.js';
 import { usageOf, withDatabase, withPostgres } from '../postgres.js';
 import { COST_COLUMNS, figure } from '../report.js';
 
@@ -59,7 +59,9 @@ const measureWith = (postgres, work, count) =>
       await warmUp(servers, {}, count > 1 ? 8 : undefined);
       const perSecond = Math.max(10 * MANY, scaled(OFFERED[work]));
       return {
-        [`${figure(perSecond)} a second`]: await withWaits(database, () => measureLoad(servers, { perSecond })),
+        [`${figure(perSecond)} a second`]: await withWaits(database, () =>
+          measureLoad(servers, { perSecond, seconds: 2 * OPTIONS.seconds }),
+        ),
         'Flat out': await withWaits(database, () => measureLoad(servers)),
       };
     }),
@@ -90,4 +92,4 @@ const run = () =>
     return rows;
   });
 
-export const REPLICAS = { replicas: { table, run, takesSeconds: 75 } };
+export const REPLICAS = { replicas: { table, run, takesSeconds: 80 } };

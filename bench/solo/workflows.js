@@ -36,10 +36,12 @@ async function callsRow(label, database, count, call) {
 const timerHandlers = (watch) => ({
   setter: {
     on: 'app:set',
-    handle({ id, payload: { key, call } }, context) {
+    handle({ id, payload: { keys, call } }, context) {
       watch.call();
-      if (call === 'unschedule') context.unschedule('app:timer', key);
-      else context[call]('app:timer', { key }, { key: call === 'emit' ? id : key, delayMs: DAY_MS });
+      for (const key of keys) {
+        if (call === 'unschedule') context.unschedule('app:timer', key);
+        else context[call]('app:timer', { key }, { key: call === 'emit' ? id : key, delayMs: DAY_MS });
+      }
     },
   },
   timer: { on: 'app:timer', handle() {} },
@@ -48,26 +50,28 @@ const timerHandlers = (watch) => ({
 const timers = (postgres) =>
   withHandlers(postgres, timerHandlers, async (tools) => {
     const { database, watch, none, enqueueAtOnce } = tools;
-    async function inJobs(call, keys) {
-      await enqueueAtOnce(
-        'app:set',
-        keys.map((key) => ({ key, call })),
-      );
-      return watch.read(keys.length, () => none(`handler = 'setter'`));
+    async function inJobs(call, keys, keysPerJob = 1) {
+      const jobs = range(Math.ceil(keys.length / keysPerJob)).map((n) => ({
+        call,
+        keys: keys.slice(n * keysPerJob, (n + 1) * keysPerJob),
+      }));
+      await enqueueAtOnce('app:set', jobs);
+      return watch.read(jobs.length, () => none(`handler = 'setter'`));
     }
     const rows = [];
     const calls = scaled(300);
     const large = JSON.parse(portalOfSize(100_000));
     for (const size of [scaled(2_000), MANY]) {
       const among = `among ${whole(size)} timers`;
-      await inJobs('schedule', range(size));
-      // Each timer is set again before it is removed, so every call finds a timer.
+      await inJobs('schedule', range(size), Math.ceil(size / 2_000));
+
       const keys = range(scaled(2_000)).map((n) => Math.floor((n * size) / scaled(2_000)));
       for (const [where, app] of Object.entries(interfacesOf(tools))) {
         const add = async (what, count, call) =>
           rows.push(await callsRow(`${what} ${where}, ${among}`, database, count, call));
         const schedule = (payload) => (n) => app.schedule('app:timer', payload, { key: keys[n], delayMs: DAY_MS });
         await add('`unschedule`', calls, (n) => app.unschedule('app:timer', keys[n]));
+        // The timed calls must each replace a timer.
         for (const n of range(calls)) await schedule({})(n);
         await add('`schedule`', calls, schedule({}));
         if (size !== MANY) continue;
