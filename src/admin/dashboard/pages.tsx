@@ -27,7 +27,7 @@ import type { Page } from '../operations/search.js';
 import { readStatus } from '../operations/status.js';
 import { Problem } from '../problem.js';
 import type { Endpoint } from '../route.js';
-import { flag, id } from '../wire/fields.js';
+import { flag, id, pageOf } from '../wire/fields.js';
 import * as wire from '../wire/index.js';
 import { differenceOf } from './difference.js';
 import { page } from './page.js';
@@ -103,7 +103,7 @@ const LISTS: Endpoint[] = [
     path: '/events',
     access: 'viewer',
     summary: 'list events',
-    data: { page: data.listing(wire.EventPage), choices: data.choices, hidesSome: flag },
+    data: { page: data.listing(pageOf(data.eventRow)), choices: data.choices, hidesSome: flag },
     async load(admin, request, disclosure) {
       // A filter must find whatever matches it, so only the whole list hides anything.
       const isFiltered = Object.keys(filtersOf(urlOf(request))).length > 0;
@@ -125,7 +125,7 @@ const LISTS: Endpoint[] = [
     path: '/held',
     access: 'viewer',
     summary: 'list held deliveries',
-    data: { page: data.listing(wire.HeldPage), choices: data.choices },
+    data: { page: data.listing(pageOf(data.heldRow)), choices: data.choices },
     load: filtered(listHeld),
     view: (props) => <HeldListPage {...props} />,
   }),
@@ -209,7 +209,7 @@ const DETAILS: Endpoint[] = [
     path: '/groups/:key',
     access: 'viewer',
     summary: 'see a group',
-    data: { group: wire.GroupDetail },
+    data: { group: data.group },
     load: async (admin, request, disclosure) => ({
       group: await showGroup(admin, disclosure.admit(groupRule.strip(), withParams(request))),
     }),

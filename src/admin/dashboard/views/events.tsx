@@ -1,27 +1,27 @@
 import { printable } from '../../../telemetry/printable.js';
 import { formatSize } from '../../format.js';
 import { describeJobState, describeRemoval } from '../../format-timeline.js';
-import type { EventSummary } from '../../operations/events.js';
 import { Action, Link } from './controls.js';
 import { type Choices, Filters, NoMatch, useFilters } from './filters.js';
 import { Layout } from './layout.js';
 import { FirstEvent } from './overview.js';
 import { type Listing, Paged, useHasRows } from './paged.js';
 import { Badge, EmittedKey, EventLink, Time } from './parts.js';
+import type { EventRow } from './shown.js';
 import { linkTo } from './visit.js';
 
 export const eventColumns = () => ({
-  Event: ({ id }: EventSummary) => <EventLink id={id} />,
-  Type: ({ type, dedupeKey, key }: EventSummary) => (
+  Event: ({ id }: EventRow) => <EventLink id={id} />,
+  Type: ({ type, dedupeKey, key }: EventRow) => (
     <>
       {printable(type)}
       {key === null ? <small class="clip">{printable(dedupeKey.slice(0, 100))}</small> : <EmittedKey of={key} />}
     </>
   ),
-  Received: ({ receivedAt }: EventSummary) => <Time at={receivedAt} exact />,
-  Size: ({ size, erasedBy }: EventSummary) =>
+  Received: ({ receivedAt }: EventRow) => <Time at={receivedAt} exact />,
+  Size: ({ size, erasedBy }: EventRow) =>
     erasedBy ? <Badge state="erased">{describeRemoval(erasedBy)}</Badge> : formatSize(size),
-  Jobs: ({ jobs }: EventSummary) =>
+  Jobs: ({ jobs }: EventRow) =>
     jobs.length === 0 ? (
       <span class="faint">none</span>
     ) : (
@@ -30,7 +30,7 @@ export const eventColumns = () => ({
 });
 
 interface EventsProps {
-  page: Listing<EventSummary>;
+  page: Listing<EventRow>;
   choices: Choices;
   /** The list leaves out the system events that no handler subscribes to. */
   hidesSome: boolean;

@@ -11,10 +11,10 @@ import { Layout } from './layout.js';
 import { type Listing, Paged, useHasRows } from './paged.js';
 import { Badge, EmittedKey, Empty, EventLink, Facts, HeldLink, namedValues, Time } from './parts.js';
 import { Payload, type PayloadView } from './payload.js';
-import type { Held } from './shown.js';
+import type { Held, HeldRow } from './shown.js';
 import { linkTo, useMay } from './visit.js';
 
-export function HeldListPage({ page, choices }: { page: Listing<Held>; choices: Choices }) {
+export function HeldListPage({ page, choices }: { page: Listing<HeldRow>; choices: Choices }) {
   const filters = useFilters();
   const hasRows = useHasRows(page);
   const isFiltered = Object.keys(filters).length > 0;
