@@ -9,7 +9,9 @@ create type webhook_inbox.eraser as enum (
   -- A later call replaced the timer before it was due.
   'schedule',
   -- The timer was called off before it was due.
-  'unschedule'
+  'unschedule',
+  -- `encrypt --give-up` removed the body, because its encryption key was lost.
+  'lost_key'
 );
 
 -- The stored states of a job that is not finished. Users see the first four as `pending`, or as `scheduled` for a timer.
@@ -113,6 +115,7 @@ create function webhook_inbox.drop_log()
 AS $function$
 begin
   new.log := null;
+  new.message_hash := null;
   return new;
 end $function$;
 
@@ -125,7 +128,7 @@ create function webhook_inbox.note_last_message()
 AS $function$
 begin
   -- The range and the joined texts leave the planner only the primary key.
-  update webhook_inbox.jobs set message_hash = webhook_inbox.hash_key(coalesce(new.message, ''))
+  update webhook_inbox.jobs set message_hash = coalesce(new.message_hash, webhook_inbox.hash_key(coalesce(new.message, '')))
   where event_id between new.event_id and new.event_id and handler || '' = new.handler and state::text = 'dead';
   return null;
 end $function$;
@@ -145,8 +148,26 @@ begin
   if installed is null then
     raise 'webhook-inbox 0.3.0 or later must be running on this database. Start it, or run: webhook-inbox migrate';
   end if;
+  perform webhook_inbox.require_encryption_key(deliveries);
   execute format('select webhook_inbox.%I($1, $2)', installed) into answer using deliveries, bodies;
   return answer;
+end $function$;
+
+-- Raises an error if the process that sent these deliveries does not share the database's hashing key.
+create function webhook_inbox.require_encryption_key(deliveries jsonb)
+ RETURNS void
+ LANGUAGE plpgsql
+AS $function$
+begin
+  if deliveries -> 0 ? 'encryptedWith' then
+    if not exists (select from webhook_inbox.encryption_keys where id = deliveries -> 0 ->> 'encryptedWith' and used_until is not null) then
+      raise 'The inbox does not encrypt with the key %. Start the inbox with that key as its ENCRYPTION_KEY first.',
+        deliveries -> 0 ->> 'encryptedWith';
+    end if;
+  elsif exists (select from webhook_inbox.encryption_keys where used_until is not null)
+    and not exists (select from webhook_inbox.encryption_keys where id = deliveries -> 0 ->> 'readsWith') then
+    raise 'This database is encrypted, and this process lacks its key. Set ENCRYPTION_KEY, or encryptionKeys in createInbox.';
+  end if;
 end $function$;
 
 -- The migrations that have finished.
@@ -199,6 +220,8 @@ create table webhook_inbox.events (
   -- If the body held the text that an erasure searched for: 16 bits of that text's hash. A later erasure of the same text
   -- spares the event's siblings too.
   erased_for_text smallint,
+  -- The id of the key that `body` is encrypted with. If it is set, the row's hashes are keyed.
+  encrypted_with text collate "C",
   constraint body_is_kept_until_erased CHECK ((body IS NULL) = (erased_by IS NOT NULL)),
   constraint events_pkey PRIMARY KEY (id),
   constraint one_event_per_key UNIQUE (key_hash)
@@ -232,6 +255,8 @@ create table webhook_inbox.held (
   -- When a release found that an invalid delivery is a conflict.
   conflict_at timestamptz,
   indexed boolean not null default false,
+  -- The id of the key that `body` is encrypted with. If it is set, the row's hashes are keyed.
+  encrypted_with text collate "C",
   constraint conflict_has_original CHECK ((reason = 'conflict'::text) = (original_id IS NOT NULL)),
   constraint held_pkey PRIMARY KEY (id),
   constraint known_reason CHECK (reason = ANY (ARRAY['invalid'::text, 'conflict'::text])),
@@ -373,6 +398,10 @@ create table webhook_inbox.attempts (
   leased_until timestamptz,
   -- What a failed attempt wrote to `ctx.log`, as JSON lines. It is erased with the message.
   log text,
+  -- For an encrypted message: its keyed hash.
+  message_hash uuid,
+  -- When the attempt's job was claimed. Null for a job that was claimed at insert.
+  claimed_at timestamptz,
   constraint attempts_pkey PRIMARY KEY (event_id, "position"),
   constraint known_outcome CHECK (outcome = ANY (ARRAY['done'::text, 'failed'::text, 'deferred'::text, 'crashed'::text, 'dead'::text, 'cancelled'::text]))
 );
@@ -502,6 +531,8 @@ create table webhook_inbox.unverified (
   -- JSON: the claimed signature, the headers that the source lists, and the path if it is signed.
   request text not null,
   body bytea not null,
+  -- The id of the key that `body` is encrypted with. If it is set, the row's hashes are keyed.
+  encrypted_with text collate "C",
   constraint same_request_kept_once UNIQUE (hash),
   constraint unverified_pkey PRIMARY KEY (source, "position")
 );
@@ -598,9 +629,10 @@ create table webhook_inbox.refs (
   id bigint not null,
   -- Refs with the same number name one document of the delivery. 0 marks what its documents share, such as a run.
   document integer not null,
-  -- The text without case and accents.
+  -- The text without case and accents. With an encryption key: a keyed hash of that.
   folded text collate "C" not null,
-  -- The text as it was sent. Null if it equals `folded`.
+  -- The text as it was sent. Null if it equals `folded`. With an encryption key, one ref of each document has all of the
+  -- document's names here, encrypted, and the other refs have ''.
   sent text
 );
 CREATE INDEX refs_by_hash ON webhook_inbox.refs USING btree (hashtextextended(folded, 0::bigint), id);
@@ -704,6 +736,18 @@ create table webhook_inbox.audit_reads (
 );
 CREATE INDEX audit_reads_by_actor ON webhook_inbox.audit_reads USING btree (actor, id);
 CREATE INDEX audit_reads_by_subject ON webhook_inbox.audit_reads USING gin (subject_ids);
+
+-- The encryption keys that processes have, or that stored rows need. It holds no encryption key itself.
+create table webhook_inbox.encryption_keys (
+  id text collate "C" not null,
+  -- The database's one hashing key, encrypted with this key.
+  hashing_key bytea not null,
+  -- Until then, a running process has this key.
+  held_until timestamptz not null,
+  -- Until then, a running process encrypts with this key. Null if no row is encrypted with it.
+  used_until timestamptz,
+  constraint encryption_keys_pkey PRIMARY KEY (id)
+);
 
 -- Every stored type. It skips through the index from one type to the next, where DISTINCT would read every event.
 create view webhook_inbox.event_types as

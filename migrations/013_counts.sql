@@ -6,7 +6,7 @@ alter table webhook_inbox.jobs add column message_hash uuid;
 create function webhook_inbox.note_last_message() returns trigger language plpgsql set enable_seqscan = off set jit = off as $$
 begin
   -- The range and the joined texts leave the planner only the primary key.
-  update webhook_inbox.jobs set message_hash = webhook_inbox.hash_key(coalesce(new.message, ''))
+  update webhook_inbox.jobs set message_hash = coalesce(new.message_hash, webhook_inbox.hash_key(coalesce(new.message, '')))
   where event_id between new.event_id and new.event_id and handler || '' = new.handler and state::text = 'dead';
   return null;
 end $$;

@@ -36,6 +36,7 @@ begin
   if installed is null then
     raise 'webhook-inbox 0.3.0 or later must be running on this database. Start it, or run: webhook-inbox migrate';
   end if;
+  perform webhook_inbox.require_encryption_key(deliveries);
   execute format('select webhook_inbox.%I($1, $2)', installed) into answer using deliveries, bodies;
   return answer;
 end $$;

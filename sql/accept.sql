@@ -33,13 +33,16 @@ begin
           else clock_timestamp() + make_interval(secs => d."delayMs" / 1000) end as not_before
       from jsonb_to_recordset(deliveries) as d (n int, source text, type text collate "C", key text, start int, size int,
         headers text, parts jsonb, "parentId" bigint, depth smallint, "delayMs" float8, trace text, "contentHash" text,
-        "indexLater" boolean, refs jsonb, "arrivedAt" float8, at float8, "join" jsonb)
+        "indexLater" boolean, refs jsonb, "arrivedAt" float8, at float8, "join" jsonb, length int, "encryptedWith" text,
+        "keyedBodyHash" text, "keyedContentHash" text)
     ), inserted as (
       insert into webhook_inbox.events (id, key_hash, size, source, type, dedupe_key, body_hash, body, headers, parent_id, depth, not_before,
-        trace, content_hash, indexed, arrived_at)
-      select id, key_hash, size, source, type, key, sha256(substring(bodies from start for size)), substring(bodies from start for size),
-        headers::json, "parentId", depth, not_before, trace, decode("contentHash", 'hex'), "indexLater" is null,
-        to_timestamp("arrivedAt" / 1000)
+        trace, content_hash, indexed, arrived_at, encrypted_with)
+      select id, key_hash, size, source, type, key,
+        case when "encryptedWith" is null then sha256(substring(bodies from start for size)) else decode("keyedBodyHash", 'hex') end,
+        substring(bodies from start for coalesce(length, size)), headers::json, "parentId", depth, not_before, trace,
+        webhook_inbox.hash_as("encryptedWith", "contentHash", "keyedContentHash"), "indexLater" is null,
+        to_timestamp("arrivedAt" / 1000), "encryptedWith"
       -- Sorted so that two replicas inserting the same keys take their locks in the same order.
       from (select * from batch where key is not null order by key_hash, n) sorted
       on conflict (key_hash) do nothing returning id
@@ -53,6 +56,7 @@ begin
     into stored, types, not_befores, has_refs, has_joins, parts from marked;
 
     exit when array_position(stored, null) is null;
+    perform webhook_inbox.require_encryption_key(deliveries);
     separated := webhook_inbox.separate_repeats(deliveries);
     exit when separated is null;
     deliveries := separated;

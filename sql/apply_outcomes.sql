@@ -16,9 +16,9 @@ begin
     select * from jsonb_to_recordset(outcomes) as given (
       "eventId" bigint, handler text, claim uuid, outcome text, state webhook_inbox.job_state, attempts int, crashes int,
       "delayMs" float8, "deferredSince" float8, "batchLimit" int, pause text, alert text, "hadDeadlock" boolean,
-      attempt int, ms int, error text, message text, frames text[], log text, "failingAlert" text)
+      attempt int, ms int, error text, message text, "messageHash" uuid, frames text[], log text, "failingAlert" text)
   loop
-    select row_id, (job).serial_key into locked from webhook_inbox.lock_jobs(array[o."eventId"], array[o.handler])
+    select row_id, (job).serial_key, (job).claimed_at into locked from webhook_inbox.lock_jobs(array[o."eventId"], array[o.handler])
     where coalesce((job).claim = o.claim, o.claim is null and (job).state = 'ready');
     if not found then
       perform webhook_inbox.end_cancelled_attempts(array[o."eventId"], array[o.claim]);
@@ -40,8 +40,8 @@ begin
       delete from webhook_inbox.attempts where event_id = o."eventId" and handler = o.handler and outcome = 'deferred';
     end if;
     if o.attempt is not null then
-      insert into webhook_inbox.attempts (event_id, handler, attempt, outcome, duration_ms, error, message, frames, log)
-      values (o."eventId", o.handler, o.attempt, o.outcome, o.ms, o.error, o.message, o.frames, o.log);
+      insert into webhook_inbox.attempts (event_id, handler, attempt, outcome, duration_ms, error, message, message_hash, frames, log, claimed_at)
+      values (o."eventId", o.handler, o.attempt, o.outcome, o.ms, o.error, o.message, o."messageHash", o.frames, o.log, locked.claimed_at);
     end if;
     if o.pause is not null then
       update webhook_inbox.handlers

@@ -3,8 +3,8 @@
 create function webhook_inbox.claim_jobs(
   of_handler text, pattern text, states webhook_inbox.job_state[], from_due_at timestamptz, in_order boolean,
   new_claim uuid, max_jobs int, max_bytes bigint, lease_seconds int)
-returns table (id bigint, source text, type text, dedupe_key text, body bytea, headers json, parent_id bigint,
-  depth smallint, trace text, due_ms float8, history json)
+returns table (id bigint, source text, type text, dedupe_key text, body bytea, encrypted_with text, headers json,
+  parent_id bigint, depth smallint, trace text, due_ms float8, history json)
 language plpgsql
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off
 set jit = off set lock_timeout = '5s' as $$
@@ -42,7 +42,7 @@ begin
         due_at = now() + make_interval(secs => lease_seconds)
       where ctid = any (row_ids[:(select max(n) from fitting)])
     )
-    select id, source, type, dedupe_key, body, headers, parent_id, depth, trace, due_times[n], histories[n] from fitting;
+    select id, source, type, dedupe_key, body, encrypted_with, headers, parent_id, depth, trace, due_times[n], histories[n] from fitting;
     return;
   end loop;
 end $$;

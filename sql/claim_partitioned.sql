@@ -9,8 +9,8 @@
 create function webhook_inbox.claim_partitioned(
   of_handler text, pattern text, wanted webhook_inbox.job_state, from_due_at timestamptz, new_claim uuid, max_jobs int,
   max_bytes bigint, lease_seconds int, max_running int, max_calls int, per_ms bigint, valid_ms int)
-returns table (id bigint, source text, type text, dedupe_key text, body bytea, headers json, parent_id bigint,
-  depth smallint, trace text, due_ms float8, history json)
+returns table (id bigint, source text, type text, dedupe_key text, body bytea, encrypted_with text, headers json,
+  parent_id bigint, depth smallint, trace text, due_ms float8, history json)
 language plpgsql
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set lock_timeout = '5s' as $$
@@ -77,7 +77,7 @@ begin
     select of_handler, partition_key, moment + valid_ms * interval '1 ms', new_claim, count(*), moment + valid_ms * interval '1 ms' + period
     from claimed where max_calls is not null and partition_key is not null group by partition_key
   )
-  select id, source, type, dedupe_key, body, headers, parent_id, depth, trace, null::float8,
+  select id, source, type, dedupe_key, body, encrypted_with, headers, parent_id, depth, trace, null::float8,
     ((select jsonb_object_agg(event_id, history) from claimed) -> id::text)::json
   from fitting;
 

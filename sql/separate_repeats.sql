@@ -11,13 +11,15 @@ declare
 begin
   for separate in
     select d.n, d.key || '#' || left(d."contentHash", 32) as key
-    from jsonb_to_recordset(deliveries) as d (n int, source text, key text, "contentHash" text, "dedupeBy" text),
-      lateral (select id, content_hash from webhook_inbox.events
+    from jsonb_to_recordset(deliveries) as d (n int, source text, key text, "contentHash" text, "keyedContentHash" text, "dedupeBy" text),
+      lateral (select id, content_hash, encrypted_with from webhook_inbox.events
                where key_hash = webhook_inbox.hash_key(d.source || ':' || d.key) limit 1) e
-    where d."dedupeBy" = 'key-and-content' and e.content_hash <> decode(d."contentHash", 'hex')
+    where d."dedupeBy" = 'key-and-content'
+      and e.content_hash <> webhook_inbox.hash_as(e.encrypted_with, d."contentHash", d."keyedContentHash")
       -- A delivery that was once held as a conflict becomes an event only through its release, or it would run twice.
-      and (select true from webhook_inbox.held h where h.original_id = e.id and decode(d."contentHash", 'hex') =
-             coalesce(h.content_hash, (select content_hash from webhook_inbox.events where id = h.released_as)) limit 1) is null
+      and (select true from webhook_inbox.held h where h.original_id = e.id
+             and coalesce(h.content_hash, (select content_hash from webhook_inbox.events where id = h.released_as))
+               in (decode(d."contentHash", 'hex'), decode(d."keyedContentHash", 'hex')) limit 1) is null
   loop
     changed := jsonb_set(coalesce(changed, deliveries), array[(separate.n - 1)::text],
       deliveries -> (separate.n - 1) || jsonb_build_object('key', separate.key, 'dedupeBy', null));

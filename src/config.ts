@@ -26,6 +26,17 @@ export interface Settings {
    */
   dataDir: string;
   /**
+   * The key that encrypts everything which can quote a payload: 32 bytes as base64. Make one with
+   * `openssl rand -base64 32`. If the key is lost, so is every stored body.
+   * @default none: nothing is encrypted
+   */
+  encryptionKey?: string | undefined;
+  /**
+   * A second encryption key, which only reads. Turning encryption on and rotating the key both need it.
+   * @default none
+   */
+  encryptionKeyPrevious?: string | undefined;
+  /**
    * The address on which the public port listens.
    * @default none: all interfaces, or 127.0.0.1 with the embedded database
    */
@@ -162,6 +173,10 @@ const adminPath = text
     (path) => !/^\/(healthz|readyz)(\/|$)/i.test(path),
     'collides with a health check, /healthz or /readyz. Choose another path, such as /admin',
   );
+export const MAKE_ENCRYPTION_KEY = 'The command "openssl rand -base64 32" makes a key';
+const encryptionKey = text
+  .regex(/^[\w+/-]{43}=?$/, `must be 32 bytes as base64, which is 44 characters. ${MAKE_ENCRYPTION_KEY}`)
+  .optional();
 // Workers read a body back as hex, and a JavaScript string holds at most 512 MiB.
 const LARGEST_BODY_BYTES = 200 * 2 ** 20;
 
@@ -172,6 +187,8 @@ export const settingRules = z.object({
     .optional(),
   databasePoolSize: whole(4, 1_000).default(20),
   dataDir: text.default('.data'),
+  encryptionKey,
+  encryptionKeyPrevious: encryptionKey,
   host: text.optional(),
   port: whole(0, 65_535).default(3000),
   publicUrl: z.url({ protocol: /^https?$/, error: 'must be a URL such as https://hooks.example.com' }).optional(),

@@ -35,7 +35,12 @@ const SETTING_OPTIONS = [
   'auditRetentionDays',
   'logLevel',
 ] as const satisfies SettingName[];
-const OPTIONS: string[] = [...SETTING_OPTIONS, 'handlers', 'sources', 'keys', 'urlTokens', 'log'];
+const OPTIONS: string[] = [...SETTING_OPTIONS, 'handlers', 'sources', 'keys', 'urlTokens', 'encryptionKeys', 'log'];
+
+const KEY_LABELS: Record<string, string> = {
+  encryptionKey: 'encryptionKeys[0]',
+  encryptionKeyPrevious: 'encryptionKeys[1]',
+};
 
 type SettingOptions = Pick<Settings, (typeof SETTING_OPTIONS)[number]>;
 
@@ -50,6 +55,14 @@ export type InboxOptions = { [Name in keyof SettingOptions]?: Settings[Name] | u
   keys?: KeysOption;
   /** Tokens by source. A token turns on `POST /webhooks/<source>/<token>`. The default is none. */
   urlTokens?: KeysOption;
+  /**
+   * Turns on encryption. The first key encrypts and reads, and the second key only reads. Each key is 32 bytes as base64,
+   * and either may be `undefined`. By default nothing is encrypted.
+   *
+   * @example
+   * encryptionKeys: [process.env.ENCRYPTION_KEY, process.env.ENCRYPTION_KEY_PREVIOUS]
+   */
+  encryptionKeys?: string | readonly (string | undefined)[] | undefined;
   /** A pino logger. By default the inbox writes JSON lines to standard output, at `logLevel`. */
   log?: Logger;
 };
@@ -99,7 +112,14 @@ export interface Inbox extends AppCalls {
 }
 
 function toServiceConfig(options: InboxOptions): ServiceConfig {
-  const { settings, problems } = readSettings((name) => (options as Partial<Settings>)[name], String);
+  const [encryptionKey, encryptionKeyPrevious, ...moreKeys] = [options.encryptionKeys].flat();
+  const given: Partial<Record<SettingName, unknown>> = { ...options, encryptionKey, encryptionKeyPrevious };
+  const { settings, problems } = readSettings(
+    (name) => given[name],
+    (name) => KEY_LABELS[name] ?? name,
+  );
+  if (moreKeys.length > 0)
+    problems.push('encryptionKeys takes two keys at most: the current key and the previous key.');
   const registry = registryWith(options.sources);
   const { keys, urlTokens, problems: keyProblems } = keysFromOptions(registry, options);
   problems.push(...keyProblems, ...unknownOptions(options, OPTIONS, 'an option'));
@@ -165,7 +185,7 @@ export function createInbox(options: InboxOptions): Inbox {
     admin: (adminOptions) => createAdminRouter(() => service?.admin, adminOptions),
     start: () => mutex(start),
     stop: () => mutex(stop),
-    ...createAppCalls(() => service?.database.intake, config.settings.maxBodyBytes),
+    ...createAppCalls(() => service?.database.intake, config.settings),
     async find(text) {
       if (!service) throw new UserError('The inbox is not running. Call find() after start().');
       return findForApp(service.admin, text);

@@ -11,6 +11,7 @@ import type { Keys } from './sources/keys.js';
 import type { SourceRegistry } from './sources/registry.js';
 import { type Database, limitSilence } from './store/db/database.js';
 import { migrate } from './store/db/migrate.js';
+import { registerKeys } from './store/encryption/stored-keys.js';
 import type { Logger } from './telemetry/log.js';
 import { createMetrics } from './telemetry/metrics.js';
 import { register } from './worker/registration.js';
@@ -51,6 +52,7 @@ export async function startService(config: ServiceConfig, database: Database): P
   limitSilence(database, leaseSeconds);
   try {
     for (const migration of await migrate(database, (news) => log.info(news))) log.debug({ migration }, 'migrated');
+    await registerKeys(database.handlers, leaseSeconds);
     if (role === 'receiver')
       loops.push((await register(database, handlers, { runs: false, leaseSeconds, log })).heartbeat);
     else await worker.start();

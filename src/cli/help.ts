@@ -3,7 +3,7 @@ import type { Command } from 'commander';
 /** The headings of `--help` and their commands, in the order in which they are shown. */
 const GROUPS: Record<string, string[]> = {
   'Every day:': ['serve', 'send', 'status', 'find', 'show', 'dead', 'replay'],
-  'Set up and check:': ['init', 'doctor', 'migrate'],
+  'Set up and check:': ['init', 'doctor', 'migrate', 'encrypt'],
   'List what is stored:': ['events', 'jobs', 'held', 'groups', 'audit', 'export'],
   'Change jobs and handlers:': ['retry', 'cancel', 'dismiss', 'pause', 'resume', 'forget'],
   'Recover or erase deliveries:': ['release', 'catch-up', 'erase'],

@@ -50,6 +50,12 @@ program
   .description('bring the database up to date, as serve does at start')
   .action(async () => (await import('./commands/migrate.js')).migrate());
 program
+  .command('encrypt')
+  .description('rewrite stored rows under ENCRYPTION_KEY, while the service runs')
+  .option('--give-up <key id>', 'erase the rows that only this lost key could read')
+  .option('-y, --yes', 'with --give-up: do not ask first')
+  .action(async (options) => (await import('./commands/encrypt.js')).encrypt(options));
+program
   .command('doctor')
   .description('check the set-up, or which key signed a body')
   .option('--url [url]', 'check the service from outside, at this address or PUBLIC_URL')

@@ -1,6 +1,7 @@
 import { UserError } from '../runtime/user-error.js';
 import type { AppPayload, AppType } from '../sources/event-types.js';
 import type { Sql } from '../store/db/database.js';
+import { Keyring, type KeySettings } from '../store/encryption/keyring.js';
 import { emitEvent } from '../store/events/emitted.js';
 import { scheduleEvent, unscheduleEvent } from '../store/events/timers.js';
 import { type EmitDb, toAppTransaction } from './app-transaction.js';
@@ -43,9 +44,14 @@ export interface AppCalls {
 }
 
 /** `ownSql` gives the inbox's own connections, if it is running. */
-export function createAppCalls(ownSql: () => Sql | undefined, maxBytes: number): AppCalls {
+export function createAppCalls(
+  ownSql: () => Sql | undefined,
+  settings: KeySettings & { maxBodyBytes: number },
+): AppCalls {
+  const maxBytes = settings.maxBodyBytes;
+  const keyring = new Keyring(settings);
   function sqlFor(method: string, db: EmitDb | undefined): Sql {
-    const sql = db === undefined ? ownSql() : toAppTransaction(method, db);
+    const sql = db === undefined ? ownSql() : toAppTransaction(method, db, keyring);
     if (!sql) throw new UserError(`The inbox is not running. Call ${method}() after start(), or give it a db.`);
     return sql;
   }

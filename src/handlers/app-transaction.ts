@@ -1,5 +1,6 @@
 import { UserError } from '../runtime/user-error.js';
 import type { Sql } from '../store/db/database.js';
+import type { Keyring } from '../store/encryption/keyring.js';
 
 /** Your app's transaction, for `inbox.emit`, `inbox.schedule` and `inbox.unschedule`. A pg client has this shape. */
 export interface EmitDb {
@@ -13,7 +14,7 @@ export const IS_ONE_TRANSACTION = Symbol.for('webhook-inbox.isOneTransaction');
 const WAYS = "docs/guides/orms.md shows how to pass each ORM's transaction.";
 
 /** The `db` of one of those methods. It throws if the change would not commit and roll back with the caller's transaction. */
-export function toAppTransaction(method: string, db: EmitDb): Sql {
+export function toAppTransaction(method: string, db: EmitDb, keyring: Keyring): Sql {
   if (typeof db?.query !== 'function')
     throw new UserError(`The db of ${method}() must be a pg client, or an object with query(text, values). ${WAYS}`);
   if ('idleCount' in db && !(IS_ONE_TRANSACTION in db)) {
@@ -29,5 +30,5 @@ export function toAppTransaction(method: string, db: EmitDb): Sql {
       `The query() of ${method}()'s db must resolve to { rows }. Roll back your transaction. ${WAYS}`,
     );
   }
-  return { query } as Sql;
+  return { query, keyring } as Sql;
 }

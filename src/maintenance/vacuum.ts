@@ -1,5 +1,5 @@
 import { performance } from 'node:perf_hooks';
-import type pg from 'pg';
+import type { Pool } from '../store/db/database.js';
 import { compactJobs, measureJobsTable, vacuumJobs } from '../store/jobs/vacuum.js';
 
 // Autovacuum comes by once a minute at best, and until then the rows of finished jobs pile up.
@@ -13,7 +13,7 @@ const QUIET_CHANGES = 1_000;
 const QUIET_MS = 10_000;
 
 /** Returns one pass of keeping the table of jobs small. */
-export function jobsVacuum(pool: pg.Pool, quietMs = QUIET_MS): () => Promise<void> {
+export function jobsVacuum(pool: Pool, quietMs = QUIET_MS): () => Promise<void> {
   let vacuumedAt: number | undefined;
   let quiet = { changes: 0, at: performance.now() };
   return async () => {

@@ -5,7 +5,7 @@ import type { StoredLease } from '../store/jobs/leases.js';
 import type { JobHistory } from '../store/jobs/queue.js';
 
 const WEEK_MS = 7 * 24 * 3_600_000;
-const NO_CONNECTION_DELAY_MS = 1_000;
+const POSTPONEMENT_MS = 1_000;
 const DEADLOCK_DOUBLING_MS = 30_000;
 // A crash ends every job of its process, and does not say which job caused it. A single crash is most likely no job's
 // fault. A job that is lost again becomes a suspect, and runs with no other call beside it. A job is marked dead only
@@ -42,9 +42,10 @@ export const outcomeOfRequeue = (job: History, suspect: boolean): JobOutcome => 
   ...waiting(job, suspect),
 });
 
-export const outcomeOfNoConnection = (job: History, suspect: boolean): JobOutcome => ({
+/** For a job that this process cannot run now, for want of a connection or an encryption key. */
+export const outcomeOfPostponement = (job: History, suspect: boolean): JobOutcome => ({
   ...outcomeOfRequeue(job, suspect),
-  delayMs: NO_CONNECTION_DELAY_MS,
+  delayMs: POSTPONEMENT_MS,
 });
 
 export interface FailedCall {

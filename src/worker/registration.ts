@@ -4,6 +4,7 @@ import { type IdentifiedHandler, identify, renameWarnings } from '../handlers/id
 import { heartbeatMs, type Loop, repeat } from '../runtime/async.js';
 import { type Database, exclusively, type Sql, whenLockIsFree } from '../store/db/database.js';
 import { renewFunctions } from '../store/db/functions.js';
+import { holdKeys } from '../store/encryption/stored-keys.js';
 import { makeOwedJobs } from '../store/jobs/owed-jobs.js';
 import { mergeHandler, readStoredHandlers, registerHandlers, subscribe } from '../store/jobs/subscriptions.js';
 import type { Logger } from '../telemetry/log.js';
@@ -48,12 +49,14 @@ export async function register(
 
   const loop = repeat('send the heartbeat', heartbeatMs(leaseSeconds), log, async () => {
     await renew(database.queue, KEPT_SECONDS, leaseSeconds);
+    await holdKeys(database.queue, leaseSeconds);
     await renewFunctions(database.queue);
   });
   const stop = () =>
     loop
       .stop()
       .then(() => renew(database.queue, 0, 0))
+      .then(() => holdKeys(database.queue, 0))
       .catch(() => {});
   return { handlers, heartbeat: { stop } };
 }

@@ -4,10 +4,12 @@ import { launchForTest } from '../support/project.js';
 import { tempFolder } from '../support/storage.js';
 import { examplesOf, linkPackages, PAGES, textOf } from './pages.js';
 
-// A page is a project of its own, since two may declare the same types. The pages on ORMs and frameworks are
-// checked with the real libraries.
+// A page is a project of its own, since two may declare the same types. The pages on ORMs, frameworks and object
+// storage are checked with the real libraries.
 test.each(
-  PAGES.filter((page) => !/guides\/(orms|frameworks)\.md/.test(page) && Object.keys(examplesOf(page)).length > 0),
+  PAGES.filter(
+    (page) => !/guides\/(orms|frameworks|object-storage)\.md/.test(page) && Object.keys(examplesOf(page)).length > 0,
+  ),
 )('the examples of %s pass the type check of a new project', async (page) => {
   const examples = examplesOf(page, ...(page.endsWith('testing.md') ? ['docs/guides/write-a-handler.md'] : []));
   const files = Object.entries(examples).map(([name, text]) => [`handlers/${name}`, text]);

@@ -1,5 +1,8 @@
+import { execFileSync } from 'node:child_process';
 import pg from 'pg';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { MARKER, newKey } from '../encryption/scene.js';
+import { postgresProgram } from '../support/postgres.js';
 import { keysWritten, logged, makeProject, writingHandler } from '../support/project.js';
 import { post, talonicBody } from '../support/sender.js';
 import { emptyStorage, ON_POSTGRES, tempFolder } from '../support/storage.js';
@@ -106,6 +109,75 @@ describe.runIf(HAS_HISTORY)('upgrading', () => {
     await eventually(async () => (await keysWritten(project)).length === 3);
     expect(await keysWritten(project)).toEqual(['a', 'b', 'c']);
   });
+
+  test.runIf(ON_POSTGRES)(
+    'a database of 0.2.0 is encrypted, and has its key rotated, while it takes deliveries',
+    async () => {
+      const project = await makeEmptyProject({
+        'handlers/save.ts': writingHandler({ options: 'maxAttempts: 1,' }).replace(`'*'`, `'portal:*'`),
+      });
+      const replicas = [await serveReleased('0.2.0', project), await serveReleased('0.2.0', project)];
+      const [sent, statuses, services] = [[], new Set(), [...replicas]];
+      const serving = new Set(replicas);
+      let sending = true;
+      // Each round sends a new delivery to every replica at once, and repeats an older delivery.
+      async function sendRound() {
+        const eventIds = [`e${sent.length}`, `e${sent.length >> 1}`];
+        const send = (service) => eventIds.map((eventId) => service.send({ eventId, note: MARKER }));
+        for (const { status } of await Promise.all([...serving].flatMap(send))) statuses.add(status);
+        sent.push(eventIds[0]);
+      }
+      const sender = (async () => {
+        while (sending) await sendRound().then(() => sleep(10));
+      })();
+      async function afterMore(count) {
+        const before = sent.length;
+        await eventually(() => sent.length >= before + count, 60_000);
+      }
+      async function deploy(variables) {
+        for (const [n, old] of replicas.entries()) {
+          replicas[n] = await project.serve(variables);
+          services.push(replicas[n]);
+          serving.add(replicas[n]);
+          await afterMore(10);
+          serving.delete(old);
+          await afterMore(2);
+          await old.kill('SIGTERM');
+        }
+      }
+
+      const [first, second] = [newKey(), newKey()];
+      await afterMore(50);
+      await deploy({ ENCRYPTION_KEY_PREVIOUS: first });
+      await deploy({ ENCRYPTION_KEY: first });
+      expect(await project.run(['encrypt'], { ENCRYPTION_KEY: first })).toMatchObject({ code: 0 });
+      await deploy({ ENCRYPTION_KEY: first, ENCRYPTION_KEY_PREVIOUS: second });
+      const rotated = { ENCRYPTION_KEY: second, ENCRYPTION_KEY_PREVIOUS: first };
+      await deploy(rotated);
+      expect(await project.run(['encrypt'], rotated)).toMatchObject({ code: 0 });
+      await deploy({ ENCRYPTION_KEY: second });
+      sending = false;
+      await sender;
+      await eventually(async () => (await project.sql('select from webhook_inbox.jobs')).length === 0, 60_000);
+
+      expect([...statuses]).toEqual([200]);
+      expect((await keysWritten(project)).sort()).toEqual(sent.sort());
+      expect(await project.sql('select from webhook_inbox.held union all select from webhook_inbox.attempts')).toEqual(
+        [],
+      );
+      expect(services.flatMap(errorsOf)).toEqual([]);
+      expect((await replicas[0].api('/erase', { containing: MARKER, dryRun: true })).body.count).toBeGreaterThan(0);
+      const dump = execFileSync(postgresProgram('pg_dump'), [project.env.DATABASE_URL], {
+        maxBuffer: 2 ** 28,
+      }).toString();
+      expect([MARKER, Buffer.from(MARKER).toString('hex'), sent[0]].map((text) => dump.includes(text))).toEqual([
+        false,
+        false,
+        true,
+      ]);
+      await expect(serveReleased('0.2.0', project)).rejects.toThrow('this build of webhook-inbox is older');
+    },
+  );
 
   const kinds = ON_POSTGRES ? ['Postgres', 'an embedded folder'] : ['an embedded folder'];
   test.each(Object.keys(RELEASES).flatMap((version) => kinds.map((kind) => [version, kind])))(

@@ -54,7 +54,7 @@ test('a new database has none of the functions that only 0.1.0 called', async ()
 
   expect(unhashed.map(({ proname }) => proname)).toEqual([
     ...['call_from_app', 'drop_log', 'drop_refs', 'first_due_at', 'group_key', 'hash_key', 'id_at'],
-    ...['new_id', 'note_last_message', 'queue_for_indexing', 'serial_lock', 'time_of'],
+    ...['new_id', 'note_last_message', 'queue_for_indexing', 'require_encryption_key', 'serial_lock', 'time_of'],
   ]);
 });
 

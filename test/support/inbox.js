@@ -29,6 +29,7 @@ export async function startInbox({
     adminPort: 0,
     adminToken: TOKEN,
     shutdownSeconds: 0,
+    encryptionKey: process.env.TEST_ENCRYPTION_KEY,
     ...overrides,
   });
   const logs = [];
@@ -63,6 +64,7 @@ export async function startInbox({
     url,
     adminUrl,
     storage,
+    database,
     logs,
     sql,
     api,

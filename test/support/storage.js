@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import pg from 'pg';
 import { onTestFinished } from 'vitest';
+import { Keyring } from '../../src/store/encryption/keyring.ts';
 import { createDatabase, postgresProgram, startPostgres } from './postgres.js';
 
 export const ON_POSTGRES = Boolean(process.env.TEST_DATABASE_URL);
@@ -39,12 +40,12 @@ export const emptyStorage = () => copyOf(process.env.TEST_EMPTY_TEMPLATE);
 /** Settings for a database that has the schema and no data. No service has started on it yet. */
 export const migratedStorage = () => copyOf(process.env.TEST_MIGRATED_TEMPLATE);
 
-/** A connection that lasts until the test ends. */
+/** A connection that lasts until the test ends. The store's functions can use it too. */
 export async function connect(url) {
   const client = new pg.Client(url).on('error', () => {});
   await client.connect();
   onTestFinished(() => client.end());
-  return client;
+  return Object.assign(client, { keyring: new Keyring({ encryptionKey: process.env.TEST_ENCRYPTION_KEY }) });
 }
 
 /** A server that a test may crash and reconfigure. */

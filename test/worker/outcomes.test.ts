@@ -4,7 +4,7 @@ import {
   nextBatchSize,
   outcomeOfCrash,
   outcomeOfError,
-  outcomeOfNoConnection,
+  outcomeOfPostponement,
   outcomeOfRequeue,
 } from '../../src/worker/outcomes.js';
 
@@ -51,7 +51,7 @@ test('a job that did nothing wrong keeps its counts, and its place unless it lac
   const job = { ...fresh, attempts: 2, crashes: 2, batchLimit: 4 };
   const kept = { outcome: 'requeued', attempts: 2, crashes: 2, batchLimit: 4 };
   expect(outcomeOfRequeue(job, true)).toEqual({ ...kept, state: 'suspect' });
-  expect(outcomeOfNoConnection(job, false)).toEqual({ ...kept, state: 'ready', delayMs: 1_000 });
+  expect(outcomeOfPostponement(job, false)).toEqual({ ...kept, state: 'ready', delayMs: 1_000 });
 });
 
 test('batches halve after a failure and double after a success, from one to batchSize', () => {

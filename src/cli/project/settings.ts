@@ -9,7 +9,7 @@ import {
 import { loadEnvFile } from './env-file.js';
 import { isGiven, misspeltVariables, readSecret } from './variables.js';
 
-const SECRET_SETTINGS = ['DATABASE_URL', 'ADMIN_TOKEN'];
+const SECRET_SETTINGS = ['DATABASE_URL', 'ADMIN_TOKEN', 'ENCRYPTION_KEY', 'ENCRYPTION_KEY_PREVIOUS'];
 
 export interface Environment {
   settings: Settings;

@@ -1,7 +1,6 @@
-import type pg from 'pg';
 import { Batcher } from '../../runtime/batcher.js';
 import { messageOf } from '../../runtime/user-error.js';
-import { blamesARow } from '../../store/db/database.js';
+import { blamesARow, type Pool } from '../../store/db/database.js';
 import { commitDeliveries, type Delivery, type Receipt } from '../../store/events/deliveries.js';
 import { readUntried, removeUnverified, type Unverified } from '../../store/events/unverified.js';
 import type { Logger } from '../../telemetry/log.js';
@@ -20,12 +19,12 @@ export class Reverifier {
   triedUpTo = '0';
   readonly #source: string;
   readonly #compiled: CompiledSource;
-  readonly #pool: pg.Pool;
+  readonly #pool: Pool;
   readonly #stats: DeliveryStats;
   readonly #log: Logger;
   readonly #writer: Batcher<Delivery, Receipt>;
 
-  constructor(source: string, compiled: CompiledSource, pool: pg.Pool, stats: DeliveryStats, log: Logger) {
+  constructor(source: string, compiled: CompiledSource, pool: Pool, stats: DeliveryStats, log: Logger) {
     this.#source = source;
     this.#compiled = compiled;
     this.#pool = pool;

@@ -1,4 +1,4 @@
-import type pg from 'pg';
+import type { Pool } from '../../store/db/database.js';
 import {
   costOf,
   reclaimEvicted,
@@ -24,7 +24,7 @@ interface Queue {
 }
 
 export interface UnverifiedWriterOptions {
-  pool: pg.Pool;
+  pool: Pool;
   limits: UnverifiedLimits;
   keyIdsOf(source: string): string[];
   /** When a verified delivery was last stored, by `performance.now()`. */

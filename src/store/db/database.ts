@@ -1,19 +1,23 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
+import type { Keyring } from '../encryption/keyring.js';
 import type { HandlerSlots } from './handler-slots.js';
 import { ServerClient } from './server-client.js';
 
-export type Sql = Pick<pg.Pool, 'query'>;
+/** A way to the database, with the keys that encrypt what goes through it. */
+export type Sql = Pick<Pool, 'query' | 'keyring'>;
+
+export type Pool = pg.Pool & { readonly keyring: Keyring };
 
 /** One pool for each duty, so that no duty can starve another. In embedded mode they are all the same. */
 export interface Database {
   embedded: boolean;
-  intake: pg.Pool;
-  leases: pg.Pool;
+  intake: Pool;
+  leases: Pool;
   /** Claims, completions and sweeps. */
-  queue: pg.Pool;
-  admin: pg.Pool;
-  handlers: pg.Pool;
+  queue: Pool;
+  admin: Pool;
+  handlers: Pool;
   /** Set behind a pooler, where every job's transaction must begin through it. */
   handlerSlots?: HandlerSlots | undefined;
   close(): Promise<void>;
@@ -40,12 +44,12 @@ function beginOn(pool: pg.Pool): string {
   return `begin; set local idle_in_transaction_session_timeout = ${ms}; set local tcp_user_timeout = ${ms}`;
 }
 
-export async function inTransaction<Result>(pool: pg.Pool, work: (sql: Sql) => Promise<Result>): Promise<Result> {
+export async function inTransaction<Result>(pool: Pool, work: (sql: Sql) => Promise<Result>): Promise<Result> {
   const client = await pool.connect();
   try {
     // The embedded database has only one session, which must not be ended.
     await client.query(client instanceof ServerClient ? beginOn(pool) : 'begin');
-    const result = await work(client);
+    const result = await work({ query: client.query.bind(client), keyring: pool.keyring });
     const { command } = await client.query('commit');
     if (command !== 'COMMIT') throw new Error('A statement failed, so the transaction was rolled back.');
     client.release();
@@ -58,7 +62,7 @@ export async function inTransaction<Result>(pool: pg.Pool, work: (sql: Sql) => P
 }
 
 /** Like `inTransaction`, but one at a time across replicas for each `name`. */
-export function exclusively<Result>(pool: pg.Pool, name: string, work: (sql: Sql) => Promise<Result>): Promise<Result> {
+export function exclusively<Result>(pool: Pool, name: string, work: (sql: Sql) => Promise<Result>): Promise<Result> {
   return inTransaction(pool, async (sql) => {
     await sql.query('select pg_advisory_xact_lock(hashtextextended($1, 0))', [`webhook_inbox.${name}`]);
     return work(sql);

@@ -7,6 +7,7 @@ import type { PGlite } from '@electric-sql/pglite';
 import pg from 'pg';
 import { createMutex } from '../../runtime/async.js';
 import { UserError } from '../../runtime/user-error.js';
+import { Keyring } from '../encryption/keyring.js';
 import { InboxClient } from './client.js';
 import type { Database } from './database.js';
 import { loadFileLock, startEngine } from './embedded-packages.js';
@@ -79,11 +80,11 @@ export function makeDataFolder(folder: string): void {
 }
 
 /** Without a folder, the database lives in memory. */
-export async function openEmbedded(folder?: string): Promise<Database> {
+export async function openEmbedded(folder?: string, keyring = new Keyring()): Promise<Database> {
   if (folder) makeDataFolder(folder);
   const lock = folder ? await lockFolder(folder) : undefined;
   const session = new Session(await (folder ? openFolder(resolve(folder, 'postgres')) : startEngine()));
-  const pool = new pg.Pool({
+  const connection = new pg.Pool({
     Client: InboxClient,
     stream: () => session.socket(),
     user: 'postgres',
@@ -92,6 +93,7 @@ export async function openEmbedded(folder?: string): Promise<Database> {
     max: 1,
     idleTimeoutMillis: 0,
   }).on('error', () => {});
+  const pool = Object.assign(connection, { keyring });
   return {
     embedded: true,
     intake: pool,

@@ -1,7 +1,6 @@
 // Each build installs the functions of sql/ under names that end in a hash of them all, so builds can run side by side.
-import type pg from 'pg';
 import { FUNCTION_SET, FUNCTIONS, fn } from '../../generated/sql.js';
-import { exclusively, type Sql } from './database.js';
+import { exclusively, type Pool, type Sql } from './database.js';
 
 const NAMES = Object.values(fn).map((name) => name.replace('webhook_inbox.', ''));
 
@@ -34,7 +33,7 @@ async function dropSet(sql: Sql, hash: string): Promise<void> {
 }
 
 /** Installs this build's set if any of it is missing, and drops the sets that no process has used for an hour. */
-export async function renewFunctions(pool: pg.Pool): Promise<void> {
+export async function renewFunctions(pool: Pool): Promise<void> {
   const { isInstalled, hasUnused } = await markUsed(pool);
   if (isInstalled && !hasUnused) return;
   await exclusively(pool, 'functions', async (sql) => {

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import pg from 'pg';
 import { messageOf, UserError } from '../../runtime/user-error.js';
+import { Keyring, type KeySettings } from '../encryption/keyring.js';
 import type { Database } from './database.js';
 import { openEmbedded } from './embedded.js';
 import { openPostgres } from './postgres.js';
@@ -8,13 +9,14 @@ import { reachServer } from './reach.js';
 import { ServerClient, type ServerConfig } from './server-client.js';
 
 export async function openDatabase(
-  settings: { databaseUrl?: string | undefined; databasePoolSize: number; dataDir?: string | undefined },
+  settings: { databaseUrl?: string | undefined; databasePoolSize: number; dataDir?: string | undefined } & KeySettings,
   log: { warn(text: string): void } = console,
 ): Promise<Database> {
-  if (!settings.databaseUrl) return openEmbedded(settings.dataDir);
+  const keyring = new Keyring(settings);
+  if (!settings.databaseUrl) return openEmbedded(settings.dataDir, keyring);
   const route = await reachServer(settings.databaseUrl);
   if (route.warning) log.warn(route.warning);
-  return openPostgres(route, settings.databasePoolSize, (text) => log.warn(text));
+  return openPostgres(route, settings.databasePoolSize, keyring, (text) => log.warn(text));
 }
 
 async function runAlone(config: ServerConfig, statement: string): Promise<void> {
@@ -32,7 +34,7 @@ export async function openScratchDatabase(url: string, poolSize: number): Promis
     await runAlone(route.config, `create database ${name}`);
     const config = { ...route.config, database: name };
     if (route.schema) await runAlone(config, `create schema if not exists ${pg.escapeIdentifier(route.schema)}`);
-    const database = await openPostgres({ ...route, config }, poolSize, () => {});
+    const database = await openPostgres({ ...route, config }, poolSize, new Keyring(), () => {});
     return { ...database, close: () => database.close().then(drop) };
   } catch (error) {
     await drop().catch(() => {});

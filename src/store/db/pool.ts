@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
+import type { Keyring } from '../encryption/keyring.js';
 import { codeOf } from './database.js';
 import { ServerClient, type ServerConfig } from './server-client.js';
 import type { Address } from './url.js';
@@ -19,6 +20,7 @@ export function isOutOfConnections(error: unknown): boolean {
 /** What the pools of one process share. */
 export interface PoolGroup {
   pools: ElasticPool[];
+  keyring: Keyring;
   /** The servers in the URL. One of them is the primary. */
   addresses: Address[];
   onRefused(error: Error): void;
@@ -33,6 +35,7 @@ type Connected = (error: Error | undefined, client: pg.PoolClient | undefined, d
 
 /** A pool that shrinks to the connections it has when the server refuses another. `options.max` grows back later. */
 export class ElasticPool extends pg.Pool {
+  readonly keyring: Keyring;
   readonly #group: PoolGroup;
   readonly #fullSize: number;
   readonly #lender: ElasticPool | undefined;
@@ -42,6 +45,7 @@ export class ElasticPool extends pg.Pool {
   /** While this pool can get no connection at all, it borrows connections from `lender`. */
   constructor(config: ServerConfig, group: PoolGroup, lender?: ElasticPool) {
     super({ ...config, Client: ServerClient, onConnect: group.addresses.length > 1 ? refuseStandby : undefined });
+    this.keyring = group.keyring;
     this.#group = group;
     this.#fullSize = this.options.max;
     this.#lender = lender;

@@ -1,4 +1,5 @@
 import { within } from '../../runtime/async.js';
+import type { Keyring } from '../encryption/keyring.js';
 import type { Database } from './database.js';
 import { HandlerSlots } from './handler-slots.js';
 import { ElasticPool, type PoolGroup } from './pool.js';
@@ -33,12 +34,18 @@ export function handlerSlotsOf(size: number): number {
   return handlers + Math.floor((size - handlers) / 4);
 }
 
-export async function openPostgres(route: Route, wanted: number, warn: (text: string) => void): Promise<Database> {
+export async function openPostgres(
+  route: Route,
+  wanted: number,
+  keyring: Keyring,
+  warn: (text: string) => void,
+): Promise<Database> {
   const { config, facts } = route;
   checkServer(facts);
   let warnAt = 0;
   const group: PoolGroup = {
     pools: [],
+    keyring,
     addresses: route.addresses,
     onRefused({ message }) {
       if (performance.now() < warnAt) return;

@@ -3,8 +3,9 @@ import type { Valid } from '../../sources/interpret.js';
 import type { Sql } from '../db/database.js';
 import { timeOf } from '../db/ids.js';
 import { fromStored } from '../db/text.js';
+import { readableBody } from '../encryption/columns.js';
 import { toPartRows } from './groups.js';
-import { REFS_VERSION, toRefRows } from './refs.js';
+import { encryptRefs, REFS_VERSION, toRefRows } from './refs.js';
 
 const ROWS_PER_STEP = 500;
 // A megabyte of a run's rows can hold 20,000 refs.
@@ -16,7 +17,10 @@ export interface StoredDelivery {
   source: string;
   /** Null for a held delivery. */
   type: string | null;
-  body: Buffer | null;
+  /** Absent if it was removed, or cannot be decrypted. */
+  body: Buffer | undefined;
+  /** Whether the body needs an encryption key that this process lacks. */
+  lacksKey: boolean;
   /** Whether intake has already done all that this pass does. */
   indexed: boolean;
 }
@@ -41,18 +45,27 @@ export async function readBacklog(sql: Sql): Promise<Backlog | null> {
 
 /** As many of these, in order, as one step takes. */
 async function readDeliveries(sql: Sql, ids: string[]): Promise<StoredDelivery[]> {
-  const { rows } = await sql.query<StoredDelivery>(
-    `select id, source, type, body, indexed from (
-       select n, id, source, type, body, indexed, sum(size) over (order by n) - size as bytes_before
+  const { rows } = await sql.query(
+    `select id, source, type, body, encrypted_with, indexed from (
+       select *, sum(size) over (order by n) - size as bytes_before
        from unnest($1::bigint[]) with ordinality as wanted (id, n) left join lateral (
-         select source, type, body, indexed, coalesce(length(body), 0) as size from webhook_inbox.events where id = wanted.id
+         select source, type, body, encrypted_with, indexed, case when body is null then 0 else size end as size
+         from webhook_inbox.events where id = wanted.id
          union all
-         select source, null, body, indexed, coalesce(length(body), 0) from webhook_inbox.held where id = wanted.id limit 1
+         select source, null, body, encrypted_with, indexed, case when body is null then 0 else size end
+         from webhook_inbox.held where id = wanted.id limit 1
        ) stored on true
      ) sized where coalesce(bytes_before, 0) < $2 order by n`,
     [ids, BYTES_PER_STEP],
   );
-  return rows.map((row) => ({ ...row, type: row.type && fromStored(row.type) }));
+  return rows.map((row) => ({
+    id: row.id,
+    source: row.source,
+    type: row.type && fromStored(row.type),
+    body: readableBody(sql.keyring, row),
+    lacksKey: row.body !== null && row.encrypted_with !== null && !sql.keyring.keys.has(row.encrypted_with),
+    indexed: row.indexed,
+  }));
 }
 
 // `takeQueued` and `takeHistory` must run in the transaction that indexes the deliveries that they return. Their locks
@@ -60,12 +73,13 @@ async function readDeliveries(sql: Sql, ids: string[]): Promise<StoredDelivery[]
 
 /** Takes the newest deliveries of these sources off the queue. With `wait`, it first waits for another replica's step. */
 export async function takeQueued(sql: Sql, wait: boolean, sources: string[]): Promise<StoredDelivery[]> {
+  const isReadable = 'source = any ($2) and (body is null or encrypted_with is null or encrypted_with = any ($3))';
   const { rows } = await sql.query(
     `select id from webhook_inbox.unindexed u
-     where coalesce((select source from webhook_inbox.events where id = u.id),
-       (select source collate "C" from webhook_inbox.held where id = u.id)) = any ($2) is not false
+     where coalesce((select ${isReadable} from webhook_inbox.events where id = u.id),
+       (select ${isReadable} from webhook_inbox.held where id = u.id), true)
      order by id desc limit $1 for update ${wait ? '' : 'skip locked'}`,
-    [ROWS_PER_STEP, sources],
+    [ROWS_PER_STEP, sources, [...sql.keyring.keys.keys()]],
   );
   if (rows.length === 0) return [];
   const taken = await readDeliveries(
@@ -123,7 +137,11 @@ export async function queueForIndexing(sql: Sql, ids: string[]): Promise<void> {
 export async function writeIndex(sql: Sql, described: (StoredDelivery & Pick<Valid, 'refs' | 'parts'>)[]) {
   const rowsOf = (held: boolean) => {
     const some = described.filter(({ type }) => (type === null) === held);
-    const rows = some.map((each) => ({ source: each.source, refs: toRefRows(each), parts: toPartRows(each.parts) }));
+    const rows = some.map((each) => ({
+      source: each.source,
+      refs: encryptRefs(sql.keyring, toRefRows(each)),
+      parts: toPartRows(each.parts),
+    }));
     return [JSON.stringify(rows), some.map(({ id }) => id)];
   };
   await sql.query(

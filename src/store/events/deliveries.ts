@@ -2,10 +2,13 @@ import { fn } from '../../generated/sql.js';
 import type { Invalid, Valid } from '../../sources/interpret.js';
 import type { Sql } from '../db/database.js';
 import { toStored } from '../db/text.js';
+import { encryptText } from '../encryption/columns.js';
+import { hashesOf } from '../encryption/hashes.js';
+import type { Keyring } from '../encryption/keyring.js';
 import { isCaughtUp } from './catch-up.js';
 import { toPartRows } from './groups.js';
 import type { JoinPart } from './joins.js';
-import { refFields, type toRefRows } from './refs.js';
+import { encryptRefs, refFields, type toRefRows } from './refs.js';
 
 export interface Delivery {
   source: string;
@@ -73,24 +76,28 @@ interface Accepted extends Omit<Commit, 'receipts'> {
   others: { n: number; eventId: string | null; heldId: string | null }[];
 }
 
-function toRow({ source, body, parsed, trace, arrivedAt, emitted }: Delivery, n: number, start: number) {
+/** `start` and `length` say where the delivery's stored bytes are among those of its batch. */
+function toRow(keyring: Keyring, delivery: Delivery, n: number, start: number, length: number) {
+  const { source, body, parsed, trace, arrivedAt, emitted } = delivery;
   const valid = 'issues' in parsed ? undefined : parsed;
   const { refs, indexLater } = emitted?.refs ? { refs: emitted.refs, indexLater: undefined } : refFields(parsed);
   const catchUpId = parsed.catchUpId && toStored(parsed.catchUpId);
+  const headers = parsed.headers && JSON.stringify(parsed.headers);
   // One shape for every row. JSON leaves out what is undefined.
-  return {
+  const row = {
     n,
     source,
     start,
     size: body.length,
-    headers: parsed.headers && JSON.stringify(parsed.headers),
-    issues: 'issues' in parsed ? JSON.stringify(parsed.issues) : undefined,
+    length: length === body.length ? undefined : length,
+    headers: headers && headers !== '{}' ? encryptText(keyring, 'headers', headers) : headers,
+    issues: 'issues' in parsed ? encryptText(keyring, 'issues', JSON.stringify(parsed.issues)) : undefined,
     type: valid && toStored(valid.type),
     key: valid && toStored(valid.dedupeKey),
     contentHash: valid?.contentHash,
     dedupeBy: valid?.dedupeBy,
     parts: toPartRows(parsed.parts),
-    refs,
+    refs: refs && encryptRefs(keyring, refs),
     indexLater,
     catchUpId,
     caughtUp: (catchUpId && isCaughtUp(valid?.payload)) || undefined,
@@ -103,25 +110,29 @@ function toRow({ source, body, parsed, trace, arrivedAt, emitted }: Delivery, n:
     join: emitted?.join,
     timer: emitted?.timer,
   };
+  if (!keyring.hashingKey) return row;
+  const [keyId] = keyring.keys.keys();
+  const key = keyring.current ? { encryptedWith: keyId } : { readsWith: keyId };
+  return Object.assign(row, key, hashesOf(keyring, body, headers, row.contentHash));
 }
 
 const NO_CLAIMS: Claims = { offers: [], leaseSeconds: 0 };
 
 /** The first two arguments of `accept`. */
-export function describeDeliveries(deliveries: Delivery[]): [string, Buffer] {
-  let start = 1;
+export function describeDeliveries({ keyring }: Sql, deliveries: Delivery[]): [string, Buffer] {
+  const bodies = deliveries.map(({ body }) => keyring.current?.encrypt('body', body) ?? body);
+  let end = 1;
   const described = deliveries.map((delivery, index) => {
-    const row = toRow(delivery, index + 1, start);
-    start += row.size;
-    return row;
+    const { length } = bodies[index] as Buffer;
+    end += length;
+    return toRow(keyring, delivery, index + 1, end - length, length);
   });
   // One binary parameter, because pg would send an array of them as hex.
-  const bodies = Buffer.concat(deliveries.map(({ body }) => body));
-  return [JSON.stringify(described), bodies];
+  return [JSON.stringify(described), Buffer.concat(bodies)];
 }
 
-export function acceptArguments(deliveries: Delivery[], { offers, leaseSeconds }: Claims = NO_CLAIMS): unknown[] {
-  return [...describeDeliveries(deliveries), JSON.stringify(offers), leaseSeconds];
+export function acceptArguments(sql: Sql, deliveries: Delivery[], { offers, leaseSeconds }: Claims): unknown[] {
+  return [...describeDeliveries(sql, deliveries), JSON.stringify(offers), leaseSeconds];
 }
 
 const mayRepeatUnderAnotherKey = ({ parsed }: Delivery) =>
@@ -129,7 +140,7 @@ const mayRepeatUnderAnotherKey = ({ parsed }: Delivery) =>
 
 export async function commitDeliveries(sql: Sql, deliveries: Delivery[], claims = NO_CLAIMS): Promise<Commit> {
   const batch = deliveries.some(mayRepeatUnderAnotherKey) ? `${fn.match_caught_up}($1)` : '$1';
-  return runAccept(sql, `${fn.accept}(${batch}, $2, $3, $4)`, acceptArguments(deliveries, claims));
+  return runAccept(sql, `${fn.accept}(${batch}, $2, $3, $4)`, acceptArguments(sql, deliveries, claims));
 }
 
 /** `call` is of `accept`, or of a function that returns its answer. */

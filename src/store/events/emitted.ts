@@ -16,7 +16,7 @@ import {
   toCommit,
 } from './deliveries.js';
 import { isJoinMismatch, MAX_DELAY_MS, toJoinPart } from './joins.js';
-import { toRefRows } from './refs.js';
+import { storedNames, toNames, toRefRows } from './refs.js';
 
 /** As a user gave it, so nothing is checked yet. */
 export interface Emission {
@@ -165,8 +165,8 @@ export function completeWithEmitted(
   claims: Claims,
 ): Promise<Commit> {
   return runAccept(sql, `${fn.complete_with_emitted}($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`, [
-    ...acceptArguments(emitted, claims),
-    ...describeDeliveries(timerCalls),
+    ...acceptArguments(sql, emitted, claims),
+    ...describeDeliveries(sql, timerCalls),
     ...completionArguments(jobs),
   ]);
 }
@@ -178,14 +178,14 @@ export function completeWithEmitted(
 export async function deliveryOfHeld(sql: Sql, heldId: string, body: Buffer): Promise<Delivery> {
   const { rows } = await sql.query(
     `select e.type, e.dedupe_key, h.parent_id, (extract(epoch from e.not_before - now()) * 1000)::float8 as wait,
-       (select json_agg(json_build_array(document, folded, sent)) from webhook_inbox.refs where id = h.id) as refs,
+       ${storedNames('h.id', '1')} as names,
        (select json_build_object('kind', kind, 'id', group_id, 'index', m.index, 'total', total, 'names', part_names)
         from webhook_inbox.group_members m join webhook_inbox.groups on key = m.group_key
         where m.event_id = e.id order by last_part_at desc limit 1) as join
      from webhook_inbox.held h join webhook_inbox.events e on e.id = h.original_id where h.id = $1`,
     [heldId],
   );
-  const { type, dedupe_key, parent_id, wait, refs, join } = rows[0];
+  const { type, dedupe_key, parent_id, wait, names, join } = rows[0];
   return {
     source: SOURCE,
     body,
@@ -193,7 +193,7 @@ export async function deliveryOfHeld(sql: Sql, heldId: string, body: Buffer): Pr
     emitted: {
       parentId: parent_id ?? undefined,
       delayMs: wait > 0 ? wait : undefined,
-      refs: refs ?? undefined,
+      refs: toRefRows({ refs: [toNames(sql.keyring, names, heldId)] }),
       join: join ?? undefined,
     },
   };

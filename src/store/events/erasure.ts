@@ -1,5 +1,6 @@
 import { fn } from '../../generated/sql.js';
 import type { Sql } from '../db/database.js';
+import { keyedMark } from '../encryption/hashes.js';
 import { IS_JOIN_EVENT } from './app-keys.js';
 
 /** What an erasure must know of an event or a held delivery. */
@@ -11,8 +12,8 @@ export interface Erasable {
   isJoinEvent: boolean;
   hasBody: boolean;
   erasedByOperator: boolean;
-  /** If the body held the text that an erasure searched for: the mark of that text. */
-  erasedForText: number | null;
+  /** An earlier erasure found the text with the given mark in the body. */
+  erasedForText: boolean;
   /** The event is a group's part, and not only a runner-up for an index. */
   isPart: boolean;
   namesSeveralDocuments: boolean;
@@ -20,19 +21,29 @@ export interface Erasable {
   jobs: { handler: string; isTimer: boolean }[];
 }
 
-export async function readErasable(sql: Sql, ids: string[]): Promise<Erasable[]> {
+/** A text's mark in the two forms that a row can hold: plain, and keyed. */
+const formsOf = ({ keyring }: Sql, mark: number | undefined) => [
+  mark,
+  mark === undefined || !keyring.hashingKey ? undefined : keyedMark(keyring, mark),
+];
+
+/** SQL: the form of the mark that belongs in this row of `events`. */
+const MARK = 'case when encrypted_with is null then $2::smallint else $3::smallint end';
+
+export async function readErasable(sql: Sql, ids: string[], mark?: number): Promise<Erasable[]> {
   const { rows } = await sql.query(
     `select id, type, is_join_event as "isJoinEvent", has_body as "hasBody", erased_by = 'operator' is true as "erasedByOperator",
-       erased_for_text as "erasedForText",
+       has_mark is true as "erasedForText",
        (select true from webhook_inbox.group_parts where event_id = found.id limit 1) is not null as "isPart",
        (select true from webhook_inbox.refs where id = found.id and document = 2 limit 1) is not null as "namesSeveralDocuments",
        (select coalesce(json_agg(json_build_object('handler', handler, 'isTimer', not_before > now() is true)), '[]')
         from ${fn.jobs_of}(found.id)) as jobs
      from (
-       select id, type, ${IS_JOIN_EVENT} as is_join_event, erased_by is null as has_body, erased_by, erased_for_text from webhook_inbox.events where id = any ($1)
+       select id, type, ${IS_JOIN_EVENT} as is_join_event, erased_by is null as has_body, erased_by, erased_for_text = ${MARK} as has_mark
+       from webhook_inbox.events where id = any ($1)
        union all
        select id, null, false, body is not null, null, null from webhook_inbox.held where id = any ($1)) found`,
-    [ids],
+    [ids, ...formsOf(sql, mark)],
   );
   return rows;
 }
@@ -73,19 +84,48 @@ export async function eraseEvents(
   // This also covers an event that retention erased, because only an operator's erasure keeps reworded copies out.
   // The dedupe key of an emitted event is made from a payload, so only its hash may stay.
   const { rows } = await sql.query(
-    `with erased as (
-       update webhook_inbox.events
-       set body = null, headers = null, erased_by = 'operator', dedupe_key = case when source = 'app' then '' else dedupe_key end,
-         erased_for_text = case when id = any ($2) then $3::smallint end
-       where id = any ($1) and erased_by is distinct from 'operator' returning source, body_hash
-     )
-     select id from webhook_inbox.held where original_id = any ($1) and parent_id is null
-     union select h.id from erased e join webhook_inbox.held h on h.source = e.source and e.source <> 'app'
-       -- A held delivery's hash starts with the hash of its body.
-       and h.body_hash >= e.body_hash and h.body_hash < e.body_hash || decode(repeat('ff', 48), 'hex')`,
-    [ids, withText, mark],
+    `update webhook_inbox.events
+     set body = null, headers = null, erased_by = 'operator', dedupe_key = case when source = 'app' then '' else dedupe_key end,
+       erased_for_text = case when id = any ($4) then ${MARK} end
+     where id = any ($1) and erased_by is distinct from 'operator' returning source, ${HASH}`,
+    [ids, ...formsOf(sql, mark), withText],
   );
-  return rows.map((row) => row.id);
+  return readHeldCopies(
+    sql,
+    ids,
+    rows.filter(({ source, hash }) => source !== 'app' && hash),
+  );
+}
+
+interface BodyHash {
+  source: string;
+  hash: string;
+  isKeyed: boolean;
+}
+
+/** SQL: the rest of a `BodyHash`. A held delivery's hash starts with the hash of its body. */
+const HASH = `encode(substring(body_hash for 32), 'hex') as hash, encrypted_with is not null as "isKeyed"`;
+
+/** The held deliveries that conflict with these events, or that have one of these bodies. */
+async function readHeldCopies(sql: Sql, eventIds: string[], bodies: BodyHash[]): Promise<string[]> {
+  const { keyring } = sql;
+  const keyed = ({ hash, isKeyed }: BodyHash) => (isKeyed || !keyring.hashingKey ? hash : keyring.keyedHash(hash));
+  const wanted = bodies.flatMap((body) => [...new Set([body.hash, keyed(body)])].map((hash) => ({ ...body, hash })));
+  const { rows } = await sql.query(
+    `select id from webhook_inbox.held where original_id = any ($1) and parent_id is null
+     union select h.id from json_to_recordset($2) as e (source text, hash text) join webhook_inbox.held h on h.source = e.source
+       and h.body_hash >= decode(e.hash, 'hex') and h.body_hash < decode(e.hash || repeat('ff', 48), 'hex')`,
+    [eventIds, JSON.stringify(wanted)],
+  );
+  if (bodies.some(({ isKeyed }) => isKeyed)) {
+    // A keyed hash cannot be turned back. So the deliveries that were held before encryption are compared here.
+    const hashes = new Set(wanted.map(({ source, hash }) => `${source}:${hash}`));
+    const plain = await sql.query(
+      `select id, source, ${HASH} from webhook_inbox.held where body is not null and encrypted_with is null`,
+    );
+    rows.push(...plain.rows.filter((row) => hashes.has(`${row.source}:${keyed(row)}`)));
+  }
+  return [...new Set(rows.map((row) => row.id))];
 }
 
 export async function eraseMessages(sql: Sql, eventIds: string[]): Promise<void> {

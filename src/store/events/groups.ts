@@ -62,7 +62,7 @@ export async function readMembers(
     index: row.index,
     eventId: row.id,
     isPart: row.is_part,
-    event: row.body ? toEvent(row) : undefined,
+    event: row.body ? toEvent(sql.keyring, row) : undefined,
     erasedByOperator: row.by_operator ?? false,
   }));
 }

@@ -1,20 +1,24 @@
+import { fn } from '../../generated/sql.js';
 import type { Issue, Valid } from '../../sources/interpret.js';
 import type { Headers } from '../../sources/signature.js';
 import type { Sql } from '../db/database.js';
 import { toStored } from '../db/text.js';
+import { decryptJson, encryptText } from '../encryption/columns.js';
+import { hashesOf } from '../encryption/hashes.js';
 import { isCaughtUp } from './catch-up.js';
+import type { Delivery } from './deliveries.js';
 
 /** As intake gave them to the source, with a signed query among them. */
 export async function readStoredHeaders(sql: Sql, id: string): Promise<Headers> {
   const { rows } = await sql.query('select headers from webhook_inbox.held where id = $1', [id]);
-  return rows[0]?.headers ?? {};
+  return decryptJson(sql.keyring, 'headers', rows[0]?.headers ?? {}, id);
 }
 
 /** Issues can quote a payload, so a delivery that was erased since it was read gets none. */
 export async function updateIssues(sql: Sql, id: string, issues: Issue[]): Promise<void> {
   await sql.query(
     'update webhook_inbox.held set issues = $2::text::json where id = $1 and body is not null and issues::text is distinct from $2',
-    [id, JSON.stringify(issues)],
+    [id, encryptText(sql.keyring, 'issues', JSON.stringify(issues))],
   );
 }
 
@@ -32,14 +36,24 @@ export async function undoing<Result>(sql: Sql, work: () => Promise<Result>): Pr
  * Compares a held delivery with the event that now has its key. If intake would call it a duplicate it is
  * released, and its own copy goes. Otherwise it is a conflict. Returns whether it was released.
  */
-export async function resolveHeld(sql: Sql, id: string, eventId: string, parsed: Valid): Promise<boolean> {
-  const { contentHash, catchUpId, payload } = parsed;
+export async function resolveHeld(sql: Sql, id: string, eventId: string, { body, parsed }: Delivery): Promise<boolean> {
+  const { contentHash, catchUpId, payload } = parsed as Valid;
+  const { bodyHash, keyedBodyHash, keyedContentHash } = hashesOf(sql.keyring, body, undefined, contentHash);
   const { rowCount } = await sql.query(
     `update webhook_inbox.held h set released_as = e.id, body = null, issues = null, headers = null
      from webhook_inbox.events e where h.id = $1 and e.id = $2
-       and (coalesce(e.content_hash = decode($3, 'hex'), e.body_hash = substring(h.body_hash for 32))
+       and (coalesce(e.content_hash = ${fn.hash_as}(e.encrypted_with, $3, $6), e.body_hash = ${fn.hash_as}(e.encrypted_with, $7, $8))
          or (select caught_up or $5 from webhook_inbox.catch_up_ids where hash = webhook_inbox.hash_key(h.source || ':' || $4)))`,
-    [id, eventId, contentHash, catchUpId && toStored(catchUpId), isCaughtUp(payload)],
+    [
+      id,
+      eventId,
+      contentHash,
+      catchUpId && toStored(catchUpId),
+      isCaughtUp(payload),
+      keyedContentHash,
+      bodyHash,
+      keyedBodyHash,
+    ],
   );
   if (rowCount) return true;
   await sql.query(

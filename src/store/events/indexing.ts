@@ -1,7 +1,6 @@
-import type pg from 'pg';
 import { describeStored } from '../../sources/interpret.js';
 import type { SourceRegistry } from '../../sources/registry.js';
-import { codeOf, inTransaction, type Sql } from '../db/database.js';
+import { codeOf, inTransaction, type Pool, type Sql } from '../db/database.js';
 import { queueForIndexing, type StoredDelivery, writeIndex } from './backfill.js';
 import { noteStoredEvents } from './catch-up.js';
 
@@ -17,7 +16,7 @@ function describe(registry: SourceRegistry, delivery: StoredDelivery) {
 
 /** Does for the stored deliveries that `take` gives what intake does for new ones. Returns whether there were any. */
 export async function indexStored(
-  pool: pg.Pool,
+  pool: Pool,
   registry: SourceRegistry,
   take: (sql: Sql, sources: string[]) => Promise<StoredDelivery[]>,
 ): Promise<boolean> {
@@ -27,11 +26,15 @@ export async function indexStored(
       const sources = [...registry.keys(), 'app', 'inbox'];
       const taken = await take(sql, sources);
       if (taken.length === 0) return false;
-      // This process cannot read the deliveries of a source whose module it lacks. They wait for a process that has it.
-      const unreadable = taken.filter(({ source }) => !sources.includes(source)).map(({ id }) => id);
+      // This process cannot read the deliveries whose source's module or encryption key it lacks. They wait for another process.
+      const unreadable = taken
+        .filter(({ source, lacksKey }) => lacksKey || !sources.includes(source))
+        .map(({ id }) => id);
       if (unreadable.length > 0) await queueForIndexing(sql, unreadable);
       // The refs of an emitted event came with its emit, and cannot be read from its body again.
-      const described = taken.filter(({ source }) => registry.has(source)).map((each) => describe(registry, each));
+      const described = taken
+        .filter(({ source, lacksKey }) => registry.has(source) && !lacksKey)
+        .map((each) => describe(registry, each));
       await writeIndex(sql, described);
       await noteStoredEvents(
         sql,

@@ -1,7 +1,10 @@
 import type { GroupPart } from '../../sources/define.js';
 import type { Refs } from '../../sources/interpret.js';
 import { CUT, fold, tailsOf } from '../db/fold.js';
-import { toStored } from '../db/text.js';
+import { fromStored, toStored } from '../db/text.js';
+import { decryptText, encryptText, orIfUnreadable } from '../encryption/columns.js';
+import { shortKeyedHash } from '../encryption/hashes.js';
+import type { Keyring } from '../encryption/keyring.js';
 
 /** Raise this when `fold` or the refs of a built-in source change. The indexer then writes the stored refs again. */
 export const REFS_VERSION = 2;
@@ -13,7 +16,7 @@ const MAX_NAMES_OF_ONE = 6;
 const SHARED = 0;
 
 /** As `add_refs` takes it. */
-type RefRow = [document: number, folded: string, sent?: string];
+export type RefRow = [document: number, folded: string, sent?: string];
 
 interface Described {
   refs?: Refs | undefined;
@@ -55,4 +58,40 @@ export function refFields(described: Described): { refs?: RefRow[]; indexLater?:
   return refs.length > MAX_AT_INTAKE || names > MAX_NAMES_AT_INTAKE
     ? { indexLater: true }
     : { refs: toRefRows(described) };
+}
+
+/**
+ * With an encryption key, a ref holds a keyed hash in place of its folded text. One ciphertext has all names of a
+ * document, because each ciphertext costs intake time. It is the `sent` of the document's first ref, and the other refs
+ * have '' there.
+ */
+export function encryptRefs(keyring: Keyring, rows: RefRow[]): RefRow[] {
+  if (!keyring.current) return rows;
+  const names = new Map<number, string[]>();
+  for (const [document, folded, sent] of rows) {
+    if (!names.has(document)) names.set(document, []);
+    if (!folded.startsWith(CUT)) names.get(document)?.push(sent ?? folded);
+  }
+  return rows.map(([document, folded]) => {
+    const own = names.get(document);
+    names.delete(document);
+    // Stored text has no line break of its own.
+    return [document, shortKeyedHash(keyring, folded), own ? encryptText(keyring, 'names', own.join('\n')) : ''];
+  });
+}
+
+/** SQL: the names of one document of a delivery, for `toNames`. */
+export const storedNames = (id: string, document: string, limit: number | 'all' = 'all') =>
+  `array(select coalesce(sent, folded) from webhook_inbox.refs where id = ${id} and document = ${document}
+     and not starts_with(folded, '${CUT}') and sent is distinct from '' limit ${limit})`;
+
+/** The names as they were sent. Names that cannot be decrypted are left out. */
+export function toNames(keyring: Keyring, stored: string[], id: string): string[] {
+  const namesIn = (text: string) => decryptText(keyring, 'names', text, id).split('\n').map(fromStored);
+  return stored.flatMap((text) =>
+    orIfUnreadable(
+      () => namesIn(text),
+      () => [],
+    ),
+  );
 }

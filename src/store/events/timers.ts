@@ -73,7 +73,7 @@ export const isTimerCall = ({ emitted }: Delivery): boolean => emitted?.timer !=
 
 /** Commits a job's calls of `schedule` and `unschedule`, in order. */
 export async function moveTimers(sql: Sql, calls: Delivery[]): Promise<void> {
-  await sql.query(`select ${fn.move_timers}($1, $2)`, describeDeliveries(calls));
+  await sql.query(`select ${fn.move_timers}($1, $2)`, describeDeliveries(sql, calls));
 }
 
 async function moveFromApp(sql: Sql, call: Delivery): Promise<{ ids: string[]; withdrawn: number }> {

@@ -1,5 +1,7 @@
-import type pg from 'pg';
-import { exclusively, type Sql } from '../db/database.js';
+import { hash } from 'node:crypto';
+import { exclusively, type Pool, type Sql } from '../db/database.js';
+import { decryptText, encryptText, orIfUnreadable } from '../encryption/columns.js';
+import type { Keyring } from '../encryption/keyring.js';
 
 /** A delivery whose signature is well formed, but matches no key. */
 export interface Unverified {
@@ -27,6 +29,35 @@ const MAX_ROWS = 100_000;
 /** The room that a row takes on disk, with its index entries and its share of part-filled pages and deleted rows. */
 export const costOf = ({ request, body }: Unverified) => Math.ceil((body.length + request.length) * 1.25) + 400;
 
+/** The delivery as it is stored. With an encryption key, the database cannot compute the hash that finds its repeats. */
+export function toUnverifiedRow(keyring: Keyring, delivery: Unverified): Unverified & { keyedHash?: string } {
+  if (!keyring.current) return delivery;
+  const { arrivedAt, request, body } = delivery;
+  return {
+    arrivedAt,
+    request: encryptText(keyring, 'unverified request', request),
+    body: keyring.current.encrypt('unverified body', body),
+    keyedHash: keyring.keyedHash(request + hash('sha256', body)),
+  };
+}
+
+/** Undoes `toUnverifiedRow`. Nothing if this process cannot decrypt the row. */
+export function fromUnverifiedRow(
+  keyring: Keyring,
+  row: Unverified & { encrypted_with: string | null },
+): Unverified | undefined {
+  const { arrivedAt, request, body, encrypted_with } = row;
+  if (encrypted_with === null) return { arrivedAt, request, body };
+  return orIfUnreadable(
+    () => ({
+      arrivedAt,
+      request: decryptText(keyring, 'unverified request', request, ''),
+      body: keyring.decrypt(encrypted_with, 'unverified body', body, ''),
+    }),
+    () => undefined,
+  );
+}
+
 /**
  * Stores deliveries. When the source's room is full, the newest rows of the minute of arrival that holds the most are
  * dropped. So a burst of forgeries pushes out its own rows, and leaves the deliveries of quieter minutes.
@@ -34,27 +65,29 @@ export const costOf = ({ request, body }: Unverified) => Math.ceil((body.length 
  * Without `mayEvict`, only new deliveries are dropped. `skipped` is the number that the caller has dropped itself.
  */
 export function storeUnverified(
-  pool: pg.Pool,
+  pool: Pool,
   source: string,
   keyIds: string[],
   deliveries: Unverified[],
   skipped: number,
   { maxBytes, keepSeconds, mayEvict }: UnverifiedLimits & { mayEvict: boolean },
 ): Promise<Evicted> {
+  const { keyring } = pool;
+  const rows = deliveries.map((delivery) => toUnverifiedRow(keyring, delivery));
   let end = 1;
-  const described = deliveries.map((delivery, n) => {
-    const { arrivedAt, request, body } = delivery;
+  const described = rows.map((row, n) => {
+    const { arrivedAt, request, body, keyedHash } = row;
     end += body.length;
-    return { n, start: end - body.length, size: body.length, cost: costOf(delivery), arrivedAt, request };
+    return { n, start: end - body.length, size: body.length, cost: costOf(row), arrivedAt, request, keyedHash };
   });
-  const bodies = deliveries.length === 1 ? deliveries[0]?.body : Buffer.concat(deliveries.map(({ body }) => body));
+  const bodies = rows.length === 1 ? rows[0]?.body : Buffer.concat(rows.map(({ body }) => body));
   // Replicas take turns, so the limit holds for all of them together, and positions rise in the order of commits.
   return exclusively(pool, `unverified ${source}`, async (sql) => {
     const { rows } = await sql.query<Evicted>(
       `with hashed as materialized (
          select d.*, to_timestamp("arrivedAt" / 1000) as arrived_at,
-           webhook_inbox.hash_key($1 || ':' || request || sha256(substring($3::bytea from start for size))::text) as hash
-         from json_to_recordset($2) as d (n int, start int, size int, cost int, "arrivedAt" float8, request text)
+           webhook_inbox.hash_key($1 || ':' || coalesce("keyedHash", request || sha256(substring($3::bytea from start for size))::text)) as hash
+         from json_to_recordset($2) as d (n int, start int, size int, cost int, "arrivedAt" float8, request text, "keyedHash" text)
        ), incoming as materialized (
          select distinct on (hash) * from hashed
          where (select true from webhook_inbox.unverified u where u.hash = hashed.hash) is null order by hash, n
@@ -78,9 +111,9 @@ export function storeUnverified(
        ), evicted as (
          delete from webhook_inbox.unverified where source = $1 and position = any (array(select position from surplus))
        ), added as (
-         insert into webhook_inbox.unverified (source, tried_with, hash, arrived_at, expires_at, size, cost, request, body)
+         insert into webhook_inbox.unverified (source, tried_with, hash, arrived_at, expires_at, size, cost, request, body, encrypted_with)
          select $1, $6, hash, arrived_at, arrived_at + make_interval(secs => $7), size, cost, request,
-           substring($3::bytea from start for size)
+           substring($3::bytea from start for size), $10
          from (select * from incoming where n not in (select n from surplus where n is not null) order by n) oldest_first
        ), counted as (
          insert into webhook_inbox.sources as s (name, unverified_dropped)
@@ -89,7 +122,18 @@ export function storeUnverified(
        )
        select coalesce(sum(cost), 0)::float8 as bytes, pg_current_xact_id()::text as transaction
        from surplus where position is not null`,
-      [source, JSON.stringify(described), bodies, maxBytes, MAX_ROWS, keyIds, keepSeconds, mayEvict, skipped],
+      [
+        source,
+        JSON.stringify(described),
+        bodies,
+        maxBytes,
+        MAX_ROWS,
+        keyIds,
+        keepSeconds,
+        mayEvict,
+        skipped,
+        keyring.current?.id,
+      ],
     );
     return rows[0] as Evicted;
   });
@@ -123,7 +167,7 @@ export async function readUntried(
 ): Promise<{ deliveries: (Unverified & { position: string })[]; last: string | undefined }> {
   const { rows } = await sql.query(
     `select position::text, (extract(epoch from arrived_at) * 1000)::float8 as "arrivedAt",
-       case when untried then request end as request, case when untried then body end as body
+       case when untried then request end as request, case when untried then body end as body, encrypted_with
      from (
        select *, sum(case when untried then size else 0 end) over (order by position) - size as bytes_before from (
          select *, not tried_with @> $2 and expires_at > now() as untried from webhook_inbox.unverified
@@ -131,7 +175,11 @@ export async function readUntried(
      ) summed where bytes_before + case when untried then 0 else size end < $5 order by summed.position`,
     [source, keyIds, after, limit, maxBytes],
   );
-  return { deliveries: rows.filter(({ body }) => body), last: rows.at(-1)?.position };
+  const deliveries = rows.flatMap((row) => {
+    const delivery = row.body && fromUnverifiedRow(sql.keyring, row);
+    return delivery ? { ...delivery, position: row.position } : [];
+  });
+  return { deliveries, last: rows.at(-1)?.position };
 }
 
 // The deletes below skip locked rows, so they cannot deadlock. Only another delete ever locks a row of this table.

@@ -1,6 +1,8 @@
 import { fn } from '../../generated/sql.js';
 import type { Sql } from '../db/database.js';
 import { toStored } from '../db/text.js';
+import { encryptText } from '../encryption/columns.js';
+import { shortKeyedHash } from '../encryption/hashes.js';
 import type { Lease } from './queue.js';
 
 export interface Completion extends Lease {
@@ -70,6 +72,7 @@ export async function completeJobs(sql: Sql, jobs: Completion[]): Promise<void> 
 }
 
 export async function applyOutcomes(sql: Sql, updates: JobUpdate[]): Promise<void> {
+  const { keyring } = sql;
   const rows = updates.map(({ handler, eventId, claim, outcome, record, hadDeadlock }) => ({
     handler,
     eventId,
@@ -79,9 +82,10 @@ export async function applyOutcomes(sql: Sql, updates: JobUpdate[]): Promise<voi
     ...(record && {
       ...record,
       error: toStored(record.error),
-      message: toStored(record.message),
+      message: encryptText(keyring, 'message', toStored(record.message)),
+      messageHash: keyring.current && shortKeyedHash(keyring, toStored(record.message)),
       frames: record.frames.map(toStored),
-      log: record.log ? toStored(record.log) : undefined,
+      log: record.log ? encryptText(keyring, 'log', toStored(record.log)) : undefined,
     }),
   }));
   await sql.query(`select ${fn.apply_outcomes}($1, $2)`, [JSON.stringify(rows), serialHandlersOf(updates)]);

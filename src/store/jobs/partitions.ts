@@ -23,7 +23,7 @@ export async function claimPartitioned(
       ...[concurrency, rateLimit?.max, rateLimit?.perMs, validMs],
     ],
   );
-  return rows.map(toClaimedJob);
+  return rows.map((row) => toClaimedJob(sql, row));
 }
 
 /**

@@ -66,8 +66,11 @@ export interface ClaimRequest {
   leaseSeconds: number;
 }
 
-export const toClaimedJob = (row: EventRow & { due_ms: number; history: JobHistory | null }): ClaimedJob => ({
-  event: toEvent(row),
+export const toClaimedJob = (
+  { keyring }: Sql,
+  row: EventRow & { due_ms: number; history: JobHistory | null },
+): ClaimedJob => ({
+  event: toEvent(keyring, row),
   history: row.history ?? NO_HISTORY,
   dueAt: row.due_ms,
 });
@@ -86,7 +89,7 @@ export async function claimJobs(sql: Sql, { id, pattern }: Subscriber, request: 
     maxBytes,
     leaseSeconds,
   ]);
-  return rows.map(toClaimedJob);
+  return rows.map((row) => toClaimedJob(sql, row));
 }
 
 export interface DueWork {

@@ -1,6 +1,5 @@
-import type pg from 'pg';
 import { fn } from '../../generated/sql.js';
-import { exclusively, type Sql } from '../db/database.js';
+import { exclusively, type Pool, type Sql } from '../db/database.js';
 import { IS_FROM_SCHEDULE } from '../events/app-keys.js';
 import { columnsOf, hasNoJob, type JobKey, PENDING } from './states.js';
 
@@ -16,7 +15,7 @@ export async function preferIndexes(sql: Sql): Promise<void> {
  * Operators' actions and retention run one at a time. Otherwise one action could make a job for a body that another is
  * erasing, or two replays could both find the same event missed.
  */
-export function withAdminLock<Result>(pool: pg.Pool, work: (sql: Sql) => Promise<Result>): Promise<Result> {
+export function withAdminLock<Result>(pool: Pool, work: (sql: Sql) => Promise<Result>): Promise<Result> {
   return exclusively(pool, 'repair', async (sql) => {
     await sql.query(`select ${fn.commit_durably}()`);
     await preferIndexes(sql);

@@ -15,7 +15,7 @@ export async function readJobsWithoutKey(
     `select * from ${fn.read_jobs_without_key}($1, $2, $3, $4)`,
     [id, pattern, maxJobs, maxBytes],
   );
-  return rows.map((row) => ({ event: toEvent(row), attempts: row.attempts }));
+  return rows.map((row) => ({ event: toEvent(sql.keyring, row), attempts: row.attempts }));
 }
 
 export async function keyJobs(

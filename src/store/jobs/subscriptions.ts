@@ -144,3 +144,9 @@ export async function dropEndedSubscriptions(sql: Sql, handler: string): Promise
   );
   return Boolean(rowCount);
 }
+
+export async function hasRunningWorker(sql: Sql): Promise<boolean> {
+  return Boolean(
+    (await sql.query('select from webhook_inbox.subscriptions where running_until > now() limit 1')).rowCount,
+  );
+}

@@ -1,10 +1,15 @@
+import { createPacer } from '../../runtime/pacer.js';
 import type { Sql } from '../db/database.js';
+import { decryptBody } from '../encryption/columns.js';
 import type { TextSearch } from './body-text.js';
 
 export const BODIES_PER_READ = 1_000;
 const BYTES_PER_READ = 8 * 2 ** 20;
 
-/** Tests the first of these events or held deliveries, and as many more, in order, as one read takes. */
+/**
+ * Tests the first of these events or held deliveries, and as many more, in order, as one read takes. It throws if a body
+ * cannot be decrypted, because that body may hold the text.
+ */
 export async function testBodies(sql: Sql, ids: string[], search: TextSearch): Promise<boolean[]> {
   // The encoding `escape` writes each byte beyond ASCII as three digits, and a character's first byte then starts with 3.
   // A backslash in a literal would depend on the database's `standard_conforming_strings`. The search for one
@@ -15,22 +20,32 @@ export async function testBodies(sql: Sql, ids: string[], search: TextSearch): P
         from lower(encode(body, 'escape') collate "C") text)`
     : 'position($2::bytea in body) > 0 or position($3::bytea in body) > 0';
   const marks = search.isFolded ? [search.anchor, '\\u'] : [Buffer.from(search.anchor), Buffer.from('\\u00')];
-  // Only bodies that might match leave the database. A held one may be in any encoding.
+  // Only bodies that might match leave the database. A held body may be in any encoding, and an encrypted body may hold anything.
   // `|| ''` with `offset 0` decompresses each just once.
-  const { rows } = await sql.query<{ body: Buffer | null }>(
-    `select case when not is_event or get_byte(body, 0) not in (ascii('{'), ascii('['))
+  const { rows } = await sql.query<{ body: Buffer | null; encrypted_with: string | null }>(
+    `select encrypted_with, case when encrypted_with is not null or not is_event or get_byte(body, 0) not in (ascii('{'), ascii('['))
          or ${mayMatch} then body end as body
      from (
-       select n, is_event, body || ''::bytea as body from (
-         select n, is_event, body, sum(size) over (order by n) - size as bytes_before
+       select n, is_event, encrypted_with, body || ''::bytea as body from (
+         select *, sum(size) over (order by n) - size as bytes_before
          from unnest($1::bigint[]) with ordinality as wanted (id, n), lateral (
-           select true as is_event, body, coalesce(length(body), 0) as size from webhook_inbox.events where id = wanted.id
-           union all select false, body, coalesce(length(body), 0) from webhook_inbox.held where id = wanted.id limit 1) stored
+           select true as is_event, body, encrypted_with, case when body is null then 0 else size end as size
+           from webhook_inbox.events where id = wanted.id
+           union all
+           select false, body, encrypted_with, case when body is null then 0 else size end
+           from webhook_inbox.held where id = wanted.id limit 1) stored
        ) sized where bytes_before < $4 order by n offset 0
      ) bodies order by n`,
     [ids, ...marks, BYTES_PER_READ],
   );
-  return rows.map(({ body }) => body !== null && search.matches(body));
+  const matches: boolean[] = [];
+  const pause = createPacer();
+  for (const { body, encrypted_with } of rows) {
+    const id = ids[matches.length] as string;
+    matches.push(body !== null && search.matches(decryptBody(sql.keyring, { id, body, encrypted_with })));
+    if (body) await pause();
+  }
+  return matches;
 }
 
 /** Those of these events or held deliveries whose body holds the text. */

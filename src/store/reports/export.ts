@@ -1,7 +1,9 @@
 import type { Headers } from '../../sources/signature.js';
 import type { Sql } from '../db/database.js';
 import { fromStored } from '../db/text.js';
+import { decryptBody, decryptJson } from '../encryption/columns.js';
 import { MAX_REFS } from '../events/emitted.js';
+import { storedNames, toNames } from '../events/refs.js';
 
 /** An event or a held delivery, with all that is needed to send it again. */
 export interface ExportRow {
@@ -31,30 +33,34 @@ const JOINS = `select json_agg(json_build_object(
     'timeoutMs', extract(epoch from timeout) * 1000))
   from webhook_inbox.group_members join webhook_inbox.groups on key = group_key where event_id = sized.id`;
 
-/** SQL: `refs` for the row `sized`. */
-const REFS = `select json_agg(format('"%s"', ref)::json)
-  from (select distinct coalesce(sent, folded) as ref from webhook_inbox.refs where id = sized.id limit ${MAX_REFS}) own`;
-
 /** The oldest of these deliveries that still have their body, as many as make up `maxBytes`. */
 export async function readForExport(sql: Sql, ids: string[], maxBytes: number): Promise<ExportRow[]> {
-  const { rows } = await sql.query<ExportRow>(
+  const { rows } = await sql.query(
     `select id, source, type, dedupe_key as "dedupeKey", webhook_inbox.time_of(id) as "receivedAt", held,
-       parent_id as "parentId", not_before as "notBefore", coalesce(headers, '{}') as headers, body,
+       parent_id as "parentId", not_before as "notBefore", coalesce(headers, '{}') as headers, body, encrypted_with,
        case when source = 'app' and parent_id is null then (${JOINS}) end as joins,
-       case when source = 'app' and parent_id is null then (${REFS}) end as refs
+       case when source = 'app' and parent_id is null then ${storedNames('sized.id', '1')} end as refs
      from (
        select *, sum(size) over (order by id) - size as bytes_before from (
-         select id, source, type, dedupe_key, null as held, parent_id, not_before, headers, size, body
+         select id, source, type, dedupe_key, null as held, parent_id, not_before, headers, size, body, encrypted_with
          from webhook_inbox.events where id = any ($1) and erased_by is null
          union all
          select h.id, h.source, coalesce(e.type, h.source), coalesce(e.dedupe_key, ''), h.reason, h.parent_id, e.not_before,
-           h.headers, h.size, h.body
+           h.headers, h.size, h.body, h.encrypted_with
          from webhook_inbox.held h left join webhook_inbox.events e on e.id = h.original_id
          where h.id = any ($1) and h.body is not null) stored
      ) sized where bytes_before < $2 order by id`,
     [ids, maxBytes],
   );
-  return rows.map((row) => ({ ...row, type: fromStored(row.type), dedupeKey: fromStored(row.dedupeKey) }));
+  const { keyring } = sql;
+  return rows.map(({ encrypted_with, ...row }) => ({
+    ...row,
+    type: fromStored(row.type),
+    dedupeKey: fromStored(row.dedupeKey),
+    body: decryptBody(keyring, { ...row, encrypted_with }),
+    headers: decryptJson(keyring, 'headers', row.headers, row.id),
+    refs: row.refs?.length ? toNames(keyring, row.refs, row.id).slice(0, MAX_REFS) : null,
+  }));
 }
 
 /** How many of these deliveries still have their body, and how many of those are held or are `inbox:` events. */

@@ -1,5 +1,6 @@
 import type { Sql } from '../db/database.js';
 import { hasNoJob, JOB_STATES, type JobKey, type JobState, SHOWN_STATE } from '../jobs/states.js';
+import { errorMayHold, LAST_MESSAGE, LAST_MESSAGE_HASH, MESSAGES_PER_READ, messageFilter } from './messages.js';
 
 /** A place in a listing. With the handler '', it stands for all the rows of its id. */
 export type Position = JobKey;
@@ -38,17 +39,6 @@ function walk({ oldestFirst, after, fromId }: Scope) {
     ? { low: String(BigInt(after.id) + skip), high: fromId, order: 'asc', beyond: '>' }
     : { low: fromId, high: String(BigInt(after.id) - skip), order: 'desc', beyond: '<' };
 }
-
-/** SQL: the message of the last failed attempt of the job `j`. */
-export const LAST_MESSAGE = `(select message from webhook_inbox.attempts a
-  where a.event_id = j.event_id and a.handler = j.handler and a.error is not null order by position desc limit 1)`;
-
-/** SQL: a short name for that message. A dead job has it in the column `message_hash`. */
-const LAST_MESSAGE_HASH = `webhook_inbox.hash_key(coalesce(${LAST_MESSAGE}, ''))`;
-
-/** SQL: an error or its message holds `text`, in any case. They are joined as listings show them. */
-export const errorHolds = (error: string, message: string, text: string) =>
-  `strpos(lower(concat_ws(': ', ${error}, ${message})), lower(${text})) > 0`;
 
 export async function storedTypes(sql: Sql, source?: string): Promise<string[]> {
   const { rows } = await sql.query(
@@ -108,13 +98,28 @@ function unchangedByAttempts({ seenAt, state, dueLater, error, message, messageH
   if (!seenAt) return '';
   if (state === 'running') return `${noAttempt('true')} and (claimed_at > $12) is not true`;
   if (dueLater || error || message || messageHash) return noAttempt('true');
-  // A job whose attempt began after `seenAt` was pending then too.
-  if (state === 'pending') return noAttempt(`(a.finished_at - a.duration_ms * interval '1 ms' > $12) is not true`);
+  // A job that was claimed after `seenAt` was pending then too.
+  if (state === 'pending') return noAttempt('(a.claimed_at > $12) is not true');
   return '';
 }
 
 export async function findJobs(sql: Sql, scope: Scope, limit: number): Promise<Position[]> {
   if (scope.state === 'missed') return findMissed(sql, scope, limit);
+  const matches = messageFilter(sql, scope.message);
+  const found: Position[] = [];
+  for (let { after } = scope, wanted = limit; found.length < limit; wanted = Math.max(limit, MESSAGES_PER_READ)) {
+    const candidates = await findCandidates(sql, { ...scope, after }, wanted);
+    for (const { id, handler, error, message } of candidates) {
+      after = { id, handler };
+      if (matches(id, error, message)) found.push(after);
+    }
+    if (candidates.length < wanted) break;
+  }
+  return found.slice(0, limit);
+}
+
+/** With `scope.message`, it also finds each job whose message is encrypted, and returns that message. */
+async function findCandidates(sql: Sql, scope: Scope, limit: number) {
   const { low, high, order, beyond } = walk(scope);
   const { types, after, handler, error, message, messageHash, seenAt, dueLater } = scope;
   const states = scope.state ? [scope.state] : (scope.states ?? JOB_STATES);
@@ -125,23 +130,23 @@ export async function findJobs(sql: Sql, scope: Scope, limit: number): Promise<P
   ) => `j.event_id between $2 and $3 and (j.event_id <> $4 or j.handler ${beyond} $5)
     and ($17::bigint[] is null or j.event_id = any ($17))
     and ($9::text is null or ${errorColumn} = $9)
-    and ($10::text is null or ${errorColumn} is not null and ${errorHolds(errorColumn, LAST_MESSAGE, '$10')})
+    and ($10::text is null or ${errorColumn} is not null and ${errorMayHold(errorColumn, LAST_MESSAGE, '$10')})
     and ($11::uuid is null or ${errorColumn} is not null and ${hash} = $11)`;
-  const { rows } = await sql.query(
-    `select event_id as id, handler from (
-       (select event_id, handler from webhook_inbox.jobs j
+  const { rows } = await sql.query<Position & { error: string; message: string | null }>(
+    `select event_id as id, handler, error, case when $10::text is not null then ${LAST_MESSAGE} end as message from (
+       (select event_id, handler, error from webhook_inbox.jobs j
         where $14 and type = any ($1) and ($7::text is null or handler = $7) and ${STATE_WHEN_SEEN} = any ($8)
           and ${matching('error', scope.state === 'dead' ? 'message_hash' : LAST_MESSAGE_HASH)} and (state <> 'dead' or due_at <= $12) and (not $13 or due_at > now())
           and (requeued_at > $12) is not true ${unchangedByAttempts(scope)}
         order by event_id ${order}, handler ${order} limit $6)
        union all
-       select d.event_id, h.name from webhook_inbox.handlers h, unnest($1::text[]) as t (type), lateral (
-         select event_id from webhook_inbox.done_jobs j
+       select d.event_id, h.name, last_error from webhook_inbox.handlers h, unnest($1::text[]) as t (type), lateral (
+         select event_id, last_error from webhook_inbox.done_jobs j
          where handler = h.name and type = t.type and ($16 or ended_as is not null) and coalesce(ended_as, 'done') = any ($8)
            and ${matching('last_error', LAST_MESSAGE_HASH)} and finished_at <= $12
          order by event_id ${order} limit $6) d
        where $15 and ($7::text is null or h.name = $7)
-     ) found order by event_id ${order}, handler ${order} limit $6`,
+     ) j order by event_id ${order}, handler ${order} limit $6`,
     [
       ...[types, low, high, after.id, after.handler, limit, handler, states, error, message, messageHash],
       seenAt ?? 'infinity',

@@ -1,7 +1,8 @@
 import { fn } from '../../generated/sql.js';
 import type { Sql } from '../db/database.js';
-import { CUT } from '../db/fold.js';
 import { fromStored, toStored } from '../db/text.js';
+import { shortKeyedHash } from '../encryption/hashes.js';
+import { storedNames, toNames, toRefRows } from '../events/refs.js';
 
 const MAX_NAMES = 20;
 
@@ -16,27 +17,28 @@ export interface Mention {
   shared: string[];
 }
 
-const namesIn = (id: string, document: string) =>
-  `array(select coalesce(sent, folded) from webhook_inbox.refs where id = ${id} and document = ${document}
-     and not starts_with(folded, '${CUT}') limit ${MAX_NAMES})`;
+const namesIn = (id: string, document: string) => storedNames(id, document, MAX_NAMES);
 
-const toMention = ({ id, text, names, shared }: Mention): Mention => ({
-  id,
-  text: fromStored(text),
-  names: names.map(fromStored),
-  shared: shared.map(fromStored),
-});
+/** An encrypted ref has no text of its own. So `folded` says which of its document's names was looked up. */
+function toMention({ keyring }: Sql, row: Mention, folded?: string): Mention {
+  const [names, shared] = [toNames(keyring, row.names, row.id), toNames(keyring, row.shared, row.id)];
+  const isStoredThere = (name: string) => toRefRows({ refs: [name] }).some((ref) => ref[1] === folded);
+  const text = folded ? ([...names, ...shared].find(isStoredThere) ?? '') : fromStored(row.text);
+  return { id: row.id, text, names: names.slice(0, MAX_NAMES), shared: shared.slice(0, MAX_NAMES) };
+}
 
 /** The newest `each` mentions of each of these folded names, and at most `limit` in all. */
 export async function readMentions(sql: Sql, folded: string[], each: number, limit: number): Promise<Mention[]> {
   if (folded.length === 0) return [];
-  const { rows } = await sql.query<Mention>(
-    `select r.id, coalesce(r.sent, r.folded) as text, ${namesIn('r.id', 'nullif(r.document, 0)')} as names,
+  const plain = folded.map(toStored);
+  const byKeyedHash = new Map(sql.keyring.hashingKey && plain.map((text) => [shortKeyedHash(sql.keyring, text), text]));
+  const { rows } = await sql.query<Mention & { folded: string }>(
+    `select r.id, r.folded, coalesce(r.sent, r.folded) as text, ${namesIn('r.id', 'nullif(r.document, 0)')} as names,
        ${namesIn('r.id', '0')} as shared
      from ${fn.newest_refs}($1, $2, $3) r`,
-    [folded.map(toStored), each, limit],
+    [[...byKeyedHash.keys(), ...plain], each, limit],
   );
-  return rows.map(toMention);
+  return rows.map((row) => toMention(sql, row, byKeyedHash.get(row.folded)));
 }
 
 /** What these deliveries name. A delivery about several documents gives only the ids that those documents share. */
@@ -48,5 +50,5 @@ export async function readOwnMentions(sql: Sql, ids: string[]): Promise<Mention[
      from unnest($1::bigint[]) as wanted (id)`,
     [ids],
   );
-  return rows.map(toMention);
+  return rows.map((row) => toMention(sql, row));
 }

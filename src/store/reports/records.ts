@@ -3,13 +3,17 @@ import { type Query, splitStoredHeaders } from '../../sources/query.js';
 import type { Headers } from '../../sources/signature.js';
 import type { Sql } from '../db/database.js';
 import { fromStored } from '../db/text.js';
+import { decryptBody, decryptJson, orIfUnreadable, readableBody, showText } from '../encryption/columns.js';
 import { IS_JOIN_EVENT, splitAppKey } from '../events/app-keys.js';
 import { type JobState, PENDING, SHOWN_STATE } from '../jobs/states.js';
 import { readHandlerRecords, SHOWN_NAME } from './handlers.js';
-import { LAST_MESSAGE } from './listings.js';
+import { LAST_MESSAGE } from './messages.js';
 import { OWN_WAIT, type Wait, waitOf } from './waits.js';
 
-/** Who removed a body. `schedule` and `unschedule` remove the body of the timer that they replace or call off. */
+/**
+ * Who removed a body. `schedule` and `unschedule` remove the body of the timer that they replace or call off. `lost_key`
+ * stands for `encrypt --give-up`.
+ */
 export const ERASERS = ['retention', 'operator', 'schedule', 'unschedule'] as const;
 
 export interface EventRecord {
@@ -105,7 +109,7 @@ export async function readJobs(sql: Sql, eventIds: string[]): Promise<JobRecord[
       ),
     type: fromStored(row.type),
     error: maybeStored(row.error),
-    message: maybeStored(row.message),
+    message: row.message && showText(sql.keyring, 'message', row.message, row.eventId),
   }));
 }
 
@@ -137,11 +141,20 @@ export async function readAttempts(sql: Sql, eventId: string): Promise<AttemptRe
   return rows.map((row) => ({
     ...row,
     error: maybeStored(row.error),
-    message: maybeStored(row.message),
+    message: row.message && showText(sql.keyring, 'message', row.message, eventId),
     frames: row.frames.map(fromStored),
-    log: maybeStored(row.log),
+    log: row.log && showText(sql.keyring, 'log', row.log, eventId),
   }));
 }
+
+/** Headers that cannot be decrypted are left out. Their body has the same key, and a read of it reports the fault. */
+const showHeaders = ({ keyring }: Sql, stored: Headers | string, id: string) =>
+  splitStoredHeaders(
+    orIfUnreadable(
+      () => decryptJson(keyring, 'headers', stored, id),
+      () => ({}),
+    ),
+  );
 
 export interface HeldRecord {
   id: string;
@@ -177,7 +190,15 @@ export async function readHeld(sql: Sql, ids: string[]): Promise<HeldRecord[]> {
   const originalIds = rows.flatMap(({ source, originalId }) => (source === 'app' && originalId) || []);
   const originals = originalIds.length > 0 ? await readEvents(sql, originalIds) : [];
   const keys = new Map(originals.map(({ id, key }) => [id, key]));
-  return rows.map((row) => ({ ...row, ...splitStoredHeaders(row.headers), key: keys.get(row.originalId) ?? null }));
+  return rows.map((row) => ({
+    ...row,
+    issues: orIfUnreadable(
+      () => decryptJson<Issue[]>(sql.keyring, 'issues', row.issues, row.id),
+      ({ message }) => [{ path: '', message }],
+    ),
+    ...showHeaders(sql, row.headers, row.id),
+    key: keys.get(row.originalId) ?? null,
+  }));
 }
 
 export interface EventLinks {
@@ -203,17 +224,18 @@ export async function readEventLinks(sql: Sql, eventId: string): Promise<EventLi
      from webhook_inbox.events where id = $1`,
     [eventId],
   );
-  return { ...rows[0], ...splitStoredHeaders(rows[0].headers) };
+  return { ...rows[0], ...showHeaders(sql, rows[0].headers, eventId) };
 }
 
 /** The bytes of an event or a held delivery, which never share an id. Nothing if they are gone. */
 export async function readBody(sql: Sql, id: string, maxBytes = 2 ** 30): Promise<Buffer | undefined> {
   const { rows } = await sql.query(
-    `select substring(body for $2) as body from webhook_inbox.events where id = $1
-     union all select substring(body for $2) from webhook_inbox.held where id = $1`,
+    `select id, encrypted_with, case when encrypted_with is null then substring(body for $2) else body end as body from (
+       select id, encrypted_with, body from webhook_inbox.events where id = $1
+       union all select id, encrypted_with, body from webhook_inbox.held where id = $1) stored`,
     [id, maxBytes],
   );
-  return rows[0]?.body ?? undefined;
+  return rows[0]?.body ? decryptBody(sql.keyring, rows[0]).subarray(0, maxBytes) : undefined;
 }
 
 export interface EventBody {
@@ -224,15 +246,19 @@ export interface EventBody {
   body: Buffer;
 }
 
-/** The stored bodies of these events, the smallest first, up to `maxBytes` in all. */
+/** The stored bodies of these events, the smallest first, up to `maxBytes` in all. It leaves out unreadable bodies. */
 export async function readBodies(sql: Sql, ids: string[], maxBytes: number): Promise<EventBody[]> {
   if (ids.length === 0) return [];
   const { rows } = await sql.query(
-    `select id, source, type, body from (
-       select id, source, type, body, sum(size) over (order by size, id) as bytes
+    `select id, source, type, body, encrypted_with from (
+       select id, source, type, body, encrypted_with, sum(size) over (order by size, id) as bytes
        from webhook_inbox.events where id = any ($1) and body is not null) sized
      where bytes <= $2`,
     [ids, maxBytes],
   );
-  return rows.map(({ type, ...row }) => ({ ...row, name: fromStored(type).slice(row.source.length + 1) }));
+  return rows.flatMap((row) => {
+    const { id, source, type } = row;
+    const body = readableBody(sql.keyring, row);
+    return body ? { id, source, body, name: fromStored(type).slice(source.length + 1) } : [];
+  });
 }

@@ -1,5 +1,6 @@
 import type { Sql } from '../db/database.js';
 import { fromStored, toStored } from '../db/text.js';
+import { readableBody } from '../encryption/columns.js';
 import { IS_JOIN_EVENT } from '../events/app-keys.js';
 import { emittedKeyOf } from './records.js';
 
@@ -98,20 +99,20 @@ export interface Child {
 export async function readChildren(sql: Sql, ids: string[], maxBytes: number): Promise<Child[]> {
   if (ids.length === 0) return [];
   const { rows } = await sql.query(
-    `select child.id, wanted.id as "parentId", type, dedupe_key,
-       case when sum(size) over (order by size rows unbounded preceding) <= $2 then convert_from(body, 'UTF8') end as body
+    `select child.id, wanted.id as "parentId", type, dedupe_key, encrypted_with,
+       case when sum(size) over (order by size rows unbounded preceding) <= $2 then body end as body
      from unnest($1::bigint[]) as wanted (id), lateral (
-       (select id, type, dedupe_key, size, body from webhook_inbox.events where parent_id = any (array[wanted.id]) order by parent_id)
+       (select id, type, dedupe_key, size, body, encrypted_with from webhook_inbox.events where parent_id = any (array[wanted.id]) order by parent_id)
        union all
-       (select id, null, null, size, body from webhook_inbox.held where parent_id = any (array[wanted.id]) order by parent_id)
+       (select id, null, null, size, body, encrypted_with from webhook_inbox.held where parent_id = any (array[wanted.id]) order by parent_id)
      ) child`,
     [ids, maxBytes],
   );
-  return rows.map(({ id, parentId, type, dedupe_key, body }) => ({
+  return rows.map(({ id, parentId, type, dedupe_key, body, encrypted_with }) => ({
     id,
     parentId,
     type,
     key: type && emittedKeyOf(type, fromStored(dedupe_key)),
-    body: body ?? '',
+    body: readableBody(sql.keyring, { id, body, encrypted_with })?.toString() ?? '',
   }));
 }

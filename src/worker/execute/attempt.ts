@@ -7,6 +7,7 @@ import type { IdentifiedHandler } from '../../handlers/identity.js';
 import { messageOf } from '../../runtime/user-error.js';
 import type { InboxEvent } from '../../sources/event-types.js';
 import type { Sql } from '../../store/db/database.js';
+import { type Keyring, UnreadableError } from '../../store/encryption/keyring.js';
 import type { Delivery } from '../../store/events/deliveries.js';
 import { isJoinMismatch } from '../../store/events/joins.js';
 import { readFate } from '../../store/jobs/leases.js';
@@ -32,9 +33,12 @@ import { savepointOf } from './statements.js';
  * - `requeued`: the process is stopping.
  * - `lost`: one of its jobs was cancelled or taken over.
  * - `unconnected`: it had no connection to the database, which is not the job's fault.
+ * - `keyless`: this process lacks the encryption key of an event that the call needs.
  */
 export type JobResult =
-  { kind: 'returned' | 'committed' | 'requeued' | 'lost' | 'unconnected' } | { kind: 'threw'; error: unknown };
+  | { kind: 'returned' | 'committed' | 'requeued' | 'lost' | 'unconnected' }
+  | { kind: 'keyless'; error: UnreadableError }
+  | { kind: 'threw'; error: unknown };
 
 const RETURNED: JobResult = { kind: 'returned' };
 
@@ -128,6 +132,10 @@ export class Attempt implements RunningAttempt, Call {
 
   /** If no connection was free, the job is not at fault, whatever error the handler then threw. */
   #failure(error: unknown): JobResult {
+    if (error instanceof UnreadableError)
+      return error.missingKeyId
+        ? { kind: 'keyless', error }
+        : { kind: 'threw', error: new PermanentError(error.message) };
     // A part that does not fit its join would be refused again at each retry.
     if (this.#phase === 'committing' && isJoinMismatch(error))
       return { kind: 'threw', error: new PermanentError(messageOf(error)) };
@@ -268,6 +276,10 @@ export class Attempt implements RunningAttempt, Call {
    */
   get outside(): Sql | undefined {
     return this.#transaction || this.#phase !== 'running' ? undefined : this.#deps.database.queue;
+  }
+
+  get keyring(): Keyring {
+    return this.#deps.database.queue.keyring;
   }
 
   get log(): Logger {

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Batcher } from '../../runtime/batcher.js';
 import { messageOf } from '../../runtime/user-error.js';
 import { blamesARow, type Database, type Sql } from '../../store/db/database.js';
+import type { UnreadableError } from '../../store/encryption/keyring.js';
 import { applyOutcomes, type Completion, completeJobs, type JobUpdate } from '../../store/jobs/finish.js';
 import { type ErrorReport, errorForLog, summaryOf } from '../../telemetry/describe-error.js';
 import type { Logger } from '../../telemetry/log.js';
@@ -52,6 +53,7 @@ export class Completer {
   readonly #metrics: Metrics;
   readonly #patienceMs: number;
   readonly #logsMessages: boolean;
+  readonly #missingKeyIds = new Set<string | undefined>();
   #closed = false;
 
   constructor(database: Database, log: Logger, metrics: Metrics, leaseSeconds: number, logsMessages: boolean) {
@@ -118,6 +120,13 @@ export class Completer {
     };
     // A deferral is no failure. An attempt that was lost in a crash may have run in another process.
     return outcome === 'deferred' || details.wasLost ? record(false) : this.streaks.failed(update.handler, record);
+  }
+
+  /** Logs once for each key, because the same jobs come up again until another process takes them. */
+  reportMissingKey({ missingKeyId, message }: UnreadableError): void {
+    if (this.#missingKeyIds.has(missingKeyId)) return;
+    this.#missingKeyIds.add(missingKeyId);
+    this.#log.error({ cause: message }, 'jobs are left for a process that has their encryption key');
   }
 
   #giveUp({ handler, eventId }: { handler: string; eventId: string }, error: unknown): void {

@@ -15,7 +15,7 @@ import { toQuery } from './job-pool.js';
 import { partsOf } from './parts.js';
 
 /** What a context needs of the running call. */
-export interface Call extends Pick<CallContext, 'log' | 'signal'> {
+export interface Call extends Pick<CallContext, 'log' | 'signal'>, Pick<Sql, 'keyring'> {
   jobs: Job[];
   handler: IdentifiedHandler;
   pool: pg.Pool;
@@ -112,7 +112,8 @@ export class JobContext extends Context implements HandlerContext {
 }
 
 /** The job's transaction, for the inbox's own queries, which keep the inbox's type parsers. */
-const insideOf = (call: Call) => ({ query: (text: string, values: unknown[]) => call.query({ text, values }) }) as Sql;
+const insideOf = (call: Call) =>
+  ({ query: (text: string, values: unknown[]) => call.query({ text, values }), keyring: call.keyring }) as Sql;
 
 /** The `ctx` of `handleBatch`. */
 export class JobsContext extends Context implements BatchContext {

@@ -1,6 +1,6 @@
-import type pg from 'pg';
 import { Batcher } from '../../runtime/batcher.js';
 import { messageOf } from '../../runtime/user-error.js';
+import type { Pool } from '../../store/db/database.js';
 import { commitDeliveries, type Delivery, type Dispatcher } from '../../store/events/deliveries.js';
 import { completeWithEmitted, inStatements, STATEMENT_WEIGHT, weightOf } from '../../store/events/emitted.js';
 import { isTimerCall, moveTimers } from '../../store/events/timers.js';
@@ -29,7 +29,7 @@ export class EmitWriter {
   readonly #shared: Batcher<EndedCall, true>;
 
   /** `wake` is for emitted events that did not go through `dispatch`. */
-  constructor(pool: pg.Pool, dispatch: Dispatcher, wake: () => void, log: Logger) {
+  constructor(pool: Pool, dispatch: Dispatcher, wake: () => void, log: Logger) {
     this.#dispatch = dispatch;
     this.#wake = wake;
     this.#log = log;

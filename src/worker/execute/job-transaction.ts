@@ -118,7 +118,8 @@ export class JobTransaction {
     if (this.#failure) throw this.#failure.error;
     if (this.#unfinished > 0)
       throw new Error('The handler returned while one of its queries was still running. Await every db.query().');
-    return { query: (text: string, values: unknown[]) => this.#send(END_OF_HANDLER, { text, values }) } as Sql;
+    const query = (text: string, values: unknown[]) => this.#send(END_OF_HANDLER, { text, values });
+    return { query, keyring: this.#other.keyring } as Sql;
   }
 
   /** After `endHandler`: commits together with the jobs' completion, or throws. */

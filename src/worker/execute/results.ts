@@ -8,7 +8,7 @@ import { describeError, errorForLog } from '../../telemetry/describe-error.js';
 import type { Logger } from '../../telemetry/log.js';
 import type { WorkerDeps } from '../deps.js';
 import { completionOf, type Job } from '../job.js';
-import { outcomeOfError, outcomeOfNoConnection, outcomeOfRequeue } from '../outcomes.js';
+import { outcomeOfError, outcomeOfPostponement, outcomeOfRequeue } from '../outcomes.js';
 import type { Attempt, JobResult } from './attempt.js';
 
 export interface CallRecord {
@@ -117,7 +117,10 @@ function record(attempt: Attempt, result: JobResult, ms: number, deps: WorkerDep
       return { outcome: 'requeued', recorded: recordRequeue(jobs, deps) };
     case 'unconnected':
       log.warn({ handler: handler.name, eventId: first.eventId }, 'attempt put off: no database connection was free');
-      return { outcome: 'requeued', recorded: recordRequeue(jobs, deps, outcomeOfNoConnection) };
+      return { outcome: 'requeued', recorded: recordRequeue(jobs, deps, outcomeOfPostponement) };
+    case 'keyless':
+      completer.reportMissingKey(result.error);
+      return { outcome: 'requeued', recorded: recordRequeue(jobs, deps, outcomeOfPostponement) };
     case 'lost':
       log.warn(
         { handler: handler.name, eventId: first.eventId },

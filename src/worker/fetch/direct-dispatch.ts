@@ -39,6 +39,7 @@ export function prepareDirectDispatch(
         parentId: emitted?.parentId,
         depth: emitted?.depth ?? 0,
         trace,
+        unreadable: undefined,
       };
       return toJob(handler, claim, event, NO_HISTORY, first ? payload : undefined);
     };

@@ -28,7 +28,12 @@ export async function keyOldestJobs(
   handler: IdentifiedHandler,
   { database, completer, log }: WorkerDeps,
 ): Promise<{ eventIds: string[]; more: boolean }> {
-  const jobs = await readJobsWithoutKey(database.queue, handler, MAX_JOBS, MAX_BYTES);
+  const read = await readJobsWithoutKey(database.queue, handler, MAX_JOBS, MAX_BYTES);
+  // A job that this process cannot decrypt is left for another process. So are later jobs, which must not overtake it.
+  const end = read.findIndex(({ event }) => event.unreadable?.missingKeyId);
+  const unreadable = read[end]?.event.unreadable;
+  if (unreadable) completer.reportMissingKey(unreadable);
+  const jobs = unreadable ? read.slice(0, end) : read;
   const keys: { eventId: string; key: string | null }[] = [];
   const deaths: Promise<void>[] = [];
   let bytes = 0;

@@ -1,5 +1,6 @@
 import type { Valid } from '../../../sources/interpret.js';
 import type { Sql } from '../../../store/db/database.js';
+import { UnreadableError } from '../../../store/encryption/keyring.js';
 import { commitDeliveries, type Delivery } from '../../../store/events/deliveries.js';
 import { resolveHeld, undoing, updateIssues } from '../../../store/events/held.js';
 import { findUnreplayableOutcomes, findUnreplayableSubscribers } from '../../../store/events/unreplayable.js';
@@ -44,8 +45,7 @@ async function refuseRepeat(sql: Sql, { originalId }: HeldRecord, type: string):
 async function store(sql: Sql, id: string, delivery: Delivery) {
   const [receipt] = (await commitDeliveries(sql, [delivery])).receipts;
   const eventId = receipt?.eventId as string;
-  if (!(await resolveHeld(sql, id, eventId, delivery.parsed as Valid)))
-    return { id, eventId, status: 'conflict' as const };
+  if (!(await resolveHeld(sql, id, eventId, delivery))) return { id, eventId, status: 'conflict' as const };
   return { id, eventId, status: receipt?.status === 'accepted' ? ('accepted' as const) : ('duplicate' as const) };
 }
 
@@ -128,6 +128,8 @@ export const release: Planner = (request, sql, admin) => {
     async apply([row]) {
       const id = row?.id as string;
       return releaseOne(sql, admin, id, request, foreseen).catch((error) => {
+        if (error instanceof UnreadableError)
+          return { changed: [], left: [{ id, code: 'unreadable', why: error.message }] };
         if (!(error instanceof Problem)) throw error;
         return { changed: [], left: [{ id, code: error.code, why: error.message }] };
       });

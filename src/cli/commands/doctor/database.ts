@@ -7,6 +7,7 @@ import { handlerSlotsOf, openPostgres, poolSizeWithin } from '../../../store/db/
 import { type Route, reachServer } from '../../../store/db/reach.js';
 import type { ServerFacts } from '../../../store/db/server-facts.js';
 import { NOT_LIBPQ, parseDatabaseUrl } from '../../../store/db/url.js';
+import { Keyring } from '../../../store/encryption/keyring.js';
 import { isGiven } from '../../project/variables.js';
 import { type Finding, ok, problem, warning } from './finding.js';
 
@@ -54,13 +55,14 @@ function checkConnection(url: string, route: Route): Finding[] {
 /** Changes nothing. */
 export async function checkDatabase(
   url: string,
-  { databasePoolSize }: Settings,
+  settings: Settings,
   checkMore: (sql: Sql) => Promise<Finding[]> = async () => [],
 ): Promise<Finding[]> {
+  const { databasePoolSize } = settings;
   const route = await reachServer(url);
   const { mayMigrate, pooled } = route.facts;
   const findings = [...checkConnection(url, route), (pooled ? checkPooler : checkLimit)(route.facts, databasePoolSize)];
-  const database = await openPostgres(route, databasePoolSize, () => {});
+  const database = await openPostgres(route, databasePoolSize, new Keyring(settings), () => {});
   try {
     const pending = await pendingMigrations(database.admin);
     if (pending.length === 0)

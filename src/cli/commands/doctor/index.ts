@@ -15,6 +15,7 @@ import { readUserFile } from '../../project/read-file.js';
 import { findKeys } from '../../project/secrets.js';
 import { checkAttention, checkEmbeddedAttention } from './attention.js';
 import { checkDatabase } from './database.js';
+import { checkEncryption } from './encryption.js';
 import { examine, type Finding, ok, problem, warning } from './finding.js';
 import { checkSignature } from './signature.js';
 import { checkUrl } from './url.js';
@@ -24,7 +25,7 @@ const SHORT_TOKEN = 16;
 async function checkSettings({ settings, adminTokens }: Project): Promise<Finding[]> {
   const { adminToken, tlsCertFile, tlsKeyFile } = settings;
   if (tlsCertFile && tlsKeyFile) readCertificate({ certFile: tlsCertFile, keyFile: tlsKeyFile });
-  const short = shortTokens(adminToken, adminTokens, SHORT_TOKEN).map(([variable]) =>
+  const short = shortTokens(adminToken, adminTokens, SHORT_TOKEN).map((variable) =>
     warning(`${variable} is short enough to guess. Make one with: openssl rand -hex 24`),
   );
   const shared = sharedTokenProblems(adminToken, adminTokens).map((text) =>
@@ -106,6 +107,7 @@ export async function doctor(options: { body?: string; signature?: string; url?:
       await examine(() =>
         checkDatabase(databaseUrl, settings, async (sql) => [
           ...(await examine(() => checkStoredHandlers(handlers, project, sql))),
+          ...(await checkEncryption(sql)),
           ...(await checkAttention(sql, project)),
         ]),
       ),

@@ -58,7 +58,8 @@ export class Cascade {
 
   async addRows(sql: Sql, ids: string[]): Promise<void> {
     const hasText = this.options.search !== undefined;
-    for (const row of await readErasable(sql, ids)) this.#members.set(row.id, { ...row, hasText, isSelected: true });
+    for (const row of await readErasable(sql, ids, this.options.textMark))
+      this.#members.set(row.id, { ...row, hasText, isSelected: true });
     for (const id of ids) this.rows.add(id);
     if (ids.length > 0) this.#pagedDownTo = BigInt(ids.at(-1) as string);
     await this.#loadHeldEmits(sql, ids);
@@ -80,7 +81,7 @@ export class Cascade {
       const ids = unknown.slice(start, start + IDS_PER_READ);
       const withText = search && (await filterBodies(sql, ids, search));
       const selected = await select(sql, withText ? [...withText] : ids);
-      for (const each of await readErasable(sql, ids)) {
+      for (const each of await readErasable(sql, ids, this.options.textMark)) {
         const isLeft = selected.has(each.id) && !each.erasedByOperator;
         // An event that committed after the listing passed it is no step's row, so it must go as a descendant.
         const isSelected = selected.has(each.id) && !(isLeft && !dryRun && BigInt(each.id) > this.#pagedDownTo);
@@ -109,10 +110,10 @@ export class Cascade {
 
   /** If some children of one type hold the text, the other children of that type are somebody else's, and are spared. */
   #choose(parent: Member, childIds: string[]): string[] {
-    const { search, textMark, withEmitted, force } = this.options;
+    const { search, withEmitted, force } = this.options;
     const spares = search !== undefined && !withEmitted;
     const children = childIds.map((id) => this.get(id));
-    const matches = (child: Member) => child.hasText || child.erasedForText === textMark;
+    const matches = (child: Member) => child.hasText || child.erasedForText;
     const typesWithText = children.filter((child) => !isSystem(child) && matches(child)).map(({ type }) => type);
     const splitTypes = new Set(spares ? [...typesWithText, ...(parent.heldTypesWithText ?? [])] : []);
     const isSpared = (child: Member) => splitTypes.has(child.type) && !matches(child);
@@ -125,7 +126,7 @@ export class Cascade {
     // An event is erased only after its descendants. So nothing is left to do below an erased row, or below an event
     // that was erased for its text.
     const isFinished = (child: Member) =>
-      child.erasedByOperator && (child.isSelected || (spares && child.erasedForText === textMark));
+      child.erasedByOperator && (child.isSelected || (spares && child.erasedForText));
     // Without force, an unfinished job below another row still keeps this row from being erased.
     const isOfInterest = (child: Member) => !isFinished(child) && !(force && child.isSelected);
     return children.filter((child) => !isSpared(child) && isOfInterest(child)).map(({ id }) => id);

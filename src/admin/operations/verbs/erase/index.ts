@@ -22,7 +22,10 @@ const STEP_MS = { least: 10_000, most: 60_000, perReadingMs: 5 };
 
 /** Runs each statement in its own transaction, so that reading a large family holds no connection for long. */
 const statementwise = (admin: Admin) =>
-  ({ query: (text: string, values?: unknown[]) => inReading(admin, (sql) => sql.query(text, values)) }) as Sql;
+  ({
+    query: (text: string, values?: unknown[]) => inReading(admin, (sql) => sql.query(text, values)),
+    keyring: admin.database.admin.keyring,
+  }) as Sql;
 
 /** An outcome with nothing counted yet. */
 async function startOutcome(sql: Sql, request: BulkRequest, { actionId, seenAt }: Progress): Promise<Outcome> {

@@ -1,0 +1,117 @@
+import { describe, expect, test } from 'vitest';
+import { EncryptionKey } from '../../src/store/encryption/keyring.ts';
+import { CLI } from '../support/child.js';
+import { keysWritten, launchForTest, makeProject, writingHandler } from '../support/project.js';
+import { connect, ON_POSTGRES } from '../support/storage.js';
+import { eventually } from '../support/wait.js';
+import { newKey } from './scene.js';
+
+const [KEY, NEXT] = [newKey(), newKey()];
+const [ID, NEXT_ID] = [KEY, NEXT].map((key) => new EncryptionKey(key).id);
+const FILES = { 'handlers/save.ts': writingHandler().replace(`'*'`, `'portal:*'`) };
+
+async function store(project, variables, eventIds) {
+  const service = await project.serve(variables);
+  for (let from = 0; from < eventIds.length; from += 50)
+    await Promise.all(eventIds.slice(from, from + 50).map((eventId) => service.send({ eventId })));
+  await service.kill('SIGTERM');
+}
+
+test('encrypt rewrites a stopped inbox, on either kind of database, and says when a key can go', async () => {
+  const project = await makeProject(FILES);
+  await store(project, {}, ['a', 'b']);
+  expect(await project.run(['encrypt'])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('openssl rand -base64 32'),
+  });
+
+  expect((await project.run(['encrypt'], { ENCRYPTION_KEY: KEY })).stdout).toMatch(
+    `Encrypted with the key ${ID}. Events: 2`,
+  );
+  const rotated = await project.run(['encrypt'], { ENCRYPTION_KEY: NEXT, ENCRYPTION_KEY_PREVIOUS: KEY });
+  expect(rotated.stdout).toContain(
+    `All rows are under the key ${NEXT_ID}.\nYou can now remove ENCRYPTION_KEY_PREVIOUS.`,
+  );
+  expect((await (await project.serve({ ENCRYPTION_KEY: NEXT })).send({ eventId: 'a' })).body.status).toBe('duplicate');
+});
+
+describe.runIf(ON_POSTGRES)('on Postgres', () => {
+  test('encrypt goes on after a kill, and doctor counts the rows under each key', async () => {
+    const project = await makeProject(FILES);
+    await store(
+      project,
+      {},
+      Array.from({ length: 700 }, (_, n) => `e${n}`),
+    );
+    expect((await project.run(['doctor'])).stdout).toContain('Encryption is off. To turn it on, set ENCRYPTION_KEY.');
+    const encrypted = async () =>
+      (await project.sql('select from webhook_inbox.events where encrypted_with is not null')).length;
+    const blocker = await connect(project.env.DATABASE_URL);
+    await blocker.query('begin; select from webhook_inbox.events order by id desc limit 1 for update');
+
+    const env = { ...project.env, ENCRYPTION_KEY: KEY };
+    const running = launchForTest(process.execPath, [CLI, 'encrypt'], { cwd: project.cwd, env });
+    await eventually(async () => (await encrypted()) === 500, 30_000);
+    await running.kill('SIGKILL');
+    await blocker.query('commit');
+    const { stdout } = await project.run(['doctor'], env);
+    expect(stdout).toContain(`ENCRYPTION_KEY is the key ${ID}, with 500 rows.`);
+    expect(stdout).toMatch(/Not encrypted: [\d,]+ rows\. To rewrite them, run: webhook-inbox encrypt/);
+
+    expect(await project.run(['encrypt'], env)).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining('Events: 200'),
+    });
+    expect(await encrypted()).toBe(700);
+    expect(await project.run(['doctor'])).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining(`--give-up ${ID}`),
+    });
+  });
+
+  test('encrypt refuses a key that the running inbox does not encrypt with', async () => {
+    const project = await makeProject(FILES);
+    const keyless = await project.serve();
+    await keyless.send();
+    expect((await project.run(['encrypt'], { ENCRYPTION_KEY: KEY })).stderr).toContain(
+      `has never encrypted with the key ${ID}`,
+    );
+    await keyless.kill('SIGTERM');
+
+    await project.serve({ ENCRYPTION_KEY: KEY });
+    const refused = await project.run(['encrypt'], { ENCRYPTION_KEY: NEXT, ENCRYPTION_KEY_PREVIOUS: KEY });
+    expect(refused.stderr).toContain(`A running process still encrypts with the key ${ID}`);
+    expect(await project.sql('select from webhook_inbox.events where encrypted_with is not null')).toEqual([]);
+  });
+
+  test('giving up a lost key lets the inbox start, and a delivery that is sent again can be released', async () => {
+    const project = await makeProject(FILES);
+    await store(project, {}, ['plain']);
+    await store(
+      project,
+      { ENCRYPTION_KEY: KEY, ROLE: 'receiver' },
+      Array.from({ length: 1_100 }, (_, n) => `lost${n}`),
+    );
+    const giveUp = (id, ...more) => project.run(['encrypt', '--give-up', id, ...more]);
+    expect((await project.start().exited).stderr).toContain(`webhook-inbox encrypt --give-up ${ID}`);
+    expect((await project.run(['encrypt', '--give-up', ID, '--yes'], { ENCRYPTION_KEY: KEY })).stderr).toContain(
+      'is not lost',
+    );
+    expect((await giveUp(NEXT_ID)).stderr).toContain(`It knows: ${ID}.`);
+    expect((await giveUp(ID)).stderr).toMatch(
+      /bodies of 1,100 events, and ends 1,100 unfinished or dead jobs.*Nothing was changed/s,
+    );
+
+    expect((await giveUp(ID, '--yes')).stdout).toContain('erased the bodies of 1,100 events');
+    const service = await project.serve({ ENCRYPTION_KEY: NEXT });
+    await service.send({ eventId: 'lost0' });
+    const [held] = await service.api.items('/held');
+    await service.api(`/held/${held.id}/release`, { kind: 'conflict' });
+    await eventually(async () => (await keysWritten(project)).length === 2);
+    expect((await service.api(`/events/${held.originalId}`)).body).toMatchObject({
+      erasedBy: 'lost_key',
+      jobs: [{ state: 'cancelled' }],
+    });
+    expect(await service.api.items('/audit?action=encrypt')).toMatchObject([{ count: 1_100, filter: { giveUp: ID } }]);
+  });
+});
