@@ -22,6 +22,7 @@ const BUTTONS: Partial<Record<Concern['kind'], (concern: Concern) => ComponentCh
   late: ({ handler }) => open('See the jobs', linkTo('/jobs', { handler, state: 'pending' })),
   held: ({ source }) => open('Review', linkTo('/held', { source })),
   timed_out: () => open('See the groups', linkTo('/groups', { state: 'unfinished' })),
+  spared: () => open('See the dead jobs', linkTo('/dead', {})),
   unhandled: ({ type }) => open('See the events', linkTo('/events', { type })),
 };
 
