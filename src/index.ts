@@ -1,4 +1,5 @@
 export { z } from 'zod';
+export type { Access, Actor } from './admin/access.js';
 export type { AdminOptions } from './admin/mounted.js';
 export type { AppTimeline } from './admin/operations/find-for-app.js';
 export { createInbox, type EmitDb, type Inbox, type InboxOptions } from './create-inbox.js';

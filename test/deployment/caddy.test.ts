@@ -1,38 +1,11 @@
-import { readFileSync } from 'node:fs';
-import { request } from 'node:https';
-import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { ROOT } from '../support/child.js';
 import { recorder, startInbox, startMock } from '../support/inbox.js';
 import { freePort } from '../support/net.js';
 import { findProgram } from '../support/programs.js';
-import { launchForTest, logged, makeProject } from '../support/project.js';
-import { portalBody, signatureFor } from '../support/sender.js';
-import { tempFolder } from '../support/storage.js';
+import { logged, makeProject } from '../support/project.js';
+import { portalBody } from '../support/sender.js';
 import { eventually } from '../support/wait.js';
-
-// These keep the test from changing the machine or listening beyond loopback.
-const OPTIONS = 'admin off\nskip_install_trust\nauto_https disable_redirects\ndefault_bind 127.0.0.1';
-
-async function startCaddy(inboxUrl) {
-  const DOMAIN = `localhost:${await freePort()}`;
-  const cwd = tempFolder({ Caddyfile: readFileSync(`${ROOT}Caddyfile`, 'utf8').replace('{\n', `{\n${OPTIONS}\n`) });
-  const caddy = launchForTest(findProgram('caddy'), ['run'], {
-    cwd,
-    env: { DOMAIN, INBOX_ADDRESS: new URL(inboxUrl).host, HOME: cwd, XDG_DATA_HOME: cwd },
-  });
-  await eventually(() => caddy.stderr.includes('certificate obtained successfully'));
-  const ca = readFileSync(join(cwd, 'caddy/pki/authorities/local/root.crt'));
-  const post = (path, body, headers = signatureFor('portal', body)) =>
-    new Promise((resolve, reject) => {
-      const options = { method: 'POST', ca, family: 4, headers };
-      request(`https://${DOMAIN}${path}`, options, (answer) => resolve(answer.resume().statusCode))
-        .on('error', reject)
-        .end(body);
-    });
-  await eventually(() => post('/', ''));
-  return Object.assign(caddy, { post });
-}
+import { startCaddy } from './caddy.js';
 
 describe.runIf(findProgram('caddy'))('behind our Caddyfile', () => {
   test('a delivery arrives over HTTPS with its bytes', async () => {

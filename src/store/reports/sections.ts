@@ -8,7 +8,7 @@ export async function readEmptySections(sql: Sql): Promise<string[]> {
          select true from webhook_inbox.jobs where handler = h.name and state = 'dead' order by due_at limit 1)) as dead,
        (select min(id) from webhook_inbox.held where body is not null) is not null as held,
        exists (select from webhook_inbox.groups) or exists (select from webhook_inbox.held_parts) as groups,
-       exists (select from webhook_inbox.audit) as audit`,
+       exists (select from webhook_inbox.audit) or (select min(id) from webhook_inbox.audit_reads) is not null as audit`,
   );
   return Object.keys(rows[0]).filter((section) => !rows[0][section]);
 }
