@@ -62,10 +62,10 @@ function groupPart(serial) {
   return `${randomUUID()}","extractionGroupIndex":${index},"extractionGroupTotal":${PARTS_PER_GROUP},"extractionGroupId":"${groupId}`;
 }
 
-/** `mostPerSecond` says how many requests to sign beforehand. */
+/** `mostPerSecond` says how many requests to sign beforehand. `warmUpEvents` replaces the usual length of a warm-up. */
 export const SHAPES = {
   small: { templates: () => times(5_000, () => portal(1_000)), mostPerSecond: 40_000 },
-  large: { templates: () => times(100, () => portal(100_000)), mostPerSecond: 3_000 },
+  large: { templates: () => times(100, () => portal(100_000)), mostPerSecond: 3_000, warmUpEvents: 600 },
   parts: { templates: () => times(5_000, () => portal(900)), fill: groupPart, mostPerSecond: 30_000 },
   runs: { source: 'talonic', templates: () => times(500, () => run(50)), mostPerSecond: 15_000 },
   pretty: { templates: () => times(1_000, () => portal(3_000, WORLD, 2)), mostPerSecond: 25_000 },

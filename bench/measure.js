@@ -4,15 +4,17 @@ import pg from 'pg';
 import { query } from '../test/support/postgres.js';
 import { sign } from '../test/support/sender.js';
 import { eventually, sleep } from '../test/support/wait.js';
-import { HOLE, portalOfSize } from './bodies.js';
+import { HOLE, portalOfSize, SHAPES } from './bodies.js';
 import { CONTENDERS, withServer } from './contenders.js';
 import { prepareLoad } from './load.js';
-import { OPTIONS } from './options.js';
+import { OPTIONS, scaled } from './options.js';
 import { callsPerEvent, writesRows } from './work-kinds.js';
 
 const PROBE_EVERY_MS = 100;
 const DRAIN_MS = 180_000;
-const WARM_UP_SECONDS = 2;
+// Node's CPU time for each event stops falling after about this many events.
+const WARM_UP_EVENTS = 4_000;
+const WARM_UP_SECONDS = 4;
 const FIRST_SENDING_SHARE = 0.25;
 // A contender that keeps up still needs about this long for its last jobs.
 const USUAL_TAIL_MS = 100;
@@ -117,11 +119,17 @@ export async function measureLoad(servers, { connections = 64, seconds = OPTIONS
   };
 }
 
-/** The first run is short, because it is not yet known how long the servers take to handle what they accept. */
-export async function warmUp(servers, load, seconds = WARM_UP_SECONDS) {
-  const length = Math.min(1, OPTIONS.scale * 10) * seconds;
-  const { events, rate } = await measureLoad(servers, { ...load, seconds: length });
-  await measureLoad(servers, { ...load, seconds: Math.max(length / 2, length - events / rate) });
+/** Sends load until each process has had enough events for V8 to compile its busy code, or for `mostSeconds`. */
+export async function warmUp(servers, load = {}, mostSeconds = WARM_UP_SECONDS) {
+  const { warmUpEvents = WARM_UP_EVENTS } = SHAPES[load.shape ?? 'small'];
+  let [eventsLeft, secondsLeft] = [scaled(warmUpEvents) * servers.length, mostSeconds];
+  // The first run is short, because it is not yet known how long the servers take to handle what they accept. So a
+  // second run always follows.
+  for (let run = 0; run < 2 || (eventsLeft > 0 && secondsLeft > 0); run++) {
+    const { events, rate } = await measureLoad(servers, { ...load, seconds: Math.min(1, OPTIONS.seconds) });
+    eventsLeft -= events;
+    secondsLeft -= events / rate;
+  }
 }
 
 export async function measureWarm(servers, load) {

@@ -2,7 +2,7 @@ import pg from 'pg';
 import { query } from '../../test/support/postgres.js';
 import { eventually } from '../../test/support/wait.js';
 import { sendAtLeast } from '../load.js';
-import { drain, fillQueue, measureLoad, probe, warmUp } from '../measure.js';
+import { drain, fillQueue, measureLoad, measureWarm, probe } from '../measure.js';
 import { OPTIONS, scaled } from '../options.js';
 import { withDatabase } from '../postgres.js';
 import { figure, inSeconds, percent, tableOfResults, whole } from '../report.js';
@@ -69,7 +69,7 @@ const SNAPSHOTS = {
 async function snapshotRow(server) {
   const answerMs = () => medianOf(scaled(200), () => probe(server.url));
   // The parts under the snapshot come later, so they must not gain from code that is compiled only by then.
-  await warmUp([server], {}, 4);
+  await measureWarm([server]);
   const usual = await measureLoad([server]);
   const usualMs = await answerMs();
   const [parts, ms] = await underSnapshot(server.database, async () => [await loadInParts(server), await answerMs()]);

@@ -56,7 +56,7 @@ const measureWith = (postgres, work, count) =>
   withDatabase(postgres, (database) =>
     withServers(database, { work, count }, async (servers) => {
       // Each process must compile its own code, and each connection must make its own plans.
-      await warmUp(servers, {}, count > 1 ? 8 : undefined);
+      await warmUp(servers, {}, count > 1 ? 12 : undefined);
       const perSecond = Math.max(10 * MANY, scaled(OFFERED[work]));
       return {
         [`${figure(perSecond)} a second`]: await withWaits(database, () =>
@@ -92,4 +92,4 @@ const run = () =>
     return rows;
   });
 
-export const REPLICAS = { replicas: { table, run, takesSeconds: 80 } };
+export const REPLICAS = { replicas: { table, run, takesSeconds: 90 } };
