@@ -36,7 +36,15 @@ export function describeJob(job: Waiting): string {
 
 /** What became of an event that has no body any more. */
 export const describeRemoval = (erasedBy: NonNullable<EventRecord['erasedBy']>) =>
-  (({ retention: 'erased', operator: 'erased', schedule: 'replaced', unschedule: 'called off' }) as const)[erasedBy];
+  (
+    ({
+      retention: 'erased',
+      operator: 'erased',
+      lost_key: 'erased',
+      schedule: 'replaced',
+      unschedule: 'called off',
+    }) as const
+  )[erasedBy];
 
 /** Who removed the body, and whether the event is a timer that will never run. */
 export function describeEraser(erasedBy: EventRecord['erasedBy']): {

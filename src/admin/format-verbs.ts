@@ -213,6 +213,7 @@ function describeAction({ action, handler, filter, count, jobs = {}, emitted = 0
   if (action === 'pause' || action === 'resume') return `${action}d ${handler}`;
   if (action === 'forget') return `forgot ${handler} and its ${plural(count, 'job')}`;
   if (action === 'export') return `exported ${plural(count, 'event')}${withJob}`;
+  if (action === 'encrypt') return `gave up the encryption key ${filter.giveUp}, and erased ${plural(count, 'event')}`;
   if (!(action in VERBS)) return `ran ${action} for ${plural(count, 'event')}`;
   const { past, object } = VERBS[action as Verb];
   const done = `${past.toLowerCase()} ${object(count, filter)}`;

@@ -1,5 +1,6 @@
 import type * as z from 'zod';
 import { messageOf, UserError } from '../runtime/user-error.js';
+import { UnreadableError } from '../store/encryption/keyring.js';
 import type { Logger } from '../telemetry/log.js';
 import { describeFailure } from './format-verbs.js';
 import type { ChangeFailure } from './outcome.js';
@@ -36,6 +37,7 @@ export function parseInput<Schema extends z.ZodType>(schema: Schema, input: unkn
 
 /** Whatever was thrown, as a Problem. */
 export function asProblem(error: unknown, log: Logger): Problem {
+  if (error instanceof UnreadableError) return new Problem(409, 'unreadable', error.message);
   if (error instanceof UserError) return badRequest(error.message);
   // Express marks what is the client's fault, such as a body that is not JSON.
   const { status = 503 } = error as { status?: number };

@@ -49,7 +49,7 @@ import { OverviewPage } from './views/overview.js';
 import type { Listing } from './views/paged.js';
 import { PREVIEW_BYTES } from './views/payload.js';
 
-const AUDITED = [...VERB_NAMES, 'pause', 'resume', 'forget', 'export', 'catch-up', 'read'];
+const AUDITED = [...VERB_NAMES, 'pause', 'resume', 'forget', 'export', 'catch-up', 'encrypt', 'read'];
 
 /** A mistake in the filters goes beside their form, so that what was typed is kept. */
 async function listed<Rule extends z.ZodObject, Item>(

@@ -14,7 +14,7 @@ import { OWN_WAIT, type Wait, waitOf } from './waits.js';
  * Who removed a body. `schedule` and `unschedule` remove the body of the timer that they replace or call off. `lost_key`
  * stands for `encrypt --give-up`.
  */
-export const ERASERS = ['retention', 'operator', 'schedule', 'unschedule'] as const;
+export const ERASERS = ['retention', 'operator', 'schedule', 'unschedule', 'lost_key'] as const;
 
 export interface EventRecord {
   id: string;

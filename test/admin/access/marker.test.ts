@@ -7,19 +7,24 @@ import { MARKER, PLANTED, startPlanted, TOKENS } from './planted.js';
 
 const isOfApi = ({ path }) => path.startsWith('/api/');
 
-test('a viewer gets no text of a payload from any route or page, and a reader gets each', {
-  tags: 'slow',
-}, async () => {
-  const { adminUrl } = await startPlanted();
-  const ofReader = await fetchEverything(adminUrl, TOKENS.reader);
-  const ofViewer = await fetchEverything(adminUrl, TOKENS.viewer);
+test.each([
+  ['without', undefined],
+  ['with', Buffer.alloc(32, 7).toString('base64')],
+])(
+  '%s encryption, a viewer gets no text of a payload from any route or page, and a reader gets each',
+  { tags: 'slow' },
+  async (_, encryptionKey) => {
+    const { adminUrl } = await startPlanted({ encryptionKey });
+    const ofReader = await fetchEverything(adminUrl, TOKENS.reader);
+    const ofViewer = await fetchEverything(adminUrl, TOKENS.viewer);
 
-  expect(answersHolding(ofViewer, MARKER).map(({ path }) => path)).toEqual([]);
-  expect([...ofViewer, ...ofReader].filter(({ status }) => status >= 500)).toEqual([]);
-  for (const part of [ofReader.filter(isOfApi), ofReader.filter((answer) => !isOfApi(answer))])
-    expect(Object.keys(PLANTED).filter((place) => answersHolding(part, PLANTED[place]).length === 0)).toEqual([]);
-  for (const id of ['return-1', 'doc_2', 'loan-1']) expect(answersHolding(ofViewer, id)).not.toEqual([]);
-});
+    expect(answersHolding(ofViewer, MARKER).map(({ path }) => path)).toEqual([]);
+    expect([...ofViewer, ...ofReader].filter(({ status }) => status >= 500)).toEqual([]);
+    for (const part of [ofReader.filter(isOfApi), ofReader.filter((answer) => !isOfApi(answer))])
+      expect(Object.keys(PLANTED).filter((place) => answersHolding(part, PLANTED[place]).length === 0)).toEqual([]);
+    for (const id of ['return-1', 'doc_2', 'loan-1']) expect(answersHolding(ofViewer, id)).not.toEqual([]);
+  },
+);
 
 test('no parameter of a route or a page tells a viewer whether a payload has a text', { tags: 'slow' }, async () => {
   const inbox = await startPlanted();

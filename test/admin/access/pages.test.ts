@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
+import { recordStep } from '../../../src/store/reports/audit.js';
 import { fetchEverything } from './everything.js';
-import { startPlanted, TOKENS } from './planted.js';
+import { startPlanted, startWithLevels, TOKENS } from './planted.js';
 
 const unescaped = (html) => html.replaceAll('&amp;', '&');
 
@@ -43,4 +44,20 @@ test("a viewer's pages do not call a hidden payload gone, or hidden issues valid
     expect(text, path).toContain('Only readers and operators can see');
     expect(text, path).not.toMatch(/no longer stored|>Valid<|is valid/);
   }
+});
+
+test('the audit says which encryption key was given up', { tags: 'slow' }, async () => {
+  const inbox = await startWithLevels();
+  const action = {
+    actionId: crypto.randomUUID(),
+    actor: 'ada',
+    action: 'encrypt',
+    filter: { giveUp: '1a2b' },
+    step: '0',
+  };
+  await recordStep({ query: inbox.sql }, action, { answer: {}, count: 2, subjectIds: [], finished: true });
+  const [{ id }] = await inbox.api.items('/audit');
+  const viewer = await inbox.as('viewer');
+  for (const path of ['/audit', `/audit/${id}`])
+    expect((await viewer.request(path)).text).toMatch(/gave up the encryption key 1a2b, and erased 2 events/i);
 });

@@ -64,8 +64,9 @@ const handlers = {
 };
 
 /** An inbox that has every text of `PLANTED` in its place, and `MARKER` in an unverified delivery. */
-export async function startPlanted() {
+export async function startPlanted(options) {
   const inbox = await startWithLevels({
+    ...options,
     handlers,
     sources: { lender },
     keys: { ...KEYS, lender: KEYS.portal },
