@@ -121,6 +121,6 @@ export const ENCRYPTION = {
   'encrypted-search': {
     table: tableOfResults('With a million encrypted events'),
     run: encryptedSearch,
-    takesSeconds: 230,
+    takesSeconds: 300,
   },
 };
