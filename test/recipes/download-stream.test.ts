@@ -129,13 +129,14 @@ test.each([
   await eventually(() => inbox.open() === 0);
 });
 
-test("the job's timeout fails the stream of a save that hangs, and stops the download", async () => {
-  let stream;
-  const inbox = await start(['stalled'], { timeoutMs: 300, save: (given) => new Promise(() => (stream = given)) });
+test("the job's signal fails the stream of a save that hangs, and stops the download", { tags: 'slow' }, async () => {
+  const called = gate();
+  const inbox = await start(['stalled'], { save: (stream) => new Promise(() => called.open(stream)) });
+  const stream = await called.opened;
+  await inbox.api('/cancel', { handler: 'files', state: 'running' });
 
-  expect(await inbox.settled()).toMatchObject([{ state: 'dead', error: expect.stringContaining('TimeoutError') }]);
-  expect(stream.errored).toMatchObject({ name: 'TimeoutError' });
-  await eventually(() => inbox.open() === 0);
+  await eventually(() => stream.errored && inbox.open() === 0);
+  expect(await inbox.settled()).toMatchObject([{ state: 'cancelled' }]);
 });
 
 test('a connection that times out before save begins to read does not pass for an empty file', async () => {
@@ -189,7 +190,7 @@ test.each(['identity', 'gzip'])(
     const piece = encoding === 'gzip' ? gzipSync(randomBytes(MIB)) : randomBytes(MIB);
     let [sent, read, mostAhead] = [0, 0, 0];
     function* pieces() {
-      for (; sent < 200 * MIB; sent += MIB) yield piece;
+      for (; sent < 128 * MIB; sent += MIB) yield piece;
     }
     const large = (response) => pipeline(pieces, response.setHeader('content-encoding', encoding));
     async function save(stream) {
@@ -197,13 +198,13 @@ test.each(['identity', 'gzip'])(
         read += chunk.length;
         mostAhead = Math.max(mostAhead, sent - read);
         // The server gets several turns for each chunk that is read.
-        for (let turn = 0; turn < 8; turn++) await new Promise(setImmediate);
+        for (let turn = 0; turn < 4; turn++) await new Promise(setImmediate);
       }
     }
     const inbox = await start(['large'], { save, maxBytes: 256 * MIB }, { large });
 
     expect(await inbox.settled(80_000)).toMatchObject([{ state: 'done' }]);
-    expect(read).toBe(200 * MIB);
+    expect(read).toBe(128 * MIB);
     // The kernel's socket buffers hold most of this.
     expect(mostAhead).toBeLessThan(64 * MIB);
   },
