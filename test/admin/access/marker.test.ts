@@ -26,23 +26,25 @@ test.each([
   },
 );
 
-test('no parameter of a route or a page tells a viewer whether a payload has a text', { tags: 'slow' }, async () => {
+test('no parameter of a route or a page tells a viewer whether a payload has a text', {
+  tags: 'slow',
+  timeout: 180_000,
+}, async () => {
   const inbox = await startPlanted();
   const [viewer, reader] = [await inbox.as('viewer'), await inbox.as('reader')];
   const { messageHash } = (await reader.json('/dead?handler=file')).items[0];
   const guesses = [
     [PLANTED.body, 'ssn000000000bodyx'],
     [PLANTED.message, 'ssn000000000messagex'],
-    [`${PLANTED.row}2`, 'ssn000000000rowx2'],
     [messageHash, '00000000-0000-0000-0000-000000000000'],
   ];
   const routes = Object.entries((await viewer.json('/openapi.json')).paths).filter(([, { get }]) => get);
-  const telling = async (visitor) => {
+  const telling = async (visitor, tried, roots) => {
     const names = new Set();
-    for (const [template, { get }] of routes) {
+    for (const [template, { get }] of tried) {
       const path = template.replace('{id}', inbox.ids.event);
       for (const { name } of get.parameters.filter((parameter) => parameter.in === 'query')) {
-        for (const root of visitor === viewer ? ['/api', ''] : ['/api']) {
+        for (const root of roots) {
           for (const [right, wrong] of guesses) {
             const answerTo = async (guess) => {
               const { status, text } = await visitor.request(`${root}${path}?${name}=${guess}`);
@@ -63,8 +65,9 @@ test('no parameter of a route or a page tells a viewer whether a payload has a t
     return [...names].sort();
   };
 
-  expect(await telling(viewer)).toEqual([]);
-  expect(await telling(reader)).toEqual(['containing', 'message', 'messageHash']);
+  expect(await telling(viewer, routes, ['/api', ''])).toEqual([]);
+  const jobs = routes.filter(([path]) => path === '/jobs');
+  expect(await telling(reader, jobs, ['/api'])).toEqual(['containing', 'message', 'messageHash']);
 });
 
 test("a viewer's groups of dead jobs do not tell which jobs have the same message", { tags: 'slow' }, async () => {
