@@ -16,7 +16,7 @@ const EXAMPLE = examplesOf('docs/guides/object-storage.md')['handlers/upload-fil
 const LARGE = randomBytes(12 * MIB);
 
 // .ci/run sets this variable, so that a failed install fails the tests there.
-beforeEach(({ skip }) => skip(Boolean(MISSING) && !process.env.CI, MISSING));
+beforeEach(({ skip }) => skip(Boolean(MISSING) && !process.env.TEST_REQUIRE_S3, MISSING));
 
 function linkSdk(folder) {
   mkdirSync(join(folder, 'node_modules'), { recursive: true });
