@@ -3,13 +3,15 @@ alter type webhook_inbox.eraser add value 'lost_key';
 
 -- The encryption keys that processes have, or that stored rows need. It holds no encryption key itself.
 create table webhook_inbox.encryption_keys (
-  id text collate "C" primary key,
+  id text collate "C",
+  process uuid,
   -- The database's one hashing key, encrypted with this key.
   hashing_key bytea not null,
-  -- Until then, a running process has this key.
-  held_until timestamptz not null,
-  -- Until then, a running process encrypts with this key. Null if no row is encrypted with it.
-  used_until timestamptz
+  -- Whether rows may be encrypted with the key.
+  is_used boolean not null,
+  -- Until then, the process counts as running.
+  running_until timestamptz not null,
+  primary key (id, process)
 );
 
 -- Takes accept's `deliveries`, and raises an error if their process does not share the database's hashing key. Such a
@@ -17,11 +19,13 @@ create table webhook_inbox.encryption_keys (
 create function webhook_inbox.require_encryption_key(deliveries jsonb) returns void language plpgsql as $$
 begin
   if deliveries -> 0 ? 'encryptedWith' then
-    if not exists (select from webhook_inbox.encryption_keys where id = deliveries -> 0 ->> 'encryptedWith' and used_until is not null) then
+    -- A search for the rows under this key waits for this lock, and so sees the rows of an app's open transaction.
+    perform pg_advisory_xact_lock_shared(hashtextextended('webhook_inbox.key ' || (deliveries -> 0 ->> 'encryptedWith'), 0));
+    if not exists (select from webhook_inbox.encryption_keys where id = deliveries -> 0 ->> 'encryptedWith' and is_used) then
       raise 'The inbox does not encrypt with the key %. Start the inbox with that key as its ENCRYPTION_KEY first.',
         deliveries -> 0 ->> 'encryptedWith';
     end if;
-  elsif exists (select from webhook_inbox.encryption_keys where used_until is not null)
+  elsif exists (select from webhook_inbox.encryption_keys where is_used)
     and not exists (select from webhook_inbox.encryption_keys where id = deliveries -> 0 ->> 'readsWith') then
     raise 'This database is encrypted, and this process lacks its key. Set ENCRYPTION_KEY, or encryptionKeys in createInbox.';
   end if;

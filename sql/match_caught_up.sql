@@ -38,6 +38,11 @@ begin
         webhook_inbox.hash_key('content ' || source || ':' || "keyedContentHash")] as forms) content,
       lateral (select dedupe_key from webhook_inbox.catch_up_ids where hash = any (forms) and hash <> all (added) limit 1) earlier
     where c.hash = any (added) and c.hash = any (forms);
+    -- A plain form is of no use once the keyed form has been stored alone, and `encrypt` would never find it.
+    delete from webhook_inbox.catch_up_ids where hash = any (added) and hash = any (array(
+      select webhook_inbox.hash_key('content ' || source || ':' || "contentHash")
+      from jsonb_to_recordset(deliveries) as d (source text, "contentHash" text, "keyedContentHash" text)
+      where webhook_inbox.hash_key('content ' || source || ':' || "keyedContentHash") <> all (added)));
   end if;
 
   for later in

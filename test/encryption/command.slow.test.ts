@@ -1,7 +1,9 @@
 import { describe, expect, test } from 'vitest';
+import { createInbox } from 'webhook-inbox';
 import { EncryptionKey } from '../../src/store/encryption/keyring.ts';
 import { CLI } from '../support/child.js';
 import { keysWritten, launchForTest, makeProject, writingHandler } from '../support/project.js';
+import { KEYS, post, talonicBody } from '../support/sender.js';
 import { connect, ON_POSTGRES } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
 import { newKey } from './scene.js';
@@ -9,6 +11,9 @@ import { newKey } from './scene.js';
 const [KEY, NEXT] = [newKey(), newKey()];
 const [ID, NEXT_ID] = [KEY, NEXT].map((key) => new EncryptionKey(key).id);
 const FILES = { 'handlers/save.ts': writingHandler().replace(`'*'`, `'portal:*'`) };
+
+const WAITING = `select from pg_stat_activity where datname = current_database() and wait_event = 'advisory'`;
+const untilWaiting = (project) => eventually(async () => (await project.sql(WAITING)).length > 0, 30_000);
 
 async function store(project, variables, eventIds) {
   const service = await project.serve(variables);
@@ -25,9 +30,7 @@ test('encrypt rewrites a stopped inbox, on either kind of database, and says whe
     stderr: expect.stringContaining('openssl rand -base64 32'),
   });
 
-  expect((await project.run(['encrypt'], { ENCRYPTION_KEY: KEY })).stdout).toMatch(
-    `Encrypted with the key ${ID}. Events: 2`,
-  );
+  expect((await project.run(['encrypt'], { ENCRYPTION_KEY: KEY })).stdout).toMatch('Encrypted events: 2.');
   const rotated = await project.run(['encrypt'], { ENCRYPTION_KEY: NEXT, ENCRYPTION_KEY_PREVIOUS: KEY });
   expect(rotated.stdout).toContain(
     `All rows are under the key ${NEXT_ID}.\nYou can now remove ENCRYPTION_KEY_PREVIOUS.`,
@@ -60,7 +63,7 @@ describe.runIf(ON_POSTGRES)('on Postgres', () => {
 
     expect(await project.run(['encrypt'], env)).toMatchObject({
       code: 0,
-      stdout: expect.stringContaining('Events: 200'),
+      stdout: expect.stringContaining('Encrypted events: 200.'),
     });
     expect(await encrypted()).toBe(700);
     expect(await project.run(['doctor'])).toMatchObject({
@@ -79,9 +82,54 @@ describe.runIf(ON_POSTGRES)('on Postgres', () => {
     await keyless.kill('SIGTERM');
 
     await project.serve({ ENCRYPTION_KEY: KEY });
+    await store(project, { ENCRYPTION_KEY: KEY }, []);
     const refused = await project.run(['encrypt'], { ENCRYPTION_KEY: NEXT, ENCRYPTION_KEY_PREVIOUS: KEY });
     expect(refused.stderr).toContain(`A running process still encrypts with the key ${ID}`);
     expect(await project.sql('select from webhook_inbox.events where encrypted_with is not null')).toEqual([]);
+  });
+
+  test('encrypt takes another pass for a row that changes meanwhile', async () => {
+    const project = await makeProject(FILES);
+    await store(project, {}, ['a']);
+    const eraser = await connect(project.env.DATABASE_URL);
+    await eraser.query(`begin; select pg_advisory_xact_lock(hashtextextended('webhook_inbox.repair', 0))`);
+
+    const running = project.run(['encrypt'], { ENCRYPTION_KEY: KEY });
+    await untilWaiting(project);
+    await eraser.query(
+      `update webhook_inbox.events set body = null, erased_by = 'operator', erased_for_text = 1; commit`,
+    );
+    expect(await running).toMatchObject({ code: 0, stdout: expect.stringContaining('All rows are under the key') });
+  });
+
+  test("encrypt does not let a key go that an app's open transaction has used", async () => {
+    const project = await makeProject(FILES);
+    await store(project, { ENCRYPTION_KEY: KEY }, []);
+    const databaseUrl = project.env.DATABASE_URL;
+    const db = await connect(databaseUrl);
+    await db.query('begin');
+    await createInbox({ databaseUrl, keys: KEYS, encryptionKeys: KEY }).emit('app:late', {}, { key: 1, db });
+
+    const running = project.run(['encrypt'], { ENCRYPTION_KEY: NEXT, ENCRYPTION_KEY_PREVIOUS: KEY });
+    await untilWaiting(project);
+    await db.query('commit');
+    expect(await running).toMatchObject({ code: 1, stderr: expect.stringContaining(`with the key ${ID} meanwhile`) });
+    expect((await project.start({ ENCRYPTION_KEY: NEXT }).exited).stderr).toContain('Stored rows need');
+  });
+
+  test("after a lost key is given up in a rotation, Talonic's new copy of a result is not dropped", async () => {
+    const project = await makeProject(FILES);
+    const deliver = async (variables) => {
+      const service = await project.serve(variables);
+      const { body } = await post(service.url, 'talonic', talonicBody('run.completed', { run_id: 'r', records: [] }));
+      await service.kill('SIGTERM');
+      return body.status;
+    };
+    await deliver({ ENCRYPTION_KEY: KEY });
+    expect(await deliver({ ENCRYPTION_KEY: NEXT, ENCRYPTION_KEY_PREVIOUS: KEY })).toBe('duplicate');
+
+    await project.run(['encrypt', '--give-up', ID, '--yes']);
+    expect(await deliver({ ENCRYPTION_KEY: NEXT })).toBe('accepted');
   });
 
   test('giving up a lost key lets the inbox start, and a delivery that is sent again can be released', async () => {

@@ -126,3 +126,29 @@ test.runIf(ON_POSTGRES)('encrypting brings back no body that was removed after i
   expect(await inbox.sql('select from webhook_inbox.events where body is not null or headers is not null')).toEqual([]);
   expect(await tablesWith(inbox, [MARKER])).toEqual([]);
 });
+
+test.runIf(ON_POSTGRES)('replicas that stop and start in the first deploy keep one hashing key', SLOW, async () => {
+  const reading = await startScene({ encryptionKeyPrevious: KEY });
+  const { storage } = reading;
+  for (const keys of ['a key that only reads', 'no key', 'a key that only reads'])
+    await (await startScene({ storage, ...KEYS_OF[keys] })).stop();
+  const keyed = await startScene({ storage, encryptionKey: KEY });
+
+  expect([await keyed.github('a'), await keyed.result('first')]).toEqual(['accepted', 'accepted']);
+  expect([await reading.github('a'), await reading.result('again')]).toEqual(['duplicate', 'duplicate']);
+  // The process that only reads has added no plain hash of the result's content.
+  expect(await keyed.sql('select from webhook_inbox.catch_up_ids')).toHaveLength(1);
+});
+
+test('two held rows whose hashes become equal are both encrypted', SLOW, async () => {
+  const earlier = await startScene();
+  await earlier.github('broken', BODIES.invalid);
+  // 0.1.0 stored the same delivery without the hash of its headers.
+  await earlier.sql(`insert into webhook_inbox.held (id, source, reason, size, issues, headers, body_hash, body)
+    select id + 1000, source, reason, size, issues, headers, sha256(body), body from webhook_inbox.held`);
+  const inbox = await restart(earlier, { encryptionKey: KEY });
+
+  expect((await inbox.encrypt()).counts['held deliveries']).toBe(2);
+  await inbox.github('broken', BODIES.invalid);
+  expect(await countsOf(inbox)).toEqual({ held: 2, events: 0 });
+});

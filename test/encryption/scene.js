@@ -68,13 +68,16 @@ export async function startScene(options = {}) {
 }
 
 export async function plant(inbox) {
-  for (const name of ['small', 'large', 'dies', 'conflict', 'invalid']) await inbox.portal(BODIES[name]);
+  for (const name of ['small', 'large', 'dies', 'conflict', 'invalid']) {
+    await inbox.portal(BODIES[name]);
+    // So the events always get their ids in one order.
+    await inbox.settled();
+  }
   await inbox.result('first');
   await inbox.github('a');
   await inbox.github('broken', BODIES.invalid);
   await inbox.post('portal', BODIES.small, { 'x-signature': '0'.repeat(64) });
   await eventually(async () => (await inbox.sql('select from webhook_inbox.unverified')).length === 1);
-  await eventually(async () => (await inbox.api.items('/jobs?handler=work')).every(({ finishedAt }) => finishedAt));
 }
 
 /** The tables that hold one of these texts: as text, as bytes or as hex. */

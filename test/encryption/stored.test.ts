@@ -106,3 +106,16 @@ test('a search of messages goes on past the encrypted messages that one read tak
   pages.push((await inbox.api(`/dead?message=0.&limit=50&cursor=${pages[0].nextCursor}`)).body);
   expect(new Set(pages.flatMap(({ items }) => items.map(({ message }) => message))).size).toBe(70);
 });
+
+test('a dead job that was replayed keeps no plain hash of its message', SLOW, async () => {
+  const earlier = await startScene();
+  await earlier.portal(BODIES.dies);
+  await earlier.settled();
+  await earlier.api('/handlers/work/pause', {});
+  await earlier.api('/replay', { state: 'dead' });
+  await earlier.stop();
+  const inbox = await startScene({ storage: earlier.storage, encryptionKey: newKey() });
+
+  await inbox.encrypt();
+  expect(await tablesWith(inbox, [sha256(`Bad number ${MARKER}`).slice(0, 32)])).toEqual([]);
+});

@@ -2,11 +2,11 @@ import { formatCount, plural } from '../../admin/format.js';
 import { MAKE_ENCRYPTION_KEY } from '../../config.js';
 import { dropOldRowVersions, encryptStoredRows } from '../../maintenance/encrypt.js';
 import { UserError } from '../../runtime/user-error.js';
-import type { Pool } from '../../store/db/database.js';
+import { exclusively, type Pool } from '../../store/db/database.js';
 import { migrate } from '../../store/db/migrate.js';
 import { openDatabase } from '../../store/db/open.js';
 import { countLosses, giveUpKey } from '../../store/encryption/give-up.js';
-import { markUnused, readStoredKeys, registerKeys } from '../../store/encryption/stored-keys.js';
+import { readStoredKeys, registerKeys, retireIfUnused } from '../../store/encryption/stored-keys.js';
 import { countRowsByKey } from '../../store/encryption/usage.js';
 import { hasRunningWorker } from '../../store/jobs/subscriptions.js';
 import { confirm } from '../client/confirm.js';
@@ -14,6 +14,8 @@ import { note, print, progress } from '../output.js';
 import { inspectDatabaseEnvironment, loadSettings } from '../project/settings.js';
 
 const MAX_REASONS = 10;
+
+const sumOf = (counts: Map<unknown, number>) => [...counts.values()].reduce((sum, count) => sum + count, 0);
 
 /** Rows under a key that a running process lacks would stop that process's jobs. */
 async function refuseUnknownKey(pool: Pool, keyId: string): Promise<void> {
@@ -34,11 +36,8 @@ async function refuseUnknownKey(pool: Pool, keyId: string): Promise<void> {
   }
 }
 
-async function rewrite(pool: Pool): Promise<void> {
-  const { current, keys } = pool.keyring;
-  if (!current) throw new UserError(`ENCRYPTION_KEY is not set. ${MAKE_ENCRYPTION_KEY}.`);
-  await refuseUnknownKey(pool, current.id);
-  await registerKeys(pool, 0);
+/** One pass over all tables. It resolves to how many rows it rewrote, and to how many it could not decrypt. */
+async function rewriteOnce(pool: Pool): Promise<{ rewritten: number; unreadable: number }> {
   const report = progress();
   let unreadable = 0;
   const counts = await encryptStoredRows(pool, {
@@ -46,31 +45,39 @@ async function rewrite(pool: Pool): Promise<void> {
     onWait: () => report('Waiting for a row that another transaction has locked.'),
     onUnreadable: (reason) => ++unreadable <= MAX_REASONS && note(reason),
   });
-  const done = [...counts].filter(([, count]) => count > 0).map(([name, count]) => `${name}: ${formatCount(count)}`);
-  if (done.length > 0) {
-    print(`Encrypted with the key ${current.id}. ${done.join(', ').replace(/^./, (first) => first.toUpperCase())}.`);
-    await dropOldRowVersions(pool);
-  }
+  for (const [name, count] of counts) if (count > 0) print(`Encrypted ${name}: ${formatCount(count)}.`);
+  return { rewritten: sumOf(counts), unreadable };
+}
 
-  const left = await countRowsByKey(pool);
-  left.delete(current.id);
-  const others = [...keys.keys()].filter((id) => id !== current.id);
-  await markUnused(
-    pool,
-    others.filter((id) => !left.has(id)),
-  );
-  if (left.size > 0) {
-    const count = [...left.values()].reduce((sum, each) => sum + each);
-    const cause =
-      unreadable > 0
-        ? 'Fix the rows that are named above'
-        : 'A running process may lack this ENCRYPTION_KEY. Finish its deploy';
+async function rewrite(pool: Pool): Promise<void> {
+  const { current, keys } = pool.keyring;
+  if (!current) throw new UserError(`ENCRYPTION_KEY is not set. ${MAKE_ENCRYPTION_KEY}.`);
+  await refuseUnknownKey(pool, current.id);
+  await registerKeys(pool, 0);
+  // A row that changes while it is being rewritten is left for the next pass.
+  for (let leftBefore = Infinity; leftBefore > 0; ) {
+    const { rewritten, unreadable } = await rewriteOnce(pool);
+    if (rewritten > 0) await dropOldRowVersions(pool);
+    const counts = await countRowsByKey(pool);
+    counts.delete(current.id);
+    const left = sumOf(counts);
+    if (left > 0 && (unreadable > 0 || left >= leftBefore)) {
+      const fix =
+        unreadable > 0 ? 'Fix the rows that are named above' : 'Give every running process this ENCRYPTION_KEY';
+      throw new UserError(
+        `Not under the key ${current.id} yet: ${plural(left, 'row')}. ${fix}. Then run this command again.`,
+      );
+    }
+    leftBefore = left;
+  }
+  const [, previousId] = keys.keys();
+  if (previousId && !(await exclusively(pool, 'encryption', (sql) => retireIfUnused(sql, previousId)))) {
     throw new UserError(
-      `Not under the key ${current.id} yet: ${plural(count, 'row')}. ${cause}. Then run this command again.`,
+      `A process has encrypted with the key ${previousId} meanwhile. Give every process the same ENCRYPTION_KEY. Then run this command again.`,
     );
   }
   print(`All rows are under the key ${current.id}.`);
-  if (others.length > 0)
+  if (previousId)
     print('You can now remove ENCRYPTION_KEY_PREVIOUS. Keep a copy for as long as you keep older backups.');
 }
 

@@ -34,6 +34,12 @@ async function giveUpEvents(sql: Sql, keyId: string, afterId: string): Promise<s
   const ids = rows.map(({ id }) => id);
   const jobs = await sql.query(`select id, handler from unnest($1::bigint[]) id, ${fn.jobs_of}(id)`, [ids]);
   await cancelJobs(sql, jobs.rows);
+  // The id of an event's content would make a repeat a duplicate, whatever the event's own hashes say.
+  await sql.query(
+    `delete from webhook_inbox.catch_up_ids where hash = any (array(
+       select webhook_inbox.hash_key('content ' || source || ':' || encode(content_hash, 'hex')) from webhook_inbox.events where id = any ($1)))`,
+    [ids],
+  );
   await sql.query(
     `update webhook_inbox.events set body = null, headers = null, erased_by = 'lost_key', ${NO_EVENT_HASHES}
      where id = any ($1) and erased_by is null`,
@@ -58,7 +64,7 @@ async function giveUpTheRest(sql: Sql, keyId: string): Promise<void> {
   ];
   for (const statement of statements) await sql.query(statement, [keyId]);
   // The hashing key has gone with the last key that was used.
-  const others = await sql.query('select from webhook_inbox.encryption_keys where used_until is not null');
+  const others = await sql.query('select from webhook_inbox.encryption_keys where is_used');
   if (others.rowCount) return;
   await sql.query(`update webhook_inbox.events set ${NO_EVENT_HASHES} where encrypted_with is not null`);
   await sql.query(`update webhook_inbox.held set ${NO_HELD_HASHES} where encrypted_with is not null`);

@@ -2,7 +2,7 @@
 //
 // A ciphertext is:  flags (1 byte) | day (2 bytes) | nonce (12 bytes) | AES-256-GCM output | tag (16 bytes)
 // The tag also covers the flags and the day. Stored data has this format, so it must never change.
-import { createCipheriv, createDecipheriv, createHmac, hkdfSync, randomFillSync } from 'node:crypto';
+import { createCipheriv, createDecipheriv, createHmac, hkdfSync, randomFillSync, randomUUID } from 'node:crypto';
 import { brotliCompressSync, brotliDecompressSync, constants } from 'node:zlib';
 import { UserError } from '../../runtime/user-error.js';
 
@@ -135,6 +135,8 @@ export class Keyring {
    * it has been read from the database.
    */
   hashingKey: Buffer | undefined;
+  /** Tells this process's rows in the table `encryption_keys` from those of other processes. */
+  readonly process = randomUUID();
 
   constructor({ encryptionKey, encryptionKeyPrevious }: KeySettings = {}) {
     const [current, previous] = [encryptionKey, encryptionKeyPrevious].map((text) =>

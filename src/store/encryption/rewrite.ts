@@ -100,16 +100,28 @@ const held: Rewriter = {
     // The first hash is that of the body. The second is that of the headers, or of an emit's readable dedupe key.
     const hashCount = row.source === 'app' ? 1 : 2;
     const bodyHash = whole.replace(/.{64}/g, (part, at) => (at < hashCount * HASH_DIGITS ? keyed(part) : part));
-    return [{ ...fields, oldHash, bodyHash, oldIssues, issues: again(keyring, 'issues', oldIssues, fields.id) }];
+    return [
+      {
+        ...fields,
+        source: row.source,
+        oldHash,
+        bodyHash,
+        oldIssues,
+        issues: again(keyring, 'issues', oldIssues, fields.id),
+      },
+    ];
   },
-  // Two replicas may have held one delivery at the same moment, one in each form. The id then keeps the two hashes apart.
+  // Two replicas may have held one delivery at the same moment, each with its own form of the hash. The id then keeps the two hashes apart.
   write: `update webhook_inbox.held stored
     set encrypted_with = $3, body = ${NEW_BODY}, headers = case when stored.headers is not null then d.headers::json end,
       issues = d.issues::json, content_hash = decode(d."contentHash", 'hex'),
-      body_hash = decode(d."bodyHash", 'hex') || coalesce((select int8send(d.id) from webhook_inbox.held other
-        where other.source = stored.source and other.body_hash = decode(d."bodyHash", 'hex') and other.id <> d.id), '')
-    from jsonb_to_recordset($1) as d (id bigint, was text, start int, length int, headers text, issues text, "oldIssues" text,
-      "bodyHash" text, "oldHash" text, "contentHash" text)
+      body_hash = decode(d."bodyHash", 'hex') || case when d.place > 1 or exists (
+        select from webhook_inbox.held other
+        where other.source = stored.source and other.body_hash = decode(d."bodyHash", 'hex') and other.id <> d.id) then int8send(d.id) else '' end
+    from (
+      select *, row_number() over (partition by source, "bodyHash" order by was is null, id) as place
+      from jsonb_to_recordset($1) as given (id bigint, source text, was text, start int, length int, headers text, issues text,
+        "oldIssues" text, "bodyHash" text, "oldHash" text, "contentHash" text)) d
     where stored.id = d.id and stored.body_hash = decode(d."oldHash", 'hex')
       and (stored.encrypted_with, stored.issues::text) is not distinct from (d.was, d."oldIssues")`,
 };
@@ -160,7 +172,7 @@ const attempts: Rewriter = {
       returning event_id, handler, message_hash, webhook_inbox.hash_key(d.old) as plain_hash
     )
     update webhook_inbox.jobs j set message_hash = r.message_hash from rewritten r
-    where j.event_id = r.event_id and j.handler || '' = r.handler and j.state::text = 'dead' and j.message_hash = r.plain_hash`,
+    where j.event_id = r.event_id and j.handler || '' = r.handler and j.message_hash = r.plain_hash`,
 };
 
 const refs: Rewriter = {

@@ -24,9 +24,9 @@ export interface StoredKey {
 export async function readStoredKeys(sql: Sql): Promise<StoredKey[]> {
   const { rows } = await sql.query(
     `select coalesce(json_agg(k order by id), '[]')::text as keys from (
-       select id, encode(hashing_key, 'hex') as "hashingKey", held_until > clock_timestamp() as "isHeld",
-         used_until is not null as "wasUsed", used_until > clock_timestamp() is true as "isInUse"
-       from webhook_inbox.encryption_keys) k`,
+       select id, min(encode(hashing_key, 'hex')) as "hashingKey", bool_or(is_running) as "isHeld",
+         bool_or(is_used) as "wasUsed", bool_or(is_used and is_running) as "isInUse"
+       from webhook_inbox.encryption_keys, lateral (select running_until > clock_timestamp() as is_running) state group by id) k`,
     [],
   );
   return JSON.parse(rows[0].keys);
@@ -48,48 +48,60 @@ export async function readHashingKey(sql: Sql): Promise<void> {
 
 /** Records that this process has its keys for the next `seconds`. */
 export async function holdKeys(sql: Sql, seconds: number): Promise<void> {
-  const { keys, current, hashingKey } = sql.keyring;
+  const { keys, current, hashingKey, process } = sql.keyring;
   if (!hashingKey) return;
   await sql.query(
-    `insert into webhook_inbox.encryption_keys as stored (id, hashing_key, held_until, used_until)
-     select id, decode(hashing_key, 'hex'), until, case when id = $3 then until end
-     from unnest($1::text[], $2::text[]) as given (id, hashing_key), lateral (select now() + make_interval(secs => $4) as until) lease
-     order by id
-     on conflict (id) do update set held_until = excluded.held_until, used_until = coalesce(excluded.used_until, stored.used_until)`,
+    `insert into webhook_inbox.encryption_keys (id, process, hashing_key, is_used, running_until)
+     select id, $5, decode(hashing_key, 'hex'), id is not distinct from $3, now() + make_interval(secs => $4)
+     from unnest($1::text[], $2::text[]) as given (id, hashing_key)
+     on conflict (id, process) do update set is_used = excluded.is_used, running_until = excluded.running_until`,
     [
       [...keys.keys()],
       [...keys.values()].map((key) => key.encrypt('hashing key', hashingKey).toString('hex')),
       current?.id,
       seconds,
+      process,
     ],
   );
 }
 
-/** Why this process must not start without that key. Nothing if it can do without. */
-async function whyNeeded(sql: Sql, { id, isHeld, wasUsed, isInUse }: StoredKey): Promise<string | undefined> {
-  const { keys, current, hashingKey } = sql.keyring;
-  const setting = keys.size > 0 ? 'ENCRYPTION_KEY_PREVIOUS' : 'ENCRYPTION_KEY';
-  const fix = `Set that key as ${setting}. In createInbox, it belongs in encryptionKeys.`;
-  const keepsHashes = current && hashingKey;
-  if (wasUsed && ((await hasRowsUnder(sql, id)) || (!keepsHashes && (await hasKeyedHashes(sql))))) {
-    return (
-      `Stored rows need the encryption key ${id}, which this process lacks. ${fix}\n` +
-      `If that key is lost, this command gives up those rows for good: webhook-inbox encrypt --give-up ${id}`
-    );
-  }
-  // Two processes with no key in common would each make a hashing key, and could not find each other's duplicates.
-  if (isInUse || (isHeld && keys.size > 0 && !hashingKey))
-    return `A running process has the encryption key ${id}, which this process lacks. ${fix}`;
-  return undefined;
+/**
+ * In a transaction: if no row is under this key and no running process encrypts with it, records that and returns true.
+ * A process without the key can then start with no search of the tables.
+ */
+export async function retireIfUnused(sql: Sql, keyId: string): Promise<boolean> {
+  await sql.query(`select pg_advisory_xact_lock(hashtextextended('webhook_inbox.key ' || $1, 0))`, [keyId]);
+  const key = (await readStoredKeys(sql)).find(({ id }) => id === keyId);
+  if (key?.isInUse || (key?.wasUsed && (await hasRowsUnder(sql, keyId)))) return false;
+  await sql.query('update webhook_inbox.encryption_keys set is_used = false where id = $1', [keyId]);
+  return true;
 }
 
-/** A process that lacks a key does not start without this. It throws a `UserError` if stored rows need that key. */
-export async function checkKeys(sql: Sql): Promise<StoredKey[]> {
+type IsUnused = (sql: Sql, keyId: string) => Promise<boolean>;
+
+/** Why this process must not start without that key. Nothing if it can do without. */
+async function whyNeeded(sql: Sql, key: StoredKey, isUnused: IsUnused): Promise<string | undefined> {
+  const { keys, current, hashingKey } = sql.keyring;
+  const setting = keys.size > 0 ? 'ENCRYPTION_KEY_PREVIOUS' : 'ENCRYPTION_KEY';
+  const lack = `the encryption key ${key.id}, which this process lacks. Set that key as ${setting}. In createInbox, it belongs in encryptionKeys.`;
+  // Two processes with no key in common would each make a hashing key, and could not find each other's duplicates.
+  if (key.isInUse || (key.isHeld && keys.size > 0 && !hashingKey)) return `A running process has ${lack}`;
+  const keepsHashingKey = current && hashingKey;
+  if (!key.wasUsed || ((keepsHashingKey || !(await hasKeyedHashes(sql))) && (await isUnused(sql, key.id))))
+    return undefined;
+  return `Stored rows need ${lack}\nIf that key is lost, this command gives up those rows for good: webhook-inbox encrypt --give-up ${key.id}`;
+}
+
+/** Returns the known keys that this process lacks. It throws a `UserError` if the process needs one of them. */
+export async function checkKeys(
+  sql: Sql,
+  isUnused: IsUnused = async (sql, keyId) => !(await hasRowsUnder(sql, keyId)),
+): Promise<StoredKey[]> {
   const stored = await readStoredKeys(sql);
   takeHashingKey(sql.keyring, stored);
   const lacking = stored.filter(({ id }) => !sql.keyring.keys.has(id));
   for (const key of lacking) {
-    const why = await whyNeeded(sql, key);
+    const why = await whyNeeded(sql, key, isUnused);
     if (why) throw new UserError(why);
   }
   return lacking;
@@ -99,7 +111,7 @@ export async function checkKeys(sql: Sql): Promise<StoredKey[]> {
 export async function markForOlderBuilds(sql: Sql): Promise<void> {
   await sql.query(
     `update webhook_inbox.migration_progress
-     set breaking = exists (select from webhook_inbox.encryption_keys where used_until is not null) where version = $1`,
+     set breaking = exists (select from webhook_inbox.encryption_keys where is_used) where version = $1`,
     [ENCRYPTION_MIGRATION],
   );
 }
@@ -109,20 +121,17 @@ export async function registerKeys(pool: Pool, leaseSeconds: number): Promise<vo
   const { keyring } = pool;
   if (keyring.keys.size === 0 && (await readStoredKeys(pool)).length === 0) return;
   await exclusively(pool, 'encryption', async (sql) => {
-    const unneeded = (await checkKeys(sql)).filter(({ isHeld }) => !isHeld).map(({ id }) => id);
-    await sql.query('delete from webhook_inbox.encryption_keys where id = any ($1) and held_until <= now()', [
-      unneeded,
-    ]);
+    const lacking = await checkKeys(sql, retireIfUnused);
     if (keyring.keys.size > 0) keyring.hashingKey ??= randomBytes(32);
     await holdKeys(sql, leaseSeconds);
+    // The row of an ended process goes if this process's row can stand for it. A process without any key deletes no
+    // row, because that could be the last copy of the hashing key.
+    await sql.query(
+      `delete from webhook_inbox.encryption_keys ended where running_until <= now() and process <> $2 and exists (
+         select from webhook_inbox.encryption_keys own
+         where own.process = $2 and (ended.id = any ($1) or own.id = ended.id and own.is_used >= ended.is_used))`,
+      [lacking.map(({ id }) => id), keyring.process],
+    );
     await markForOlderBuilds(sql);
   });
-}
-
-/** Records that no row needs these keys, so that a process without them starts with no search of the tables. */
-export async function markUnused(sql: Sql, keyIds: string[]): Promise<void> {
-  await sql.query(
-    'update webhook_inbox.encryption_keys set used_until = null where id = any ($1) and used_until <= now()',
-    [keyIds],
-  );
 }
