@@ -18,6 +18,16 @@ export const DOCUMENTS = {
 /** Only a delivery with the wrong signing key has this text. */
 export const FORGED = 'forged_text';
 
+/**
+ * Every body, emitted payload, error message and log has this text. No id or key has it, because those stay readable.
+ * The customers' names cannot do this job, since they are in the keys of emits.
+ */
+export const SECRET = 'ssn078051120';
+export const withSecret = (payload) => ({ ...payload, ssn: SECRET });
+
+/** Every document has this name for `find`. It is encrypted too, but a viewer may see it. */
+export const FILE_NAME = 'taxreturn1040.pdf';
+
 /** A customer's name together with its document, so that any copy of the name shows where it came from. */
 export const markOf = (customer, label) => `${customer}#${label}.`;
 export const customerIn = (mark) => mark.split('#')[0];
@@ -29,12 +39,15 @@ export function bodyOf(document, edition) {
   const fields = {
     _id: label,
     eventId: label,
-    status: edition === 'invalid' ? 404 : 'Processed',
+    status: edition === 'invalid' ? 404 : `Processed for ${SECRET}`,
+    metadata: { fileName: FILE_NAME },
     extractionGroupId: part[0],
     extractionGroupIndex: part[1],
     extractionGroupTotal: 2,
     document: label,
     edition,
+    // A conflict's difference shows this field.
+    ssn: `${SECRET} ${edition}`,
     account,
     marks: edition === 'forged' ? [FORGED] : customers.map((customer) => markOf(customer, label)),
   };

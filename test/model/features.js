@@ -4,6 +4,7 @@ import { LONG_DELAY_MS, SHORT_DELAY_MS } from './handlers.js';
 
 export const FEATURES = {
   timers: {
+    startsWithKey: true,
     roles: ['debounce', 'snooze', 'ring'],
     steps: [
       { do: 'deliver', document: 'd1' },
@@ -32,6 +33,7 @@ export const FEATURES = {
     ],
   },
   joins: {
+    startsWithKey: true,
     roles: ['file', 'close'],
     steps: [
       { do: 'deliver', document: 'd2' },
@@ -53,6 +55,38 @@ export const FEATURES = {
       { do: 'flood', account: 'A' },
       { do: 'cancel', role: 'share', state: 'running' },
       { do: 'flood', account: 'B' },
+    ],
+  },
+  'a key that is turned on and rotated': {
+    roles: ['split', 'post'],
+    steps: [
+      { do: 'answer', role: 'post', mood: 'die' },
+      { do: 'deliver', document: 'd1' },
+      { do: 'deliver', document: 'd6' },
+      { do: 'deliver again', document: 'd6', edition: 'corrected' },
+      { do: 'deliver a bad one', document: 'd2', edition: 'invalid' },
+      { do: 'deliver a bad one', document: 'd2', edition: 'forged' },
+      { do: 'deploy keys' },
+      { do: 'deploy keys', replica: 1 },
+      { do: 'deploy keys' },
+      { do: 'deliver again', document: 'd6', edition: 'corrected' },
+      { do: 'deliver', document: 'd8' },
+      { do: 'deliver again', document: 'd8', replica: 1 },
+      { do: 'deploy keys', replica: 1 },
+      { do: 'encrypt', freezeAfterReads: 1 },
+      { do: 'erase', containing: 'cust_ann', force: true },
+      { do: 'encrypt', killAfterStatements: 10 },
+      { do: 'encrypt' },
+      { do: 'deliver again', document: 'd1' },
+      { do: 'deploy keys' },
+      { do: 'deploy keys', replica: 1 },
+      { do: 'deploy keys' },
+      { do: 'replay', state: 'dead' },
+      { do: 'deploy keys', replica: 1 },
+      { do: 'encrypt' },
+      { do: 'deploy keys' },
+      { do: 'deploy keys', replica: 1 },
+      { do: 'release', kind: 'conflict' },
     ],
   },
 };

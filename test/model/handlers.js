@@ -1,5 +1,5 @@
 // The user's program. It has handlers of every kind, and the steps decide how each call ends.
-import { CUSTOMERS, customerIn, DOCUMENTS } from './documents.js';
+import { CUSTOMERS, customerIn, DOCUMENTS, withSecret } from './documents.js';
 
 const DELIVERY = 'portal:extraction';
 export const SHORT_DELAY_MS = 700;
@@ -28,7 +28,9 @@ const timerCallOf =
     const delayMs = TIMER_DELAYS[role][document];
     if (delayMs === undefined) return undefined;
     // The payload differs in each call, so a timer that a replay sets again would be a conflict.
-    return delayMs === null ? { key: account } : { key: account, delayMs, payload: { document, marks, call } };
+    return delayMs === null
+      ? { key: account }
+      : { key: account, delayMs, payload: withSecret({ document, marks, call }) };
   };
 
 const byAccount = ({ payload }) => payload.account;

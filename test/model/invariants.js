@@ -3,7 +3,7 @@
 // It yields a sentence for each breach. No check predicts what the inbox does: each says what must never happen.
 import { isDeepStrictEqual } from 'node:util';
 import { KEYS, TOKEN } from '../support/sender.js';
-import { CUSTOMERS, customerIn, DOCUMENTS, FORGED } from './documents.js';
+import { CUSTOMERS, customerIn, DOCUMENTS, FORGED, SECRET } from './documents.js';
 import { HANDLERS, isJoinEvent, ROLLED_BACK, roleOf, subscribes, TIMER } from './handlers.js';
 import {
   actionsOf,
@@ -25,6 +25,7 @@ import {
 import { CRON_INVARIANTS } from './invariants-cron.js';
 import { isOfCompleteGroup, JOIN_INVARIANTS } from './invariants-joins.js';
 import { PARTITION_INVARIANTS } from './invariants-partitions.js';
+import { PRIVACY_INVARIANTS } from './invariants-privacy.js';
 import { isWithdrawn, TIMER_INVARIANTS, wasWithdrawn } from './invariants-timers.js';
 import { REASON } from './steps.js';
 
@@ -33,6 +34,7 @@ export const INVARIANTS = {
   ...CRON_INVARIANTS,
   ...JOIN_INVARIANTS,
   ...PARTITION_INVARIANTS,
+  ...PRIVACY_INVARIANTS,
 
   '1: a delivery gets 2xx or 503': {
     evenIfUnfinished: true,
@@ -441,7 +443,7 @@ export const INVARIANTS = {
       // The handlers themselves write this field to `ctx.log`.
       const lines = logs.map((line) => line.replace(/"ownNote":"[^"]*"/, ''));
       for (const text of [...lines, ...metrics.split('\n'), ...alerts])
-        if ([...CUSTOMERS, KEYS.portal, TOKEN].some((secret) => text.includes(secret))) yield text;
+        if ([...CUSTOMERS, SECRET, KEYS.portal, TOKEN].some((secret) => text.includes(secret))) yield text;
     },
   },
 

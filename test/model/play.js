@@ -1,4 +1,5 @@
 // Plays one scenario: the steps, then a wait until all is quiet, then the invariants.
+import { fetchEverything } from '../admin/access/everything.js';
 import { sleep } from '../support/wait.js';
 import { now, timeOf } from './clock.js';
 import { hasCron, roleOf, TICK } from './handlers.js';
@@ -6,7 +7,10 @@ import { INVARIANTS } from './invariants.js';
 import { act, actOnHandler, confirmPreviews, isPaused, REASON, STEPS } from './steps.js';
 import { PATIENCE_MS, World } from './world.js';
 
+// The steps that change keys come on top of these.
 const MAX_STEPS = 25;
+// Of each list. A row takes about ten requests.
+const ROWS_FOR_VIEWER = 6;
 // No step leads to this many calls, unless events cause each other without end.
 const MAX_CALLS_PER_STEP = 200;
 
@@ -108,7 +112,10 @@ async function readWhenQuiet(world, isRunaway) {
     if (ticking.length > 0) continue;
     const before = JSON.stringify(world.events);
     const end = await readEverything(world);
-    if ((await world.look()) && JSON.stringify(world.events) === before) return { end };
+    if (!(await world.look()) || JSON.stringify(world.events) !== before) continue;
+    const shownToViewer = await fetchEverything(`${world.healthy.url}/viewer`, '', { maxRows: ROWS_FOR_VIEWER });
+    await world.scan({ withDump: true });
+    return { end: { ...end, shownToViewer } };
   }
 }
 
@@ -116,24 +123,28 @@ async function readWhenQuiet(world, isRunaway) {
  * Resolves to the broken invariants, as `{ invariant, detail, scenario }`, where `scenario` has the steps that applied.
  * `inspect` gets the whole history.
  */
-export async function play(lab, { roles, steps }, inspect) {
+export async function play(lab, { roles, startsWithKey, steps }, inspect) {
   // A fault needs a short lease to end soon. Without a fault, a longer lease holds on a busy machine too.
-  const world = new World(lab, roles, hasFault({ steps }) ? 2 : 12);
+  const world = new World(lab, { roles, startsWithKey }, hasFault({ steps }) ? 2 : 12);
   const played = [];
+  const scenario = { roles, startsWithKey, steps: played };
   let callsBefore = 0;
   const isRunaway = () => world.calls.length - callsBefore > MAX_CALLS_PER_STEP;
   try {
     await world.open();
     for (const step of steps) {
-      if (isRunaway() || played.length === MAX_STEPS) break;
+      if (isRunaway() || played.filter((each) => !STEPS[each.do].changesKeys).length === MAX_STEPS) break;
       if (STEPS[step.do].applies && !STEPS[step.do].applies(world, step)) continue;
       played.push(step);
       callsBefore = world.calls.length;
       await STEPS[step.do].run(world, step);
       await world.settle();
+      // A later erasure could remove a plain row before the last scan.
+      await world.scan();
     }
     await confirmPreviews(world);
     world.armed = undefined;
+    if (world.openEncryptRun) await world.encrypt();
     // A handler that is told to fail goes on failing, so its jobs end as dead. Failing ticks would never end.
     for (const role of roles)
       if (hasCron(role) || !['fail', 'die'].includes(world.moods[role])) world.setMood(role, 'work');
@@ -151,12 +162,10 @@ export async function play(lab, { roles, steps }, inspect) {
     inspect?.(history);
     return Object.entries(INVARIANTS).flatMap(([invariant, { check, evenIfUnfinished }]) => {
       const [detail] = history.end || evenIfUnfinished ? check(history, history.end) : [];
-      return detail ? [{ invariant, detail, scenario: { roles, steps: played } }] : [];
+      return detail ? [{ invariant, detail, scenario }] : [];
     });
   } catch (error) {
-    return [
-      { invariant: '8: replicas start, stop and answer', detail: error.message, scenario: { roles, steps: played } },
-    ];
+    return [{ invariant: '8: replicas start, stop and answer', detail: error.message, scenario }];
   } finally {
     await world.close();
   }

@@ -10,6 +10,7 @@ import express from 'express';
 import pg from 'pg';
 import { listenOnLoopback } from '../support/net.js';
 import { now } from './clock.js';
+import { SECRET, withSecret } from './documents.js';
 import { HANDLERS, LONG_DELAY_MS, ROLLED_BACK, TIMER } from './handlers.js';
 
 const { createInbox, PermanentError, RetryLater } = await import(pathToFileURL(join(process.argv[2], 'dist/index.js')));
@@ -84,7 +85,7 @@ function handlerFor({ role, name, formerly }) {
         }
         tell('parts', { id, places });
       }
-      ctx.log.info({ ownNote: marks.join(' ') }, 'the call has begun');
+      ctx.log.info({ ownNote: [SECRET, ...marks].join(' ') }, 'the call has begun');
       await passGate(id, 'before', signal);
       if (usesTransactions) {
         // Neither of these may leave anything behind: not the row, and not the setting that hides the table.
@@ -92,12 +93,12 @@ function handlerFor({ role, name, formerly }) {
         await jobTransaction(ctx, (client) => client.query('set local search_path = pg_catalog'), 'commit');
       }
       if (writes) await write(ctx.db);
-      const emitted = emits?.(events[0], marks) ?? [];
+      const emitted = (emits?.(events[0], marks) ?? []).map((emit) => emit.with(1, withSecret(emit[1])));
       for (const emit of emitted) ctx.emit(...emit);
       const timer = timerCall?.(events[0], id);
       if (timer) moveTimer(ctx, timer);
       verdict = await passGate(id, 'after', signal);
-      if (verdict in ERRORS) throw ERRORS[verdict](`Cannot handle ${marks.join(' and ')}`);
+      if (verdict in ERRORS) throw ERRORS[verdict](`Cannot handle ${[SECRET, ...marks].join(' and ')}`);
       if (verdict === 'roll back an emit')
         await jobTransaction(
           ctx,
@@ -152,6 +153,7 @@ const COMMANDS = {
     await inbox.start();
     const app = express().use((request, _response, next) => requestContext.run(request, next), inbox.router);
     app.post('/app/:call', express.json({ type: () => true }), appRoute(options.databaseUrl));
+    app.use('/viewer', inbox.admin({ actor: () => ({ name: 'Vera', access: 'viewer' }) }));
     server = createServer(app);
     return { url: `http://127.0.0.1:${await listenOnLoopback(server)}` };
   },

@@ -1,10 +1,11 @@
 // The model test from the command line. It uses TEST_DATABASE_URL, or else starts a Postgres of its own.
 import { resolve } from 'node:path';
-import { Command } from 'commander';
+import { Command, Option } from 'commander';
 import { ROOT } from '../support/child.js';
 import { startPostgres } from '../support/postgres.js';
 import { openLab } from './lab.js';
 import { play } from './play.js';
+import { KEY_PLANS } from './scenarios.js';
 import { describeFailure, RUNS_AT_ONCE, search, shrink } from './search.js';
 
 function seedsIn(text) {
@@ -21,6 +22,11 @@ const program = new Command()
   .option('--build <folder>', 'test the dist/ in this folder', (folder) => resolve(folder), ROOT)
   .option('--without <names...>', 'steps and handlers to leave out')
   .option('--focus <names...>', 'put one of these handlers into every scenario')
+  .addOption(
+    new Option('--keys <plans...>', 'what the scenarios do with encryption keys, in turn (default: all)').choices(
+      Object.keys(KEY_PLANS),
+    ),
+  )
   .option('--only <text>', 'report only the invariants that have this text in their names', '')
   .option('--no-shrink', 'print failures as they were found')
   .option('--play <scenario>', 'play this one scenario, and shrink it if it fails', JSON.parse)
@@ -28,7 +34,7 @@ const program = new Command()
 const options = program.parse().opts();
 const seeds = seedsIn(options.seeds);
 
-function printHistory({ deliveries, emits, timerCalls, actions, calls, faults, logs, end, events }) {
+function printHistory({ deliveries, emits, timerCalls, actions, calls, faults, encryptRuns, logs, end, events }) {
   const lines = [
     ...deliveries.map((each) => [each.sentAt, 'deliver', each.document, each.edition, each.answer?.text]),
     ...emits.map((each) => [each.sentAt, 'emit', each.key, each.group, each.via, each.answer?.text]),
@@ -37,6 +43,7 @@ function printHistory({ deliveries, emits, timerCalls, actions, calls, faults, l
     ...calls.map((each) => [each.startedAt, 'call', each.name, each.jobs.map(({ eventId }) => eventId)]),
     ...calls.map((each) => [each.endedAt, each.how, each.name, each.jobs.map(({ eventId }) => eventId)]),
     ...faults.map((each) => [each.at, each.kind, each.text]),
+    ...encryptRuns.map((each) => [each.startedAt, 'encrypt', each.wasKilled ? 'killed' : each.result?.output]),
   ].sort(([a], [b]) => a - b);
   for (const [at, ...rest] of lines) console.log(Math.round(at - lines[0][0]), JSON.stringify(rest));
   for (const line of logs) console.log(line);

@@ -7,24 +7,25 @@ import { scenariosOf } from './scenarios.js';
 export const RUNS_AT_ONCE = 3;
 
 /** Fields that a step can do without, and that only make it harder to read. */
-const OPTIONAL = ['replica', 'later', 'force', 'idleToo', 'afterLease'];
+const OPTIONAL = ['replica', 'later', 'force', 'idleToo', 'afterLease', 'freezeAfterReads', 'killAfterStatements'];
 
-const keeping = ({ roles, steps }, isKept) => ({ roles, steps: steps.filter(isKept) });
+const keeping = (scenario, isKept) => ({ ...scenario, steps: scenario.steps.filter(isKept) });
 
 /** Ways to make a scenario smaller, with those that remove the most first. Each lists its candidates. */
 const REDUCTIONS = [
+  ({ startsWithKey, ...rest }) => (startsWithKey ? [rest] : []),
   (scenario) =>
     [...new Set(scenario.steps.map((step) => step.do))].map((kind) => keeping(scenario, (step) => step.do !== kind)),
-  ({ roles, steps }) =>
+  ({ roles, ...scenario }) =>
     roles.map((role) =>
-      keeping({ roles: roles.filter((other) => other !== role), steps }, (step) => step.role !== role),
+      keeping({ roles: roles.filter((other) => other !== role), ...scenario }, (step) => step.role !== role),
     ),
   (scenario) => scenario.steps.map((removed) => keeping(scenario, (step) => step !== removed)).reverse(),
-  ({ roles, steps }) =>
+  ({ steps, ...scenario }) =>
     steps.flatMap((step, index) =>
       OPTIONAL.filter((field) => field in step).map((field) => {
         const { [field]: _, ...rest } = step;
-        return { roles, steps: steps.with(index, rest) };
+        return { ...scenario, steps: steps.with(index, rest) };
       }),
     ),
 ];
@@ -50,8 +51,8 @@ export async function shrink(lab, failure, runsAtOnce = RUNS_AT_ONCE) {
 }
 
 /** Resolves to the shortest failure of each invariant that broke: `{ seed, run, scenario, invariant, detail }`. */
-export async function search(lab, { seed, runs, without, focus, runsAtOnce = RUNS_AT_ONCE, onFailure }) {
-  const queue = scenariosOf(seed, runs, { without, focus }).entries();
+export async function search(lab, { seed, runs, without, focus, keys, runsAtOnce = RUNS_AT_ONCE, onFailure }) {
+  const queue = scenariosOf(seed, runs, { without, focus, keys }).entries();
   const failures = new Map();
   async function work() {
     for (const [run, scenario] of queue) {
@@ -73,6 +74,7 @@ export function describeFailure({ seed, run, scenario, invariant, detail }, buil
     `  ${detail}`,
     ...(seed === undefined ? [] : [`  Seed ${seed}, run ${run}`]),
     `  Handlers: ${scenario.roles.join(', ')}`,
+    ...(scenario.startsWithKey ? ['  With an encryption key from the start'] : []),
     ...scenario.steps.map((step) => `    ${JSON.stringify(step)}`),
     '  To play it again:',
     `    node test/model/run.js${build === ROOT ? '' : ` --build ${build}`} --play '${JSON.stringify(scenario)}'`,

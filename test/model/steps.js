@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { KEYS, sign } from '../support/sender.js';
 import { sleep } from '../support/wait.js';
 import { now } from './clock.js';
-import { bodyOf, CUSTOMERS, DOCUMENTS, markOf } from './documents.js';
+import { bodyOf, CUSTOMERS, DOCUMENTS, markOf, withSecret } from './documents.js';
 import { LONG_DELAY_MS, loanPart, PART, ROLLED_BACK, SHORT_DELAY_MS, TASK, TIMER } from './handlers.js';
 
 const RETENTION_MS = 1_000;
@@ -61,7 +61,8 @@ function callInApp(world, replica, name, fields, record) {
   return world.send(replica, `${replica.url}/app/${name}`, { method: 'POST', body }, record);
 }
 
-function emitFromApp(world, emit, via, index) {
+function emitFromApp(world, { payload, ...fields }, via, index) {
+  const emit = { ...fields, payload: withSecret(payload) };
   const record = { ...emit, via };
   world.emits.push(record);
   const replica = world.replicaFor(index);
@@ -80,7 +81,7 @@ function partOf({ customer, account, place, edition }) {
 
 /** Without `delayMs`, this calls the timer off. */
 function moveTimerFromApp(world, { account: key, delayMs, via, replica: index, lingerMs }) {
-  const call = delayMs ? { key, delayMs, payload: { call: world.timerCalls.length } } : { key };
+  const call = delayMs ? { key, delayMs, payload: withSecret({ call: world.timerCalls.length }) } : { key };
   const record = { ...call, via };
   world.timerCalls.push(record);
   const replica = world.replicaFor(index);
@@ -153,6 +154,7 @@ const fault = (kind, weight, statements) => ({
  * - `applies(world, step)` says whether the step would do anything now. A run skips the steps that would not.
  * - `weight` is how often the step is drawn. A step that seldom applies has a high weight.
  * - A run has every step that is `always` there, and a random set of the others.
+ * - The steps with `changesKeys` are only in the runs that turn encryption on or rotate the key.
  */
 export const STEPS = {
   deliver: {
@@ -345,6 +347,31 @@ export const STEPS = {
       await restart(world, [world.replicas[1]]);
       await sleep(RETENTION_MS);
     },
+  },
+
+  'deploy keys': {
+    changesKeys: true,
+    weight: 24,
+    fields: () => ({ replica }),
+    applies: ({ keys }, { replica = 0 }) => keys.canDeployTo(replica),
+    async run(world, { replica = 0 }) {
+      await world.heal();
+      world.keys.deployTo(replica);
+      await restart(world, [world.replicas[replica]]);
+    },
+  },
+  // It starts the command with this replica's keys, or lets a frozen run go on.
+  encrypt: {
+    changesKeys: true,
+    weight: 10,
+    fields: () => ({
+      replica,
+      freezeAfterReads: oneOf(undefined, 1, 1, 2, 3, 4, 5, 6),
+      killAfterStatements: sometimes(fc.integer({ min: 1, max: 24 })),
+    }),
+    applies: ({ keys, openEncryptRun }, { replica = 0 }) =>
+      openEncryptRun || ![undefined, keys.encryptedWith].includes(keys.of(replica).current),
+    run: (world, { replica = 0, ...stop }) => world.encrypt(replica, stop),
   },
 
   kill: fault('kill', 1, fc.nat(4)),

@@ -4,8 +4,11 @@ import { query } from '../support/postgres.js';
 import { TOKEN } from '../support/sender.js';
 import { sleep } from '../support/wait.js';
 import { now } from './clock.js';
+import { EncryptRun } from './encrypt-run.js';
 import { roleOf } from './handlers.js';
+import { KeyRollout } from './key-rollout.js';
 import { Replica } from './replica.js';
+import { readDump, readLogs, readTables } from './stored.js';
 
 /** How long anything may take, beyond a lease. Crash isolation alone can take 10 s. */
 export const PATIENCE_MS = 15_000;
@@ -38,6 +41,10 @@ export class World {
   previews = [];
   /** The faults that have struck: `{ kind, replica, at, text }`. */
   faults = [];
+  /** The runs of `encrypt`. `hadCommonKey` says that both replicas encrypted with a run's key from its start to its end. */
+  encryptRuns = [];
+  /** What the database held while all its rows should have been encrypted: `{ path, text }`. */
+  scans = [];
   logs = [];
   /** Processes that ended by themselves. */
   crashes = 0;
@@ -57,8 +64,9 @@ export class World {
   #lab;
   #database;
 
-  constructor(lab, roles, leaseSeconds) {
+  constructor(lab, { roles, startsWithKey }, leaseSeconds) {
     this.#lab = lab;
+    this.keys = new KeyRollout(startsWithKey);
     this.settings = { leaseSeconds, groupTimeoutSeconds: 2 };
     /** By role. `earlier` has the names that it had before. */
     this.handlers = Object.fromEntries(roles.map((role) => [role, { role, name: role, formerly: [], earlier: [] }]));
@@ -82,12 +90,42 @@ export class World {
 
   async close() {
     this.armed = undefined;
+    await this.openEncryptRun?.kill();
     await Promise.allSettled(this.replicas.map((replica) => replica.stop()));
     await this.#database?.drop();
   }
 
   start(replica) {
-    return replica.start({ databaseUrl: this.#database.url, ...this.settings }, Object.values(this.handlers));
+    const { current, previous } = this.keys.of(this.replicas.indexOf(replica));
+    // JSON would turn `undefined` in a list into null. The inbox takes an empty key as no key.
+    const encryptionKeys = [current ?? '', previous ?? ''];
+    const options = { databaseUrl: this.#database.url, encryptionKeys, ...this.settings };
+    return replica.start(options, Object.values(this.handlers));
+  }
+
+  get openEncryptRun() {
+    return this.encryptRuns.find(({ result }) => !result);
+  }
+
+  /** Starts `encrypt` with this replica's keys, unless a run is open. `EncryptRun.advance` explains `stop`. */
+  async encrypt(replica, stop) {
+    let run = this.openEncryptRun;
+    if (!run) {
+      run = Object.assign(new EncryptRun(this.keys.of(replica)), { hadCommonKey: true });
+      await run.start(this.#lab.processes.build, this.#database.url);
+      this.encryptRuns.push(run);
+    }
+    run.hadCommonKey &&= run.keys.current === this.keys.common;
+    await run.advance(stop);
+    if (run.hadCommonKey && run.result?.code === 0) this.keys.encryptedWith = run.keys.current;
+  }
+
+  /** Notes what the database holds, if all its rows should be encrypted. */
+  async scan({ withDump } = {}) {
+    if (!this.keys.encryptedWith) return;
+    const { url } = this.#database;
+    for (const found of [...(await readTables(url)), ...(withDump ? await readDump(url) : [])])
+      if (!this.scans.some(({ text }) => text === found.text)) this.scans.push(found);
   }
 
   /** Ends any fault, so that both replicas run. */
@@ -230,9 +268,6 @@ export class World {
 
   /** From the table itself, so that a log counts even if the API does not show it. */
   storedLogs() {
-    return query(
-      this.#database.url,
-      'select event_id as "eventId", log from webhook_inbox.attempts where log is not null',
-    );
+    return readLogs(this.#database.url, this.#lab.processes.build, this.keys.all);
   }
 }

@@ -1,5 +1,6 @@
 // Sends events through crashes of replicas and of Postgres, then counts what the handlers' own tables hold.
 import { spawn } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { Agent, request } from 'node:http';
 import { tmpdir } from 'node:os';
@@ -20,7 +21,10 @@ const SENDERS = 48;
 const MAX_TRIES = 2_000;
 
 const { values } = parseArgs({
-  options: Object.fromEntries([...Object.keys(DEFAULTS), 'sabotage'].map((name) => [name, { type: 'string' }])),
+  options: {
+    ...Object.fromEntries([...Object.keys(DEFAULTS), 'sabotage'].map((name) => [name, { type: 'string' }])),
+    encrypted: { type: 'boolean' },
+  },
 });
 const { events, kills, freezes, crashes, seed } = Object.fromEntries(
   Object.entries(DEFAULTS).map(([name, value]) => [name, Number(values[name] ?? value)]),
@@ -40,10 +44,12 @@ const command = values.sabotage ? sabotagedCopy(values.sabotage, cwd) : CLI;
 // The harder case: unless the inbox insists, this server acknowledges commits that a crash loses.
 const postgres = await startPostgres({ synchronous_commit: 'off' });
 const rowsOf = (text) => query(postgres.url, text);
+const encryption = values.encrypted && { ENCRYPTION_KEY: randomBytes(32).toString('base64') };
 
 function keepRunning(replica) {
   const env = {
     ...SECRETS,
+    ...encryption,
     DATABASE_URL: postgres.url,
     HOST: '127.0.0.1',
     PORT: replica.port,
@@ -167,6 +173,9 @@ const [{ staleTimers }] = await rowsOf(
   `select count(*)::int as "staleTimers" from webhook_inbox.jobs where ${WAITS_LONG}`,
 );
 const [{ rerun }] = await rowsOf('select count(*)::int as rerun from webhook_inbox.done_jobs where attempts > 1');
+const [{ plainBodies }] = await rowsOf(
+  `select count(*)::int as "plainBodies" from webhook_inbox.events where position('event-' in body) > 0`,
+);
 await postgres.remove();
 console.log(
   `${events} events, ${kills} kills, ${freezes} freezes, ${crashes} Postgres crashes, seed ${seed}, ${Math.round((Date.now() - startedAt) / 1000)} s`,
@@ -178,5 +187,6 @@ console.log(
   `${calls.length} outside calls: ${extraKeys} under a second idempotency key, ${overLimit} over a rate limit`,
 );
 console.log(`${staleTimers} timers still wait although they should have been replaced`);
+if (encryption) console.log(`${plainBodies} bodies are stored unencrypted`);
 console.log(`${lost} lost, ${doubled} doubled`);
-process.exit(lost + doubled + extraKeys + overLimit + staleTimers === 0 ? 0 : 1);
+process.exit(lost + doubled + extraKeys + overLimit + staleTimers + (encryption ? plainBodies : 0) === 0 ? 0 : 1);
