@@ -58,6 +58,7 @@ export const FEATURES = {
     ],
   },
   'a key that is turned on and rotated': {
+    hasViewer: true,
     roles: ['split', 'post'],
     steps: [
       { do: 'answer', role: 'post', mood: 'die' },

@@ -12,7 +12,7 @@ describe.runIf(ON_POSTGRES)('every promise holds', () => {
   afterAll(() => lab?.close());
 
   for (const [feature, scenario] of Object.entries(FEATURES))
-    test.concurrent(`with ${feature}`, { timeout: 120_000 }, async ({ expect }) => {
+    test.concurrent(`with ${feature}`, { timeout: 240_000 }, async ({ expect }) => {
       expect(await play(lab, scenario)).toEqual([]);
     });
 });

@@ -35,7 +35,8 @@ export const PRIVACY_INVARIANTS = {
   },
 
   '9: a viewer gets nothing that quotes a payload': {
-    *check(_run, { shownToViewer }) {
+    *check({ shownToViewer }) {
+      if (!shownToViewer) return;
       for (const marker of [SECRET, ISSUE])
         for (const { path } of answersHolding(shownToViewer, marker)) yield `${marker} is in ${path}.`;
       // A viewer who is refused everything would pass the test above.

@@ -10,7 +10,7 @@ import { PATIENCE_MS, World } from './world.js';
 // The steps that change keys come on top of these.
 const MAX_STEPS = 25;
 // Of each list. A row takes about ten requests.
-const ROWS_FOR_VIEWER = 6;
+const ROWS_FOR_VIEWER = 12;
 // No step leads to this many calls, unless events cause each other without end.
 const MAX_CALLS_PER_STEP = 200;
 
@@ -112,22 +112,20 @@ async function readWhenQuiet(world, isRunaway) {
     if (ticking.length > 0) continue;
     const before = JSON.stringify(world.events);
     const end = await readEverything(world);
-    if (!(await world.look()) || JSON.stringify(world.events) !== before) continue;
-    const shownToViewer = await fetchEverything(`${world.healthy.url}/viewer`, '', { maxRows: ROWS_FOR_VIEWER });
-    await world.scan({ withDump: true });
-    return { end: { ...end, shownToViewer } };
+    if ((await world.look()) && JSON.stringify(world.events) === before) return { end };
   }
 }
 
 /**
  * Resolves to the broken invariants, as `{ invariant, detail, scenario }`, where `scenario` has the steps that applied.
- * `inspect` gets the whole history.
+ * `inspect` gets the whole history. With `hasViewer`, a viewer opens every page at the end, which doubles the time of a
+ * short scenario.
  */
-export async function play(lab, { roles, startsWithKey, steps }, inspect) {
+export async function play(lab, { roles, startsWithKey, hasViewer, steps }, inspect) {
   // A fault needs a short lease to end soon. Without a fault, a longer lease holds on a busy machine too.
   const world = new World(lab, { roles, startsWithKey }, hasFault({ steps }) ? 2 : 12);
   const played = [];
-  const scenario = { roles, startsWithKey, steps: played };
+  const scenario = { roles, startsWithKey, hasViewer, steps: played };
   let callsBefore = 0;
   const isRunaway = () => world.calls.length - callsBefore > MAX_CALLS_PER_STEP;
   try {
@@ -156,6 +154,10 @@ export async function play(lab, { roles, startsWithKey, steps }, inspect) {
       frozen?.thaw();
       // What it was about to commit when it froze must now be refused.
       if (frozen) await sleep(500);
+      // These take long, and jobs can start meanwhile. So they must come before the last read.
+      if (hasViewer)
+        world.shownToViewer = await fetchEverything(`${world.healthy.url}/viewer`, '', { maxRows: ROWS_FOR_VIEWER });
+      await world.scan({ withDump: true });
       result = await readWhenQuiet(world, isRunaway);
     }
     const history = Object.assign(world, result, { runaway: isRunaway() });

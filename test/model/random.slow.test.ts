@@ -8,6 +8,7 @@ test.runIf(ON_POSTGRES)('every promise holds through random steps', { timeout: 6
   onTestFinished(lab.close);
 
   // The command in a failure's text plays that scenario again, and shrinks it.
-  const failures = await search(lab, { seed: 1, runs: 9 });
+  // A change of keys makes a scenario much longer, so features.js has the one scenario with such a change.
+  const failures = await search(lab, { seed: 1, runs: 9, keys: ['none', 'fixed'] });
   expect(failures.map((failure) => describeFailure(failure))).toEqual([]);
 });

@@ -14,7 +14,7 @@ const someOf = (items, least, most) =>
   fc.subarray(items, { minLength: Math.min(least, items.length), maxLength: Math.min(most, items.length) });
 
 /**
- * The scenarios of one seed, each `{ roles, startsWithKey, steps }`. Each has only a few handlers and a few kinds of
+ * The scenarios of one seed, as `play` takes them. Each has only a few handlers and a few kinds of
  * step, so that those few meet often. With every kind in every run, two given features would seldom touch the same job.
  * `without` names steps and roles to leave out. With `focus`, each scenario has one of those roles. The scenarios take
  * turns at the plans that `keys` names.
@@ -43,7 +43,7 @@ function sample(seed, count, { without = [], focus, startsWithKey, changesKeys }
       })),
     );
     const steps = fc.array(step, { minLength: changesKeys ? 400 : 300, maxLength: changesKeys ? 400 : 300 });
-    return steps.map((steps) => ({ roles, startsWithKey, steps }));
+    return steps.map((steps) => ({ roles, startsWithKey, hasViewer: true, steps }));
   });
   // The trip through JSON drops the fields that are undefined.
   return JSON.parse(JSON.stringify(fc.sample(fc.noBias(scenario), { seed, numRuns: count })));

@@ -45,6 +45,8 @@ export class World {
   encryptRuns = [];
   /** What the database held while all its rows should have been encrypted: `{ path, text }`. */
   scans = [];
+  /** The answers that a viewer got at the end, if the scenario has a viewer. */
+  shownToViewer;
   logs = [];
   /** Processes that ended by themselves. */
   crashes = 0;
