@@ -134,12 +134,12 @@ export async function play(lab, { roles, startsWithKey, hasViewer, steps }, insp
       if (isRunaway() || played.filter((each) => !STEPS[each.do].changesKeys).length === MAX_STEPS) break;
       if (STEPS[step.do].applies && !STEPS[step.do].applies(world, step)) continue;
       played.push(step);
+      if (STEPS[step.do].removesText) await world.scan();
       callsBefore = world.calls.length;
       await STEPS[step.do].run(world, step);
       await world.settle();
-      // A later erasure could remove a plain row before the last scan.
-      await world.scan();
     }
+    if (world.previews.length > 0) await world.scan();
     await confirmPreviews(world);
     world.armed = undefined;
     if (world.openEncryptRun) await world.encrypt();

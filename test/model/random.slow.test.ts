@@ -9,6 +9,6 @@ test.runIf(ON_POSTGRES)('every promise holds through random steps', { timeout: 6
 
   // The command in a failure's text plays that scenario again, and shrinks it.
   // A change of keys makes a scenario much longer, so features.js has the one scenario with such a change.
-  const failures = await search(lab, { seed: 1, runs: 9, keys: ['none', 'fixed'] });
+  const failures = await search(lab, { seed: 1, runs: 9, keys: ['none', 'fixed'], viewerEvery: 5 });
   expect(failures.map((failure) => describeFailure(failure))).toEqual([]);
 });

@@ -17,11 +17,14 @@ const someOf = (items, least, most) =>
  * The scenarios of one seed, as `play` takes them. Each has only a few handlers and a few kinds of
  * step, so that those few meet often. With every kind in every run, two given features would seldom touch the same job.
  * `without` names steps and roles to leave out. With `focus`, each scenario has one of those roles. The scenarios take
- * turns at the plans that `keys` names.
+ * turns at the plans that `keys` names. One scenario in `viewerEvery` has a viewer.
  */
-export function scenariosOf(seed, count, { keys = Object.keys(KEY_PLANS), ...options } = {}) {
+export function scenariosOf(seed, count, { keys = Object.keys(KEY_PLANS), viewerEvery = 1, ...options } = {}) {
   const lists = keys.map((plan) => sample(seed, count, { ...options, ...KEY_PLANS[plan] }));
-  return Array.from({ length: count }, (_, run) => lists[run % lists.length][run]);
+  return Array.from({ length: count }, (_, run) => ({
+    ...lists[run % lists.length][run],
+    hasViewer: run % viewerEvery === 0,
+  }));
 }
 
 function sample(seed, count, { without = [], focus, startsWithKey, changesKeys }) {
@@ -43,7 +46,7 @@ function sample(seed, count, { without = [], focus, startsWithKey, changesKeys }
       })),
     );
     const steps = fc.array(step, { minLength: changesKeys ? 400 : 300, maxLength: changesKeys ? 400 : 300 });
-    return steps.map((steps) => ({ roles, startsWithKey, hasViewer: true, steps }));
+    return steps.map((steps) => ({ roles, startsWithKey, steps }));
   });
   // The trip through JSON drops the fields that are undefined.
   return JSON.parse(JSON.stringify(fc.sample(fc.noBias(scenario), { seed, numRuns: count })));

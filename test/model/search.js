@@ -51,8 +51,8 @@ export async function shrink(lab, failure, runsAtOnce = RUNS_AT_ONCE) {
 }
 
 /** Resolves to the shortest failure of each invariant that broke: `{ seed, run, scenario, invariant, detail }`. */
-export async function search(lab, { seed, runs, without, focus, keys, runsAtOnce = RUNS_AT_ONCE, onFailure }) {
-  const queue = scenariosOf(seed, runs, { without, focus, keys }).entries();
+export async function search(lab, { seed, runs, runsAtOnce = RUNS_AT_ONCE, onFailure, ...options }) {
+  const queue = scenariosOf(seed, runs, options).entries();
   const failures = new Map();
   async function work() {
     for (const [run, scenario] of queue) {

@@ -154,6 +154,7 @@ const fault = (kind, weight, statements) => ({
  * - `applies(world, step)` says whether the step would do anything now. A run skips the steps that would not.
  * - `weight` is how often the step is drawn. A step that seldom applies has a high weight.
  * - A run has every step that is `always` there, and a random set of the others.
+ * - Before a step with `removesText`, the tables are scanned, because the step could remove the signs of a leak.
  * - The steps with `changesKeys` are only in the runs that turn encryption on or rotate the key.
  */
 export const STEPS = {
@@ -258,6 +259,7 @@ export const STEPS = {
   wait: { weight: 1, fields: () => ({}), run: () => sleep(SHORT_DELAY_MS + 300) },
 
   confirm: {
+    removesText: true,
     always: true,
     weight: 3,
     fields: () => ({ replica }),
@@ -300,12 +302,14 @@ export const STEPS = {
     applies: hasHeld,
   }),
   erase: bulkVerb('erase', {
+    removesText: true,
     weight: 3,
     fields: () => ({ containing: oneOf(...CUSTOMERS, ...CUSTOMERS, NOBODY), force: flag }),
     applies: ({ deliveries }, { containing }) =>
       containing === NOBODY || deliveries.some(({ body }) => body.includes(containing)),
   }),
   'erase one': bulkVerb('erase', {
+    removesText: true,
     weight: 2,
     fields: () => ({ event: fc.nat(3), force: flag }),
     applies: (world, { event }) => idAt(world, event),
@@ -339,6 +343,7 @@ export const STEPS = {
     },
   },
   'turn on retention': {
+    removesText: true,
     weight: 1,
     fields: () => ({}),
     applies: ({ settings }) => !settings.retentionDays,

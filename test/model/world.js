@@ -119,7 +119,9 @@ export class World {
     }
     run.hadCommonKey &&= run.keys.current === this.keys.common;
     await run.advance(stop);
-    if (run.hadCommonKey && run.result?.code === 0) this.keys.encryptedWith = run.keys.current;
+    if (!run.hadCommonKey || run.result?.code !== 0) return;
+    this.keys.encryptedWith = run.keys.current;
+    await this.scan();
   }
 
   /** Notes what the database holds, if all its rows should be encrypted. */
