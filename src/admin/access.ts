@@ -32,7 +32,7 @@ export function requireAccess(actor: Actor, needed: Access, purpose: string, fie
   if (may(actor, needed)) return;
   const who = WHO_MAY[needed];
   const message = who
-    ? `Only ${who} may ${purpose}, and ${actor.name} is a ${actor.access}. Ask ${who} to do it.`
+    ? `Only ${who} may ${purpose}. You are ${actor.name}, a ${actor.access}. Ask ${who} to do it.`
     : 'This route declares no level of access, so it is closed.';
   throw new Problem(403, 'access_denied', message, field);
 }

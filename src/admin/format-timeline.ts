@@ -51,6 +51,7 @@ export function describeEraser(erasedBy: EventRecord['erasedBy']): {
   erasedBy: string | null;
   withdrawn: string | null;
 } {
+  if (erasedBy === 'lost_key') return { erasedBy: 'encrypt --give-up, after its key was lost', withdrawn: null };
   if (!erasedBy || describeRemoval(erasedBy) === 'erased') return { erasedBy, withdrawn: null };
   return { erasedBy: null, withdrawn: `${describeRemoval(erasedBy)} by ${erasedBy}(), so it never runs` };
 }

@@ -37,7 +37,7 @@ const unverifiedDeliveries = (count: number) => plural(count, 'unverified delive
 
 export const VERBS: Record<Verb, VerbDescriptor> = {
   replay: {
-    summary: 'run dead jobs again, or by their state, jobs that have ended or were missed',
+    summary: 'run jobs again that are dead, have ended or were missed',
     past: 'Replayed',
     object: jobs('dead'),
     effect: ({ state }) =>

@@ -24,10 +24,13 @@ export const period = z.object({ name: text, bars: count, stepMinutes: count, st
 
 export const deliveryCounts = z.array(z.object({ start: time, outcome: text, count }));
 
-/** `body` has at least the first `PREVIEW_BYTES`. */
-export const payload = z.object({ id, isStored: flag, body: quoting(z.custom<Buffer>()) });
+/** Why a body cannot be decrypted. It names the row, and holds nothing of a payload. */
+const fault = text.optional();
 
-export const comparison = z.object({ eventId: id, difference: quoting(z.custom<Difference>()) }).optional();
+/** `body` has at least the first `PREVIEW_BYTES`. */
+export const payload = z.object({ id, isStored: flag, body: quoting(z.custom<Buffer>()), fault });
+
+export const comparison = z.object({ eventId: id, difference: quoting(z.custom<Difference>()), fault }).optional();
 
 /** The answers that are on record have no `errors`, which can quote a payload. */
 export const recordedOutcome = wire.Step.omit({ errors: true, nextCursor: true });

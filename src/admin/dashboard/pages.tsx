@@ -1,6 +1,7 @@
 import type { Request } from 'express';
 import * as z from 'zod';
 import { fromStored } from '../../store/db/text.js';
+import { UnreadableError } from '../../store/encryption/keyring.js';
 import { JOB_STATES } from '../../store/jobs/states.js';
 import { readActionsOn } from '../../store/reports/audit.js';
 import { storedTypes, unhandledSystemTypes } from '../../store/reports/listings.js';
@@ -85,17 +86,28 @@ const filtered =
 
 const withParams = (request: Request) => ({ ...queryOf(request), ...request.params });
 
-/** A viewer's page would drop the body, so it is not read. */
-async function payloadOf({ database }: Admin, id: string, isStored: boolean, { mayRead }: Disclosure) {
-  return { id, isStored, body: (mayRead && (await readBody(database.admin, id, PREVIEW_BYTES))) || null };
+/** A body that cannot be decrypted must not take away its page, which has the attempts and the button to erase it. */
+async function tryBody({ database }: Admin, id: string, maxBytes?: number): Promise<{ body?: Buffer; fault?: string }> {
+  try {
+    const body = await readBody(database.admin, id, maxBytes);
+    return body ? { body } : {};
+  } catch (error) {
+    if (error instanceof UnreadableError) return { fault: error.message };
+    throw error;
+  }
 }
 
-async function compare({ database }: Admin, { id, originalId }: HeldRecord) {
-  const original = originalId && (await readBody(database.admin, originalId));
-  const copy = original && (await readBody(database.admin, id));
-  return originalId && original && copy
-    ? { eventId: originalId, difference: await differenceOf(original, copy) }
-    : undefined;
+/** A viewer's page would drop the body, so it is not read. */
+async function payloadOf(admin: Admin, id: string, isStored: boolean, { mayRead }: Disclosure) {
+  const { body = null, fault } = mayRead ? await tryBody(admin, id, PREVIEW_BYTES) : {};
+  return { id, isStored, body, fault };
+}
+
+async function compare(admin: Admin, { id, originalId }: HeldRecord) {
+  if (!originalId) return undefined;
+  const { body: original, fault } = await tryBody(admin, originalId);
+  const copy = original && (await tryBody(admin, id)).body;
+  return { eventId: originalId, difference: original && copy ? await differenceOf(original, copy) : null, fault };
 }
 
 const LISTS: Endpoint[] = [

@@ -89,4 +89,6 @@ export async function* exportEvents(
     }
   }
   await record(0, true);
+  // A search that matched nothing is not on record yet.
+  await disclosure.record();
 }

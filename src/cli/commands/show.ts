@@ -154,8 +154,8 @@ export async function show(
   const record = held ?? (await client.get<EventDetail>(`/events/${path}`));
   // Only a viewer's answer has null for the headers.
   const isViewer = record.headers === null;
-  const body = isViewer ? undefined : await client.bytes(`/events/${path}/body`).catch(unlessMissing);
-  if (json) return printJson({ ...record, body: body?.toString() ?? null });
+  const readBody = async () => (isViewer ? undefined : client.bytes(`/events/${path}/body`).catch(unlessMissing));
+  if (json) return printJson({ ...record, body: (await readBody())?.toString() ?? null });
 
   if ('reason' in record) printHeld(record);
   else printEvent(record);
@@ -164,6 +164,8 @@ export async function show(
   );
   if (isViewer)
     note("Your token is a viewer's. Only readers and operators see payloads, headers, issues and error messages.");
+  // The body is read last, so that a body which cannot be decrypted does not hide the attempts.
+  const body = await readBody();
   if (body) print(`\n${readableJson(body.toString('utf8', 0, MAX_SHOWN_BYTES))}`);
   if (body && body.length > MAX_SHOWN_BYTES)
     note(`That is the first ${formatSize(MAX_SHOWN_BYTES)}. For all of it, add --raw.`);

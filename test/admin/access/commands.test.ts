@@ -19,12 +19,12 @@ test('commands show a token what its level may see, and say who can do the rest'
     [
       'viewer',
       `show ${ids.event} --raw`,
-      "Only a reader or an operator may get an event's exact bytes, and vera is a viewer.",
+      "Only a reader or an operator may get an event's exact bytes. You are vera, a viewer.",
     ],
     ['viewer', 'events --containing 078', 'Only a reader or an operator may use the filter "containing"'],
     ['viewer', 'export', 'Only a reader or an operator may export'],
     ['reader', 'replay --yes', 'Only an operator may'],
-    ['reader', 'pause file', 'rita is a reader. Ask an operator to do it.'],
+    ['reader', 'pause file', 'You are rita, a reader. Ask an operator to do it.'],
   ])
     expect(await run(level, line)).toMatchObject({ code: 1, stdout: '', stderr: expect.stringContaining(message) });
 

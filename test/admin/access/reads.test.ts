@@ -34,6 +34,7 @@ test('a read says who saw what of which delivery, whichever way it was read', { 
     [`/api/events?containing=${PLANTED.body}`]: [`rita searched payloads, found ${event}, and read the error message`],
     '/events?containing=nobody': ['rita searched payloads'],
     [`/api/export/count?containing=${PLANTED.body}`]: ['rita searched payloads'],
+    '/api/export?containing=nobody': ['rita searched payloads'],
     '/api/events/1/body': [],
     '/api/status': [],
     '/audit': [],

@@ -83,7 +83,7 @@ test('each route and page lets in its own level and those above it, and nobody e
           ? visitor.request(path.endsWith('/find') ? `${path}?text=return-1` : path)
           : visitor.post(path, path.startsWith('/api') ? { dryRun: true } : { csrf }));
         outcomes[route] = status === 401 || status === 403 || status >= 500 ? status : 'let in';
-        if (status === 403) expect(text, route).toContain(`${NAMES[level]} is a ${level}`);
+        if (status === 403) expect(text, route).toContain(`You are ${NAMES[level]}, a ${level}`);
         expected[route] = rank >= levels.indexOf(needed) ? 'let in' : rank === 0 ? 401 : 403;
       }
     }
@@ -114,7 +114,7 @@ test("a reader's own form, which is good for an export, changes nothing", { tags
   for (const path of ['/actions/pause?handler=save', '/actions/erase?source=portal', '/actions/%65xport'])
     expect(await reader.post(path, form)).toMatchObject({
       status: 403,
-      text: expect.stringContaining('rita is a reader'),
+      text: expect.stringContaining('You are rita, a reader'),
     });
 });
 

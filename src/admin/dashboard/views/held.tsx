@@ -90,8 +90,8 @@ type Foreseen = Pick<Outcome, 'left' | 'duplicates'>;
 interface HeldProps {
   held: Held;
   payload: PayloadView;
-  /** From the original, while both bodies are stored. */
-  comparison?: { difference: Difference | null } | undefined;
+  /** `difference` is from the original, while both bodies can be read. `fault` says why the original cannot be decrypted. */
+  comparison?: { difference: Difference | null; fault?: string | undefined } | undefined;
   actions: AuditRecord[];
   /** This process has its source. */
   readable: boolean;
@@ -143,7 +143,9 @@ export function HeldPage({ held, payload, comparison, actions, readable, release
       />
       {payload.body && !readable && <p class="warning">It cannot be released here: this process lacks its source.</p>}
       {payload.body && originalId && !difference && (
-        <p class="warning">The original's body is no longer stored, so there is nothing to compare with.</p>
+        <p class="warning">
+          {comparison?.fault ?? "The original's body is no longer stored, so there is nothing to compare with."}
+        </p>
       )}
       {release && <ForeseenRelease outcome={release} />}
       {isValidNow && !mayRelease && (

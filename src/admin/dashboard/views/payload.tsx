@@ -10,9 +10,11 @@ export interface PayloadView {
   isStored: boolean;
   /** At least the body's first `PREVIEW_BYTES`. Null for a viewer, and if the body is no longer stored. */
   body: Buffer | null;
+  /** Why the stored body cannot be decrypted. */
+  fault?: string | undefined;
 }
 
-export function Payload({ title, size, isStored, body }: PayloadView & { title: string; size: number }) {
+export function Payload({ title, size, isStored, body, fault }: PayloadView & { title: string; size: number }) {
   const path = useVisit().url.pathname.replace(/\/$/, '');
   const isWithheld = !useMay('reader') && isStored;
   return (
@@ -36,9 +38,9 @@ export function Payload({ title, size, isStored, body }: PayloadView & { title: 
           show it as plain text.
         </p>
       )}
-      {body ? (
-        <pre class="card">{printableLines(readableJson(body.toString('utf8', 0, PREVIEW_BYTES)))}</pre>
-      ) : (
+      {fault && <p class="warning">{fault}</p>}
+      {body && <pre class="card">{printableLines(readableJson(body.toString('utf8', 0, PREVIEW_BYTES)))}</pre>}
+      {!body && !fault && (
         <p class="card empty">
           {isWithheld ? 'Only readers and operators can see the payload.' : 'The body is no longer stored here.'}
         </p>
