@@ -365,6 +365,7 @@ create table webhook_inbox.jobs (
 CREATE INDEX jobs_by_state ON webhook_inbox.jobs USING btree (handler, state, due_at, event_id);
 CREATE UNIQUE INDEX one_holder_per_serial_key ON webhook_inbox.jobs USING btree (handler, serial_key) WHERE serial_key IS NOT NULL AND (state <> ALL (ARRAY['behind'::webhook_inbox.job_state, 'dead'::webhook_inbox.job_state]));
 CREATE INDEX jobs_behind_by_age ON webhook_inbox.jobs USING btree (handler, serial_key, webhook_inbox.first_due_at(event_id, not_before), event_id) WHERE state = 'behind'::webhook_inbox.job_state;
+CREATE INDEX jobs_requeued ON webhook_inbox.jobs USING btree (handler, webhook_inbox.first_due_at(event_id, not_before)) WHERE state = 'ready'::webhook_inbox.job_state AND requeued_at IS NOT NULL;
 
 -- Jobs that are done, cancelled or dismissed. The key's order makes each filter of a listing one range of the index.
 create table webhook_inbox.done_jobs (

@@ -1,7 +1,8 @@
 -- Claims due jobs from the first of `states` that has any, oldest first, until max_jobs or max_bytes is reached. It
 -- skips jobs that were due before `from_due_at`. That spares it the index entries of finished jobs.
+-- `in_order_from` is set for a handler with serial keys, and is the `known_start` of start_without_key.
 create function webhook_inbox.claim_jobs(
-  of_handler text, pattern text, states webhook_inbox.job_state[], from_due_at timestamptz, in_order boolean,
+  of_handler text, pattern text, states webhook_inbox.job_state[], from_due_at timestamptz, in_order_from timestamptz,
   new_claim uuid, max_jobs int, max_bytes bigint, lease_seconds int)
 returns table (id bigint, source text, type text, dedupe_key text, body bytea, encrypted_with text, headers json,
   parent_id bigint, depth smallint, trace text, due_ms float8, history json)
@@ -25,8 +26,8 @@ begin
       select ctid as row_id, event_id, due_at, webhook_inbox.job_history(j, serial_key, null) as history from webhook_inbox.jobs j
       where handler = of_handler and state = wanted and due_at between from_due_at and now() and type ~ pattern
         -- Until an older job's serial key is computed, nobody knows whether this job must wait for the older job.
-        and (not in_order or (webhook_inbox.first_due_at(event_id, not_before) < (select without_key.due_at
-          from webhook_inbox.due_jobs(of_handler, pattern, 'ready', '-infinity', 1) without_key)) is not false)
+        and (in_order_from is null or (webhook_inbox.first_due_at(event_id, not_before) < (select without_key.due_at
+          from webhook_inbox.due_jobs(of_handler, pattern, 'ready', webhook_inbox.start_without_key(of_handler, in_order_from), 1) without_key)) is not false)
         -- A cancelled attempt keeps its serial key until it has ended.
         and (serial_key is null or serial_key <> all (array(
           select a.serial_key from webhook_inbox.attempts a

@@ -5,32 +5,39 @@ returns int language plpgsql
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off
 set jit = off set lock_timeout = '5s' as $$
 declare
+  durability text := webhook_inbox.commit_durably();
   row_ids tid[];
-  freed webhook_inbox.jobs[];
-  replayed webhook_inbox.jobs[];
+  freed_handlers text[];
+  freed_keys uuid[];
+  replayed int[];
 begin
-  perform webhook_inbox.commit_durably();
   if serial_handlers <> '{}' then perform webhook_inbox.share_serial_locks(serial_handlers); end if;
 
+  -- This locks the jobs as lock_jobs does. Calling that function would add half to the time for a single job.
   with owned as materialized (
-    select n, row_id, job from webhook_inbox.lock_jobs(event_ids, handlers) where (job).claim = claims[n]
+    select n, j.* from unnest(handlers) with ordinality as given (name, n), lateral (
+      select ctid as row_id, event_id, handler, type, attempts, claim, serial_key, run_again from webhook_inbox.jobs
+      where event_id between event_ids[n] and event_ids[n] and handler between name and name
+      order by event_id, handler limit 1 for update) j
+    where claim = claims[n]
   ), recorded as (
     insert into webhook_inbox.done_jobs (event_id, handler, type, attempts, duration_ms, finished_at)
     -- Not now(), which is the start of a handler's transaction.
-    select (job).event_id, (job).handler, (job).type, (job).attempts + 1, durations[n], statement_timestamp() from owned
+    select event_id, handler, type, attempts + 1, durations[n], statement_timestamp() from owned
   )
-  select array_agg(row_id), array_agg(job) filter (where (job).serial_key is not null), array_agg(job) filter (where (job).run_again)
-  into row_ids, freed, replayed from owned;
+  select array_agg(row_id), array_agg(handler) filter (where serial_key is not null), array_agg(serial_key) filter (where serial_key is not null),
+    array_agg(n) filter (where run_again)
+  into row_ids, freed_handlers, freed_keys, replayed from owned;
   delete from webhook_inbox.jobs where ctid = any (row_ids);
 
   if coalesce(cardinality(row_ids), 0) < cardinality(event_ids) then
     perform webhook_inbox.end_cancelled_attempts(event_ids, claims);
   end if;
   if replayed is not null then
-    perform webhook_inbox.replay_ended(array_agg(event_id), array_agg(handler)) from unnest(replayed);
+    perform webhook_inbox.replay_ended(array_agg(event_ids[n]), array_agg(handlers[n])) from unnest(replayed) n;
   end if;
-  if freed is not null then
-    perform webhook_inbox.advance_keys(handler, array_agg(serial_key)) from unnest(freed) group by handler;
+  if freed_keys is not null then
+    perform webhook_inbox.advance_keys(handler, array_agg(key)) from unnest(freed_handlers, freed_keys) as freed (handler, key) group by handler;
   end if;
   return coalesce(cardinality(row_ids), 0);
 end $$;

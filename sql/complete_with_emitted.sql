@@ -1,12 +1,10 @@
 -- Stores what these jobs emitted and scheduled, and records the jobs as done, or does none of that. The first four
--- arguments are for accept, the next two for move_timers, and the others for complete_jobs.
+-- arguments are for accept, the next two for move_timers, and the next five for complete_jobs.
 create function webhook_inbox.complete_with_emitted(deliveries jsonb, bodies bytea, offers jsonb, lease_seconds int,
-  timer_calls jsonb, timer_bodies bytea, event_ids bigint[], handlers text[], claims uuid[], durations int[], serial_handlers text[])
+  timer_calls jsonb, timer_bodies bytea, event_ids bigint[], handlers text[], claims uuid[], durations int[], serial_handlers text[],
+  lock_wait text)
 returns json language plpgsql as $$
 declare
-  -- An app's open transaction can lock a dedupe key or a timer for long. This statement then gives up, and its jobs
-  -- commit one by one. So only the job that needs that lock waits.
-  lock_wait text := '200ms';
   accepted json := '{"ids": [], "jobs": [], "others": [], "madeSystemEvents": false}';
 begin
   if deliveries <> '[]' then accepted := webhook_inbox.accept(deliveries, bodies, offers, lease_seconds, lock_wait); end if;

@@ -21,6 +21,6 @@ begin
   -- An emit's dedupe key has ":" after the name. So with "#" there, no emit can have this event's key.
   new_id := webhook_inbox.store_own_event('app:' || name, name || '#' || key, payload, g.last_part_id, depth,
     (select trace from webhook_inbox.events where id = g.last_part_id));
-  perform webhook_inbox.make_jobs(array[new_id], array['app:' || name], '{}', '[]', 0);
+  perform webhook_inbox.make_jobs(array[new_id], array['app:' || name]);
   return new_id;
 end $$;

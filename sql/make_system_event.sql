@@ -8,6 +8,6 @@ declare
 begin
   if parent is not null and webhook_inbox.is_system_loop(new_type, parent) then return null; end if;
   new_id := webhook_inbox.store_own_event(new_type, name || ':' || key, payload, parent);
-  perform webhook_inbox.make_jobs(array[new_id], array[new_type], '{}', '[]', 0);
+  perform webhook_inbox.make_jobs(array[new_id], array[new_type]);
   return new_id;
 end $$;

@@ -43,7 +43,7 @@ begin
     or (handler = kept and (select true from webhook_inbox.jobs_of(j.event_id) where handler || '' = other)));
   -- Two queues become one, so their serial keys are given out again.
   update webhook_inbox.jobs set
-    handler = kept, claim = null, serial_key = null, state = case when state = 'dead' then state else 'ready' end,
+    handler = kept, requeued_at = clock_timestamp(), claim = null, serial_key = null, state = case when state = 'dead' then state else 'ready' end,
     due_at = case when state = 'dead' or serial_key is null then due_at else webhook_inbox.first_due_at(event_id, not_before) end
   where handler = other or (handler = kept and state <> 'running');
 

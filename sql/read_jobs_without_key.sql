@@ -1,6 +1,6 @@
 -- The oldest due jobs whose serial key is not computed yet. They are not locked. If one replica could skip the jobs
--- that another replica is reading, a newer job could get its serial key first.
-create function webhook_inbox.read_jobs_without_key(of_handler text, pattern text, max_jobs int, max_bytes bigint)
+-- that another replica is reading, a newer job could get its serial key first. start_without_key explains `known_start`.
+create function webhook_inbox.read_jobs_without_key(of_handler text, pattern text, known_start timestamptz, max_jobs int, max_bytes bigint)
 returns table (id bigint, source text, type text, dedupe_key text, body bytea, encrypted_with text, headers json,
   parent_id bigint, attempts int)
 language plpgsql
@@ -11,7 +11,7 @@ declare
   attempt_counts int[];
 begin
   select array_agg(due.event_id), array_agg(due.attempts) into event_ids, attempt_counts
-  from webhook_inbox.due_jobs(of_handler, pattern, 'ready', '-infinity', max_jobs) due;
+  from webhook_inbox.due_jobs(of_handler, pattern, 'ready', webhook_inbox.start_without_key(of_handler, known_start), max_jobs) due;
   return query
   select e.id, e.source, e.type, e.dedupe_key, e.body, e.encrypted_with, e.headers, e.parent_id, attempt_counts[e.n]
   from webhook_inbox.read_events(event_ids, max_bytes) e;

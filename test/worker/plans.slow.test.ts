@@ -11,6 +11,7 @@ import { applyOutcomes, completeJobs } from '../../src/store/jobs/finish.js';
 import { findExpiredLeases, renewLeases } from '../../src/store/jobs/leases.js';
 import { claimPartitioned } from '../../src/store/jobs/partitions.js';
 import { claimJobs, findDueWork } from '../../src/store/jobs/queue.js';
+import { replayEnded } from '../../src/store/jobs/replay.js';
 import { keyJobs, readJobsWithoutKey } from '../../src/store/jobs/serial.js';
 import { makeTicks } from '../../src/store/jobs/ticks.js';
 import { outcomeOfRequeue } from '../../src/worker/outcomes.js';
@@ -39,7 +40,7 @@ async function start() {
     const request = {
       states,
       fromDueAt,
-      inOrder: states[0] === 'front',
+      inOrderFrom: states[0] === 'front' ? fromDueAt : undefined,
       claim: randomUUID(),
       maxJobs,
       maxBytes: 1e9,
@@ -99,7 +100,7 @@ describe.runIf(CAN_START_POSTGRES)('the busy queries', () => {
     await counting('accept', () => add(1, offer()));
 
     const keysOf = async (count) =>
-      (await readJobsWithoutKey(sql, HANDLER, count, 1e9)).map(({ event }, n) => ({
+      (await readJobsWithoutKey(sql, HANDLER, '-infinity', count, 1e9)).map(({ event }, n) => ({
         eventId: event.id,
         key: String(n % 1_000),
       }));
@@ -125,7 +126,7 @@ describe.runIf(CAN_START_POSTGRES)('the busy queries', () => {
       );
     await moveTimers(sql, timers(BACKLOG / 2));
     for (let added = 0; added < BACKLOG; added += 500) await add(500);
-    const unkeyed = await readJobsWithoutKey(sql, HANDLER, BACKLOG, 1e9);
+    const unkeyed = await readJobsWithoutKey(sql, HANDLER, '-infinity', BACKLOG, 1e9);
     await keyJobs(
       sql,
       'rows',
@@ -172,7 +173,7 @@ describe.runIf(CAN_START_POSTGRES)('the busy queries', () => {
     expect(reads.sweep).toBeGreaterThanOrEqual(BACKLOG);
   });
 
-  test('with serial keys, read over those finished jobs only to keep the order', async () => {
+  test('with serial keys, pass over those finished jobs too, but not over a replayed job', async () => {
     const { url, sql, add, claim, counting, reads } = await start();
     await (await connect(url)).query('begin isolation level repeatable read; select');
     async function addWithSerialKeys(count) {
@@ -190,7 +191,14 @@ describe.runIf(CAN_START_POSTGRES)('the busy queries', () => {
     await counting('key', () => addWithSerialKeys(TOUCHED));
     await counting('poll', () => findDueWork(sql, [{ ...HANDLER, fromDueAt }]));
     expect(await counting('claim', () => claim(TOUCHED, { states: ['front'], fromDueAt }))).toHaveLength(TOUCHED);
-    expect(Math.max(reads.key, reads.poll, reads.claim - BACKLOG)).toBeLessThan(15 * TOUCHED);
+    await counting('read', () => readJobsWithoutKey(sql, HANDLER, fromDueAt, TOUCHED, 1e9));
+    expect(Math.max(reads.key, reads.poll, reads.claim, reads.read)).toBeLessThan(15 * TOUCHED);
+
+    await addWithSerialKeys(1);
+    const { id } = (await sql.query('select min(event_id) as id from webhook_inbox.done_jobs')).rows[0];
+    await replayEnded(sql, [{ id, handler: 'rows' }]);
+    expect(await claim(1, { states: ['front'], fromDueAt })).toEqual([]);
+    expect((await readJobsWithoutKey(sql, HANDLER, fromDueAt, 1, 1e9)).map(({ event }) => event.id)).toEqual([id]);
   });
 
   test('the table gives its space back once it is quiet', async () => {

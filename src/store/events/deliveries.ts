@@ -159,5 +159,6 @@ export function toCommit(answer: string): Commit {
       heldId: heldId ?? undefined,
     };
   }
+  for (const { claimed } of jobs) claimed.sort((a, b) => a - b);
   return { receipts, jobs, madeSystemEvents };
 }

@@ -156,18 +156,20 @@ export function inStatements(deliveries: Delivery[]): Delivery[][] {
   return statements;
 }
 
-/** Throws, and stores nothing, if any of the jobs is no longer ours. */
+/** Throws, and stores nothing, if any of the jobs is no longer ours, or if a lock is not free within `lockWait`. */
 export function completeWithEmitted(
   sql: Sql,
   jobs: Completion[],
   emitted: Delivery[],
   timerCalls: Delivery[],
   claims: Claims,
+  lockWait: string,
 ): Promise<Commit> {
-  return runAccept(sql, `${fn.complete_with_emitted}($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`, [
+  return runAccept(sql, `${fn.complete_with_emitted}($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)`, [
     ...acceptArguments(sql, emitted, claims),
     ...describeDeliveries(sql, timerCalls),
     ...completionArguments(jobs),
+    lockWait,
   ]);
 }
 

@@ -14,8 +14,8 @@ export async function makeOwedJobs(sql: Sql, onWait: () => void): Promise<void> 
   );
   await sql.query(
     `with owed as (delete from webhook_inbox.awaiting_handlers returning *)
-     insert into webhook_inbox.jobs (event_id, handler, type, not_before, due_at)
-     select distinct e.id, s.handler, e.type, e.not_before, webhook_inbox.first_due_at(e.id, e.not_before)
+     insert into webhook_inbox.jobs (event_id, handler, type, not_before, due_at, requeued_at)
+     select distinct e.id, s.handler, e.type, e.not_before, webhook_inbox.first_due_at(e.id, e.not_before), now()
      from owed, webhook_inbox.subscriptions s, webhook_inbox.events e
      where (owed.first_worker_at is null or s.handler = any (owed.handlers))
        and e.id >= owed.from_id and e.erased_by is null and e.type ~ s.pattern and ${hasNoJob('s.handler')}

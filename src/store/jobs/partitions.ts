@@ -77,7 +77,8 @@ export async function resetChangedPartitions(
   );
   if (rows.length === 0) return;
   await sql.query(
-    `update webhook_inbox.jobs set state = 'ready', serial_key = null, due_at = webhook_inbox.first_due_at(event_id, not_before)
+    `update webhook_inbox.jobs set state = 'ready', serial_key = null, due_at = webhook_inbox.first_due_at(event_id, not_before),
+       requeued_at = clock_timestamp()
      where handler = any ($1) and state in ('front', 'behind')`,
     [rows.map(({ name }) => name)],
   );

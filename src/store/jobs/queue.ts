@@ -58,8 +58,11 @@ export interface ClaimRequest {
   states: ('ready' | 'front' | 'suspect')[];
   /** Jobs that were due before this are passed over. */
   fromDueAt: string;
-  /** The handler has serial keys, so no job may overtake an older one that still lacks its key. */
-  inOrder: boolean;
+  /**
+   * Set for a handler with serial keys. No job may then overtake an older job that still lacks its key. No such job is due
+   * before this time, unless it was requeued.
+   */
+  inOrderFrom?: string | undefined;
   claim: string;
   maxJobs: number;
   maxBytes: number;
@@ -77,13 +80,13 @@ export const toClaimedJob = (
 
 /** Takes jobs from the first of `states` that has any due. */
 export async function claimJobs(sql: Sql, { id, pattern }: Subscriber, request: ClaimRequest): Promise<ClaimedJob[]> {
-  const { states, fromDueAt, inOrder, claim, maxJobs, maxBytes, leaseSeconds } = request;
+  const { states, fromDueAt, inOrderFrom, claim, maxJobs, maxBytes, leaseSeconds } = request;
   const { rows } = await sql.query(`select * from ${fn.claim_jobs}($1, $2, $3, $4, $5, $6, $7, $8, $9)`, [
     id,
     pattern,
     states,
     fromDueAt,
-    inOrder,
+    inOrderFrom,
     claim,
     maxJobs,
     maxBytes,
@@ -102,15 +105,33 @@ export interface DueWork {
   paused: boolean;
 }
 
-/** The first due job of each of these handlers in each state, and the database's time in milliseconds. */
+/** The database's transactions at one moment. */
+export interface Snapshot {
+  /** In milliseconds. */
+  now: number;
+  /** Every transaction with a lower id has ended. */
+  oldestOpen: number;
+  /** Every transaction that has written so far has a lower id. */
+  nextId: number;
+}
+
+/** The first due job of each of these handlers in each state. */
 export async function findDueWork(
   sql: Sql,
-  handlers: (Subscriber & { fromDueAt: string })[],
-): Promise<{ due: DueWork[]; now: number }> {
+  handlers: (Subscriber & { fromDueAt: string; readyFrom?: string | undefined })[],
+): Promise<{ due: DueWork[] } & Snapshot> {
+  // A snapshot's `xmax` only follows the transactions that have ended. Its `age` adds those that began later.
   const { rows } = await sql.query(
-    `select date_part('epoch', now()) * 1000 as now, coalesce(json_agg(work), '[]') as due
-     from (select name, state, crashes, due_at as "dueAt", paused from ${fn.find_due_work}($1)) work`,
-    [JSON.stringify(handlers.map(({ id, pattern, fromDueAt }) => ({ name: id, pattern, fromDueAt })))],
+    `select date_part('epoch', now()) * 1000 as now, pg_snapshot_xmin(snapshot)::text::float8 as "oldestOpen",
+       pg_snapshot_xmax(snapshot)::text::float8 + age(pg_snapshot_xmax(snapshot)::xid) as "nextId",
+       (select coalesce(json_agg(work), '[]')
+        from (select name, state, crashes, due_at as "dueAt", paused from ${fn.find_due_work}($1)) work) as due
+     from pg_current_snapshot() snapshot`,
+    [
+      JSON.stringify(
+        handlers.map(({ id, pattern, fromDueAt, readyFrom }) => ({ name: id, pattern, fromDueAt, readyFrom })),
+      ),
+    ],
   );
   return rows[0];
 }

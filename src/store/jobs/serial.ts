@@ -4,16 +4,17 @@ import { toStored } from '../db/text.js';
 import { type EventRow, type StoredEvent, toEvent } from '../events/stored-event.js';
 import type { Subscriber } from './queue.js';
 
-/** The oldest due jobs that have no serial key yet. */
+/** The oldest due jobs that have no serial key yet. No such job is due before `fromDueAt`, unless it was requeued. */
 export async function readJobsWithoutKey(
   sql: Sql,
   { id, pattern }: Subscriber,
+  fromDueAt: string,
   maxJobs: number,
   maxBytes: number,
 ): Promise<{ event: StoredEvent; attempts: number }[]> {
   const { rows } = await sql.query<EventRow & { attempts: number }>(
-    `select * from ${fn.read_jobs_without_key}($1, $2, $3, $4)`,
-    [id, pattern, maxJobs, maxBytes],
+    `select * from ${fn.read_jobs_without_key}($1, $2, $3, $4, $5)`,
+    [id, pattern, fromDueAt, maxJobs, maxBytes],
   );
   return rows.map((row) => ({ event: toEvent(sql.keyring, row), attempts: row.attempts }));
 }

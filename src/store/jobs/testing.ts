@@ -75,7 +75,7 @@ export async function shortenWaits(sql: Sql, ms: number): Promise<void> {
        groups as (update webhook_inbox.groups set ${earlier('last_part_at')} where ${AWAITS_TIMEOUT}),
        permits as (update webhook_inbox.rate_permits set ${earlier('started_by')}),
        partitions as (update webhook_inbox.partition_permits set ${earlier('started_by')})
-     update webhook_inbox.jobs set ${earlier('due_at')}, ${earlier('not_before')}, ${earlier('deferred_since')}
+     update webhook_inbox.jobs set ${earlier('due_at')}, ${earlier('not_before')}, ${earlier('deferred_since')}, requeued_at = now()
      where state in ${PENDING} and due_at > now()`,
     [ms],
   );

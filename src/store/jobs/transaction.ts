@@ -12,12 +12,14 @@ export const beginFor = (lease: Lease) => ['begin', `set local application_name 
 /** Deferred triggers run while the handler's role and settings still hold, and our statements run under our own role. */
 export const END_OF_HANDLER = ['set constraints all immediate', 'reset role'];
 
-// `commitWith` and `ROLLBACK` are each one message of several statements, and such a message cannot have parameters.
-// PgBouncer leaves a connection with its client until the message ends, so no other client gets it before the reset.
+// The reset must go in one round trip with its commit or rollback. PgBouncer leaves a connection with its client until
+// the round trip ends, so no other client gets the connection before the reset.
+export const COMMIT = ['commit', `call ${fn.reset_session}()`];
 
+/** One message of several statements, which cannot have parameters. */
 export function commitWith(jobs: Completion[]): string {
   const complete = `call ${fn.complete_own_jobs}(${completionArguments(jobs).map(pg.escapeLiteral)})`;
-  return `${END_OF_HANDLER.join('; ')}; ${complete}; commit; call ${fn.reset_session}()`;
+  return `${END_OF_HANDLER.join('; ')}; ${complete}; ${COMMIT.join('; ')}`;
 }
 
 export const ROLLBACK = `rollback; reset role; call ${fn.reset_session}()`;

@@ -9,6 +9,10 @@ import type { Logger } from '../../telemetry/log.js';
 import type { JobTransaction } from './job-transaction.js';
 
 const MAX_CALLS = 500;
+// An app's open transaction can lock a dedupe key or a timer for long. A shared statement then gives up soon, and its
+// jobs commit one by one. So only the job that needs that lock waits.
+const SHARED_LOCK_WAIT = '200ms';
+const OWN_LOCK_WAIT = '5s';
 
 export interface EndedCall {
   jobs: Completion[];
@@ -37,7 +41,9 @@ export class EmitWriter {
       async send(calls) {
         const jobs = calls.flatMap((call) => call.jobs);
         const { emitted, timerCalls } = split(calls.flatMap((call) => call.emitted));
-        await dispatch(emitted, (claims) => completeWithEmitted(pool, jobs, emitted, timerCalls, claims));
+        await dispatch(emitted, (claims) =>
+          completeWithEmitted(pool, jobs, emitted, timerCalls, claims, SHARED_LOCK_WAIT),
+        );
         return calls.map(() => true);
       },
       blamesAnItem: () => false,
@@ -66,23 +72,17 @@ export class EmitWriter {
     const sql = transaction.endHandler();
     if (call.emitted.length === 0) return transaction.commit(call.jobs);
     const { emitted, timerCalls } = split(call.emitted);
-    const finish = async () => {
-      for (const calls of inStatements(timerCalls)) await moveTimers(sql, calls);
-      await transaction.commit(call.jobs);
-    };
-    const statements = inStatements(emitted);
     // Dispatch reserves room in other handlers' queues and starts leases. So it is used only if the commit follows at
     // once.
-    if (statements.length === 1 && transaction.hasBegun) {
-      await this.#dispatch(emitted, async (claims) => {
-        const commit = await commitDeliveries(sql, emitted, claims);
-        await finish();
-        return commit;
-      });
-    } else {
-      for (const deliveries of statements) await commitDeliveries(sql, deliveries);
-      await finish();
-      if (emitted.length > 0) this.#wake();
+    if (transaction.hasBegun && weightOf(call.emitted) <= STATEMENT_WEIGHT) {
+      await this.#dispatch(emitted, (claims) =>
+        completeWithEmitted(transaction.lastStatement(), call.jobs, emitted, timerCalls, claims, OWN_LOCK_WAIT),
+      );
+      return;
     }
+    for (const deliveries of inStatements(emitted)) await commitDeliveries(sql, deliveries);
+    for (const calls of inStatements(timerCalls)) await moveTimers(sql, calls);
+    await transaction.commit(call.jobs);
+    if (emitted.length > 0) this.#wake();
   }
 }

@@ -2,11 +2,18 @@ import { performance } from 'node:perf_hooks';
 import type pg from 'pg';
 import { createMutex, within } from '../../runtime/async.js';
 import { codeOf, type Sql } from '../../store/db/database.js';
-import { queryAfter } from '../../store/db/pipeline.js';
+import { queryBetween } from '../../store/db/pipeline.js';
 import { isOutOfConnections } from '../../store/db/pool.js';
 import type { Completion } from '../../store/jobs/finish.js';
 import type { Lease } from '../../store/jobs/queue.js';
-import { beginFor, commitWith, END_OF_HANDLER, endTransactionsOf, ROLLBACK } from '../../store/jobs/transaction.js';
+import {
+  beginFor,
+  COMMIT,
+  commitWith,
+  END_OF_HANDLER,
+  endTransactionsOf,
+  ROLLBACK,
+} from '../../store/jobs/transaction.js';
 import type { Connections } from './connections.js';
 import { controlOf, refusalOf } from './statements.js';
 
@@ -78,7 +85,7 @@ export class JobTransaction {
     });
   }
 
-  async #send(before: string[], query: pg.QueryConfig | string): Promise<pg.QueryResult> {
+  async #send(before: string[], query: pg.QueryConfig | string, after: string[] = []): Promise<pg.QueryResult> {
     const statements =
       this.#client || this.#connections.beginsTransactions ? before : [...beginFor(this.#lease), ...before];
     const client = this.#client ?? (await this.#connect());
@@ -87,7 +94,7 @@ export class JobTransaction {
     try {
       return await (typeof query === 'string'
         ? client.query([...statements, query].join('; '))
-        : queryAfter(client, statements, query));
+        : queryBetween(client, statements, query, after));
     } catch (error) {
       this.hadDeadlock ||= codeOf(error) === DEADLOCK;
       throw error;
@@ -126,6 +133,16 @@ export class JobTransaction {
   async commit(jobs: Completion[]): Promise<void> {
     await this.#send([], commitWith(jobs));
     this.#release(false);
+  }
+
+  /** In place of `commit`, for a statement that completes the jobs itself. The commit goes in the same round trip. */
+  lastStatement(): Sql {
+    const query = async (text: string, values: unknown[]) => {
+      const result = await this.#send(END_OF_HANDLER, { text, values }, COMMIT);
+      this.#release(false);
+      return result;
+    };
+    return { query, keyring: this.#other.keyring } as Sql;
   }
 
   /** Rolls back, and stops a query that is still running. */

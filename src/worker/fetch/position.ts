@@ -1,8 +1,5 @@
 export const START = '-infinity';
 
-// Most commits that make a job end within this time of when it is due.
-const LATE_COMMIT_MS = 100;
-
 /**
  * The time before which a handler has no job to claim, as far as this process knows. Queries start there, since the
  * index before it is full of finished jobs whenever an old snapshot holds back vacuum.
@@ -21,9 +18,9 @@ export class QueuePosition {
     this.#rewoundTo = Infinity;
   }
 
-  /** `now` is the database's. */
-  polled(dueTimes: string[], now: number): void {
-    this.#latest = now - LATE_COMMIT_MS;
+  /** A job that the poll has not seen is expected to be due after `latest`. */
+  polled(dueTimes: string[], latest: number): void {
+    this.#latest = latest;
     this.#dueAt = Math.min(...dueTimes.map(Date.parse), this.#latest, this.#rewoundTo);
   }
 

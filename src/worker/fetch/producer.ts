@@ -34,11 +34,11 @@ export class Producer {
   readonly handler: IdentifiedHandler;
   readonly queue: LocalQueue;
   readonly position = new QueuePosition();
+  /** Set if each job must get a serial key or a partition before it can be claimed. It is for the jobs that lack theirs. */
+  readonly positionWithoutKey: QueuePosition | undefined;
   readonly #deps: WorkerDeps;
   readonly #limiter: RateLimiter | undefined;
   readonly #partitions: PartitionClaims | undefined;
-  /** Each job must get a serial key or a partition before it can be claimed. */
-  readonly #needsKeys: boolean;
   readonly #types: RegExp;
   #reserved = 0;
   #reservedBytes = 0;
@@ -55,14 +55,20 @@ export class Producer {
     this.#types = new RegExp(handler.pattern);
     this.#limiter = rateLimit && new RateLimiter(id, rateLimit, deps.database.queue, () => this.wake());
     this.#partitions = partition && new PartitionClaims(handler, partition, deps.database.queue, () => this.wake());
-    this.#needsKeys = handler.hasSerialKey || partition !== undefined;
+    this.positionWithoutKey = handler.hasSerialKey || partition ? new QueuePosition() : undefined;
     this.queue = new LocalQueue(handler, deps, this.#limiter, (dueAt) => {
       if (dueAt !== undefined) {
         this.position.rewindTo(dueAt);
+        // A requeued job has given up its partition, but keeps its serial key.
+        if (partition) this.positionWithoutKey?.rewindTo(dueAt);
         this.#claimWanted = true;
       }
       this.#schedule();
     });
+  }
+
+  get #needsKeys(): boolean {
+    return this.positionWithoutKey !== undefined;
   }
 
   /** The handler has no job in this process, and none is being fetched. */
@@ -190,8 +196,8 @@ export class Producer {
       if (calls === 0) return NOTHING_CLAIMED;
       const maxJobs = Math.min(wanted, (calls ?? wanted) * batchSize);
       const fromDueAt = states[0] === 'suspect' ? START : this.position.fromDueAt;
-      const inOrder = this.handler.hasSerialKey;
-      const request = { states, fromDueAt, inOrder, claim, maxJobs, maxBytes, leaseSeconds };
+      const inOrderFrom = this.handler.hasSerialKey ? this.positionWithoutKey?.fromDueAt : undefined;
+      const request = { states, fromDueAt, inOrderFrom, claim, maxJobs, maxBytes, leaseSeconds };
       const { claimed, startBy } = this.#partitions
         ? await this.#partitions.claim(request)
         : { claimed: await claimJobs(database.queue, this.handler, request), startBy: Infinity };
@@ -214,7 +220,8 @@ export class Producer {
     this.#keying = true;
     this.#keyingWanted = false;
     try {
-      const { eventIds, more } = await inFreshContext(() => keyOldestJobs(this.handler, this.#deps));
+      const { fromDueAt } = this.positionWithoutKey as QueuePosition;
+      const { eventIds, more } = await inFreshContext(() => keyOldestJobs(this.handler, fromDueAt, this.#deps));
       this.position.rewindTo(earliestOf(eventIds));
       this.#claimWanted ||= eventIds.length > 0;
       this.#keyingWanted ||= more;

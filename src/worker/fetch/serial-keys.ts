@@ -26,9 +26,10 @@ function serialKeyOf({ code }: IdentifiedHandler, event: InboxEvent): string | n
  */
 export async function keyOldestJobs(
   handler: IdentifiedHandler,
+  fromDueAt: string,
   { database, completer, log }: WorkerDeps,
 ): Promise<{ eventIds: string[]; more: boolean }> {
-  const read = await readJobsWithoutKey(database.queue, handler, MAX_JOBS, MAX_BYTES);
+  const read = await readJobsWithoutKey(database.queue, handler, fromDueAt, MAX_JOBS, MAX_BYTES);
   // A job that this process cannot decrypt is left for another process. So are later jobs, which must not overtake it.
   const end = read.findIndex(({ event }) => event.unreadable?.missingKeyId);
   const unreadable = read[end]?.event.unreadable;
