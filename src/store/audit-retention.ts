@@ -1,4 +1,5 @@
 import type { Sql } from './db/database.js';
+import { IS_ERASURE } from './reports/blind-spots.js';
 
 const OLD = `id < webhook_inbox.id_at(now() - $1 * interval '24 hours')`;
 
@@ -10,7 +11,7 @@ const STILL_NEEDED = `
   select max(a.id) from webhook_inbox.audit a join webhook_inbox.handlers h on h.name = a.handler
   where a.action in ('pause', 'resume') and h.paused_until = 'infinity' group by h.name
   union all
-  (select id from webhook_inbox.audit where action = 'erase' and count > 0 order by id desc limit 1)`;
+  (select id from webhook_inbox.audit where ${IS_ERASURE} order by id desc limit 1)`;
 
 /**
  * Deletes up to `limit` rows from each table of the audit, and returns whether there may be more. One action can have a

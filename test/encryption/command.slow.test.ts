@@ -160,6 +160,8 @@ describe.runIf(ON_POSTGRES)('on Postgres', () => {
       erasedBy: 'lost_key',
       jobs: [{ state: 'cancelled' }],
     });
+    // The names of the lost events are gone, so `find` must not suggest that a document never arrived.
+    expect((await service.api('/find?text=unknown.pdf')).body.unsearched).toMatchObject({ erasedBodies: true });
     expect(await service.api.items('/audit?action=encrypt')).toMatchObject([{ count: 1_100, filter: { giveUp: ID } }]);
   });
 });

@@ -1,6 +1,7 @@
 // Reads held deliveries by today's sources, which may have been fixed since the deliveries arrived.
 import { interpreterFor } from '../../sources/interpret.js';
 import type { Sql } from '../../store/db/database.js';
+import { UnreadableError } from '../../store/encryption/keyring.js';
 import type { Delivery } from '../../store/events/deliveries.js';
 import { deliveryOfHeld } from '../../store/events/emitted.js';
 import { readStoredHeaders } from '../../store/events/held.js';
@@ -31,7 +32,7 @@ export async function showHeldNow(admin: Admin, id: string): Promise<HeldRecord>
     const { parsed } = await readAgain(sql, admin, held);
     return { ...held, issues: 'issues' in parsed ? parsed.issues : [] };
   } catch (error) {
-    if (error instanceof Problem) return held;
+    if (error instanceof Problem || error instanceof UnreadableError) return held;
     throw error;
   }
 }

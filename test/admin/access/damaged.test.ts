@@ -37,3 +37,16 @@ test("a conflict's page shows the held copy when the original's body is damaged"
   for (const text of [faultOf(event), PLANTED.copy]) expect(page.text).toContain(text);
   expect(page.text).not.toContain('no longer stored');
 });
+
+test(
+  'an invalid delivery whose body is damaged still has its page, with the issues of its last check',
+  SLOW,
+  async () => {
+    const inbox = await startDamaged('held', 'invalid');
+    const { invalid } = inbox.ids;
+    expect((await (await inbox.as('viewer')).request(`/held/${invalid}`)).status).toBe(200);
+    const page = await (await inbox.as('operator')).request(`/held/${invalid}`);
+    for (const text of [faultOf(invalid), PLANTED.issueMessage, 'action="/actions/erase"'])
+      expect(page.text).toContain(text);
+  },
+);
