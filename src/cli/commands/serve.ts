@@ -59,8 +59,9 @@ export async function serve(): Promise<void> {
   // Objects that wait for a commit look long-lived, so V8 would start to create them in its old generation. There they
   // keep request bodies alive for longer, and peak memory grows by half.
   setFlagsFromString('--no-allocation-site-pretenuring');
-  // On a machine with memory to spare, V8 lets the heap grow to four times what is live before it collects.
-  setFlagsFromString('--heap-growing-percent=70');
+  // On a machine with memory to spare, V8 lets the heap grow to four times what is live before it collects. With
+  // bodies of 100 KB, three times keeps the process under 300 MB. A lower factor costs up to a sixth of the rate.
+  setFlagsFromString('--heap-growing-percent=200');
   const { settings, adminTokens, registry, problems, warnings, embedded } = await inspectProject();
   throwIfMistaken([...problems, ...sharedTokenProblems(settings.adminToken, adminTokens)]);
   const log = createLog(settings.logLevel, process.stdout.isTTY ? await readableLines() : undefined);
