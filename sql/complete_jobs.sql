@@ -13,7 +13,7 @@ declare
 begin
   if serial_handlers <> '{}' then perform webhook_inbox.share_serial_locks(serial_handlers); end if;
 
-  -- This locks the jobs as lock_jobs does. Calling that function would add half to the time for a single job.
+  -- This locks the jobs as lock_jobs does. Calling that function would start one more query for each commit.
   with owned as materialized (
     select n, j.* from unnest(handlers) with ordinality as given (name, n), lateral (
       select ctid as row_id, event_id, handler, type, attempts, claim, serial_key, run_again from webhook_inbox.jobs

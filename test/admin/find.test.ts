@@ -207,9 +207,10 @@ test.runIf(ON_POSTGRES)(
 );
 
 test.runIf(ON_POSTGRES).each([takeQueued, takeHistory])('an erasure that races with %o leaves no ref', async (take) => {
-  const { stop, storage } = await start();
+  const { stop, storage, database } = await start();
   await stop();
   const pool = new pg.Pool({ connectionString: storage.databaseUrl }).on('error', () => {});
+  pool.keyring = database.admin.keyring;
   onTestFinished(() => pool.end());
   await storeUnindexed(storage.databaseUrl, old('one', { filename: 'private.pdf' }));
   await pool.query(

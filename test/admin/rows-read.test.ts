@@ -25,7 +25,7 @@ async function measure(client, operation) {
   const before = await count();
   // The counts last only until the transaction ends, so an operation's own transaction becomes a part of this one.
   const query = (text, values) => (/^(begin|commit)\b/.test(text) ? { command: 'COMMIT' } : client.query(text, values));
-  const pool = { query, connect: () => ({ query, release() {} }) };
+  const pool = { query, keyring: client.keyring, connect: () => ({ query, release() {} }) };
   const result = await operation({ database: { admin: pool }, registry: registryWith(), settings: {} });
   const after = await count();
   await client.query('commit');

@@ -102,12 +102,14 @@ describe.runIf(ON_POSTGRES)('a replica that freezes', () => {
     const database = await open(inbox.storage);
     limitSilence(database, 1);
     const thaw = gate();
+    let socket;
+    database.admin.once('acquire', (client) => (socket = client.connection.stream));
     const frozen = inTransaction(database.admin, async (sql) => {
       await sql.query('select pg_advisory_xact_lock(1)');
-      sql.connection.stream.pause();
+      socket.pause();
       const answer = sql.query(`select repeat('x', 100000) from generate_series(1, 1000)`).catch(() => {});
       await thaw.opened;
-      sql.connection.stream.resume();
+      socket.resume();
       await answer;
     }).catch(() => {});
     const locks = () =>

@@ -18,7 +18,7 @@ const outcomesOf = async (inbox) =>
 
 describe.runIf(ON_POSTGRES)('when the answer to a commit is lost', () => {
   test.each([
-    ['writes and emits', /^set constraints/, ['written']],
+    ['writes and emits', /^set constraints.*complete_with_emitted.*; commit/, ['written']],
     ['only emits', /^select \S+complete_with_emitted/, []],
   ])('a job that %s is reported as done, and the emitted job keeps its attempts', async (_, statement, effects) => {
     const errors = [];

@@ -85,7 +85,7 @@ test('deliveries with one body and different ids are each held once, until an op
 
 test.runIf(ON_POSTGRES)('emitted conflicts with one body and different keys are each held once', async () => {
   const inbox = await startInbox();
-  const sql = { query: async (text, values) => ({ rows: await inbox.sql(text, values) }) };
+  const sql = inbox.database.admin;
   for (const payload of [1, 2, 2]) for (const key of ['a', 'b']) await emitEvent(sql, { type: 'app:x', key, payload });
 
   expect(new Set((await inbox.api.items('/held')).map(({ originalId }) => originalId)).size).toBe(2);

@@ -3,10 +3,15 @@ import { listenOnLoopback } from '../support/net.js';
 
 const READY_FOR_QUERY = Buffer.from('Z\0\0\0\x05');
 
-/** The SQL of a chunk that starts with a Query message, or with the Parse message of an unnamed statement. */
+/** The SQL of a chunk's Query message, or of the Parse messages of its unnamed statements. */
 function textOf(chunk) {
-  const start = { Q: 5, P: 6 }[String.fromCharCode(chunk[0])];
-  return start && chunk.toString('latin1', start, chunk.indexOf(0, start));
+  if (!'QP'.includes(String.fromCharCode(chunk[0]))) return undefined;
+  const statements = [];
+  for (let at = 0; at + 5 < chunk.length; at += 1 + chunk.readUInt32BE(at + 1)) {
+    const offset = { Q: 5, P: 6 }[String.fromCharCode(chunk[at])];
+    if (offset) statements.push(chunk.toString('latin1', at + offset, chunk.indexOf(0, at + offset)));
+  }
+  return statements.join('; ');
 }
 
 /**

@@ -1,7 +1,8 @@
-import { expect, test } from 'vitest';
-import { PermanentError, RetryLater } from 'webhook-inbox';
+import { expect, test, vi } from 'vitest';
+import { createInbox, PermanentError, RetryLater } from 'webhook-inbox';
 import { recorder, sendBacklog, startInbox } from '../support/inbox.js';
-import { ON_POSTGRES } from '../support/storage.js';
+import { KEYS } from '../support/sender.js';
+import { connect, ON_POSTGRES } from '../support/storage.js';
 import { eventually, sleep } from '../support/wait.js';
 
 const serialKey = (event) => event.payload.account;
@@ -153,3 +154,25 @@ test("a timer takes its place among a key's jobs when it comes due", async () =>
   await inbox.settled();
   expect(track.events.map(({ payload }) => payload)).toEqual(['paid', 'remind']);
 });
+
+test.runIf(ON_POSTGRES)(
+  "an event that an app's transaction commits late runs before the next event of its key",
+  async () => {
+    const track = recorder(['app:*', 'portal:*'], { serialKey: () => 'one' });
+    const inbox = await startInbox({ handlers: { track } });
+    const db = await connect(inbox.storage.databaseUrl);
+    const polls = vi.spyOn(inbox.database.queue, 'query');
+    const pollsSent = () => polls.mock.calls.filter(([text]) => String(text).includes('find_due_work')).length;
+
+    await db.query('begin');
+    await createInbox({ ...inbox.storage, keys: KEYS }).emit('app:late', {}, { key: 1, db });
+    // These polls cannot see the event, and must not move the worker's position past it.
+    const before = pollsSent();
+    await eventually(() => pollsSent() >= before + 3);
+    await db.query('commit');
+    await inbox.send();
+
+    await inbox.settled();
+    expect(track.events.map(({ type }) => type)).toEqual(['app:late', 'portal:extraction']);
+  },
+);
