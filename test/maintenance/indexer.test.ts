@@ -20,6 +20,7 @@ test.runIf(ON_POSTGRES)(
     await receiver.stop();
 
     const pool = new pg.Pool({ connectionString: receiver.storage.databaseUrl }).on('error', () => {});
+    pool.keyring = receiver.database.admin.keyring;
     onTestFinished(() => pool.end());
     await pool.query('delete from webhook_inbox.refs; delete from webhook_inbox.unindexed');
     await pool.query(`update webhook_inbox.backfill set before_id = webhook_inbox.id_at(now() + interval '1 s')`);

@@ -16,10 +16,11 @@ const scrape = async (inbox) =>
   );
 
 test('every metric is there from the start, at zero, and is in the manual', async () => {
-  const inbox = await startInbox({ handlers: { pay: recorder() } });
+  const inbox = await startInbox({ handlers: { pay: recorder() }, retentionDays: 30 });
 
   expect(await scrape(inbox)).toMatchObject({
     database_up: 1,
+    retention_spared_bodies: 0,
     awaiting_first_worker: 0,
     'deliveries_total{source="portal",outcome="signature_mismatch"}': 0,
     'deliveries_total{source="(unknown)",outcome="unknown_source"}': 0,

@@ -33,6 +33,12 @@ const FASTEST = { params: { [constants.BROTLI_PARAM_QUALITY]: 0 } };
 /** A stored value that this process cannot decrypt. Its message names the row, and holds nothing of a payload. */
 export class UnreadableError extends UserError {
   override name = 'UnreadableError';
+  readonly #brand = true;
+
+  /** For a value that a handler threw. `instanceof` would run the traps of a proxy, and those may throw. */
+  static is(thrown: unknown): thrown is UnreadableError {
+    return typeof thrown === 'object' && thrown !== null && #brand in thrown;
+  }
 
   /** `missingKeyId` is absent if the process has the key, so that the ciphertext itself is at fault. */
   constructor(

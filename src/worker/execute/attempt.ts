@@ -132,7 +132,7 @@ export class Attempt implements RunningAttempt, Call {
 
   /** If no connection was free, the job is not at fault, whatever error the handler then threw. */
   #failure(error: unknown): JobResult {
-    if (error instanceof UnreadableError)
+    if (UnreadableError.is(error))
       return error.missingKeyId
         ? { kind: 'keyless', error }
         : { kind: 'threw', error: new PermanentError(error.message) };
