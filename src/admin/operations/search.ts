@@ -1,7 +1,7 @@
 import type { Sql } from '../../store/db/database.js';
 import { timeOf } from '../../store/db/ids.js';
 import { type Spelling, searchFor, type TextSearch } from '../../store/reports/body-text.js';
-import { BODIES_PER_READ, testBodies } from '../../store/reports/containing.js';
+import { readLimitsOf, testBodies } from '../../store/reports/containing.js';
 import { endOfStretch, type Position, type Scope } from '../../store/reports/listings.js';
 import { type Filter, toCursor, toScope } from './filter.js';
 
@@ -27,7 +27,7 @@ async function search(
   sought: TextSearch | undefined,
   limit: number,
 ): Promise<Page<Position>> {
-  const wanted = sought ? BODIES_PER_READ : limit + 1;
+  const wanted = sought ? readLimitsOf(sql).bodies : limit + 1;
   const endsAt = Date.now() + SEARCH_MS;
   const items: Position[] = [];
   do {

@@ -3,8 +3,12 @@ import type { Sql } from '../db/database.js';
 import { decryptBody } from '../encryption/columns.js';
 import type { TextSearch } from './body-text.js';
 
-export const BODIES_PER_READ = 1_000;
-const BYTES_PER_READ = 8 * 2 ** 20;
+const PLAIN_READ = { bodies: 1_000, bytes: 8 * 2 ** 20 };
+// Every encrypted body is sent to this process, and deliveries wait while the driver parses a read's answer.
+const ENCRYPTED_READ = { bodies: 125, bytes: 2 ** 19 };
+
+/** How much one read takes at most. It always takes one body, however large. */
+export const readLimitsOf = ({ keyring }: Sql) => (keyring.keys.size > 0 ? ENCRYPTED_READ : PLAIN_READ);
 
 /**
  * Tests the first of these events or held deliveries, and as many more, in order, as one read takes. It throws if a body
@@ -36,7 +40,7 @@ export async function testBodies(sql: Sql, ids: string[], search: TextSearch): P
            from webhook_inbox.held where id = wanted.id limit 1) stored
        ) sized where bytes_before < $4 order by n offset 0
      ) bodies order by n`,
-    [ids, ...marks, BYTES_PER_READ],
+    [ids, ...marks, readLimitsOf(sql).bytes],
   );
   const matches: boolean[] = [];
   const pause = createPacer();
@@ -52,7 +56,7 @@ export async function testBodies(sql: Sql, ids: string[], search: TextSearch): P
 export async function filterBodies(sql: Sql, ids: string[], search: TextSearch): Promise<Set<string>> {
   const matching = new Set<string>();
   for (let done = 0; done < ids.length; ) {
-    const matches = await testBodies(sql, ids.slice(done, done + BODIES_PER_READ), search);
+    const matches = await testBodies(sql, ids.slice(done, done + readLimitsOf(sql).bodies), search);
     if (matches.length === 0) break;
     for (const [index, matched] of matches.entries()) if (matched) matching.add(ids[done + index] as string);
     done += matches.length;
