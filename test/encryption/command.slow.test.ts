@@ -72,6 +72,23 @@ describe.runIf(ON_POSTGRES)('on Postgres', () => {
     });
   });
 
+  test('encrypt says what to do when it loses its connection', async () => {
+    const project = await makeProject(FILES);
+    await store(project, {}, ['a']);
+    const blocker = await connect(project.env.DATABASE_URL);
+    await blocker.query(`select pg_advisory_lock(hashtextextended('webhook_inbox.repair', 0))`);
+
+    const running = project.run(['encrypt'], { ENCRYPTION_KEY: KEY });
+    await untilWaiting(project);
+    await project.sql(WAITING.replace('select', 'select pg_terminate_backend(pid)'));
+    expect(await running).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(
+        /The command stopped early: .+ Run it again, and it continues where it stopped.\n$/,
+      ),
+    });
+  });
+
   test('encrypt refuses a key that the running inbox does not encrypt with', async () => {
     const project = await makeProject(FILES);
     const keyless = await project.serve();

@@ -7,7 +7,7 @@ import { startStatementProxy } from './proxy.js';
 const PATIENCE_MS = 60_000;
 
 /** The statement with which the command reads the rows that it will write next. */
-const readsRows = (text) => / as place\b/.test(text);
+const readsRows = (text) => /^select \S+ as place\b/.test(text);
 
 /** One run of the command `encrypt`, behind a proxy that can freeze or kill it between two statements. */
 export class EncryptRun {

@@ -1,7 +1,7 @@
 import { formatCount, plural } from '../../admin/format.js';
 import { MAKE_ENCRYPTION_KEY } from '../../config.js';
 import { dropOldRowVersions, encryptStoredRows } from '../../maintenance/encrypt.js';
-import { UserError } from '../../runtime/user-error.js';
+import { messageOf, UserError } from '../../runtime/user-error.js';
 import { exclusively, type Pool } from '../../store/db/database.js';
 import { migrate } from '../../store/db/migrate.js';
 import { openDatabase } from '../../store/db/open.js';
@@ -112,6 +112,11 @@ export async function encrypt(options: { giveUp?: string; yes?: boolean }): Prom
     // The handlers' pool is the one with no limit on a statement's time.
     if (options.giveUp === undefined) await rewrite(database.handlers);
     else await giveUp(database.handlers, options.giveUp.trim().toLowerCase(), Boolean(options.yes));
+  } catch (error) {
+    if (error instanceof UserError) throw error;
+    throw new UserError(
+      `The command stopped early: ${messageOf(error)}. Run it again, and it continues where it stopped.`,
+    );
   } finally {
     await database.close();
   }
