@@ -28,7 +28,7 @@ function identifyOne(handler: CheckedHandler, stored: StoredHandler[]): Identifi
   if (first && busy) {
     throw new UserError(
       `"${name}" cannot take over "${first.name}" while another process runs "${busy.name}" as a handler of its own. ` +
-        'Stop that process first.',
+        'Stop that process first. If that process has crashed, wait for LEASE_SECONDS and start again.',
     );
   }
   const alike = stored.find((other) => other !== first && other.running && foldName(other.name) === foldName(name));

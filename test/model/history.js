@@ -74,6 +74,8 @@ export function* firstCommitsOf(run, end, isWanted) {
     (call) => isWanted(call) && call.how === 'returned' && call.verdict !== 'roll back an emit',
   );
   for (const same of groupBy(calls, ({ role, jobs }) => `${role} ${jobs[0].eventId}`).values()) {
+    // A call on a frozen replica can start first and return last.
+    same.sort((a, b) => a.endedAt - b.endedAt);
     const [{ role, jobs, endedAt: from }] = same;
     const parentId = jobs[0].eventId;
     if (run.handlers[role].lostItsHistory) {
