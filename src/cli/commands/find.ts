@@ -116,7 +116,7 @@ export async function find(text: string, { json, bodies }: OutputOptions & { bod
     print(`\nIds that may cover other documents too: ${printable(timeline.shared.join(', '))}`);
   if (timeline.unsearched) note(`No indexed file name or id matches "${printable(timeline.text)}".`);
   for (const gap of describeGaps(timeline)) note(gap);
-  if (!bodies) return note('To search every body as well, which is slow, add --bodies.');
+  if (!bodies) return note('Readers and operators can add --bodies to search every body too. That is slow.');
 
   const others = await findInBodies(client, timeline);
   if (others.length === 0) return note('No other body has this text.');

@@ -65,7 +65,7 @@ describe.runIf(HAS_BROWSER)('in a browser', { tags: 'slow' }, () => {
     const inbox = await startInbox({ handlers: { save: recorder() }, adminTokens: { ADMIN_TOKEN_ADA: token } });
     const { page, enterToken, press, button, shows } = await open(inbox.adminUrl, '/held?source=portal');
     await enterToken('wrong');
-    await shows('That is not an admin token.');
+    await shows('This service has no such token.');
     await enterToken(token);
     expect(page.url()).toBe(`${inbox.adminUrl}/held?source=portal`);
     await press('Sign out');

@@ -14,7 +14,7 @@ export function SignInPage({ next, problem }: { next: unknown; problem?: string 
           </p>
         )}
         <label>
-          Admin token
+          Token
           <input type="password" name="token" autocomplete="current-password" required autofocus />
         </label>
         <p class="faint">
