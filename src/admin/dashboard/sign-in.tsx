@@ -33,7 +33,11 @@ export function createSignIn(admin: Admin, tokens: Token[]): Router {
     const { token: given, next } = request.body;
     const token = findToken(String(given).trim(), tokens);
     if (!token)
-      return render(request, response.status(401), <SignInPage next={next} problem="This service has no such token." />);
+      return render(
+        request,
+        response.status(401),
+        <SignInPage next={next} problem="This service has no such token." />,
+      );
     const cookie = randomUUID();
     await watched(admin, () => addSession(sql, sessionIdOf(token, cookie), SESSION_SECONDS));
     setCookie(request, response, 'session', cookie, SESSION_SECONDS);
