@@ -42,7 +42,7 @@ export const outcomeOfRequeue = (job: History, suspect: boolean): JobOutcome => 
   ...waiting(job, suspect),
 });
 
-/** For a job that this process cannot run now, for want of a connection or an encryption key. */
+/** For a job that this process cannot run now, because no connection is free. */
 export const outcomeOfPostponement = (job: History, suspect: boolean): JobOutcome => ({
   ...outcomeOfRequeue(job, suspect),
   delayMs: POSTPONEMENT_MS,

@@ -112,6 +112,32 @@ test.runIf(ON_POSTGRES).each([
   expect(reports().map(({ cause }) => cause)).toEqual([expect.stringContaining(`the key ${idOf(KEY)}`)]);
 });
 
+test.runIf(ON_POSTGRES).each([
+  ['ready', 0],
+  ['suspect', 2],
+])('a %s job stays due for others while a process lacks its key', SLOW, async (waitsAs, crashes) => {
+  const { storage } = await startScene({ handlers: { save: recorder('portal:*') } });
+  const receiver = await startScene({ storage, encryptionKey: KEY, role: 'receiver', handlers: {} });
+  await receiver.api('/handlers/save/pause', {});
+  await receiver.send({ n: 1 });
+  await receiver.sql('update webhook_inbox.jobs set state = $1, crashes = $2', [waitsAs, crashes]);
+  await receiver.api('/handlers/save/resume', {});
+  const readJob = async () =>
+    (await receiver.sql('select state, xmin::text as version, due_at <= now() as due from webhook_inbox.jobs'))[0];
+
+  // Each claim that is given back leaves a new version of the row.
+  const startedAt = Date.now();
+  const waiting = new Map();
+  await eventually(async () => {
+    const { state, version, due } = await readJob();
+    if (state === waitsAs && !waiting.has(version)) waiting.set(version, due);
+    return waiting.size === 4;
+  });
+  expect([...waiting.values()]).toEqual([true, true, true, true]);
+  // The process must not claim the job in a tight loop either.
+  expect(Date.now() - startedAt).toBeGreaterThan(1_500);
+});
+
 test('a damaged ciphertext fails its own job and page by name, and nothing else', SLOW, async () => {
   const batched = [];
   const handlers = {

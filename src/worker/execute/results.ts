@@ -11,12 +11,18 @@ import { completionOf, type Job } from '../job.js';
 import { outcomeOfError, outcomeOfPostponement, outcomeOfRequeue } from '../outcomes.js';
 import type { Attempt, JobResult } from './attempt.js';
 
+// When a process lacks a job's encryption key, the process waits, and the job stays due. If the job waited, the same
+// process could be the first to claim it again, every time. The wait is longer than two polls of an idle replica.
+const KEYLESS_REST_MS = 1_000;
+
 export interface CallRecord {
   /** Of the call's first job. */
   outcome: JobOutcome['outcome'] | 'done' | 'lost';
   errorType?: string | undefined;
   /** The handler is about to be paused. */
   pauses?: boolean;
+  /** This process must take no job of the handler for this long. */
+  restMs?: number;
   /** Resolves when the outcome is in the database. Absent if it is there already. */
   recorded?: Promise<unknown> | undefined;
 }
@@ -120,7 +126,7 @@ function record(attempt: Attempt, result: JobResult, ms: number, deps: WorkerDep
       return { outcome: 'requeued', recorded: recordRequeue(jobs, deps, outcomeOfPostponement) };
     case 'keyless':
       completer.reportMissingKey(result.error);
-      return { outcome: 'requeued', recorded: recordRequeue(jobs, deps, outcomeOfPostponement) };
+      return { outcome: 'requeued', recorded: recordRequeue(jobs, deps), restMs: KEYLESS_REST_MS };
     case 'lost':
       log.warn(
         { handler: handler.name, eventId: first.eventId },

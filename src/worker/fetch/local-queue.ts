@@ -1,4 +1,6 @@
 import { performance } from 'node:perf_hooks';
+// Not the global, which a test's fake timers replace.
+import { setTimeout } from 'node:timers';
 import type { IdentifiedHandler } from '../../handlers/identity.js';
 import { inFreshContext } from '../../runtime/async-context.js';
 import { IndexedSet } from '../../runtime/indexed-set.js';
@@ -41,6 +43,7 @@ export class LocalQueue {
   #bytes = 0;
   #typicalMs = Infinity;
   #closures = 0;
+  #restsUntil = 0;
   #deadlockedAt: number | undefined;
   #reopenedAt = 0;
 
@@ -66,6 +69,10 @@ export class LocalQueue {
 
   get open(): boolean {
     return this.#closures === 0;
+  }
+
+  get isResting(): boolean {
+    return performance.now() < this.#restsUntil;
   }
 
   get queued(): number {
@@ -101,6 +108,11 @@ export class LocalQueue {
       this.#reopenedAt = performance.now();
       this.#onRoom(Infinity);
     };
+  }
+
+  #rest(ms: number): void {
+    this.#restsUntil = performance.now() + ms;
+    setTimeout(this.close(), ms).unref();
   }
 
   /**
@@ -185,10 +197,11 @@ export class LocalQueue {
     this.#calls--;
     this.#typicalMs = this.#typicalMs === Infinity ? ms : this.#typicalMs * 0.95 + ms * 0.05;
     if (attempt.hadDeadlock && this.#handler.batchSize) this.#deadlockedAt = performance.now();
-    const { outcome, pauses, recorded } = recordResult(attempt, result, ms, this.#deps);
+    const { outcome, pauses, restMs, recorded } = recordResult(attempt, result, ms, this.#deps);
     const failed = outcome === 'split' || outcome === 'failed' || outcome === 'dead';
     if (failed || outcome === 'done')
       this.batchSize = nextBatchSize(this.batchSize, this.#handler.batchSize ?? 1, jobs.length, failed);
+    if (restMs) this.#rest(restMs);
     const reopen = pauses ? this.close() : undefined;
     this.#finish(
       jobs,
