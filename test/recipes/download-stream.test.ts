@@ -139,21 +139,42 @@ test("the job's signal fails the stream of a save that hangs, and stops the down
   expect(await inbox.settled()).toMatchObject([{ state: 'cancelled' }]);
 });
 
-test('a connection that times out before save begins to read does not pass for an empty file', async () => {
-  let response;
-  function keep(message) {
-    if (message.request.path === '/whole') response = message.response;
-  }
-  subscribe('http.client.response.finish', keep);
-  onTestFinished(() => unsubscribe('http.client.response.finish', keep));
-  const inbox = await start(['whole'], {
-    async save(stream) {
-      await eventually(() => response.complete);
-      response.socket.emit('timeout');
-      await eventually(() => response.closed);
-      await buffer(stream);
-    },
+/** Resolves to the inbox's end of the answer for this path, once its headers have come. */
+function responseFor(path) {
+  return new Promise((resolve) => {
+    const keep = ({ request, response }) => request.path === path && resolve(response);
+    subscribe('http.client.response.finish', keep);
+    onTestFinished(() => unsubscribe('http.client.response.finish', keep));
   });
+}
+
+test('a save that pauses for longer than a server may be silent still gets the whole file', async () => {
+  const size = 20_000_000;
+  const coming = responseFor('/large');
+  async function save(stream) {
+    const response = await coming;
+    await eventually(() => response.readableLength > 0);
+    response.socket.emit('timeout');
+    await buffer(stream);
+  }
+  const inbox = await start(['large'], { save, maxBytes: size }, { large: (answer) => answer.end(Buffer.alloc(size)) });
+
+  expect(await inbox.settled()).toMatchObject([{ state: 'done' }]);
+  expect(inbox.handled).toMatchObject([{ bytes: size }]);
+});
+
+test('a server that stays silent fails the download, also after a pause of save', async () => {
+  const coming = responseFor('/stalled');
+  async function save(stream) {
+    const response = await coming;
+    await eventually(() => response.readableLength > 0);
+    response.socket.emit('timeout');
+    const reading = buffer(stream).catch(() => {});
+    await eventually(() => response.readableLength === 0);
+    response.socket.emit('timeout');
+    await reading;
+  }
+  const inbox = await start(['stalled'], { save });
 
   expect(await inbox.settled()).toMatchObject([{ state: 'dead', message: 'The download failed: ETIMEDOUT.' }]);
 });

@@ -50,8 +50,13 @@ async function getOnce(url: URL | null, reach: Reach, signal: AbortSignal): Prom
     signal,
   });
   let response: IncomingMessage | undefined;
-  // Destroying the request would drop the unread bytes of a response that has arrived whole, and end it with no error.
-  request.on('timeout', () => (response ?? request).destroy(withCode(new Error('The server is silent.'), 'ETIMEDOUT')));
+  request.on('socket', (socket) =>
+    socket.on('timeout', () => {
+      // While bytes wait to be read, the silence comes from the reader and not from the server.
+      if (response?.readableLength) socket.setTimeout(SILENCE_MS);
+      else (response ?? request).destroy(withCode(new Error('The server is silent.'), 'ETIMEDOUT'));
+    }),
+  );
   // Once the response has come, its own stream reports a failure too.
   request.on('error', () => {});
   [response] = (await once(request, 'response')) as [IncomingMessage];
