@@ -1,6 +1,6 @@
 import { expect, test, vi } from 'vitest';
 import { createInbox, PermanentError, RetryLater } from 'webhook-inbox';
-import { recorder, sendBacklog, startInbox } from '../support/inbox.js';
+import { gate, recorder, sendBacklog, startInbox } from '../support/inbox.js';
 import { KEYS } from '../support/sender.js';
 import { connect, ON_POSTGRES } from '../support/storage.js';
 import { eventually, sleep } from '../support/wait.js';
@@ -176,3 +176,23 @@ test.runIf(ON_POSTGRES)(
     expect(track.events.map(({ type }) => type)).toEqual(['app:late', 'portal:extraction']);
   },
 );
+
+test.runIf(ON_POSTGRES)('when a deploy adds serialKey, a job that the old replica gives back runs first', async () => {
+  const started = gate();
+  function hang(_event, { signal }) {
+    started.open();
+    return new Promise((resolve) => signal.addEventListener('abort', resolve));
+  }
+  const old = await startInbox({ handlers: { save: { on: 'portal:*', handle: hang } } });
+  await old.send({ n: 1 });
+  await started.opened;
+  const save = recorder('portal:*', { serialKey: () => 'one' });
+  const next = await startInbox({ storage: old.storage, handlers: { save } });
+  // The new replica's polls move its position past the running job.
+  await sleep(1_000);
+
+  await old.stop();
+  await next.send({ n: 2 });
+  await next.settled();
+  expect(save.events.map(({ payload }) => payload.n)).toEqual([1, 2]);
+});
