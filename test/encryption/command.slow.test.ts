@@ -38,7 +38,38 @@ test('encrypt rewrites a stopped inbox, on either kind of database, and says whe
   expect((await (await project.serve({ ENCRYPTION_KEY: NEXT })).send({ eventId: 'a' })).body.status).toBe('duplicate');
 });
 
+test('encrypt rewrites an error message that looks like empty headers', async () => {
+  const project = await makeProject({
+    'handlers/fail.ts': `export default { on: 'portal:*', maxAttempts: 1, handle() { throw new Error('{}'); } };`,
+  });
+  const plain = await project.serve();
+  await plain.send();
+  await eventually(async () => (await plain.api.items('/jobs?state=dead')).length > 0);
+  await plain.kill('SIGTERM');
+
+  expect(await project.run(['encrypt'], { ENCRYPTION_KEY: KEY })).toMatchObject({ code: 0 });
+  const encrypted = await project.serve({ ENCRYPTION_KEY: KEY });
+  expect(await encrypted.api.items('/jobs?state=dead')).toMatchObject([{ message: '{}' }]);
+});
+
 describe.runIf(ON_POSTGRES)('on Postgres', () => {
+  test('encrypt writes nothing if a process without the key starts before its first write', async () => {
+    const project = await makeProject(FILES);
+    await store(project, {}, ['a']);
+    const blocker = await connect(project.env.DATABASE_URL);
+    await blocker.query(`begin; select pg_advisory_xact_lock(hashtextextended('webhook_inbox.repair', 0))`);
+
+    const running = project.run(['encrypt'], { ENCRYPTION_KEY: KEY });
+    await untilWaiting(project);
+    const keyless = await project.serve({ ROLE: 'receiver' });
+    await blocker.query('commit');
+    expect(await running).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining(`does not encrypt with the key ${ID}`),
+    });
+    expect((await keyless.send({ eventId: 'a' })).body.status).toBe('duplicate');
+  });
+
   test('encrypt goes on after a kill, and doctor counts the rows under each key', async () => {
     const project = await makeProject(FILES);
     await store(

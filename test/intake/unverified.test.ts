@@ -4,7 +4,7 @@ import * as z from 'zod';
 import { recorder, startInbox } from '../support/inbox.js';
 import { keysWritten, makeProject, writingHandler } from '../support/project.js';
 import { KEYS, portalBody, sign } from '../support/sender.js';
-import { ON_POSTGRES } from '../support/storage.js';
+import { connect, ON_POSTGRES } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
 import { forge, stored, storedCount, untilStored } from './unverified-rows.js';
 
@@ -41,6 +41,21 @@ test('documents sent under a wrong key, among forgeries, are each handled once a
 });
 
 describe.runIf(ON_POSTGRES)('unverified deliveries', () => {
+  test('are removed after they came in, even if their row was locked then', async () => {
+    const wrong = await startInbox({ keys: WRONG });
+    await wrong.send();
+    await untilStored(wrong, 1);
+    const locker = await connect(wrong.storage.databaseUrl);
+    await locker.query('begin; update webhook_inbox.unverified set request = request');
+
+    const fixed = await startInbox({ storage: wrong.storage });
+    const waiting = `select from pg_stat_activity where datname = current_database() and wait_event = 'transactionid'`;
+    await eventually(async () => (await wrong.sql(waiting)).length > 0);
+    await locker.query('commit');
+    await untilStored(fixed, 0);
+    expect(await fixed.api.items('/events?source=portal')).toHaveLength(1);
+  });
+
   test('come in while a replica with the wrong key, or none, still takes them', async () => {
     const handler = recorder('portal:*');
     const wrong = await startInbox({ keys: WRONG });

@@ -115,7 +115,7 @@ export async function encrypt(options: { giveUp?: string; yes?: boolean }): Prom
   } catch (error) {
     if (error instanceof UserError) throw error;
     throw new UserError(
-      `The command stopped early: ${messageOf(error)}. Run it again, and it continues where it stopped.`,
+      `The command stopped early: ${messageOf(error).replace(/\.$/, '')}. Run it again, and it continues where it stopped.`,
     );
   } finally {
     await database.close();

@@ -41,14 +41,14 @@ const HASHES = `headers::text, encode(body_hash, 'hex') as body_hash, encode(con
 const NEW_BODY = 'case when stored.body is not null then substring($2::bytea from d.start for d.length) end';
 
 const again = (keyring: Keyring, purpose: Purpose, text: string | null, id: string) =>
-  text === null || text === '{}' ? text : encryptText(keyring, purpose, decryptText(keyring, purpose, text, id));
+  text === null ? text : encryptText(keyring, purpose, decryptText(keyring, purpose, text, id));
 
 /** What events and held deliveries have in common. `keyed` converts a hash, unless the row's hashes are keyed already. */
 function convertDelivery(keyring: Keyring, row: Row) {
   const { place: id, encrypted_with: was } = row;
   const keyed = (plain: string) => (was === null && plain ? keyring.keyedHash(plain) : plain);
   const body = row.body && (keyring.current as EncryptionKey).encrypt('body', decryptBody(keyring, { ...row, id }));
-  const headers = again(keyring, 'headers', row.headers, id);
+  const headers = row.headers === '{}' ? row.headers : again(keyring, 'headers', row.headers, id);
   return { keyed, fields: { id, was, body, headers, contentHash: keyed(row.content_hash) } };
 }
 
@@ -210,6 +210,9 @@ export async function writeConverted(
     return { ...fields, start: end - length, length };
   });
   const bodies = Buffer.concat(values.flatMap(({ body }) => body ?? []));
-  const parameters = [JSON.stringify(described), bodies, sql.keyring.current?.id];
+  const keyId = sql.keyring.current?.id;
+  // Until a row is under the key, a process that starts without the key records it as unused.
+  await sql.query('select webhook_inbox.require_encryption_key($1)', [JSON.stringify([{ encryptedWith: keyId }])]);
+  const parameters = [JSON.stringify(described), bodies, keyId];
   await sql.query(write, write.includes('$2') ? parameters : parameters.slice(0, 1));
 }

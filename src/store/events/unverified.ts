@@ -182,12 +182,14 @@ export async function readUntried(
   return { deliveries, last: rows.at(-1)?.position };
 }
 
-// The deletes below skip locked rows, so they cannot deadlock. Only another delete ever locks a row of this table.
-
+/**
+ * It waits for a row that `encrypt` has locked, because nothing would remove a skipped row before it expires. It locks in
+ * order, and the other deletes in this file skip locked rows, so no deletes can deadlock.
+ */
 export async function removeUnverified(sql: Sql, source: string, positions: string[]): Promise<void> {
   await sql.query(
     `delete from webhook_inbox.unverified where source = $1 and position = any (array(
-       select position from webhook_inbox.unverified where source = $1 and position = any ($2) for update skip locked))`,
+       select position from webhook_inbox.unverified where source = $1 and position = any ($2) order by position for update))`,
     [source, positions],
   );
 }
