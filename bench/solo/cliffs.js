@@ -39,10 +39,12 @@ async function staleStatistics(postgres) {
   return rows;
 }
 
-async function underSnapshot({ url }, use) {
+async function underSnapshot({ url }, use, hasWritten = false) {
   const client = new pg.Client(url);
   await client.connect();
   await client.query('begin isolation level repeatable read; select');
+  // Postgres gives a transaction its id at its first write.
+  if (hasWritten) await client.query('select pg_current_xact_id()');
   return use().finally(() => client.end());
 }
 
@@ -66,17 +68,18 @@ const SNAPSHOTS = {
   ],
 };
 
-async function snapshotRow(server) {
+async function snapshotRow(server, hasWritten = false) {
   const answerMs = () => medianOf(scaled(200), () => probe(server.url));
   // The parts under the snapshot come later, so they must not gain from code that is compiled only by then.
   await measureWarm([server]);
   const usual = await measureLoad([server]);
   const usualMs = await answerMs();
-  const [parts, ms] = await underSnapshot(server.database, async () => [await loadInParts(server), await answerMs()]);
+  const measure = async () => [await loadInParts(server), await answerMs()];
+  const [parts, ms] = await underSnapshot(server.database, measure, hasWritten);
   const [first, last] = [parts[0], parts.at(-1)];
   const listOf = (values) => values.map(figure).join('; ');
   return [
-    server.work,
+    hasWritten ? `${server.work}, beside a transaction that has written` : server.work,
     usual.rate,
     ...[first, last].map(({ rate }) => `${figure(rate)} (${percent(rate, usual.rate)})`),
     last.before,
@@ -109,6 +112,12 @@ export const CLIFFS = {
     table: SNAPSHOTS,
     run: forEachWork(['light', 'serial', 'partition'], snapshotRow),
     takesSeconds: 80,
+  },
+  'old-writer': {
+    table: SNAPSHOTS,
+    run: forEachWork(['serial', 'partition'], (server) => snapshotRow(server, true)),
+    takesSeconds: 65,
+    onlyByName: true,
   },
   'stale-statistics': { table: BAD_CONDITIONS, run: staleStatistics, takesSeconds: 35 },
   // Most of this measurement is a wait for the inbox's next vacuum.
