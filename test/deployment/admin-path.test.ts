@@ -130,7 +130,7 @@ describe.runIf(HAS_BROWSER)('in a browser', () => {
     expect((await page.context().cookies()).map(({ path }) => path)).toEqual(['/ops/inbox']);
 
     await press('Sign out');
-    await page.getByLabel('Token').waitFor();
+    await page.getByLabel('Token', { exact: true }).waitFor();
     expect(await page.context().cookies()).toEqual([]);
   });
 });

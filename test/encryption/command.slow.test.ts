@@ -6,7 +6,7 @@ import { keysWritten, launchForTest, makeProject, writingHandler } from '../supp
 import { KEYS, post, talonicBody } from '../support/sender.js';
 import { connect, ON_POSTGRES } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
-import { newKey } from './scene.js';
+import { holdOperatorsLock, newKey } from './scene.js';
 
 const [KEY, NEXT] = [newKey(), newKey()];
 const [ID, NEXT_ID] = [KEY, NEXT].map((key) => new EncryptionKey(key).id);
@@ -20,6 +20,16 @@ async function store(project, variables, eventIds) {
   for (let from = 0; from < eventIds.length; from += 50)
     await Promise.all(eventIds.slice(from, from + 50).map((eventId) => service.send({ eventId })));
   await service.kill('SIGTERM');
+}
+
+/** Starts `encrypt` on one plain event. The command cannot write until `blocker` commits. */
+async function encryptUpToFirstWrite() {
+  const project = await makeProject(FILES);
+  await store(project, {}, ['a']);
+  const blocker = await holdOperatorsLock(project.env.DATABASE_URL);
+  const running = project.run(['encrypt'], { ENCRYPTION_KEY: KEY });
+  await untilWaiting(project);
+  return { project, blocker, running };
 }
 
 test('encrypt rewrites a stopped inbox, on either kind of database, and says when a key can go', async () => {
@@ -54,13 +64,7 @@ test('encrypt rewrites an error message that looks like empty headers', async ()
 
 describe.runIf(ON_POSTGRES)('on Postgres', () => {
   test('encrypt writes nothing if a process without the key starts before its first write', async () => {
-    const project = await makeProject(FILES);
-    await store(project, {}, ['a']);
-    const blocker = await connect(project.env.DATABASE_URL);
-    await blocker.query(`begin; select pg_advisory_xact_lock(hashtextextended('webhook_inbox.repair', 0))`);
-
-    const running = project.run(['encrypt'], { ENCRYPTION_KEY: KEY });
-    await untilWaiting(project);
+    const { project, blocker, running } = await encryptUpToFirstWrite();
     const keyless = await project.serve({ ROLE: 'receiver' });
     await blocker.query('commit');
     expect(await running).toMatchObject({
@@ -104,13 +108,7 @@ describe.runIf(ON_POSTGRES)('on Postgres', () => {
   });
 
   test('encrypt says what to do when it loses its connection', async () => {
-    const project = await makeProject(FILES);
-    await store(project, {}, ['a']);
-    const blocker = await connect(project.env.DATABASE_URL);
-    await blocker.query(`select pg_advisory_lock(hashtextextended('webhook_inbox.repair', 0))`);
-
-    const running = project.run(['encrypt'], { ENCRYPTION_KEY: KEY });
-    await untilWaiting(project);
+    const { project, running } = await encryptUpToFirstWrite();
     await project.sql(WAITING.replace('select', 'select pg_terminate_backend(pid)'));
     expect(await running).toMatchObject({
       code: 1,
@@ -137,13 +135,7 @@ describe.runIf(ON_POSTGRES)('on Postgres', () => {
   });
 
   test('encrypt takes another pass for a row that changes meanwhile', async () => {
-    const project = await makeProject(FILES);
-    await store(project, {}, ['a']);
-    const eraser = await connect(project.env.DATABASE_URL);
-    await eraser.query(`begin; select pg_advisory_xact_lock(hashtextextended('webhook_inbox.repair', 0))`);
-
-    const running = project.run(['encrypt'], { ENCRYPTION_KEY: KEY });
-    await untilWaiting(project);
+    const { blocker: eraser, running } = await encryptUpToFirstWrite();
     await eraser.query(
       `update webhook_inbox.events set body = null, erased_by = 'operator', erased_for_text = 1; commit`,
     );

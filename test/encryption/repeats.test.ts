@@ -3,9 +3,9 @@ import { expect, test } from 'vitest';
 import { portal } from 'webhook-inbox';
 import * as z from 'zod';
 import { portalBody } from '../support/sender.js';
-import { connect, ON_POSTGRES } from '../support/storage.js';
+import { ON_POSTGRES } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
-import { BODIES, MARKER, newKey, plant, startScene, tablesWith } from './scene.js';
+import { BODIES, holdOperatorsLock, MARKER, newKey, plant, startScene, tablesWith } from './scene.js';
 
 const SLOW = { tags: 'slow' };
 const KEY = newKey();
@@ -116,8 +116,7 @@ test.runIf(ON_POSTGRES)('encrypting brings back no body that was removed after i
   const earlier = await startScene();
   await plant(earlier);
   const inbox = await restart(earlier, { encryptionKey: KEY });
-  const eraser = await connect(inbox.storage.databaseUrl);
-  await eraser.query(`begin; select pg_advisory_xact_lock(hashtextextended('webhook_inbox.repair', 0))`);
+  const eraser = await holdOperatorsLock(inbox.storage.databaseUrl);
   const encrypting = inbox.encrypt();
   await eventually(() => inbox.waitingFor('advisory'));
   await eraser.query(`update webhook_inbox.events set body = null, headers = null, erased_by = 'operator'; commit`);

@@ -4,11 +4,19 @@ import { github, PermanentError } from 'webhook-inbox';
 import { encryptStoredRows } from '../../src/maintenance/encrypt.ts';
 import { startInbox } from '../support/inbox.js';
 import { KEYS, portalBody, TOKEN, talonicBody } from '../support/sender.js';
+import { connect } from '../support/storage.js';
 import { eventually } from '../support/wait.js';
 
 export const MARKER = 'ssn078051120';
 export const newKey = () => randomBytes(32).toString('base64');
 export const sha256 = (text) => createHash('sha256').update(text).digest('hex');
+
+/** Resolves to a client in an open transaction. Each write of `encrypt` waits until that transaction ends. */
+export async function holdOperatorsLock(databaseUrl) {
+  const client = await connect(databaseUrl);
+  await client.query(`begin; select pg_advisory_xact_lock(hashtextextended('webhook_inbox.repair', 0))`);
+  return client;
+}
 
 const result = (delivery_id, more) =>
   talonicBody('run.completed', { run_id: 'r1', records: [], note: MARKER, ...more }, { delivery_id });

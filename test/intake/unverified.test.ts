@@ -49,8 +49,7 @@ describe.runIf(ON_POSTGRES)('unverified deliveries', () => {
     await locker.query('begin; update webhook_inbox.unverified set request = request');
 
     const fixed = await startInbox({ storage: wrong.storage });
-    const waiting = `select from pg_stat_activity where datname = current_database() and wait_event = 'transactionid'`;
-    await eventually(async () => (await wrong.sql(waiting)).length > 0);
+    await eventually(() => wrong.waitingFor('transactionid'));
     await locker.query('commit');
     await untilStored(fixed, 0);
     expect(await fixed.api.items('/events?source=portal')).toHaveLength(1);

@@ -148,16 +148,18 @@ function responseFor(path) {
   });
 }
 
-test('a save that pauses for longer than a server may be silent still gets the whole file', async () => {
-  const size = 20_000_000;
-  const coming = responseFor('/large');
+test.each([
+  ['has arrived whole', 7, (response) => response.complete],
+  ['is still arriving', 20_000_000, (response) => response.readableLength > 0],
+])('a save that pauses for a minute gets all of a file that %s', async (_, size, hasCome) => {
+  const coming = responseFor('/file');
   async function save(stream) {
     const response = await coming;
-    await eventually(() => response.readableLength > 0);
+    await eventually(() => hasCome(response));
     response.socket.emit('timeout');
     await buffer(stream);
   }
-  const inbox = await start(['large'], { save, maxBytes: size }, { large: (answer) => answer.end(Buffer.alloc(size)) });
+  const inbox = await start(['file'], { save, maxBytes: size }, { file: (answer) => answer.end(Buffer.alloc(size)) });
 
   expect(await inbox.settled()).toMatchObject([{ state: 'done' }]);
   expect(inbox.handled).toMatchObject([{ bytes: size }]);

@@ -4,7 +4,7 @@ import { hash } from 'node:crypto';
 import type { Sql } from '../db/database.js';
 import { encryptRefs, type RefRow } from '../events/refs.js';
 import { costOf, fromUnverifiedRow, toUnverifiedRow } from '../events/unverified.js';
-import { decryptBody, decryptText, encryptText, isEncrypted, keyOfText } from './columns.js';
+import { decryptBody, decryptText, encryptText, hasHeaders, isEncrypted, keyOfText } from './columns.js';
 import { keyedMark, shortKeyedHash } from './hashes.js';
 import { type EncryptionKey, type Keyring, type Purpose, UnreadableError } from './keyring.js';
 import { CAN_BE_ENCRYPTED } from './usage.js';
@@ -48,7 +48,7 @@ function convertDelivery(keyring: Keyring, row: Row) {
   const { place: id, encrypted_with: was } = row;
   const keyed = (plain: string) => (was === null && plain ? keyring.keyedHash(plain) : plain);
   const body = row.body && (keyring.current as EncryptionKey).encrypt('body', decryptBody(keyring, { ...row, id }));
-  const headers = row.headers === '{}' ? row.headers : again(keyring, 'headers', row.headers, id);
+  const headers = hasHeaders(row.headers) ? again(keyring, 'headers', row.headers, id) : row.headers;
   return { keyed, fields: { id, was, body, headers, contentHash: keyed(row.content_hash) } };
 }
 
@@ -211,7 +211,8 @@ export async function writeConverted(
   });
   const bodies = Buffer.concat(values.flatMap(({ body }) => body ?? []));
   const keyId = sql.keyring.current?.id;
-  // Until a row is under the key, a process that starts without the key records it as unused.
+  // While no row is under the key, a process without the key can start. That process marks the key as unused, and
+  // could not read the rows that this step writes.
   await sql.query('select webhook_inbox.require_encryption_key($1)', [JSON.stringify([{ encryptedWith: keyId }])]);
   const parameters = [JSON.stringify(described), bodies, keyId];
   await sql.query(write, write.includes('$2') ? parameters : parameters.slice(0, 1));

@@ -2,7 +2,7 @@ import { fn } from '../../generated/sql.js';
 import type { Invalid, Valid } from '../../sources/interpret.js';
 import type { Sql } from '../db/database.js';
 import { toStored } from '../db/text.js';
-import { encryptText } from '../encryption/columns.js';
+import { encryptText, hasHeaders } from '../encryption/columns.js';
 import { hashesOf } from '../encryption/hashes.js';
 import type { Keyring } from '../encryption/keyring.js';
 import { isCaughtUp } from './catch-up.js';
@@ -90,7 +90,7 @@ function toRow(keyring: Keyring, delivery: Delivery, n: number, start: number, l
     start,
     size: body.length,
     length: length === body.length ? undefined : length,
-    headers: headers && headers !== '{}' ? encryptText(keyring, 'headers', headers) : headers,
+    headers: hasHeaders(headers) ? encryptText(keyring, 'headers', headers) : headers,
     issues: 'issues' in parsed ? encryptText(keyring, 'issues', JSON.stringify(parsed.issues)) : undefined,
     type: valid && toStored(valid.type),
     key: valid && toStored(valid.dedupeKey),

@@ -1,5 +1,5 @@
 import { performance } from 'node:perf_hooks';
-// Not the global, which a test's fake timers replace.
+// A test's fake timers replace the global `setTimeout`, but not this import.
 import { setTimeout } from 'node:timers';
 import type { IdentifiedHandler } from '../../handlers/identity.js';
 import { inFreshContext } from '../../runtime/async-context.js';
@@ -71,16 +71,17 @@ export class LocalQueue {
     return this.#closures === 0;
   }
 
-  get isResting(): boolean {
-    return performance.now() < this.#restsUntil;
-  }
-
   get queued(): number {
     return this.#queue.length;
   }
 
-  get hasFreeSlot(): boolean {
+  get #hasFreeSlot(): boolean {
     return this.#calls < this.#concurrency;
+  }
+
+  /** Whether the caller may use `runNow`. A closed queue allows that, but a resting queue does not. */
+  get canRunNow(): boolean {
+    return this.#hasFreeSlot && performance.now() >= this.#restsUntil;
   }
 
   get room(): number {
@@ -110,6 +111,7 @@ export class LocalQueue {
     };
   }
 
+  /** Starts no call for `ms`, so that other replicas can take the handler's jobs. */
   #rest(ms: number): void {
     this.#restsUntil = performance.now() + ms;
     setTimeout(this.close(), ms).unref();
@@ -161,7 +163,7 @@ export class LocalQueue {
 
   #startQueued(now: number): void {
     this.requeueStale(now);
-    while (this.hasFreeSlot && this.#queue.length > 0) this.#start(this.#nextCall());
+    while (this.#hasFreeSlot && this.#queue.length > 0) this.#start(this.#nextCall());
   }
 
   #nextCall(): Job[] {

@@ -33,7 +33,7 @@ export class CrashIsolator {
     for (const [producer, crashes] of suspects) {
       // A busy handler would otherwise fill each slot as it comes free.
       if (!this.#draining.has(producer)) this.#draining.set(producer, producer.queue.close());
-      if (!producer.queue.hasFreeSlot || producer.isRateLimited || producer.queue.isResting) continue;
+      if (!producer.queue.canRunNow || producer.isRateLimited) continue;
       const quietMs = FIRST_QUIET_MS * 2 ** Math.max(0, crashes - CRASHES_UNTIL_SUSPECT);
       const reopeners = this.#producers.map(({ queue }) => queue.close());
       await this.#runSuspects(producer, Math.min(quietMs, LONGEST_QUIET_MS)).finally(() => {
@@ -50,7 +50,7 @@ export class CrashIsolator {
     const endsAt = Date.now() + quietMs;
     // Suspects that were lost together have the same batch limit, so each call shows how many the next one may claim.
     let maxJobs = 1;
-    while (!signal.aborted && Date.now() < endsAt && target.queue.hasFreeSlot && !target.queue.isResting) {
+    while (!signal.aborted && Date.now() < endsAt && target.queue.canRunNow) {
       const isQuiet = this.#producers.every(({ queue }) => queue.leased.size === 0);
       // The claim does not set `alone`, because the claim's answer can be lost. From here on the job is sure to start.
       const jobs = await target.runSuspects(maxJobs, async ([first, second]) => {

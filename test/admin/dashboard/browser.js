@@ -25,7 +25,7 @@ export function operatorAt(page) {
     offered: () => page.locator('main > .heading button').allInnerTexts(),
     row: (text) => page.getByRole('row').filter({ hasText: text }),
     async enterToken(token = TOKEN) {
-      await page.getByLabel('Token').fill(token);
+      await page.getByLabel('Token', { exact: true }).fill(token);
       await Promise.all([page.waitForEvent('load'), page.keyboard.press('Enter')]);
     },
   };
