@@ -1,6 +1,6 @@
 alter table webhook_inbox.jobs
   -- When an operator last replayed or retried the job. An action leaves out jobs that were requeued after its preview.
-  -- It is '-infinity' if only a worker has put the job back at its old time.
+  -- The value is '-infinity' if a worker has requeued the job at its old due time, and no operator has requeued it.
   add column requeued_at timestamptz,
   -- When a worker last claimed the job. Null for a job that was claimed at insert, or not yet.
   add column claimed_at timestamptz,

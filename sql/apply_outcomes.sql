@@ -29,8 +29,8 @@ begin
     update webhook_inbox.jobs set
       claim = null, alone = false, run_again = false, state = o.state, attempts = o.attempts, crashes = o.crashes, batch_limit = o."batchLimit",
       due_at = coalesce(next_at, webhook_inbox.first_due_at(event_id, not_before)),
-      -- start_without_key finds a job at its old time only if this is set. A real time would hide the job from an
-      -- operator's action that has counted it.
+      -- A job that goes back to its old due time needs `requeued_at`, or start_without_key misses the job. The value
+      -- is not now(), because an operator's action skips jobs that were requeued after the action's preview.
       requeued_at = coalesce(requeued_at, case when o.state = 'ready' and next_at is null then '-infinity'::timestamptz end),
       deferred_since = coalesce(deferred_since, to_timestamp(o."deferredSince" / 1000)), error = coalesce(o.error, error)
     where ctid = locked.row_id;

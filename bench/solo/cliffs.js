@@ -43,7 +43,7 @@ async function underSnapshot({ url }, use, hasWritten = false) {
   const client = new pg.Client(url);
   await client.connect();
   await client.query('begin isolation level repeatable read; select');
-  // Postgres gives a transaction its id at its first write.
+  // A transaction gets an id at its first write. Asking for the id has the same effect, and needs no table.
   if (hasWritten) await client.query('select pg_current_xact_id()');
   return use().finally(() => client.end());
 }

@@ -334,7 +334,8 @@ export const STEPS = {
       await world.heal();
       const handler = world.handlers[role];
       const isRolling = formerly && handler.formerly.length === handler.earlier.length;
-      // Two names are merged only when no process runs either. A killed replica counts as running until its lease ends.
+      // Two names are merged only when no process runs a handler under either name. A killed replica counts as running
+      // until its lease ends.
       if (formerly && !isRolling && world.faults.length > 0) await sleep(world.settings.leaseSeconds * 1_000);
       handler.earlier.push(handler.name);
       handler.name = `${role}-${handler.earlier.length + 1}`;

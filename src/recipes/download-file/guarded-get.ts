@@ -52,7 +52,7 @@ async function getOnce(url: URL | null, reach: Reach, signal: AbortSignal): Prom
   let response: IncomingMessage | undefined;
   request.on('socket', (socket) =>
     socket.on('timeout', () => {
-      // While bytes wait to be read, the silence comes from the reader and not from the server.
+      // Unread bytes show that the reader has paused, so the server is not at fault.
       if (response?.readableLength) socket.setTimeout(SILENCE_MS);
       else (response ?? request).destroy(withCode(new Error('The server is silent.'), 'ETIMEDOUT'));
     }),

@@ -183,8 +183,8 @@ export async function readUntried(
 }
 
 /**
- * It waits for a row that `encrypt` has locked, because nothing would remove a skipped row before it expires. It locks in
- * order, and the other deletes in this file skip locked rows, so no deletes can deadlock.
+ * This delete waits for rows that `encrypt` has locked, because a skipped row would stay until it expires. It cannot
+ * deadlock with another delete: this delete locks rows in order, and the other deletes in this file skip locked rows.
  */
 export async function removeUnverified(sql: Sql, source: string, positions: string[]): Promise<void> {
   await sql.query(

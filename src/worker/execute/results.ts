@@ -11,8 +11,8 @@ import { completionOf, type Job } from '../job.js';
 import { outcomeOfError, outcomeOfPostponement, outcomeOfRequeue } from '../outcomes.js';
 import type { Attempt, JobResult } from './attempt.js';
 
-// When a process lacks a job's encryption key, the process waits, and the job stays due. If the job waited, the same
-// process could be the first to claim it again, every time. The wait is longer than two polls of an idle replica.
+// When a process lacks a job's encryption key, the process rests for this long, and the job stays due. An idle replica
+// polls twice in this time. Delaying the job would not work: the same process could claim the job first after each delay.
 const KEYLESS_REST_MS = 1_000;
 
 export interface CallRecord {
