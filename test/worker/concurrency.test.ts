@@ -50,8 +50,8 @@ test('new events do not jump a backlog', async () => {
   }
 
   await inbox.settled();
-  expect(order).toHaveLength(60);
-  // Without a serial key the order is not exact: a new event can pass the jobs of the backlog's last claims.
+  expect(order.toSorted((a, b) => a - b)).toEqual(Array.from({ length: 60 }, (_, n) => n));
+  // Without a serial key, the order is not exact. A new event can run before the last few jobs of the backlog.
   expect(order.findIndex((n) => n >= 40)).toBeGreaterThan(25);
 });
 
