@@ -23,8 +23,8 @@ begin
       where o.handler = r.handler and r.type ~ o.pattern
         and (select paused_until <= moment from webhook_inbox.handlers where name = o.handler)
         -- The first `claiming` due jobs do not count as waiting: the caller is fetching them now, and runs them first.
-        -- If that fetch has committed already, a new job can pass as many older jobs. Only serial keys promise an exact
-        -- order, and their handlers make no offers.
+        -- If that fetch has already committed, a new job can run before up to `claiming` older jobs. That is allowed,
+        -- because only serial keys promise an exact order. A handler with a serial key is never in `offers`.
         and (select true from webhook_inbox.jobs
              where handler = o.handler and state = 'ready' and due_at between coalesce(o."fromDueAt", '-infinity') and moment
              order by due_at offset o.claiming limit 1) is null

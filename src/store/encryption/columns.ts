@@ -21,7 +21,7 @@ export function encryptText({ current }: Keyring, purpose: Purpose, text: string
   return current ? `"${current.id}:${current.encrypt(purpose, Buffer.from(text)).toString('base64')}"` : text;
 }
 
-/** Empty headers can quote nothing, so they are neither encrypted nor hashed. */
+/** Empty headers hold no text from a sender, so they are neither encrypted nor hashed. */
 export const hasHeaders = (json: string | null | undefined): json is string => Boolean(json) && json !== '{}';
 
 export const isEncrypted = (text: string): boolean => text.startsWith('"');
